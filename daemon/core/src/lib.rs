@@ -1,0 +1,4 @@
+pub mod policy;
+mod rules;
+
+pub use rules::{Limits, Recovery, Rules};

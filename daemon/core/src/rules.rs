@@ -1,0 +1,90 @@
+//! The parts of the config that the core decides by. The doc comments are the config's reference.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Rules {
+    pub limits: Limits,
+    pub recovery: Recovery,
+    /// The policies of a thread that names none.
+    pub ordering: String,
+    pub delivery: String,
+    pub approval: String,
+    /// Active runs, for each provider that has a limit of its own.
+    pub max_running: BTreeMap<String, u32>,
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        Self {
+            limits: Limits::default(),
+            recovery: Recovery::default(),
+            ordering: "results-first".into(),
+            delivery: "eager".into(),
+            approval: "rules".into(),
+            max_running: BTreeMap::new(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// Active runs in the daemon. Others stay queued, but a thread with an active run may always
+    /// have one active child.
+    pub max_running: u32,
+    /// Idle agents that are kept warm. Others end and resume later, unless they can't resume or
+    /// have background work.
+    pub max_idle_agents: u32,
+    /// Levels of delegation below a root thread.
+    pub max_depth: u32,
+    /// Unfinished tasks in one tree.
+    pub max_open_tasks: u32,
+    /// Queued runs in one thread. A wake is admitted even past it.
+    pub max_queue: u32,
+    /// Wakes in one tree since a person last wrote to it. Then the tree is held.
+    pub max_unattended_wakes: u32,
+    /// The longest that a policy can keep a result waiting.
+    pub max_wake_delay_ms: u64,
+    /// For an agent's handshake. The run then fails with the end of its stderr.
+    pub start_timeout_ms: u64,
+    /// A turn with no output and no open request for this long fails.
+    pub max_silence_ms: u64,
+    /// How long an agent has to obey an interrupt before it is killed.
+    pub interrupt_grace_ms: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            max_running: 32,
+            max_idle_agents: 8,
+            max_depth: 4,
+            max_open_tasks: 64,
+            max_queue: 10_000,
+            max_unattended_wakes: 200,
+            max_wake_delay_ms: 3_600_000,
+            start_timeout_ms: 60_000,
+            max_silence_ms: 3_600_000,
+            interrupt_grace_ms: 5_000,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Recovery {
+    /// Continue a turn that a daemon restart cut. If false, its run fails.
+    pub after_restart: bool,
+    /// Lift a usage limit's hold at the reset. If false, it waits for `rouse resume`.
+    pub after_usage_limit: bool,
+}
+
+impl Default for Recovery {
+    fn default() -> Self {
+        Self { after_restart: true, after_usage_limit: true }
+    }
+}

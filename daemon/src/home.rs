@@ -1,0 +1,101 @@
+//! Where Rouse's files are.
+
+use std::fs::{DirBuilder, Permissions};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use etcetera::BaseStrategy;
+
+/// All in `ROUSE_HOME` if that is set, else spread as XDG says.
+#[derive(Debug, Clone)]
+pub struct Home {
+    config: PathBuf,
+    state: PathBuf,
+    cache: PathBuf,
+}
+
+impl Home {
+    pub fn from_env() -> anyhow::Result<Self> {
+        if let Some(dir) = std::env::var_os("ROUSE_HOME").filter(|dir| !dir.is_empty()) {
+            return Ok(Self::at(&std::path::absolute(dir).context("can't resolve ROUSE_HOME")?));
+        }
+        let xdg = etcetera::base_strategy::Xdg::new()
+            .context("can't find your home directory: set HOME or ROUSE_HOME")?;
+        Ok(Self {
+            config: xdg.config_dir().join("rouse"),
+            state: xdg.state_dir().unwrap_or_else(|| xdg.data_dir()).join("rouse"),
+            cache: xdg.cache_dir().join("rouse"),
+        })
+    }
+
+    pub fn at(dir: &Path) -> Self {
+        Self { config: dir.into(), state: dir.into(), cache: dir.join("cache") }
+    }
+
+    /// Makes the folders, for their owner alone.
+    pub fn create(&self) -> anyhow::Result<()> {
+        let dirs = [
+            &self.config,
+            &self.state,
+            &self.cache,
+            &self.plugins(),
+            &self.policies(),
+            &self.worktrees(),
+        ];
+        for dir in dirs {
+            private_dir(dir).with_context(|| format!("can't make the folder {}", dir.display()))?;
+        }
+        Ok(())
+    }
+
+    pub fn config_file(&self) -> PathBuf {
+        self.config.join("config.toml")
+    }
+
+    pub fn plugins(&self) -> PathBuf {
+        self.config.join("plugins")
+    }
+
+    pub fn policies(&self) -> PathBuf {
+        self.config.join("policies")
+    }
+
+    pub fn store(&self) -> PathBuf {
+        self.state.join("state.redb")
+    }
+
+    /// Beside the store, not in `XDG_RUNTIME_DIR`: cron has no such variable, and the folder goes
+    /// at logout.
+    pub fn socket(&self) -> PathBuf {
+        self.state.join("rouse.sock")
+    }
+
+    /// Locked by the daemon for as long as it runs.
+    pub fn lock(&self) -> PathBuf {
+        self.state.join("rouse.lock")
+    }
+
+    pub fn log(&self) -> PathBuf {
+        self.state.join("rouse.log")
+    }
+
+    pub fn worktrees(&self) -> PathBuf {
+        self.state.join("worktrees")
+    }
+
+    /// Anything in here can be made again.
+    pub fn cache(&self) -> &Path {
+        &self.cache
+    }
+}
+
+/// Makes `dir` if need be, and closes it to everyone but its owner.
+pub fn private_dir(dir: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
+    if dir.metadata()?.permissions().mode() & 0o077 != 0 {
+        std::fs::set_permissions(dir, Permissions::from_mode(0o700))?;
+    }
+    Ok(())
+}

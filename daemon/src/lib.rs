@@ -1,0 +1,4 @@
+//! The Rouse daemon and its command line. `docs/code-map.md` is the way in.
+
+pub mod home;
+pub mod process;

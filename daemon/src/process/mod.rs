@@ -1,0 +1,53 @@
+//! Child processes that leave nothing behind.
+//!
+//! Each runs under [`shim`], which adopts its orphans and kills them all when the child exits or
+//! nobody reads its standard output any more. So the pipe is the leash: it breaks when we drop our
+//! end, and when the daemon dies, however that happens.
+
+pub mod shim;
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::LazyLock;
+
+/// Variables that would point git at another repository than the one around the directory.
+const GIT_LOCAL: [&str; 15] = [
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_CONFIG",
+    "GIT_CONFIG_COUNT",
+    "GIT_CONFIG_PARAMETERS",
+    "GIT_DIR",
+    "GIT_GRAFT_FILE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_NO_REPLACE_OBJECTS",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_REPLACE_REF_BASE",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+];
+
+/// Where this program was started from. Read early, since an upgrade replaces the file.
+pub static INSTALLED_AT: LazyLock<PathBuf> =
+    LazyLock::new(|| std::env::current_exe().unwrap_or_else(|_| "rouse".into()));
+
+/// This very program, even after an upgrade has replaced its file.
+pub fn this_program() -> &'static Path {
+    if cfg!(target_os = "linux") { Path::new("/proc/self/exe") } else { &INSTALLED_AT }
+}
+
+/// A command that runs `program` under the shim, with its standard output piped. Dropping that pipe
+/// kills it and all that it started. If `program` can't be started, the status is 127.
+pub fn contained(program: impl AsRef<OsStr>) -> tokio::process::Command {
+    let mut command = tokio::process::Command::new(this_program());
+    command.arg0("rouse").arg(shim::SUBCOMMAND).arg(program);
+    // A group of its own, so that Ctrl-C on `rouse serve` reaches the daemon alone.
+    command.process_group(0).stdin(Stdio::null()).stdout(Stdio::piped());
+    for name in GIT_LOCAL.into_iter().chain(["NOTIFY_SOCKET"]) {
+        command.env_remove(name);
+    }
+    command
+}

@@ -1,0 +1,124 @@
+//! `rouse __shim PROGRAM ARGS...`: runs a program, and outlives every process that it starts.
+//!
+//! A parent-death signal would not do: it follows the spawning thread, and misses grandchildren.
+
+use std::ffi::OsString;
+use std::io::{self, Read};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
+use rustix::process::{
+    Pid, Signal, WaitOptions, WaitStatus, kill_process, kill_process_group, wait,
+};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
+
+pub const SUBCOMMAND: &str = "__shim";
+
+/// Between SIGTERM and SIGKILL: enough for git to remove its lock files.
+const GRACE: Duration = Duration::from_millis(200);
+/// A process that is stuck in the kernel can't be waited for for ever.
+const GIVE_UP: Duration = Duration::from_secs(10);
+
+/// Exits as the program did, with 128 plus the number of a signal that ended it.
+pub fn main(mut args: impl Iterator<Item = OsString>) -> ExitCode {
+    let program = args.next().unwrap_or_default();
+    match supervise(Command::new(&program).args(args)) {
+        Ok(code) => ExitCode::from(code),
+        Err(error) => {
+            eprintln!("can't start {}: {error}", program.display());
+            ExitCode::from(127)
+        }
+    }
+}
+
+fn supervise(command: &mut Command) -> io::Result<u8> {
+    #[cfg(target_os = "linux")]
+    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+    let (mut bell, ringer) = UnixStream::pair()?;
+    bell.set_nonblocking(true)?;
+    let told_to_end = Arc::new(AtomicBool::new(false));
+    for signal in [SIGTERM, SIGINT, SIGHUP] {
+        signal_hook::flag::register(signal, told_to_end.clone())?;
+    }
+    for signal in [SIGCHLD, SIGTERM, SIGINT, SIGHUP] {
+        signal_hook::low_level::pipe::register(signal, ringer.try_clone()?)?;
+    }
+
+    let child = Pid::from_child(&command.process_group(0).spawn()?);
+    // Holding the pipe open would hide from the daemon that the program closed its input.
+    rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
+    let mut family = Family { child, status: None };
+    while family.reap() && family.status.is_none() && !told_to_end.load(Ordering::Relaxed) {
+        let stdout = io::stdout();
+        // With no flags, only a broken pipe is reported.
+        let mut fds = [PollFd::new(&stdout, PollFlags::empty()), PollFd::new(&bell, PollFlags::IN)];
+        if !matches!(poll(&mut fds, None), Ok(_) | Err(Errno::INTR)) || !fds[0].revents().is_empty()
+        {
+            break;
+        }
+        let _ = bell.read(&mut [0; 64]);
+    }
+    family.end(&mut bell);
+    let status = family.status;
+    let code = status.and_then(|s| s.exit_status().or(s.terminating_signal().map(|n| 128 + n)));
+    Ok(code.and_then(|code| code.try_into().ok()).unwrap_or(1))
+}
+
+struct Family {
+    child: Pid,
+    status: Option<WaitStatus>,
+}
+
+impl Family {
+    /// Collects those that have exited. Returns whether any is left.
+    fn reap(&mut self) -> bool {
+        loop {
+            match wait(WaitOptions::NOHANG) {
+                Ok(Some((pid, status))) if pid == self.child => self.status = Some(status),
+                Ok(Some(_)) | Err(Errno::INTR) => {}
+                Ok(None) => return true,
+                Err(_) => return false,
+            }
+        }
+    }
+
+    /// Each one that dies leaves its children to us, so this works down the tree.
+    fn end(&mut self, bell: &mut UnixStream) {
+        let began = Instant::now();
+        let _ = kill_process_group(self.child, Signal::TERM);
+        while self.reap() && began.elapsed() < GIVE_UP {
+            if began.elapsed() > GRACE || self.status.is_some() {
+                let _ = kill_process_group(self.child, Signal::KILL);
+                for orphan in adopted() {
+                    let _ = kill_process(orphan, Signal::KILL);
+                }
+            }
+            let tick = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
+            let _ = poll(&mut [PollFd::new(bell, PollFlags::IN)], Some(&tick));
+            let _ = bell.read(&mut [0; 64]);
+        }
+        // Without a subreaper, the group is all that can be reached.
+        if cfg!(not(target_os = "linux")) {
+            let _ = kill_process_group(self.child, Signal::KILL);
+        }
+    }
+}
+
+/// This process's children. Their ids can't be reused until it has waited for them.
+fn adopted() -> impl Iterator<Item = Pid> {
+    let me = std::process::id().to_string();
+    std::fs::read_dir("/proc").into_iter().flatten().filter_map(move |entry| {
+        let entry = entry.ok()?;
+        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
+        let stat = std::fs::read(entry.path().join("stat")).ok()?;
+        let stat = String::from_utf8_lossy(&stat);
+        // "PID (NAME) STATE PARENT ...", where the name may hold anything.
+        (stat.rsplit_once(')')?.1.split_whitespace().nth(1)? == me).then_some(pid)
+    })
+}

@@ -1,0 +1,1 @@
+//! Write providers and policies for the Rouse daemon.

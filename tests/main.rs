@@ -1,0 +1,1 @@
+//! Every test that needs the real binary, in one test program: linking it is slow.
