@@ -6,6 +6,6 @@ fn main() -> ExitCode {
     let mut args = std::env::args_os().skip(1);
     match args.next() {
         Some(first) if first == shim::SUBCOMMAND => shim::main(args),
-        _ => ExitCode::from(2),
+        _ => roused::cli::main(),
     }
 }
