@@ -1,1 +1,15 @@
 //! Write providers and policies for the Rouse daemon.
+
+#![deny(missing_docs)]
+
+mod host;
+mod settings;
+
+pub use host::log;
+
+/// What the export macros expand to. It is no part of the API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::host::install_panic_hook;
+    pub use crate::settings::parse_settings;
+}
