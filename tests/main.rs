@@ -1,1 +1,3 @@
 //! Every test that needs the real binary, in one test program: linking it is slow.
+
+pub mod harness;

@@ -1,0 +1,45 @@
+//! Compiling a plugin takes up to seconds, so homes share what their daemons compiled.
+//!
+//! A compiled file's name holds its hash, so a stale one is never used. Each home gets links, not
+//! the folder itself, so that a daemon that tidies its cache disturbs no other.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+/// Every rebuilt plugin leaves a file behind.
+const KEPT_FOR: Duration = Duration::from_secs(24 * 60 * 60);
+
+fn shared() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("compiled")
+}
+
+fn compiled_files(dir: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
+    let entries = fs::read_dir(dir).into_iter().flatten().flatten();
+    entries.filter(|entry| entry.path().extension().is_some_and(|end| end == "cwasm"))
+}
+
+pub(super) fn lend(cache: &Path) {
+    roused::home::private_dir(cache).unwrap();
+    for file in compiled_files(&shared()) {
+        let made = file.metadata().and_then(|metadata| metadata.modified());
+        if made.is_ok_and(|made| made.elapsed().is_ok_and(|age| age > KEPT_FOR)) {
+            let _ = fs::remove_file(file.path());
+        } else {
+            std::os::unix::fs::symlink(file.path(), cache.join(file.file_name())).unwrap();
+        }
+    }
+}
+
+/// Keeps what is new in `cache`. A failure costs only a later compilation.
+pub(super) fn collect(cache: &Path) -> std::io::Result<()> {
+    fs::create_dir_all(shared())?;
+    for file in compiled_files(cache) {
+        if file.file_type()?.is_file() {
+            let copy = tempfile::NamedTempFile::new_in(shared())?;
+            fs::copy(file.path(), &copy)?;
+            copy.persist(shared().join(file.file_name()))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,221 @@
+//! The scratch folders and the daemon's process.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::Mutex;
+
+use rouse_protocol::method::GetStatus;
+use roused::home::Home;
+use tempfile::TempDir;
+
+use super::wait::poll;
+use super::{Signal, Stage, compiled, is_alive, signal, until_some};
+
+/// The binary under test.
+pub const ROUSE: &str = env!("CARGO_BIN_EXE_rouse");
+
+/// The provider whose agents the test plays, on the `acp` plugin.
+pub const PLAYED: &str = "played";
+
+/// All that is on the PATH, so that no real agent can be found.
+const PROGRAMS: [&str; 14] = [
+    "cat", "chmod", "echo", "env", "false", "git", "mkdir", "mkfifo", "mv", "rm", "sh", "sleep",
+    "touch", "true",
+];
+
+/// Dropping it ends the daemon and its agents, and removes every file.
+pub struct Rouse {
+    pub stage: Stage,
+    env: Mutex<BTreeMap<String, OsString>>,
+    daemon: Mutex<Option<Child>>,
+    root: TempDir,
+}
+
+impl Rouse {
+    /// A running daemon, with the providers [`PLAYED`] and `replay`.
+    #[track_caller]
+    pub fn start() -> Self {
+        Self::with_config("")
+    }
+
+    /// See [`Rouse::configure`].
+    #[track_caller]
+    pub fn with_config(config: &str) -> Self {
+        let rouse = Self::unstarted();
+        rouse.configure(config);
+        rouse.boot();
+        rouse
+    }
+
+    /// The folders alone, with no config file. [`Rouse::boot`] or a CLI command starts the daemon.
+    pub fn unstarted() -> Self {
+        let scratch = std::env::temp_dir().canonicalize().unwrap();
+        let root = tempfile::Builder::new().prefix("rouse-").tempdir_in(scratch).unwrap();
+        for dir in ["bin", "home", "home/plugins", "home/policies", "work"] {
+            roused::home::private_dir(&root.path().join(dir)).unwrap();
+        }
+        let stage = Stage::new(root.path());
+        let rouse = Self { stage, env: Mutex::default(), daemon: Mutex::default(), root };
+        rouse.set_env("HOME", rouse.root());
+        rouse.set_env("ROUSE_HOME", rouse.home());
+        rouse.set_env("PATH", rouse.bin());
+        rouse.set_env("GIT_CONFIG_NOSYSTEM", "1");
+        for program in PROGRAMS {
+            rouse.allow_program(program);
+        }
+        compiled::lend(rouse.files().cache());
+        rouse
+    }
+
+    /// The scratch folder that holds all the others. It is also `HOME`.
+    pub fn root(&self) -> &Path {
+        self.root.path()
+    }
+
+    /// `ROUSE_HOME`.
+    pub fn home(&self) -> PathBuf {
+        self.root().join("home")
+    }
+
+    /// The names of the files in [`Rouse::home`].
+    pub fn files(&self) -> Home {
+        Home::at(&self.home())
+    }
+
+    /// Where threads work and the CLI runs.
+    pub fn work(&self) -> PathBuf {
+        self.root().join("work")
+    }
+
+    /// The one folder on the PATH.
+    pub fn bin(&self) -> PathBuf {
+        self.root().join("bin")
+    }
+
+    /// Puts one more of this machine's programs on the PATH.
+    #[track_caller]
+    pub fn allow_program(&self, name: &str) {
+        let Ok(program) = which::which(name) else { panic!("the tests need `{name}` on the PATH") };
+        std::os::unix::fs::symlink(program, self.bin().join(name)).unwrap();
+    }
+
+    /// For every process that is started from now on. They inherit nothing else.
+    pub fn set_env(&self, name: &str, value: impl AsRef<OsStr>) {
+        self.env.lock().unwrap().insert(name.into(), value.as_ref().into());
+    }
+
+    pub fn remove_env(&self, name: &str) {
+        self.env.lock().unwrap().remove(name);
+    }
+
+    /// Saves a config file of the table `[providers.played]` followed by `more`.
+    pub fn configure(&self, more: &str) {
+        let config = format!("{}{more}\n", self.stage.provider(PLAYED));
+        self.save("config.toml", config);
+    }
+
+    /// Puts a file into the home in one step, such as `policies/mine.rhai`.
+    pub fn save(&self, path: &str, content: impl AsRef<[u8]>) {
+        let mut draft = tempfile::NamedTempFile::new_in(self.root()).unwrap();
+        std::io::Write::write_all(&mut draft, content.as_ref()).unwrap();
+        draft.persist(self.home().join(path)).unwrap();
+    }
+
+    /// A command with this test's environment, in [`Rouse::work`].
+    pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().envs(&*self.env.lock().unwrap());
+        command.current_dir(self.work()).stdin(Stdio::null());
+        command
+    }
+
+    /// Starts `rouse serve`, and waits until it answers.
+    #[track_caller]
+    pub fn boot(&self) {
+        self.spawn();
+        until_some("the daemon to answer", || {
+            let exit = self.daemon.lock().unwrap().as_mut()?.try_wait().unwrap();
+            assert_eq!(exit, None, "the daemon exited as it started");
+            self.try_client().ok()?.call(&GetStatus {}).ok()
+        });
+    }
+
+    /// Starts `rouse serve`, and does not wait.
+    #[track_caller]
+    pub fn spawn(&self) {
+        let log = File::options().create(true).append(true).open(self.log_file()).unwrap();
+        let mut serve = self.program(ROUSE);
+        serve.arg("serve").current_dir(self.root()).stdout(log.try_clone().unwrap()).stderr(log);
+        let running = self.daemon.lock().unwrap().is_some();
+        assert!(!running, "the daemon is already running");
+        *self.daemon.lock().unwrap() = Some(serve.spawn().unwrap());
+    }
+
+    /// Signals the daemon that [`Rouse::boot`] started, and waits for it to exit.
+    #[track_caller]
+    pub fn shut_down(&self, how: Signal) -> ExitStatus {
+        let pid = self.daemon.lock().unwrap().as_ref().map(Child::id);
+        signal(pid.expect("a daemon that this test booted"), how);
+        let exit = until_some("the daemon to exit", || {
+            self.daemon.lock().unwrap().as_mut()?.try_wait().unwrap()
+        });
+        *self.daemon.lock().unwrap() = None;
+        exit
+    }
+
+    /// Ends the daemon with `Signal::KILL` or `Signal::TERM`, and boots another.
+    #[track_caller]
+    pub fn restart(&self, how: Signal) -> ExitStatus {
+        let exit = self.shut_down(how);
+        self.boot();
+        exit
+    }
+
+    #[track_caller]
+    pub fn pid(&self) -> u32 {
+        self.call(&GetStatus {}).pid
+    }
+
+    /// What this home's daemons have logged so far.
+    pub fn log(&self) -> String {
+        let read = |path| String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned();
+        [self.log_file(), self.files().log()].map(read).concat()
+    }
+
+    fn log_file(&self) -> PathBuf {
+        self.root().join("serve.log")
+    }
+
+    fn end_daemons(&self) {
+        if let Some(mut daemon) = self.daemon.lock().unwrap().take() {
+            let _ = daemon.kill();
+            let _ = daemon.wait();
+        }
+        // One that a CLI command started in this home.
+        if let Some(status) = self.try_client().ok().and_then(|mut c| c.call(&GetStatus {}).ok()) {
+            signal(status.pid, Signal::KILL);
+            poll(|| (!is_alive(status.pid)).then_some(()));
+        }
+    }
+}
+
+impl Drop for Rouse {
+    fn drop(&mut self) {
+        self.daemon.clear_poison();
+        self.end_daemons();
+        let survivors = self.stage.close();
+        let _ = compiled::collect(self.files().cache());
+        let log = self.log();
+        if std::thread::panicking() {
+            let lines: Vec<_> = log.lines().collect();
+            let tail = lines[lines.len().saturating_sub(60)..].join("\n");
+            eprintln!("---- the end of the daemon's log ----\n{tail}");
+        } else {
+            assert!(!log.contains("panicked at"), "the daemon panicked:\n{log}");
+            assert!(survivors.is_empty(), "agents outlived the daemon: {survivors:?}");
+        }
+    }
+}
