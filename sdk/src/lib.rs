@@ -3,6 +3,7 @@
 #![deny(missing_docs)]
 
 mod host;
+pub mod provider;
 mod settings;
 
 pub use host::log;

@@ -1,0 +1,122 @@
+use serde_json::Value;
+
+use super::{
+    Action, Capabilities, Delta, Event, Failure, Launch, Outcome, Request, Step, Timer, Tool,
+    ToolCall, Usage,
+};
+
+/// Collects what a provider wants done. Rouse does it, in order, once the call has returned.
+#[derive(Debug, Default)]
+pub struct Context {
+    actions: Vec<Action>,
+}
+
+impl Context {
+    /// What was asked for, in order.
+    pub fn into_actions(self) -> Vec<Action> {
+        self.actions
+    }
+
+    /// Asks for any action. The other methods are short forms of this one.
+    pub fn act(&mut self, action: Action) {
+        self.actions.push(action);
+    }
+
+    /// Starts the configured command in the thread's directory, ending an earlier process.
+    pub fn launch(&mut self, launch: Launch) {
+        self.act(Action::Launch(launch));
+    }
+
+    /// Writes to the agent's standard input, as is.
+    pub fn write(&mut self, text: impl Into<String>) {
+        self.act(Action::Write(text.into()));
+    }
+
+    /// Writes one line of JSON to the agent's standard input.
+    pub fn write_json(&mut self, value: &Value) {
+        let mut line = value.to_string();
+        line.push('\n');
+        self.write(line);
+    }
+
+    /// Closes the agent's standard input, after what was written to it.
+    pub fn close_stdin(&mut self) {
+        self.act(Action::CloseStdin);
+    }
+
+    /// Sets the timer `id`, or moves it if it is set.
+    pub fn set_timer(&mut self, id: u64, after_ms: u64) {
+        self.act(Action::SetTimer(Timer { id, after_ms }));
+    }
+
+    /// Calls one of Rouse's tools as this thread's agent. Its result will carry `id`.
+    pub fn call_tool(&mut self, id: u64, name: impl Into<String>, input: &Value) {
+        self.act(Action::CallTool(ToolCall { id, name: name.into(), json: input.to_string() }));
+    }
+
+    /// Reports any event. The methods below are short forms for the common ones.
+    pub fn emit(&mut self, event: Event) {
+        self.act(Action::Emit(event));
+    }
+
+    /// Ends the handshake: the agent can take a prompt.
+    pub fn ready(&mut self, capabilities: Capabilities) {
+        self.emit(Event::Ready(capabilities));
+    }
+
+    /// Stores what a later instance needs to resume, which it gets as the session's `resume`.
+    /// A thread that never does so counts as unable to resume.
+    pub fn save_session(&mut self, session: impl Into<String>) {
+        self.emit(Event::SessionSaved(session.into()));
+    }
+
+    /// Ends the live turn.
+    pub fn end_turn(&mut self, outcome: Outcome) {
+        self.emit(Event::TurnEnded(outcome));
+    }
+
+    /// Fails the live turn, or the handshake.
+    pub fn fail(&mut self, failure: Failure) {
+        self.end_turn(Outcome::Failed(failure));
+    }
+
+    /// Appends to the assistant message `id`. A turn's last message is its answer.
+    pub fn text(&mut self, id: impl Into<String>, text: impl Into<String>) {
+        self.emit(Event::Text(Delta { id: id.into(), text: text.into() }));
+    }
+
+    /// Appends to the thought `id`.
+    pub fn reasoning(&mut self, id: impl Into<String>, text: impl Into<String>) {
+        self.emit(Event::Reasoning(Delta { id: id.into(), text: text.into() }));
+    }
+
+    /// Replaces this turn's plan.
+    pub fn plan(&mut self, steps: Vec<Step>) {
+        self.emit(Event::Plan(steps));
+    }
+
+    /// Reports that a tool call began or changed.
+    pub fn tool(&mut self, tool: Tool) {
+        self.emit(Event::Tool(tool));
+    }
+
+    /// Appends to the output of the tool call `id`.
+    pub fn tool_output(&mut self, id: impl Into<String>, text: impl Into<String>) {
+        self.emit(Event::ToolOutput(Delta { id: id.into(), text: text.into() }));
+    }
+
+    /// Adds to the tokens that this turn has spent.
+    pub fn usage(&mut self, input_tokens: u64, output_tokens: u64) {
+        self.emit(Event::Usage(Usage { input_tokens, output_tokens, labels: Vec::new() }));
+    }
+
+    /// Asks for a permission, or asks a question. A policy, the mode or a person answers.
+    pub fn ask(&mut self, request: Request) {
+        self.emit(Event::Request(request));
+    }
+
+    /// Adds a line to the transcript that the agent did not say.
+    pub fn notice(&mut self, text: impl Into<String>) {
+        self.emit(Event::Notice(text.into()));
+    }
+}

@@ -1,0 +1,64 @@
+//! Turns the plugin interface's three functions into calls on a [`Provider`].
+
+use super::{Action, Context, Description, Failure, Input, Provider, Session};
+use crate::__private::{install_panic_hook, parse_settings};
+
+/// A provider, once it has been opened. The export macro and the test kit share it.
+pub struct Instance<P>(Option<P>);
+
+impl<P> Default for Instance<P> {
+    fn default() -> Self {
+        Self(None)
+    }
+}
+
+impl<P: Provider> Instance<P> {
+    /// Which agents to look for.
+    pub fn describe() -> Description {
+        install_panic_hook();
+        P::describe()
+    }
+
+    /// Whether these settings, a JSON object, would do.
+    pub fn check(settings: &str) -> Result<(), String> {
+        install_panic_hook();
+        Self::settings(settings).map(drop)
+    }
+
+    /// What to do about an input. Those that follow a failed `open` are ignored.
+    pub fn handle(&mut self, input: Input) -> Vec<Action> {
+        let mut context = Context::default();
+        let cx = &mut context;
+        match (input, &mut self.0) {
+            (Input::Open(session), slot) => match Self::open(session, cx) {
+                Ok(provider) => *slot = Some(provider),
+                Err(failure) => cx.fail(failure),
+            },
+            (Input::Other(_), _) | (_, None) => {}
+            (Input::StartTurn(turn), Some(provider)) => provider.start_turn(turn, cx),
+            (Input::Steer(steer), Some(provider)) => provider.steer(steer, cx),
+            (Input::Interrupt, Some(provider)) => provider.interrupt(cx),
+            (Input::Answer(answer), Some(provider)) => provider.answer(answer, cx),
+            (Input::Line(line), Some(provider)) => provider.line(&line, cx),
+            (Input::OverlongLine(start), Some(provider)) => provider.overlong_line(&start, cx),
+            (Input::Exited(exit), Some(provider)) => provider.exited(exit, cx),
+            (Input::Timer(id), Some(provider)) => provider.timer(id, cx),
+            (Input::ToolResult(result), Some(provider)) => provider.tool_result(result, cx),
+        }
+        context.into_actions()
+    }
+
+    fn open(session: Session, cx: &mut Context) -> Result<P, Failure> {
+        install_panic_hook();
+        let settings = Self::settings(&session.settings).map_err(|cause| {
+            Failure::other(format!("Fix [providers.{}.settings]: {cause}", session.provider))
+        })?;
+        P::open(session, settings, cx)
+    }
+
+    fn settings(json: &str) -> Result<P::Settings, String> {
+        let settings = parse_settings(json)?;
+        P::check(&settings)?;
+        Ok(settings)
+    }
+}
