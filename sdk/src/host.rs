@@ -5,8 +5,8 @@
 mod bindings {
     wit_bindgen::generate!({
         path: "wit",
-        inline: "package rouse:sdk; world logging { import rouse:plugin/host@1.0.0; }",
-        world: "rouse:sdk/logging",
+        inline: "package rouse:sdk-log; world logging { import rouse:plugin/host@1.0.0; }",
+        world: "rouse:sdk-log/logging",
         generate_all,
     });
 }

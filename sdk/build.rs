@@ -1,0 +1,22 @@
+//! Encodes each policy world as the custom section that makes a module wrappable as a component.
+//!
+//! `wit_bindgen::generate!` does that too, but one crate can't expand it for several worlds that
+//! export the same interface.
+
+use std::error::Error;
+use std::path::Path;
+use std::{env, fs};
+
+use wit_component::{StringEncoding, metadata};
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed=wit");
+    let mut resolve = wit_parser::Resolve::default();
+    let (package, _) = resolve.push_dir("wit")?;
+    for kind in ["ordering", "delivery", "approval"] {
+        let world = resolve.select_world(&[package], Some(&format!("{kind}-policy")))?;
+        let section = metadata::encode(&resolve, world, StringEncoding::UTF8, None)?;
+        fs::write(Path::new(&env::var("OUT_DIR")?).join(kind), section)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,118 @@
+//! Policies that answer an agent's permission requests before the runtime mode does.
+//!
+//! ```
+//! use rouse_sdk::Context;
+//! use rouse_sdk::approval::{Approval, ApprovalPolicy, Kind, Request};
+//!
+//! #[derive(serde::Deserialize)]
+//! struct Offline;
+//!
+//! impl ApprovalPolicy for Offline {
+//!     fn approve(&self, request: &Request, _: &Context) -> Approval {
+//!         match request.kind {
+//!             Kind::Fetch => Approval::deny("this project stays offline"),
+//!             _ => Approval::ask("it is no fetch"),
+//!         }
+//!     }
+//! }
+//!
+//! rouse_sdk::export_approval!(Offline);
+//!
+//! # fn main() {
+//! use rouse_sdk::{approval::Ruling, testing::request};
+//!
+//! let approval = Offline.approve(&request(Kind::Fetch, "example.com"), &Context::default());
+//! assert_eq!(approval.ruling, Ruling::Deny);
+//! # }
+//! ```
+
+use serde::de::DeserializeOwned;
+
+use crate::{Context, Labels};
+
+/// Answers permission requests. The type's fields are its settings. Export it with
+/// [`export_approval!`](crate::export_approval).
+pub trait ApprovalPolicy: DeserializeOwned {
+    /// Allows or denies `request`, or leaves it to the thread's mode.
+    fn approve(&self, request: &Request, ctx: &Context) -> Approval;
+
+    /// Refuses settings that have the right types but make no sense. Called on load.
+    fn check(&self) -> Result<(), String> {
+        Ok(())
+    }
+}
+
+/// What an agent asks to do.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Request {
+    /// What sort of thing it is.
+    pub kind: Kind,
+    /// The agent's own words for it. They prove nothing.
+    pub title: String,
+    /// A whole shell line, which may hold many commands: a prefix of it says little.
+    pub command: Option<String>,
+    /// The files concerned: absolute, with links resolved.
+    pub paths: Vec<String>,
+    /// What a later daemon adds.
+    pub labels: Labels,
+}
+
+/// What sort of thing an agent asks for.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Kind {
+    /// To run a command line.
+    Command,
+    /// To write, move or delete files.
+    Edit,
+    /// To read files.
+    Read,
+    /// To reach the network.
+    Fetch,
+    /// To call some other tool.
+    Tool,
+    /// An answer from a person. No policy can allow it.
+    Question,
+    /// A kind that is newer than this SDK.
+    Other(String),
+}
+
+/// The answer to a request, and why.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Approval {
+    /// The answer.
+    pub ruling: Ruling,
+    /// What `rouse plugin log` shows.
+    pub reason: String,
+}
+
+/// What becomes of a request.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Ruling {
+    /// See [`Approval::allow`].
+    Allow,
+    /// See [`Approval::deny`].
+    Deny,
+    /// See [`Approval::ask`].
+    Ask,
+}
+
+impl Approval {
+    /// Accepts the request, unless it is an edit in `read-only` or a question.
+    pub fn allow(reason: impl Into<String>) -> Self {
+        Self { ruling: Ruling::Allow, reason: reason.into() }
+    }
+
+    /// Declines the request, in every mode.
+    pub fn deny(reason: impl Into<String>) -> Self {
+        Self { ruling: Ruling::Deny, reason: reason.into() }
+    }
+
+    /// Leaves it to the thread's mode: `approval-required` asks a person, and `full-access` accepts.
+    pub fn ask(reason: impl Into<String>) -> Self {
+        Self { ruling: Ruling::Ask, reason: reason.into() }
+    }
+}

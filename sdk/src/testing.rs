@@ -1,0 +1,115 @@
+//! Inputs for testing a policy natively, with `cargo test`. Each kind's module has an example.
+
+use serde::de::DeserializeOwned;
+
+use crate::approval::{Kind, Request};
+use crate::delivery::{Cohort, Status, Task};
+use crate::ordering::{Entry, OrderingPolicy, renumbered};
+use crate::{Context, Labels};
+
+/// Reads a policy from its settings, a JSON object, as the daemon does.
+///
+/// # Panics
+/// If the settings don't fit the type.
+#[track_caller]
+pub fn load<P: DeserializeOwned>(settings: &str) -> P {
+    match try_load(settings) {
+        Ok(policy) => policy,
+        Err(error) => panic!("the settings were refused: {error}"),
+    }
+}
+
+/// Like [`load`], for testing that settings are refused.
+///
+/// ```
+/// #[derive(Debug, serde::Deserialize)]
+/// struct Batch {
+///     size: u32,
+/// }
+///
+/// let error = rouse_sdk::testing::try_load::<Batch>(r#"{"sise": 3}"#).unwrap_err();
+/// assert_eq!(error, "unknown field `sise`, expected `size`");
+/// ```
+pub fn try_load<P: DeserializeOwned>(settings: &str) -> Result<P, String> {
+    crate::settings::parse_settings(settings)
+}
+
+/// A queued message.
+pub fn message(id: &str, text: &str) -> Entry {
+    Entry { id: id.into(), text: text.into(), ..Entry::default() }
+}
+
+/// A queued wake.
+pub fn wake(id: &str) -> Entry {
+    Entry { is_wake: true, ..message(id, "Delegated task t1 [completed]:\nDone.") }
+}
+
+/// `entries` as a queue, with positions from 1 up.
+pub fn queue(entries: impl IntoIterator<Item = Entry>) -> Vec<Entry> {
+    renumbered(entries)
+}
+
+/// The ids of `entries`, which arrived from first to last, in the order that `policy` gives them.
+///
+/// # Panics
+/// If the daemon would reject the answer, because an entry is missing, doubled or invented.
+///
+/// ```should_panic
+/// # use rouse_sdk::{Context, ordering::*, testing::*};
+/// #[derive(serde::Deserialize)]
+/// struct Lossy;
+///
+/// impl OrderingPolicy for Lossy {
+///     fn order(&self, queue: Vec<Entry>, _: &Context) -> Order {
+///         Order::new(queue.into_iter().skip(1), "the first is left out")
+///     }
+/// }
+///
+/// order(&Lossy, [message("a", "hello")], &Context::default());
+/// ```
+#[track_caller]
+pub fn order(
+    policy: &impl OrderingPolicy,
+    entries: impl IntoIterator<Item = Entry>,
+    ctx: &Context,
+) -> Vec<String> {
+    let queue = queue(entries);
+    let mut given: Vec<String> = queue.iter().map(|entry| entry.id.clone()).collect();
+    let ids = policy.order(queue, ctx).ids;
+    let mut named = ids.clone();
+    given.sort();
+    named.sort();
+    assert_eq!(named, given, "an order must name each entry exactly once");
+    ids
+}
+
+/// A cohort with one owed task for each status, all finished at time 0, and `unfinished` more.
+pub fn cohort(finished: impl IntoIterator<Item = Status>, unfinished: u32) -> Cohort {
+    let task = |(status, n): (Status, u32)| Task {
+        id: format!("t{n}"),
+        title: None,
+        status,
+        finished_at: 0,
+        labels: Labels::new(),
+    };
+    Cohort {
+        finished: finished.into_iter().zip(1..).map(task).collect(),
+        unfinished,
+        labels: Labels::new(),
+    }
+}
+
+/// A request with no command and no paths.
+pub fn request(kind: Kind, title: &str) -> Request {
+    Request { kind, title: title.into(), command: None, paths: Vec::new(), labels: Labels::new() }
+}
+
+/// A request to run a shell line.
+pub fn command(line: &str) -> Request {
+    Request { command: Some(line.into()), ..request(Kind::Command, line) }
+}
+
+/// A request to edit absolute `paths`. The default [`Context`]'s directory is `/work`.
+pub fn edit<'a>(paths: impl IntoIterator<Item = &'a str>) -> Request {
+    Request { paths: paths.into_iter().map(String::from).collect(), ..request(Kind::Edit, "Edit") }
+}
