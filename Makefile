@@ -1,0 +1,42 @@
+# Each target installs what it needs, into ~/.cache/rouse.
+
+CARGO := scripts/cargo
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+ROUSE := $(TARGET)/release/rouse
+
+# Always this profile and this package alone: any other choice would compile wasmtime again.
+DAEMON := --locked --release --package roused
+OTHERS := --locked --workspace --exclude roused
+PLUGINS := $(OTHERS) --exclude rouse-core --exclude rouse-protocol
+
+.PHONY: build demo test lint soak bench dist help
+.NOTPARALLEL:
+
+build: ## Build target/release/rouse
+	$(CARGO) build $(DAEMON)
+
+demo: build ## Build, then watch a lead delegate two tasks, at no cost
+	$(ROUSE) demo
+
+test: lint ## Run the lints and every test, those on real agents too
+	$(CARGO) test $(OTHERS)
+	$(CARGO) test $(DAEMON)
+
+lint: ## Check formatting, and run the linters with warnings denied
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy $(OTHERS) --all-targets -- -D warnings
+	$(CARGO) --wasm clippy $(PLUGINS) --target wasm32-unknown-unknown --target-dir $(TARGET)/wasm-lint -- -D warnings
+	$(CARGO) clippy $(DAEMON) --all-targets -- -D warnings
+
+soak: ## Run the long simulation, then kill a loaded daemon 200 times
+	$(CARGO) test --locked --release --package rouse-core -- --ignored --nocapture
+	$(CARGO) test $(DAEMON) --test e2e -- --ignored --nocapture soak::
+
+bench: ## Measure against the goals; ARGS="--quick idle" picks a size and rows
+	$(CARGO) bench --locked --profile release --package roused --bench bench -- $(ARGS)
+
+dist: build ## Pack the binary, completions and man pages into target/dist
+	scripts/dist $(ROUSE) $(TARGET)/dist
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-6s %s\n", $$1, $$2 }' Makefile
