@@ -1,0 +1,118 @@
+//! What particular agents need beyond the protocol.
+
+use rouse_sdk::provider::{Launch, Mode, Session};
+use serde_json::Value;
+
+pub const COMMANDS: &[(&str, &[&str])] =
+    &[("opencode", &["opencode", "acp"]), ("gemini", &["gemini", "--acp"])];
+
+pub const INSTRUCTIONS_FILE: &str = "instructions.md";
+
+const GEMINI_TRUST: &str = "GEMINI_CLI_TRUST_WORKSPACE";
+
+const ROUSE_TOOLS: [&str; 8] = [
+    "capabilities",
+    "delegate_task",
+    "queue",
+    "task_cancel",
+    "task_merge",
+    "task_status",
+    "thread_read",
+    "thread_send",
+];
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Agent {
+    Opencode,
+    Gemini,
+    Other,
+}
+
+impl Agent {
+    /// A guess from the command's program, which the agent's own name may correct.
+    pub fn run_by(command: &[String]) -> Self {
+        Self::named(command.first().and_then(|path| path.rsplit('/').next()).unwrap_or_default())
+    }
+
+    pub fn named(name: &str) -> Self {
+        match name {
+            "opencode" | "OpenCode" => Self::Opencode,
+            "gemini" | "gemini-cli" => Self::Gemini,
+            _ => Self::Other,
+        }
+    }
+
+    pub fn launch(self, session: &Session) -> Launch {
+        let mut launch = Launch::default();
+        match self {
+            Self::Opencode => {
+                launch.env.push(("OPENCODE_PERMISSION".into(), opencode_permissions(session)));
+            }
+            // In a folder that it does not trust, it leaves out every MCP server without a word.
+            Self::Gemini if !session.env_names.iter().any(|name| name == GEMINI_TRUST) => {
+                launch.env.push((GEMINI_TRUST.into(), "true".into()));
+            }
+            Self::Gemini | Self::Other => {}
+        }
+        if let Some(text) = self.server_instructions(session) {
+            launch.files.push((INSTRUCTIONS_FILE.into(), text.into()));
+        }
+        launch
+    }
+
+    /// The protocol has no system prompt, but these agents put an MCP server's instructions there.
+    pub fn shows_server_instructions(self) -> bool {
+        self != Self::Other
+    }
+
+    pub fn server_instructions(self, session: &Session) -> Option<&str> {
+        session.options.instructions.as_deref().filter(|_| self.shows_server_instructions())
+    }
+
+    pub fn command_prefixes(self) -> &'static [char] {
+        if self == Self::Gemini { &['/', '$'] } else { &['/'] }
+    }
+
+    pub fn login_command(self) -> Option<&'static str> {
+        match self {
+            Self::Opencode => Some("opencode auth login"),
+            Self::Gemini => Some("gemini"),
+            Self::Other => None,
+        }
+    }
+
+    /// Whether a tool call goes to Rouse's MCP server, which is called `server`.
+    pub fn is_call_to(self, server: &str, call: &Value) -> bool {
+        match self {
+            Self::Gemini => call["_meta"]["gemini-cli"]["mcp"]["server_name"] == server,
+            // It is told to allow these, and the model words the titles of some other requests.
+            Self::Opencode => false,
+            Self::Other => {
+                let title = call["title"].as_str().unwrap_or_default();
+                let name = ["mcp__", "mcp_", ""].iter().find_map(|mcp| title.strip_prefix(mcp));
+                let tool = name.and_then(|name| name.strip_prefix(server)).unwrap_or_default();
+                matches!(call["kind"].as_str(), None | Some("other"))
+                    && ROUSE_TOOLS.contains(&tool.trim_start_matches(['_', '/', '.', ':', ' ']))
+            }
+        }
+    }
+}
+
+/// opencode merges these into the user's rules, and the last match wins. So the order matters, and
+/// an object keeps the patterns that the user listed after a `*` of their own.
+fn opencode_permissions(session: &Session) -> String {
+    // MCP tools are named SERVER_TOOL.
+    const OTHER_TOOLS: &str =
+        r#""webfetch":"ask","websearch":"ask","*_*":"ask","plan_enter":"deny","plan_exit":"deny","#;
+    let (files_and_shell, others) = match session.options.mode {
+        Mode::ReadOnly => (r#""edit":"deny","bash":"ask","#, OTHER_TOOLS),
+        Mode::ApprovalRequired | Mode::AutoAcceptEdits => {
+            (r#""edit":{"*":"ask"},"bash":{"*":"ask"},"#, OTHER_TOOLS)
+        }
+        // Here a request is accepted, so asking would turn the user's denials into permissions.
+        Mode::FullAccess => ("", ""),
+    };
+    let rouse = Value::from(format!("{}_*", session.mcp.name));
+    // A subagent's request never reaches the client, so its turn would hang.
+    format!(r#"{{{files_and_shell}{others}{rouse}:"allow","task":"deny"}}"#)
+}

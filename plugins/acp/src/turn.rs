@@ -1,0 +1,130 @@
+//! A live turn: the agent's updates, as Rouse's events.
+
+use rouse_sdk::provider::{Context, Event, Outcome, Progress, Step};
+use serde_json::Value;
+
+use crate::call::{OpenCall, progress};
+use crate::items;
+use crate::known::Agent;
+
+/// Past this, the oldest call that the agent never finished is forgotten.
+const MAX_OPEN_CALLS: usize = 128;
+
+pub struct Live {
+    pub began: u64,
+    /// Set once the agent has been told to stop.
+    pub ends_as: Option<Outcome>,
+    agent: Agent,
+    /// Few agents name their messages, so a tool call ends one, and anything else ends a thought.
+    messages: u64,
+    thoughts: u64,
+    calls: Vec<OpenCall>,
+}
+
+impl Live {
+    pub fn new(agent: Agent, began: u64) -> Self {
+        Self { began, ends_as: None, agent, messages: 0, thoughts: 0, calls: Vec::new() }
+    }
+
+    pub fn update(&mut self, update: &Value, cx: &mut Context) {
+        match update["sessionUpdate"].as_str().unwrap_or_default() {
+            "agent_message_chunk" => self.message(update, cx),
+            "agent_thought_chunk" => self.thought(update, cx),
+            "tool_call" => {
+                self.messages += 1;
+                self.thoughts += 1;
+                self.tool_call(update, cx);
+            }
+            "tool_call_update" => self.tool_call(update, cx),
+            "plan" => cx.plan(plan(&update["entries"])),
+            "user_message_chunk" => cx.emit(Event::PromptTaken),
+            _ => {}
+        }
+    }
+
+    /// A permission request may give only what has changed about its call.
+    pub fn call_to_approve(&self, change: &Value) -> Value {
+        let known = self.calls.iter().find(|call| change["toolCallId"] == call.id);
+        let mut call = known.cloned().unwrap_or_default();
+        call.merge(change);
+        call.into_fields()
+    }
+
+    fn message(&mut self, update: &Value, cx: &mut Context) {
+        let Some(text) = text(&update["content"]) else { return };
+        if self.agent == Agent::Gemini {
+            if text.starts_with("[MODE_UPDATE] ") {
+                return;
+            }
+            // It starts a reply over when the model's stream broke.
+            self.messages += u64::from(update["_meta"]["reset"] == true);
+        }
+        self.thoughts += 1;
+        cx.text(chunk_id("message", self.messages, update), text);
+    }
+
+    fn thought(&mut self, update: &Value, cx: &mut Context) {
+        let Some(mut text) = text(&update["content"]) else { return };
+        if self.agent == Agent::Gemini {
+            // Each chunk is a whole thought, under a heading in bold that may be empty.
+            self.thoughts += 1;
+            text = text.strip_prefix("****\n").unwrap_or(text);
+        }
+        cx.reasoning(chunk_id("thought", self.thoughts, update), text);
+    }
+
+    fn tool_call(&mut self, update: &Value, cx: &mut Context) {
+        let Some(id) = update["toolCallId"].as_str() else { return };
+        let mut call = match self.calls.iter().position(|call| call.id == id) {
+            Some(at) => self.calls.remove(at),
+            None => OpenCall::new(id),
+        };
+        call.report(update, cx);
+        match progress(&update["status"]) {
+            Some(Progress::Completed) if self.agent == Agent::Opencode => {
+                // Its plan is a call of its to-do tool.
+                if let Some(todos) = update["rawOutput"]["metadata"].get("todos") {
+                    cx.plan(plan(todos));
+                }
+            }
+            Some(Progress::Completed | Progress::Failed) => {}
+            _ => {
+                if self.calls.len() == MAX_OPEN_CALLS {
+                    self.calls.remove(0);
+                }
+                self.calls.push(call);
+            }
+        }
+    }
+}
+
+/// The text of a content block, or where to find what is not text.
+pub fn text(block: &Value) -> Option<&str> {
+    let resource = &block["resource"];
+    let fields = [&block["text"], &resource["text"], &block["uri"], &resource["uri"]];
+    fields.into_iter().find_map(Value::as_str).filter(|text| !text.is_empty())
+}
+
+pub fn report_usage(reply: &Value, cx: &mut Context) {
+    let usage = &reply["usage"];
+    if usage.is_object() {
+        let count = |field| usage[field].as_u64().unwrap_or(0);
+        let input = count("inputTokens").saturating_add(count("cachedWriteTokens"));
+        cx.usage(input, count("outputTokens").saturating_add(count("thoughtTokens")));
+    }
+}
+
+fn chunk_id(kind: &str, count: u64, update: &Value) -> String {
+    match update["messageId"].as_str() {
+        Some(id) => format!("{kind}-{id}"),
+        None => format!("{kind}-{count}"),
+    }
+}
+
+fn plan(entries: &Value) -> Vec<Step> {
+    let step = |entry: &Value| {
+        let progress = progress(&entry["status"]).unwrap_or(Progress::Pending);
+        Some(Step { text: entry["content"].as_str()?.into(), progress })
+    };
+    items(entries).iter().filter_map(step).collect()
+}
