@@ -4,3 +4,4 @@ pub mod cli;
 pub mod home;
 pub mod process;
 pub mod socket;
+pub mod workspace;

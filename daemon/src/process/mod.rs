@@ -12,7 +12,7 @@ use std::process::Stdio;
 use std::sync::LazyLock;
 
 /// Variables that would point git at another repository than the one around the directory.
-const GIT_LOCAL: [&str; 15] = [
+pub const GIT_LOCAL: [&str; 15] = [
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",
     "GIT_CONFIG",

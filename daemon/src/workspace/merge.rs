@@ -1,0 +1,68 @@
+//! Brings a worktree's changes to the directory that it came from.
+
+use std::collections::HashSet;
+
+use rouse_protocol::{Refusal, RefusalCode};
+
+use super::git::Git;
+use super::refs::{Name, Refs};
+use super::tree::changes;
+use super::{Place, Result, Workspaces};
+
+impl Workspaces {
+    /// Returns the paths that it changed. A later merge brings what is new since this one.
+    pub async fn merge(&self, place: &Place) -> Result<Vec<String>> {
+        let worktree = place.own_worktree()?;
+        let _thread = self.threads.lock(&place.key).await;
+        let _origin = self.working_trees.lock(&worktree.origin).await;
+        let git = place.repository()?;
+        let mut refs = Refs::load(&git, place).await?;
+        let Some(base) = refs.get(Name::Base) else { return Ok(Vec::new()) };
+        let origin = place.git(worktree.origin_if_there()?);
+        let base = git.tree_of(&base).await?;
+        let files = self.files_of(place, &git, &refs).await?;
+        let since = self.already_merged(&origin, &refs, &base, &files).await?;
+        let plan = self.plan(&origin, &since, &files).await.map_err(|refusal| {
+            if refusal.code != RefusalCode::MergeConflict {
+                return refusal;
+            }
+            let hint = format!(
+                "make the two sides agree, in {} or in the thread's worktree, then merge again",
+                worktree.origin.display()
+            );
+            Refusal { hint: Some(hint), ..refusal }
+        })?;
+        refs.set_once(Name::Unmerged, &plan.before);
+        let paths = plan.carry_out(&mut refs).await?;
+        refs.set(Name::Merged, &files);
+        refs.save().await?;
+        Ok(paths)
+    }
+
+    /// The state of the thread's files that the origin already has.
+    ///
+    /// That is the last merge's, so what the user has made of those changes since then stays. But
+    /// one who threw all of them away, or asks again with nothing new, wants them back.
+    async fn already_merged(
+        &self,
+        origin: &Git,
+        refs: &Refs,
+        base: &str,
+        files: &str,
+    ) -> Result<String> {
+        let (Some(merged), Some(unmerged)) = (refs.get(Name::Merged), refs.get(Name::Unmerged))
+        else {
+            return Ok(base.into());
+        };
+        let differing = changes(origin, &unmerged, &self.files_now(origin).await?).await?;
+        let differing: HashSet<_> = differing.into_iter().map(|change| change.path).collect();
+        let (kept, discarded): (Vec<_>, Vec<_>) = (changes(origin, base, &merged).await?)
+            .into_iter()
+            .partition(|change| differing.contains(&change.path));
+        if kept.is_empty() || merged == files {
+            self.revert(origin, &merged, &discarded).await
+        } else {
+            Ok(merged)
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! What is remembered about a thread, as refs under `refs/rouse/KEY/`.
+//!
+//! Checkpoints are trees, not commits: they need no author, and `git log --all` stays as it was.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Write};
+
+use super::git::Git;
+use super::{Place, Result};
+
+#[derive(Clone, Copy)]
+pub enum Name<'a> {
+    /// The thread's first checkpoint.
+    First,
+    /// Its files when they were last seen.
+    Latest,
+    Before(u32),
+    After(u32),
+    /// This run was rolled back. Holds the files as they were before that.
+    Undone(u32),
+    /// Some runs' checkpoints were dropped.
+    Pruned,
+    /// The files that the last merge or rollback was about to change.
+    Undo,
+    /// The commit that its worktree started from.
+    Base,
+    /// The commit that an archive left, until the worktree is made again.
+    Saved,
+    /// Its claim to the branch of this name.
+    Branch(&'a str),
+    /// Its files as of its last merge.
+    Merged,
+    /// The origin's files before its first merge.
+    Unmerged,
+}
+
+impl fmt::Display for Name<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::First => f.write_str("first"),
+            Self::Latest => f.write_str("latest"),
+            Self::Before(run) => write!(f, "turn/{run}/before"),
+            Self::After(run) => write!(f, "turn/{run}/after"),
+            Self::Undone(run) => write!(f, "turn/{run}/undone"),
+            Self::Pruned => f.write_str("pruned"),
+            Self::Undo => f.write_str("undo"),
+            Self::Base => f.write_str("base"),
+            Self::Saved => f.write_str("saved"),
+            Self::Branch(branch) => write!(f, "branch/{branch}"),
+            Self::Merged => f.write_str("merged"),
+            Self::Unmerged => f.write_str("unmerged"),
+        }
+    }
+}
+
+/// A thread's refs. Changes are gathered, and [`Refs::save`] makes them in one transaction.
+pub struct Refs {
+    git: Git,
+    prefix: String,
+    stored: BTreeMap<String, String>,
+    /// By full name. `None` deletes.
+    edits: BTreeMap<String, Option<String>>,
+}
+
+impl Refs {
+    pub async fn load(git: &Git, place: &Place) -> Result<Self> {
+        let prefix = format!("refs/rouse/{}/", place.key);
+        let stored = list(git, &[&prefix]).await?.into_iter();
+        let stored = stored.filter_map(|(name, id)| Some((name.strip_prefix(&prefix)?.into(), id)));
+        Ok(Self { git: git.clone(), stored: stored.collect(), prefix, edits: BTreeMap::new() })
+    }
+
+    /// Its value as loaded or last saved.
+    pub fn get(&self, name: Name) -> Option<String> {
+        self.stored.get(&name.to_string()).cloned()
+    }
+
+    pub fn full_name(&self, name: Name) -> String {
+        format!("{}{name}", self.prefix)
+    }
+
+    /// The runs that have a first checkpoint.
+    pub fn runs(&self) -> Vec<u32> {
+        let run = |name: &String| name.strip_prefix("turn/")?.strip_suffix("/before")?.parse().ok();
+        self.stored.keys().filter_map(run).collect()
+    }
+
+    pub fn claimed_branch(&self) -> Option<String> {
+        self.stored.keys().find_map(|name| name.strip_prefix("branch/")).map(Into::into)
+    }
+
+    pub fn set(&mut self, name: Name, id: &str) {
+        self.edit(self.full_name(name), Some(id));
+    }
+
+    pub fn set_once(&mut self, name: Name, id: &str) {
+        if self.get(name).is_none() {
+            self.set(name, id);
+        }
+    }
+
+    pub fn remove(&mut self, name: Name) {
+        if self.get(name).is_some() {
+            self.edit(self.full_name(name), None);
+        }
+    }
+
+    pub fn remove_all(&mut self) {
+        self.edits.extend(self.stored.keys().map(|name| (format!("{}{name}", self.prefix), None)));
+    }
+
+    /// Sets or deletes any ref, by its full name.
+    pub fn edit(&mut self, full_name: String, id: Option<&str>) {
+        self.edits.insert(full_name, id.map(Into::into));
+    }
+
+    pub async fn save(&mut self) -> Result<()> {
+        self.save_with("").await
+    }
+
+    /// Saves only if `also`, a line for `git update-ref --stdin`, succeeds too.
+    pub async fn save_with(&mut self, also: &str) -> Result<()> {
+        let mut script = also.to_owned();
+        for (name, id) in &self.edits {
+            let _ = match id {
+                Some(id) => writeln!(script, "update {name} {id}"),
+                None => writeln!(script, "delete {name}"),
+            };
+        }
+        if !script.is_empty() {
+            // Without `commit`, a script that is cut short does nothing.
+            let script = format!("start\n{script}commit\n");
+            self.git.call(&["update-ref", "--stdin"]).input(script).run().await?;
+        }
+        for (name, id) in std::mem::take(&mut self.edits) {
+            let Some(name) = name.strip_prefix(&self.prefix) else { continue };
+            match id {
+                Some(id) => self.stored.insert(name.into(), id),
+                None => self.stored.remove(name),
+            };
+        }
+        Ok(())
+    }
+}
+
+/// The refs that match any of `patterns`, by full name, with what they point at.
+pub async fn list(git: &Git, patterns: &[&str]) -> Result<BTreeMap<String, String>> {
+    let args = [&["for-each-ref", "--format=%(refname) %(objectname)"], patterns].concat();
+    let listing = git.call(&args).line().await?;
+    let pairs = listing.lines().filter_map(|line| line.split_once(' '));
+    Ok(pairs.map(|(name, id)| (name.into(), id.into())).collect())
+}

@@ -1,0 +1,101 @@
+use super::*;
+
+#[tokio::test]
+async fn the_work_goes_to_the_branch_and_comes_back_from_it() {
+    let world = World::new();
+    let place = world.worktree("fix").await;
+    world.turn(&place, 1, "touch new; mkdir x.log; touch x.log/y; chmod 500 x.log").await;
+    for _ in 0..2 {
+        world.spaces.retire(&place).await.unwrap();
+        assert_eq!(world.sh("git log --format=%s rouse/fix"), "Save the work of fix\nStart");
+        assert_eq!(world.sh("ls ../home/worktrees; git worktree list | sed 1d"), "");
+    }
+    assert_eq!(world.changed(&place, None).await, ["new"]);
+    assert_eq!(world.changed(&place, Some(1)).await, ["new"]);
+    assert_eq!(world.spaces.ensure(&place).await.unwrap(), "rouse/fix");
+    assert_eq!(sh(&place.cwd, "ls"), "a.txt\nnew");
+}
+
+#[tokio::test]
+async fn a_branch_with_nothing_new_goes() {
+    let world = World::new();
+    world.sh("touch uncommitted");
+    let idle = [world.worktree("fix").await, world.child(&world.shared()).await];
+    for place in idle.iter().chain([&world.place("never", "never")]) {
+        world.spaces.retire(place).await.unwrap();
+    }
+    assert_eq!(world.sh("git branch"), "* main");
+    world.spaces.ensure(&idle[1]).await.unwrap();
+    assert!(idle[1].cwd.join("uncommitted").exists());
+}
+
+#[tokio::test]
+async fn commits_on_a_detached_head_are_kept_with_those_on_the_branch() {
+    let world = World::new();
+    let place = world.worktree("fix").await;
+    sh(
+        &place.cwd,
+        "git commit -qm Attached --allow-empty; git checkout -q --detach main
+        git commit -qm Detached --allow-empty; touch loose",
+    );
+    world.spaces.retire(&place).await.unwrap();
+    let log = world.sh("git show rouse/fix:loose; git log --format=%s main..rouse/fix | sort");
+    assert_eq!(log, "Attached\nDetached\nSave the work of fix");
+}
+
+#[tokio::test]
+async fn a_rebase_in_progress_loses_neither_commits_nor_what_it_set_aside() {
+    let world = World::new();
+    let place = world.worktree("fix").await;
+    world.sh("echo user >a.txt; git commit -qam User");
+    sh(
+        &place.cwd,
+        "echo agent >a.txt; git commit -qam Agent; echo later >b; git add b
+        git commit -qm Later; echo aside >b; git rebase --autostash main || echo resolved >a.txt",
+    );
+    world.spaces.retire(&place).await.unwrap();
+    assert_eq!(world.sh("git show rouse/fix:a.txt"), "resolved");
+    let history = world.sh("git log -p -m rouse/fix");
+    assert!(["+agent", "+later", "+aside"].iter().all(|line| history.contains(line)), "{history}");
+}
+
+#[tokio::test]
+async fn a_branch_that_the_user_has_checked_out_is_not_moved() {
+    let world = World::new();
+    let place = world.worktree("fix").await;
+    sh(&place.cwd, "git checkout -q --detach; touch new");
+    world.sh("git checkout -q rouse/fix");
+    world.spaces.retire(&place).await.unwrap();
+    assert_eq!(world.sh("git status -s; git diff --name-only HEAD rouse/fix-2"), "new");
+    world.sh("git checkout -q rouse/fix-2");
+    assert_eq!(world.spaces.ensure(&place).await.unwrap(), "rouse/fix-3");
+    assert!(place.cwd.join("new").exists());
+}
+
+#[tokio::test]
+async fn the_last_checkpoint_stands_in_for_a_folder_that_was_removed() {
+    let world = World::new();
+    let place = world.worktree("fix").await;
+    world.turn(&place, 1, "touch new").await;
+    std::fs::remove_dir_all(&place.cwd).unwrap();
+    world.spaces.retire(&place).await.unwrap();
+    assert_eq!(world.sh("git diff --name-only main rouse/fix"), "new");
+}
+
+#[tokio::test]
+async fn the_folder_stays_while_an_inner_repository_has_the_only_copy_of_something() {
+    for (script, stays) in [
+        ("git clone -q . inner", false),
+        ("git clone -q . inner; touch inner/precious", true),
+        ("git clone -q . inner; git -C inner commit -qm Precious --allow-empty", true),
+        ("git init -q inner; touch inner/precious", true),
+    ] {
+        let world = World::new();
+        let place = world.worktree("fix").await;
+        sh(&place.cwd, &format!("echo new >new; {script}"));
+        let notice = world.spaces.retire(&place).await.err();
+        assert_eq!(notice.is_some_and(|notice| notice.contains("inner")), stays, "{script}");
+        assert_eq!(place.cwd.exists(), stays, "{script}");
+        assert_eq!(world.sh("git show rouse/fix:new"), "new");
+    }
+}

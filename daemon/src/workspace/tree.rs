@@ -1,0 +1,169 @@
+//! Git trees: taking one from the files on disk, comparing two, and merging three.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+
+use super::git::{Git, fields, path_from};
+use super::repository::{git_dir, not_a_repository};
+use super::{Result, Workspaces, cannot};
+
+/// Git with an index of its own, which goes when this does.
+pub struct Index {
+    pub git: Git,
+    pub dir: TempDir,
+}
+
+impl Index {
+    pub async fn tree(&self) -> Result<String> {
+        self.git.call(&["write-tree"]).line().await
+    }
+}
+
+/// A working tree's tracked and untracked files, ignored ones aside.
+pub struct Snapshot {
+    pub index: Index,
+    /// Git's complaint, if it had to leave something out.
+    pub incomplete: Option<String>,
+}
+
+/// A path's mode and object.
+#[derive(Clone, PartialEq)]
+pub struct Entry {
+    mode: String,
+    id: String,
+}
+
+impl Entry {
+    pub fn exists(&self) -> bool {
+        self.mode != "000000"
+    }
+
+    /// A submodule or nested repository, of which a tree knows only the commit.
+    pub fn is_repository(&self) -> bool {
+        self.mode == "160000"
+    }
+}
+
+#[derive(Clone)]
+pub struct Change {
+    pub path: PathBuf,
+    pub old: Entry,
+    pub new: Entry,
+}
+
+pub enum Merged {
+    Clean(String),
+    Conflicts(Vec<PathBuf>),
+}
+
+impl Workspaces {
+    fn empty_index(&self, git: &Git) -> Result<Index> {
+        let dir = self.scratch()?;
+        Ok(Index { git: git.with_index(dir.path().join("index")), dir })
+    }
+
+    pub(super) async fn index_of(&self, git: &Git, tree: &str) -> Result<Index> {
+        let index = self.empty_index(git)?;
+        index.git.call(&["read-tree", "--no-sparse-checkout", tree]).run().await?;
+        Ok(index)
+    }
+
+    /// Starts from a copy of the user's index, which says what is tracked and spares git from
+    /// reading the files that have not changed.
+    pub(super) async fn snapshot(&self, git: &Git) -> Result<Snapshot> {
+        let index = self.empty_index(git)?;
+        let original = git_dir(&git.dir).ok_or_else(|| not_a_repository(&git.dir))?.join("index");
+        let (from, to) = (original.clone(), index.dir.path().join("index"));
+        let copied = tokio::task::spawn_blocking(move || copy_index(&from, &to)).await;
+        copied.unwrap_or_else(|error| Err(error.into())).map_err(cannot("copy", &original))?;
+        let add = ["add", "--all", "--sparse", "--ignore-errors"];
+        let added = index.git.call(&add).answer().await?;
+        Ok(Snapshot { index, incomplete: (!added.yes).then_some(added.complaint) })
+    }
+
+    pub(super) async fn files_now(&self, git: &Git) -> Result<String> {
+        self.snapshot(git).await?.index.tree().await
+    }
+
+    /// `tree`, with the old side of each of `changes` put back.
+    pub(super) async fn revert(&self, git: &Git, tree: &str, changes: &[Change]) -> Result<String> {
+        if changes.is_empty() {
+            return Ok(tree.into());
+        }
+        let mut script = Vec::new();
+        for Change { path, old: Entry { mode, id }, .. } in changes {
+            script.extend(format!("{mode} {id}\t").bytes());
+            script.extend(path.as_os_str().as_bytes());
+            script.push(0);
+        }
+        let index = self.index_of(git, tree).await?;
+        index.git.call(&["update-index", "-z", "--index-info"]).input(script).run().await?;
+        index.tree().await
+    }
+}
+
+fn copy_index(from: &Path, to: &Path) -> io::Result<()> {
+    let mut original = match File::open(from) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+        opened => opened?,
+    };
+    let mut copy = File::create(to)?;
+    io::copy(&mut original, &mut copy)?;
+    // Git rereads files that are as new as the index. A later time would hide edits to those.
+    copy.set_modified(original.metadata()?.modified()?)
+}
+
+pub const DIFF_TREE: [&str; 3] = ["diff-tree", "-r", "--ignore-submodules=none"];
+
+pub async fn changes(git: &Git, from: &str, to: &str) -> Result<Vec<Change>> {
+    if from == to {
+        return Ok(Vec::new());
+    }
+    let args = [&DIFF_TREE[..], &["-z", "--no-renames", from, to]].concat();
+    let output = git.call(&args).run().await?;
+    let fields: Vec<_> = fields(&output).collect();
+    let change = |[about, path]: &[&[u8]; 2]| {
+        // ":OLD_MODE NEW_MODE OLD_ID NEW_ID STATUS"
+        let words: Vec<_> = str::from_utf8(about).ok()?.strip_prefix(':')?.split(' ').collect();
+        let [old_mode, new_mode, old_id, new_id, _] = words[..] else { return None };
+        Some(Change {
+            path: path_from(path),
+            old: Entry { mode: old_mode.into(), id: old_id.into() },
+            new: Entry { mode: new_mode.into(), id: new_id.into() },
+        })
+    };
+    Ok(fields.as_chunks().0.iter().filter_map(change).collect())
+}
+
+/// Makes in `ours` the changes that lead from `base` to `theirs`. No file is touched.
+pub async fn merge(git: &Git, base: &str, ours: &str, theirs: &str) -> Result<Merged> {
+    if base == ours || ours == theirs {
+        return Ok(Merged::Clean(theirs.into()));
+    } else if base == theirs {
+        return Ok(Merged::Clean(ours.into()));
+    }
+    // Before 2.40, git can't be told the base: it has to find it in a history.
+    let base = git.commit(base, &[], "base").await?;
+    let ours = git.commit(ours, &[&base], "ours").await?;
+    let theirs = git.commit(theirs, &[&base], "theirs").await?;
+    let args = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", &ours, &theirs];
+    let answer = git.call(&args).answer().await?;
+    let mut fields = fields(&answer.output);
+    let tree = String::from_utf8_lossy(fields.next().unwrap_or_default());
+    if answer.yes {
+        return Ok(Merged::Clean(tree.into()));
+    }
+    // A file that clashes with a directory is listed as PATH~COMMIT.
+    let suffixes = [format!("~{ours}"), format!("~{theirs}")];
+    let plain = |path: &[u8]| {
+        let stripped = suffixes.iter().find_map(|suffix| path.strip_suffix(suffix.as_bytes()));
+        path_from(stripped.unwrap_or(path))
+    };
+    let mut paths: Vec<_> = fields.map(plain).collect();
+    paths.dedup();
+    Ok(Merged::Conflicts(paths))
+}
