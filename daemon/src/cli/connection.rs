@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::bail;
 use rouse_protocol::method::{
-    DispatchCommand, GetStatus, ListThreads, Method, ResolveThread, Threads,
+    DispatchCommand, GetStatus, GetThreadProjection, ListThreads, Method, Projection,
+    ResolveThread, Threads,
 };
 use rouse_protocol::{Accepted, Client, ClientError, Command, Event, RefusalCode, Thread};
 use serde::de::DeserializeOwned;
@@ -36,6 +37,8 @@ const STOP_GRACE: Duration = Duration::from_secs(60);
 pub struct Identity {
     pub version: String,
     pub pid: u32,
+    /// The latest event when we connected.
+    pub sequence: u64,
 }
 
 impl Identity {
@@ -47,14 +50,14 @@ impl Identity {
     }
 }
 
-pub const RESTART_HINT: &str = "restart it: `rouse daemon stop && rouse daemon start`";
+pub const RESTART_HINT: &str = "restart it with `rouse daemon restart`";
 
 #[derive(Debug)]
 pub struct Connection {
     home: Home,
     client: Client,
     socket: UnixStream,
-    deadline: Option<Instant>,
+    pub deadline: Option<Instant>,
     pub daemon: Identity,
 }
 
@@ -114,23 +117,12 @@ impl Connection {
 
     /// Applies a command exactly once.
     pub fn command(&mut self, command: Command) -> anyhow::Result<Accepted> {
-        let mut random = [0; 16];
-        getrandom::fill(&mut random)?;
-        self.command_as(format!("cli-{:032x}", u128::from_le_bytes(random)), command)
+        self.command_as(fresh_command_id()?, command)
     }
 
     /// Applies a command, unless it was applied under this id before.
     pub fn command_as(&mut self, command_id: String, command: Command) -> anyhow::Result<Accepted> {
-        let request = DispatchCommand { command_id, command };
-        for tried in 1..TRIES {
-            match self.call(&request) {
-                Err(error) if is_refusal(&error, RefusalCode::OutcomeUnknown) => {
-                    sleep(Duration::from_millis(250) * tried);
-                }
-                answer => return answer,
-            }
-        }
-        self.call(&request)
+        dispatch(command_id, command, |request| self.call(request))
     }
 
     /// The thread that a user means by an id, a name or a prefix.
@@ -140,15 +132,13 @@ impl Connection {
 
     /// Every page of a listing. Its `sequence` is that of the first.
     pub fn threads(&mut self, filter: ListThreads) -> anyhow::Result<Threads> {
-        let mut filter = ListThreads { limit: Some(1_000), ..filter };
-        let mut all = self.call(&filter)?;
-        while let Some(cursor) = all.next_cursor.take() {
-            filter.cursor = Some(cursor);
-            let page = self.call(&filter)?;
-            all.threads.extend(page.threads);
-            all.next_cursor = page.next_cursor;
-        }
-        Ok(all)
+        all_pages(filter, |page| self.call(page))
+    }
+
+    /// A thread's unfinished runs, and its latest `finished` ones.
+    pub fn projection(&mut self, thread: &Thread, finished: u32) -> anyhow::Result<Projection> {
+        let thread_id = thread.id.clone();
+        self.call(&GetThreadProjection { thread_id, limit: Some(finished), cursor: None })
     }
 
     /// Waits for an event. After a [`Lost`], call [`Connection::ride_out`] and subscribe again.
@@ -212,6 +202,51 @@ impl AsFd for Connection {
 #[derive(Debug, thiserror::Error)]
 #[error("the connection was closed")]
 pub struct Lost;
+
+pub fn fresh_command_id() -> anyhow::Result<String> {
+    let mut random = [0; 16];
+    getrandom::fill(&mut random)?;
+    Ok(format!("cli-{:032x}", u128::from_le_bytes(random)))
+}
+
+/// Sends a command through `call`, and again under the same id while its outcome is unknown.
+pub fn dispatch(
+    command_id: String,
+    command: Command,
+    mut call: impl FnMut(&DispatchCommand) -> anyhow::Result<Accepted>,
+) -> anyhow::Result<Accepted> {
+    let request = DispatchCommand { command_id, command };
+    for tried in 1..TRIES {
+        match call(&request) {
+            Err(error) if is_refusal(&error, RefusalCode::OutcomeUnknown) => {
+                sleep(Duration::from_millis(250) * tried);
+            }
+            answer => return answer,
+        }
+    }
+    call(&request)
+}
+
+/// The filter for a thread and its descendants.
+pub fn tree_of(thread: &Thread) -> ListThreads {
+    let include_archived = Some(thread.archived_at.is_some());
+    ListThreads { tree_of: Some(thread.id.clone()), include_archived, ..Default::default() }
+}
+
+pub fn all_pages(
+    filter: ListThreads,
+    mut call: impl FnMut(&ListThreads) -> anyhow::Result<Threads>,
+) -> anyhow::Result<Threads> {
+    let mut filter = ListThreads { limit: Some(1_000), ..filter };
+    let mut all = call(&filter)?;
+    while let Some(cursor) = all.next_cursor.take() {
+        filter.cursor = Some(cursor);
+        let page = call(&filter)?;
+        all.threads.extend(page.threads);
+        all.next_cursor = page.next_cursor;
+    }
+    Ok(all)
+}
 
 pub fn check_deadline(deadline: Option<Instant>) -> Result<(), Problem> {
     match deadline {

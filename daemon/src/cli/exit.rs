@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use rouse_protocol::{Refusal, RefusalCode, RpcError};
 
-use super::out::{self, BAD, DIM, paint};
+use super::out::{self, BAD, paint};
 use super::text::clean;
 
 /// What each command returns. An error exits as its [`Problem`] or [`Refusal`] says, else with 1.
@@ -87,9 +87,7 @@ pub fn report(error: &anyhow::Error, json: bool) -> Exit {
     }
     let (exit, hint) = classify(error);
     out::note(format_args!("{} {}", paint(BAD, "error:"), clean(&format!("{error:#}"))));
-    if let Some(hint) = hint {
-        out::note(format_args!("{} {}", paint(DIM, "hint:"), clean(&hint)));
-    }
+    out::hint(hint.as_deref());
     let refusal = error.downcast_ref::<Refusal>().cloned().map(RpcError::from);
     if json && let Some(error) = refusal.as_ref().or(error.downcast_ref()) {
         // The cause is on standard error already.

@@ -11,10 +11,14 @@ use std::time::{Duration, Instant};
 use anyhow::bail;
 
 use super::connection::{Connection, check_deadline};
+use super::daemon::service::Service;
 use super::exit::{Exit, Problem};
 use crate::home::Home;
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// How long a service that was told to start has to take the lock.
+const SERVICE_GRACE: Duration = Duration::from_secs(5);
 
 /// The first try may lose the lock to a daemon that then goes away.
 const TRIES: usize = 2;
@@ -23,7 +27,8 @@ const MAX_COMPLAINT_BYTES: u64 = 64 << 10;
 
 /// Starts the daemon, unless someone else is just doing so, and connects to it.
 pub fn start(home: &Home, deadline: Option<Instant>) -> anyhow::Result<Connection> {
-    let began = Instant::now();
+    let mut service = Service::installed(home);
+    let mut began = Instant::now();
     let mut child: Option<Child> = None;
     let mut failures = Vec::new();
     loop {
@@ -41,6 +46,14 @@ pub fn start(home: &Home, deadline: Option<Instant>) -> anyhow::Result<Connectio
                 child = None;
             }
         } else if !is_locked(home) {
+            // If the service fails, a daemon of our own does the work or gives the cause.
+            if service.take().is_some_and(|service| service.start().is_ok()) {
+                began = Instant::now();
+                while !is_locked(home) && began.elapsed() < SERVICE_GRACE {
+                    sleep(Duration::from_millis(10));
+                }
+                continue;
+            }
             if let Some(cause) = failures.get(TRIES - 1) {
                 bail!(cannot_start(cause));
             }
@@ -100,7 +113,7 @@ pub fn detach() -> io::Result<()> {
 }
 
 /// What a daemon that has exited gave as the cause.
-fn complaint(child: &mut Child, status: ExitStatus) -> String {
+pub fn complaint(child: &mut Child, status: ExitStatus) -> String {
     let mut said = Vec::new();
     if let Some(stderr) = child.stderr.take() {
         // What was read before an error is still worth showing.
@@ -115,7 +128,7 @@ fn complaint(child: &mut Child, status: ExitStatus) -> String {
     }
 }
 
-fn cannot_start(cause: &str) -> Problem {
+pub fn cannot_start(cause: &str) -> Problem {
     let (cause, hint) = cause.split_once("\nhint: ").map_or((cause, None), |(a, b)| (a, Some(b)));
     let problem = Exit::Unreachable.because(format!("the daemon can't start: {cause}"));
     Problem { hint: hint.map(String::from), ..problem }

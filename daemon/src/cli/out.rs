@@ -75,6 +75,12 @@ pub fn warn(text: &str) {
     note(format_args!("{} {}", paint(WARN, "warning:"), clean(text)));
 }
 
+pub fn hint(cure: Option<&str>) {
+    if let Some(cure) = cure {
+        note(format_args!("{} {}", paint(DIM, "hint:"), clean(cure)));
+    }
+}
+
 /// The width of `stream`, if it is a terminal that knows it.
 pub fn columns(stream: impl AsFd) -> Option<usize> {
     let size = rustix::termios::tcgetwinsize(stream).ok()?;

@@ -82,6 +82,13 @@ pub fn short_count(count: u64) -> String {
     }
 }
 
+/// `950 B`, `1.2 MB`.
+pub fn short_bytes(bytes: u64) -> String {
+    let mut short = short_count(bytes) + "B";
+    short.insert(short.find(char::is_alphabetic).unwrap_or(0), ' ');
+    short
+}
+
 /// `1 run`, `2 runs`.
 pub fn plural(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
