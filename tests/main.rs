@@ -1,3 +1,4 @@
 //! Every test that needs the real binary, in one test program: linking it is slow.
 
+pub mod agents;
 pub mod harness;
