@@ -38,9 +38,11 @@ mod build;
 mod context;
 mod diff;
 mod failure;
+mod form;
 mod ids;
 mod instance;
 pub mod jsonrpc;
+mod lenient;
 pub mod testing;
 
 #[doc(hidden)]
@@ -65,9 +67,11 @@ pub use build::SESSION_VARIABLES;
 pub use context::Context;
 pub use diff::unified_diff;
 pub use failure::retry_delay_ms;
+pub use form::Form;
 pub use ids::Uuids;
 #[doc(hidden)]
 pub use instance::Instance;
+pub use lenient::Lenient;
 
 use serde::de::DeserializeOwned;
 

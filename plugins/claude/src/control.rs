@@ -1,0 +1,60 @@
+//! The requests and replies that travel beside the conversation, in both directions.
+
+use rouse_sdk::provider::Context;
+use serde_json::{Value, json};
+
+/// What a request to Claude Code was for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Call {
+    Initialize,
+    ListRules,
+    Restrict,
+    /// An interrupt, or the end of a background task.
+    Stop,
+}
+
+#[derive(Default)]
+pub struct Control {
+    sent: u64,
+    waiting: Vec<(String, Call)>,
+}
+
+impl Control {
+    pub fn request(&mut self, cx: &mut Context, call: Call, request: Value) {
+        self.sent += 1;
+        let id = format!("rouse-{}", self.sent);
+        cx.write_json(&json!({"type": "control_request", "request_id": id, "request": request}));
+        self.waiting.push((id, call));
+    }
+
+    /// The request that `reply` answers.
+    pub fn take(&mut self, reply: &Value) -> Option<Call> {
+        let at = self.waiting.iter().position(|(id, _)| reply["request_id"] == **id)?;
+        Some(self.waiting.remove(at).1)
+    }
+
+    pub fn awaits(&self, call: Call) -> bool {
+        self.waiting.iter().any(|&(_, waiting)| waiting == call)
+    }
+}
+
+pub fn reply(cx: &mut Context, id: &str, response: Value) {
+    let response = json!({"subtype": "success", "request_id": id, "response": response});
+    cx.write_json(&json!({"type": "control_response", "response": response}));
+}
+
+pub fn refuse(cx: &mut Context, id: &str, error: &str) {
+    let response = json!({"subtype": "error", "request_id": id, "error": error});
+    cx.write_json(&json!({"type": "control_response", "response": response}));
+}
+
+/// What to read in place of a request or a reply that was too long, so that nobody waits for ever.
+pub fn overlong(start: &str) -> Option<Value> {
+    let kind = start.strip_prefix(r#"{"type":""#)?.split_once('"')?.0;
+    let id = start.split_once(r#""request_id":""#)?.1.split_once('"')?.0;
+    let response =
+        json!({"subtype": "error", "request_id": id, "error": "its reply was over 16 MiB"});
+    let request = json!({"subtype": "a request over 16 MiB"});
+    matches!(kind, "control_request" | "control_response")
+        .then(|| json!({"type": kind, "request_id": id, "request": request, "response": response}))
+}

@@ -1,0 +1,129 @@
+//! The provider for Claude Code, which it drives as `claude -p` with JSON streams both ways.
+
+mod control;
+mod handshake;
+mod outcome;
+mod plan;
+mod requests;
+#[cfg(test)]
+mod tests;
+mod tools;
+mod transcript;
+mod turn;
+
+use rouse_sdk::provider::{
+    Answer, Context, Decision, Description, Exit, Failure, Lenient, Provider, Session, Steer, Turn,
+    Uuids,
+};
+use serde_json::Value;
+
+use control::{Call, Control};
+use handshake::Handshake;
+use requests::Requests;
+use transcript::Transcript;
+use turn::{Background, Run};
+
+rouse_sdk::export_provider!(Claude);
+
+struct Claude {
+    ids: Uuids,
+    control: Control,
+    handshake: Handshake,
+    /// What Rouse sees as the live turn.
+    run: Option<Run>,
+    background: Background,
+    transcript: Transcript,
+    requests: Requests,
+}
+
+impl Provider for Claude {
+    type Settings = ();
+
+    fn describe() -> Description {
+        Description::of(&[("claude", &["claude"])])
+    }
+
+    fn open(session: Session, (): (), cx: &mut Context) -> Result<Self, Failure> {
+        let mut this = Self {
+            ids: Uuids::new(&session.seed),
+            control: Control::default(),
+            run: None,
+            background: Background::default(),
+            transcript: Transcript::default(),
+            requests: Requests::new(&session.mcp.name),
+            handshake: Handshake::new(session, cx),
+        };
+        this.handshake.launch(&mut this.ids, &mut this.control, cx);
+        Ok(this)
+    }
+
+    fn start_turn(&mut self, turn: Turn, cx: &mut Context) {
+        self.prompt(turn, cx);
+    }
+
+    fn steer(&mut self, steer: Steer, cx: &mut Context) {
+        self.send_steer(steer, cx);
+    }
+
+    fn interrupt(&mut self, cx: &mut Context) {
+        self.stop(cx);
+    }
+
+    fn answer(&mut self, answer: Answer, cx: &mut Context) {
+        if self.requests.answer(&answer, cx) && answer.decision == Decision::Cancel {
+            self.stop(cx);
+        }
+    }
+
+    fn line(&mut self, line: &str, cx: &mut Context) {
+        match line.parse::<Value>() {
+            Ok(message) => self.receive(&message, cx),
+            Err(_) if line.trim().is_empty() => {}
+            Err(_) => {
+                let start = &line[..line.floor_char_boundary(200)];
+                rouse_sdk::log(&format!("skipped a line that is not protocol: {start}"));
+            }
+        }
+    }
+
+    fn overlong_line(&mut self, start: &str, cx: &mut Context) {
+        if let Some(stand_in) = control::overlong(start) {
+            self.receive(&stand_in, cx);
+        }
+    }
+
+    fn exited(&mut self, exit: Exit, cx: &mut Context) {
+        self.handshake.exited(&exit, &mut self.ids, &mut self.control, cx);
+    }
+}
+
+impl Claude {
+    fn receive(&mut self, message: &Value, cx: &mut Context) {
+        let id = message["request_id"].text();
+        match message["type"].text() {
+            "control_response" => self.replied(&message["response"], cx),
+            "control_request" => {
+                if let Some(request) = self.requests.read(id, &message["request"], cx) {
+                    self.open_run(cx);
+                    cx.ask(request);
+                }
+            }
+            "control_cancel_request" => self.requests.withdraw(id, cx),
+            "result" if !self.handshake.is_done() => self.handshake.refused(message, cx),
+            _ if !self.handshake.is_done() => {}
+            _ => self.observe(message, cx),
+        }
+        self.settle(cx);
+    }
+
+    fn replied(&mut self, reply: &Value, cx: &mut Context) {
+        match self.control.take(reply) {
+            Some(Call::Stop) | None => {}
+            Some(call) => {
+                if let Err(failure) = self.handshake.replied(call, reply, &mut self.control, cx) {
+                    cx.fail(failure);
+                }
+            }
+        }
+    }
+}

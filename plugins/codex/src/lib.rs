@@ -1,0 +1,152 @@
+//! The provider for Codex, which it drives as `codex app-server`.
+
+mod failure;
+mod handshake;
+mod items;
+mod requests;
+#[cfg(test)]
+mod tests;
+mod turn;
+
+use rouse_sdk::provider::jsonrpc::{Error, Message, Peer};
+use rouse_sdk::provider::{
+    Answer, Context, Decision, Description, Event, Failure, Launch, Provider, Session, Steer, Turn,
+};
+use serde_json::Value;
+
+use handshake::{Handshake, Step};
+use items::Items;
+use requests::Requests;
+use turn::{Run, Thread};
+
+rouse_sdk::export_provider!(Codex);
+
+struct Codex {
+    peer: Peer<Call>,
+    handshake: Handshake,
+    /// The conversation that Rouse prompts.
+    main: Thread,
+    /// The threads that it spawned. Their events share the pipe.
+    subagents: Vec<Thread>,
+    /// Whether Rouse was last told that subagents are at work.
+    background: bool,
+    /// What Rouse sees as the live turn.
+    run: Option<Run>,
+    items: Items,
+    requests: Requests,
+    /// Input and output tokens that subagents spent between runs, for the next run to report.
+    unreported: (u64, u64),
+}
+
+/// What a request to Codex was for.
+enum Call {
+    Handshake(Step),
+    Prompt,
+    Steer(u64),
+    Interrupt,
+    EndCommands,
+}
+
+/// The timers' ids.
+const RESUME_AGAIN: u64 = 0;
+const STALLED: u64 = 1;
+const SUBAGENT_OVERDUE: u64 = 2;
+
+impl Provider for Codex {
+    type Settings = ();
+
+    fn describe() -> Description {
+        Description::of(&[("codex", &["codex"])])
+    }
+
+    fn open(session: Session, (): (), cx: &mut Context) -> Result<Self, Failure> {
+        cx.launch(Launch { args: vec!["app-server".into()], ..Launch::default() });
+        let mut peer = Peer::unversioned();
+        Ok(Self {
+            handshake: Handshake::begin(session, &mut peer, cx),
+            peer,
+            main: Thread::default(),
+            subagents: Vec::new(),
+            background: false,
+            run: None,
+            items: Items::default(),
+            requests: Requests::default(),
+            unreported: (0, 0),
+        })
+    }
+
+    fn start_turn(&mut self, turn: Turn, cx: &mut Context) {
+        self.prompt(turn, cx);
+    }
+
+    fn steer(&mut self, steer: Steer, cx: &mut Context) {
+        self.send_steer(steer, cx);
+    }
+
+    fn interrupt(&mut self, cx: &mut Context) {
+        self.stop(cx);
+        self.settle(cx);
+    }
+
+    fn answer(&mut self, answer: Answer, cx: &mut Context) {
+        // Codex itself would end only the turn that asked, and only for some kinds of request.
+        if self.requests.answer(&answer, &self.peer, cx) && answer.decision == Decision::Cancel {
+            self.interrupt(cx);
+        }
+    }
+
+    fn line(&mut self, line: &str, cx: &mut Context) {
+        let message = self.peer.receive(line);
+        self.receive(message, cx);
+    }
+
+    fn overlong_line(&mut self, start: &str, cx: &mut Context) {
+        let message = self.peer.receive_overlong(cx, start);
+        self.receive(message, cx);
+    }
+
+    fn timer(&mut self, id: u64, cx: &mut Context) {
+        match id {
+            RESUME_AGAIN => self.handshake.open_thread(&mut self.peer, cx),
+            STALLED => self.give_up_if_stalled(cx),
+            _ => self.subagents.iter_mut().for_each(|subagent| subagent.expected = false),
+        }
+        self.settle(cx);
+    }
+}
+
+impl Codex {
+    fn receive(&mut self, message: Option<Message<Call>>, cx: &mut Context) {
+        match message {
+            Some(Message::Notification { method, params }) => self.notified(&method, &params, cx),
+            Some(Message::Request { id, method, params }) => self.asked(id, &method, &params, cx),
+            Some(Message::Response { call, result }) => self.replied(call, result, cx),
+            None => {}
+        }
+        self.settle(cx);
+    }
+
+    fn replied(&mut self, call: Call, result: Result<Value, Error>, cx: &mut Context) {
+        match (call, result) {
+            (Call::Handshake(step), result) => {
+                if let Err(failure) = self.handshake.replied(step, result, &mut self.peer, cx) {
+                    cx.fail(failure);
+                }
+                self.main.id = self.handshake.thread().into();
+            }
+            (Call::Prompt, Err(error)) => self.prompt_refused(&error, cx),
+            (Call::Steer(id), Err(_)) => cx.emit(Event::SteerMissed(id)),
+            (Call::EndCommands, _) => self.commands_ended(),
+            // What came of these is told by later events.
+            (Call::Prompt | Call::Steer(_) | Call::Interrupt, _) => {}
+        }
+    }
+
+    fn asked(&mut self, id: Value, method: &str, params: &Value, cx: &mut Context) {
+        let Some(request) = self.requests.read(&id, method, params, &self.items) else {
+            return self.peer.refuse_unknown(cx, id, method);
+        };
+        self.open_run_for_subagents(cx);
+        cx.ask(request);
+    }
+}

@@ -1,0 +1,290 @@
+//! Codex's turns, of the main thread and of its subagents, as the runs that Rouse sees.
+//!
+//! A run is the main thread's turn, except that Rouse takes requests only during a run. So when a
+//! subagent asks between turns, or its request is open as one ends, a run lasts until the subagents
+//! have finished.
+
+use std::iter::once;
+
+use rouse_sdk::provider::jsonrpc::Error;
+use rouse_sdk::provider::{Context, Event, FailureClass, Lenient, Outcome, Steer, Turn};
+use serde_json::{Value, json};
+
+use crate::{Call, Codex, STALLED, SUBAGENT_OVERDUE, failure, items};
+
+/// Codex retries an unreachable model for ever, and says so often enough not to count as silent.
+const MAX_STALL_MS: u64 = 30 * 60 * 1000;
+const MAX_SUBAGENT_START_MS: u64 = 60 * 1000;
+
+#[derive(Default)]
+pub struct Thread {
+    pub id: String,
+    /// Its live turn.
+    turn: Option<String>,
+    /// It was prompted, and its turn has yet to start.
+    pub expected: bool,
+    /// Its tokens so far. Codex repeats its last report after a resume or an error.
+    tokens: u64,
+}
+
+impl Thread {
+    fn is_busy(&self) -> bool {
+        self.expected || self.turn.is_some()
+    }
+}
+
+#[derive(Default)]
+pub struct Run {
+    /// When it began, in milliseconds since the Unix epoch.
+    began: u64,
+    /// Known once the main thread's turn is over, or is being ended.
+    outcome: Option<Outcome>,
+    /// Steers that came before Codex had a turn to add them to.
+    early_steers: Vec<Steer>,
+    waits_for_subagents: bool,
+    stopping: bool,
+    /// How many threads have yet to confirm that their commands have ended.
+    ending_commands: usize,
+    /// Why Codex is retrying, while it is.
+    stall: Option<String>,
+    /// When the usage limit that was reached resets.
+    reset: Option<u64>,
+}
+
+impl Codex {
+    pub fn prompt(&mut self, turn: Turn, cx: &mut Context) {
+        self.run = Some(Run { began: turn.now, ..Run::default() });
+        self.main.expected = true;
+        let params = json!({"threadId": self.main.id, "cwd": self.handshake.cwd(), "input": input(&turn.text)});
+        self.peer.request(cx, Call::Prompt, "turn/start", params);
+    }
+
+    pub fn prompt_refused(&mut self, error: &Error, cx: &mut Context) {
+        self.main.expected = false;
+        let Some(run) = &mut self.run else { return };
+        for steer in run.early_steers.drain(..) {
+            cx.emit(Event::SteerMissed(steer.id));
+        }
+        let error = json!({"message": error.message});
+        run.outcome = Some(Outcome::Failed(failure::of_turn(&error, None, run.began)));
+    }
+
+    pub fn send_steer(&mut self, steer: Steer, cx: &mut Context) {
+        match (&mut self.run, &self.main.turn) {
+            (Some(Run { stopping: false, .. }), Some(turn)) => {
+                let params = json!({
+                    "threadId": self.main.id,
+                    "expectedTurnId": turn,
+                    "clientUserMessageId": format!("steer-{}", steer.id),
+                    "input": input(&steer.text),
+                });
+                self.peer.request(cx, Call::Steer(steer.id), "turn/steer", params);
+            }
+            (Some(run), None) if self.main.expected => run.early_steers.push(steer),
+            _ => cx.emit(Event::SteerMissed(steer.id)),
+        }
+    }
+
+    /// Interrupts every live turn. One that has yet to start is interrupted when it does.
+    pub fn stop(&mut self, cx: &mut Context) {
+        let Some(run) = self.run.as_mut().filter(|run| !run.stopping) else { return };
+        run.stopping = true;
+        run.outcome.get_or_insert(Outcome::Interrupted);
+        for thread in once(&self.main).chain(&self.subagents) {
+            if let Some(turn) = &thread.turn {
+                let params = json!({"threadId": thread.id, "turnId": turn});
+                self.peer.request(cx, Call::Interrupt, "turn/interrupt", params);
+            }
+        }
+    }
+
+    pub fn commands_ended(&mut self) {
+        if let Some(run) = &mut self.run {
+            run.ending_commands = run.ending_commands.saturating_sub(1);
+        }
+    }
+
+    pub fn give_up_if_stalled(&mut self, cx: &mut Context) {
+        let Some(run) = &mut self.run else { return };
+        let Some(cause) = run.stall.take() else { return };
+        let minutes = MAX_STALL_MS / 60_000;
+        let cause = format!("Codex could not reach its model for {minutes} minutes: {cause}");
+        run.outcome = Some(Outcome::Failed(failure::explained(FailureClass::TimedOut, &cause)));
+        self.stop(cx);
+    }
+
+    pub fn open_run_for_subagents(&mut self, cx: &mut Context) {
+        if self.run.is_none() {
+            self.run = Some(Run { waits_for_subagents: true, ..Run::default() });
+            cx.emit(Event::TurnBegan);
+        }
+    }
+
+    /// Reports what the last input changed: the subagents' state, and the run's end.
+    pub fn settle(&mut self, cx: &mut Context) {
+        let background = self.subagents.iter().any(Thread::is_busy);
+        if std::mem::replace(&mut self.background, background) != background {
+            cx.emit(Event::Background(background));
+        }
+        if self.run.is_some() && self.unreported != (0, 0) {
+            let (input, output) = std::mem::take(&mut self.unreported);
+            cx.usage(input, output);
+        }
+        let is_over = |run: &mut Run| {
+            let waits = background && (run.waits_for_subagents || run.stopping);
+            !self.main.is_busy() && !waits && run.ending_commands == 0
+        };
+        if let Some(run) = self.run.take_if(is_over) {
+            self.items.flush(cx);
+            self.requests.cancel_all(&self.peer, cx);
+            cx.end_turn(run.outcome.unwrap_or(Outcome::Completed));
+        }
+    }
+
+    pub fn notified(&mut self, method: &str, params: &Value, cx: &mut Context) {
+        let thread = params["threadId"].text();
+        let is_main = thread == self.main.id;
+        match method {
+            "turn/started" => self.turn_started(thread, &params["turn"], cx),
+            "turn/completed" => self.turn_completed(thread, &params["turn"], cx),
+            "thread/closed" => self.subagents.retain(|subagent| subagent.id != thread),
+            "thread/tokenUsage/updated" => self.count_tokens(params),
+            "account/rateLimits/updated" => {
+                if let Some(run) = &mut self.run {
+                    run.reset = failure::reset(&params["rateLimits"]).or(run.reset);
+                }
+            }
+            "serverRequest/resolved" => self.requests.withdraw(&params["requestId"], cx),
+            "error" if is_main && params["willRetry"] == true => {
+                self.retrying(&params["error"], cx)
+            }
+            "turn/plan/updated" if is_main => cx.plan(items::plan(&params["plan"])),
+            "model/rerouted" if is_main => {
+                cx.notice(format!("Codex switched to the model {}.", params["toModel"].text()));
+            }
+            "warning" => rouse_sdk::log(params["message"].text()),
+            "configWarning" => rouse_sdk::log(params["summary"].text()),
+            _ if method.starts_with("item/") => self.item_event(method, params, cx),
+            _ => {}
+        }
+    }
+
+    fn thread(&mut self, id: &str) -> &mut Thread {
+        if id == self.main.id {
+            return &mut self.main;
+        }
+        let at =
+            self.subagents.iter().position(|subagent| subagent.id == id).unwrap_or_else(|| {
+                self.subagents.push(Thread { id: id.into(), ..Thread::default() });
+                self.subagents.len() - 1
+            });
+        &mut self.subagents[at]
+    }
+
+    fn turn_started(&mut self, id: &str, turn: &Value, cx: &mut Context) {
+        let thread = self.thread(id);
+        (thread.turn, thread.expected) = (Some(turn["id"].text().into()), false);
+        let is_main = id == self.main.id;
+        if is_main && self.run.is_none() {
+            self.run = Some(Run::default());
+            cx.emit(Event::TurnBegan);
+        }
+        let Some(run) = &mut self.run else { return };
+        if run.stopping {
+            let params = json!({"threadId": id, "turnId": turn["id"]});
+            self.peer.request(cx, Call::Interrupt, "turn/interrupt", params);
+        }
+        for steer in std::mem::take(&mut run.early_steers) {
+            self.send_steer(steer, cx);
+        }
+    }
+
+    fn turn_completed(&mut self, id: &str, turn: &Value, cx: &mut Context) {
+        let thread = self.thread(id);
+        if thread.turn.take_if(|live| turn["id"] == **live).is_none() {
+            return;
+        }
+        let Some(run) = &mut self.run else { return };
+        if run.stopping || turn["status"] == "interrupted" {
+            // An interrupt leaves the turn's commands running.
+            run.ending_commands += 1;
+            let params = json!({"threadId": id});
+            self.peer.request(cx, Call::EndCommands, "thread/backgroundTerminals/clean", params);
+        }
+        if id != self.main.id {
+            return;
+        }
+        self.handshake.mark_used(cx);
+        run.stall = None;
+        let now = turn["completedAt"].count().saturating_mul(1000).max(run.began);
+        run.outcome = Some(match turn["status"].text() {
+            "completed" => Outcome::Completed,
+            "interrupted" => run.outcome.take().unwrap_or(Outcome::Interrupted),
+            _ => Outcome::Failed(failure::of_turn(&turn["error"], run.reset, now)),
+        });
+        run.waits_for_subagents = turn["status"] == "completed" && self.requests.any_open();
+    }
+
+    fn count_tokens(&mut self, params: &Value) {
+        let (thread, usage) = (self.thread(params["threadId"].text()), &params["tokenUsage"]);
+        let total = usage["total"]["totalTokens"].count();
+        let is_new = std::mem::replace(&mut thread.tokens, total) != total;
+        if is_new && thread.turn.as_deref() == params["turnId"].as_str() {
+            let (input, output) = &mut self.unreported;
+            let last = |key: &str| usage["last"][key].count();
+            let uncached = last("inputTokens").saturating_sub(last("cachedInputTokens"));
+            *input = input.saturating_add(uncached);
+            *output = output.saturating_add(last("outputTokens"));
+        }
+    }
+
+    fn retrying(&mut self, error: &Value, cx: &mut Context) {
+        let Some(run) = &mut self.run else { return };
+        let cause = error["additionalDetails"].as_str().unwrap_or(error["message"].text());
+        if run.stall.replace(cause.into()).is_none() {
+            cx.notice(format!("Codex is retrying: {cause}"));
+            cx.set_timer(STALLED, MAX_STALL_MS);
+        }
+    }
+
+    fn item_event(&mut self, method: &str, params: &Value, cx: &mut Context) {
+        let (item, is_main) = (&params["item"], params["threadId"] == *self.main.id);
+        for id in items::spawned(item) {
+            if id != self.main.id && self.subagents.iter().all(|known| known.id != id) {
+                self.thread(id).expected = true;
+                cx.set_timer(SUBAGENT_OVERDUE, MAX_SUBAGENT_START_MS);
+            }
+        }
+        // A command that outlived its turn reports late, and is no part of this one.
+        if self.thread(params["threadId"].text()).turn.as_deref() != params["turnId"].as_str() {
+            return;
+        }
+        match (method, item["type"].text()) {
+            ("item/started", "userMessage") if is_main => {
+                let steer =
+                    item["clientId"].text().strip_prefix("steer-").and_then(|id| id.parse().ok());
+                cx.emit(steer.map_or(Event::PromptTaken, Event::SteerTaken));
+            }
+            (_, "userMessage") => {}
+            _ if is_main => {
+                if let Some(run) = &mut self.run {
+                    run.stall = None;
+                }
+                if method == "item/completed" {
+                    self.handshake.mark_used(cx);
+                }
+                self.items.speech(method, params, cx);
+                self.items.work(method, params, cx);
+            }
+            // With the main thread idle, a subagent's words are the only answer that a run gets.
+            ("item/completed", "agentMessage") if !self.main.is_busy() => {
+                self.items.speech(method, params, cx);
+            }
+            _ => self.items.work(method, params, cx),
+        }
+    }
+}
+
+fn input(text: &str) -> Value {
+    json!([{"type": "text", "text": text}])
+}
