@@ -3,6 +3,7 @@
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
 
 use rouse_protocol::{Refusal, RefusalCode};
 
@@ -61,6 +62,7 @@ impl Workspaces {
 
         let inside = place.git(&worktree.folder);
         inside.call(&["read-tree", "--reset", "-u", "HEAD"]).run().await?;
+        settle_index(&inside, &worktree.note("index")?).await?;
         if let Some(lost) = lost {
             let plan = self.plan(&inside, &inside.tree_of("HEAD").await?, &lost).await?;
             plan.carry_out(&mut refs).await?;
@@ -87,6 +89,20 @@ impl Workspaces {
         let message = format!("Start {} from uncommitted work", place.name);
         origin.commit(&files, head.as_deref().as_slice(), &message).await
     }
+}
+
+/// Git trusts no file that is from the same second as its index, and a checkout writes thousands
+/// in that second. Left so, every checkpoint would read them all again.
+async fn settle_index(git: &Git, index: &Path) -> Result<()> {
+    /// About 2,500 files.
+    const WORTH_THE_WAIT: u64 = 200_000;
+    if index.metadata().is_ok_and(|about| about.len() > WORTH_THE_WAIT) {
+        // The clock that stamps files may lag by a tick.
+        let into_second = UNIX_EPOCH.elapsed().unwrap_or_default().subsec_millis();
+        tokio::time::sleep(Duration::from_millis((1_020 - into_second).into())).await;
+        git.call(&["update-index", "-q", "--refresh"]).answer().await?;
+    }
+    Ok(())
 }
 
 impl Worktree {

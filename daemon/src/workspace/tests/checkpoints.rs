@@ -147,3 +147,15 @@ async fn forgetting_drops_only_what_was_named() {
     assert_eq!(world.sh("git for-each-ref refs/rouse/shared"), "");
     assert_eq!(world.changed(&other, None).await, ["three"]);
 }
+
+#[tokio::test]
+async fn in_a_large_new_worktree_only_the_changed_files_are_read() {
+    let world = World::new();
+    world.sh("mkdir many; cd many; seq 3000 | xargs touch; git add -A; git commit -qm Many");
+    let place = world.worktree("fix").await;
+    // Git gives a clean filter each file that it reads.
+    world.sh("echo 'many/9* filter=spy' >.git/info/attributes
+        git config filter.spy.clean \"echo %f >>$PWD/../read; cat\"");
+    world.turn(&place, 1, "echo new >many/900").await;
+    assert_eq!(sh(&world.root, "sort -u read"), "many/900");
+}
