@@ -31,6 +31,7 @@ mod show;
 pub mod table;
 pub mod text;
 pub mod time;
+mod top;
 pub mod transcript;
 mod wait;
 mod watch;
@@ -75,6 +76,8 @@ enum Verb {
     /// List the threads as trees (the default)
     #[command(visible_alias = "list")]
     Ls(ls::Ls),
+    /// Watch the threads live, and act on them
+    Top(top::Top),
     /// Show one thread, and why it is quiet
     Show(show::Show),
     /// Print a thread's transcript
@@ -147,6 +150,7 @@ impl Verb {
             Self::Send(verb) => verb.run(cx),
             Self::Wait(verb) => verb.run(cx),
             Self::Ls(verb) => verb.run(cx),
+            Self::Top(verb) => verb.run(cx),
             Self::Show(verb) => verb.run(cx),
             Self::Log(verb) => verb.run(cx),
             Self::Approve(verb) => verb.run(cx),
