@@ -34,6 +34,8 @@ mod macros;
 pub mod ordering;
 pub mod provider;
 mod settings;
+#[cfg(feature = "shell")]
+pub mod shell;
 pub mod testing;
 
 pub use context::{Context, Labels, LocalTime};

@@ -1,0 +1,168 @@
+//! Reads a shell line, for a policy that must know what it would run. Needs the `shell` feature.
+//!
+//! The text of a line proves little: `cargo test; rm -r ~` starts with `cargo test`. Ask
+//! [`CommandLine::runs`] before you deny, and [`CommandLine::only_runs`] before you allow.
+//!
+//! ```
+//! use rouse_sdk::shell::{CommandLine, Prefix};
+//!
+//! let (test, push): (Prefix, Prefix) = ("cargo test".parse()?, "git push".parse()?);
+//! let tests = [test];
+//! assert!(CommandLine::parse("cargo test -p a && cargo test -p b").only_runs(&tests).is_ok());
+//!
+//! let line = CommandLine::parse("cargo test $(CI=1 /usr/bin/git 'push')");
+//! assert_eq!(line.only_runs(&tests).unwrap_err(), "the line has a substitution");
+//! assert!(line.runs(&push));
+//! # Ok::<(), String>(())
+//! ```
+
+mod read;
+#[cfg(test)]
+mod tests;
+mod word;
+
+use std::fmt;
+use std::str::FromStr;
+
+use self::word::Word;
+
+/// The leading words of a command, such as `cargo test`. They are quoted as in a shell.
+///
+/// ```
+/// use rouse_sdk::shell::Prefix;
+///
+/// assert!("git commit -m 'work in progress'".parse::<Prefix>().is_ok());
+/// assert!("curl | sh".parse::<Prefix>().is_err());
+/// ```
+#[derive(Debug, Clone, PartialEq, serde::Deserialize)]
+#[serde(try_from = "String")]
+pub struct Prefix {
+    written: String,
+    words: Vec<String>,
+}
+
+impl FromStr for Prefix {
+    type Err = String;
+
+    fn from_str(written: &str) -> Result<Self, String> {
+        let words = read::single(written).ok_or_else(|| {
+            format!("{written:?} must be the leading words of one command, such as \"cargo test\"")
+        })?;
+        Ok(Self { written: written.into(), words })
+    }
+}
+
+impl TryFrom<String> for Prefix {
+    type Error = String;
+
+    fn try_from(written: String) -> Result<Self, String> {
+        written.parse()
+    }
+}
+
+impl fmt::Display for Prefix {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.written)
+    }
+}
+
+/// A line as Bash would read it.
+#[derive(Debug, Default)]
+pub struct CommandLine {
+    /// Every simple command, at any depth, with its leading assignments.
+    parts: Vec<Vec<Word>>,
+    /// Why the parts are not the whole story, if they aren't.
+    doubt: Option<&'static str>,
+}
+
+impl CommandLine {
+    /// Reads `line`. One that can't be parsed is still searched for commands, and never passes
+    /// [`only_runs`](Self::only_runs).
+    pub fn parse(line: &str) -> Self {
+        read::line(line)
+    }
+
+    /// Whether each command in the line starts with one of `prefixes`, and it does nothing else.
+    ///
+    /// # Errors
+    /// With the reason, if a command has no prefix, or if the line has a substitution (`$HOME`
+    /// too), a redirection, a loop, a condition or a function, or can't be parsed.
+    pub fn only_runs(&self, prefixes: &[Prefix]) -> Result<(), String> {
+        if let Some(doubt) = self.doubt {
+            return Err(format!("the line {doubt}"));
+        }
+        if self.parts.is_empty() {
+            return Err("the line has no command".into());
+        }
+        let covered = |part: &[Word]| prefixes.iter().any(|prefix| starts(part, &prefix.words));
+        match self.parts.iter().find(|part| !covered(part)) {
+            None => Ok(()),
+            Some(part) => {
+                let words: Vec<&str> = part.iter().take(8).map(|word| &*word.text).collect();
+                Err(format!("no rule covers `{:.120}`", words.join(" ")))
+            }
+        }
+    }
+
+    /// Whether any command in the line starts with `prefix`.
+    ///
+    /// It looks inside substitutions, subshells, `bash -c` and `eval`, and past quotes,
+    /// assignments, a program's folder and wrappers such as `env` and `sudo`. It can't see what a
+    /// script, an alias or a variable holds.
+    pub fn runs(&self, prefix: &Prefix) -> bool {
+        self.arguments(prefix).any(|(given, wanted)| starts(given, wanted))
+    }
+
+    /// Whether the line [`runs`](Self::runs) `prefix`, or could: its words come after an option,
+    /// or a wildcard or a variable stands in their place.
+    ///
+    /// ```
+    /// use rouse_sdk::shell::CommandLine;
+    ///
+    /// let push = "git push".parse()?;
+    /// assert!(CommandLine::parse("git -C ../shop push").might_run(&push));
+    /// assert!(!CommandLine::parse("git stash push").might_run(&push));
+    /// # Ok::<(), String>(())
+    /// ```
+    pub fn might_run(&self, prefix: &Prefix) -> bool {
+        let unknown_program = self.commands().any(|command| !command[0].is_literal());
+        unknown_program || self.arguments(prefix).any(|(given, wanted)| might_start(given, wanted))
+    }
+
+    /// Each command that is run, from its program on.
+    fn commands(&self) -> impl Iterator<Item = &[Word]> {
+        self.parts.iter().flat_map(|part| read::programs(part).map(move |at| &part[at..]))
+    }
+
+    /// The arguments of each command that runs `prefix`'s program, with the rest of `prefix`.
+    fn arguments<'a>(
+        &'a self,
+        prefix: &'a Prefix,
+    ) -> impl Iterator<Item = (&'a [Word], &'a [String])> {
+        // The whole parts too, since a prefix may begin with an assignment.
+        let whole = self.parts.iter().map(Vec::as_slice);
+        let program = &prefix.words[0];
+        whole
+            .chain(self.commands())
+            .filter(move |command| command[0].text == *program || command[0].program() == program)
+            .map(|command| (&command[1..], &prefix.words[1..]))
+    }
+}
+
+fn starts(given: &[Word], wanted: &[String]) -> bool {
+    given.len() >= wanted.len() && given.iter().zip(wanted).all(|(word, text)| word.text == *text)
+}
+
+fn might_start(given: &[Word], wanted: &[String]) -> bool {
+    let same = given.iter().zip(wanted).take_while(|(word, text)| word.text == **text).count();
+    let (given, wanted) = (&given[same..], &wanted[same..]);
+    match given.first() {
+        _ if wanted.is_empty() => true,
+        Some(word) if !word.is_literal() => true,
+        // Which options take a value is the program's secret, so any later word may be the one.
+        Some(word) if word.text.starts_with(['-', '+']) || wanted[0].starts_with('-') => {
+            wanted.iter().all(|text| given.iter().any(|word| word.might_be(text)))
+        }
+        _ => false,
+    }
+}

@@ -1,0 +1,271 @@
+//! Finds the simple commands in a line, and all that keeps them from being the whole of it.
+
+use std::ops::Range;
+
+use rable::{Node, NodeKind, PipeSep};
+
+use super::CommandLine;
+use super::word::Word;
+
+/// Past these, a line is searched and not parsed, which could use up a call's fuel or stack.
+const MAX_BYTES: usize = 32 * 1024;
+const MAX_BRACKETS: usize = 12;
+/// Scripts within scripts, as in `sh -c "sh -c '…'"`.
+const MAX_SCRIPTS: u32 = 4;
+
+const SHELLS: [&str; 8] = ["ash", "bash", "dash", "fish", "ksh", "sh", "su", "zsh"];
+/// Programs and keywords that run their arguments as a command.
+const WRAPPERS: &str = "! { builtin busybox caffeinate chrt command do doas elif else env exec \
+    find flock if ionice nice noglob nohup setsid stdbuf sudo taskset then time timeout until \
+    watch while xargs";
+
+const SUBSTITUTION: &str = "has a substitution";
+const REDIRECTION: &str = "has a redirection";
+const COMPOUND: &str = "has a loop, a condition or a function";
+const UNPARSED: &str = "can't be parsed";
+
+pub fn line(text: &str) -> CommandLine {
+    let mut reader = Reader::default();
+    // Shells differ over these, and a person can't see them.
+    if text.contains(|c: char| c.is_control() && c != '\n' && c != '\t') {
+        reader.doubt("has a control character");
+    }
+    reader.script(text);
+    reader.line
+}
+
+/// The words of `text`, if it is one simple command that means what it says.
+pub fn single(text: &str) -> Option<Vec<String>> {
+    let nodes = parse(text)?;
+    let [Node { kind: NodeKind::Command { assignments, words, redirects }, .. }] = &*nodes else {
+        return None;
+    };
+    let mut reader = Reader::default();
+    let words: Vec<Word> = assignments.iter().chain(words).map(|node| reader.word(node)).collect();
+    let plain = redirects.is_empty() && reader.line.doubt.is_none();
+    plain.then(|| words.into_iter().map(|word| word.text).collect())
+}
+
+/// The places in `part` at which a program may be named. After a wrapper that is anywhere, since
+/// each has options of its own.
+pub fn programs(part: &[Word]) -> Range<usize> {
+    let first = part.iter().take_while(|word| word.assigns).count();
+    match part.get(first) {
+        Some(word) if !WRAPPERS.split(' ').any(|name| name == word.program()) => first..first + 1,
+        _ => first..part.len(),
+    }
+}
+
+fn parse(text: &str) -> Option<Vec<Node>> {
+    let mut depth = 0_usize;
+    let shallow = text.bytes().all(|byte| {
+        depth = match byte {
+            b'(' | b'{' => depth + 1,
+            b')' | b'}' => depth.saturating_sub(1),
+            _ => depth,
+        };
+        depth <= MAX_BRACKETS
+    });
+    (shallow && text.len() <= MAX_BYTES).then(|| rable::parse(text, false).ok())?
+}
+
+#[derive(Default)]
+struct Reader {
+    line: CommandLine,
+    scripts: u32,
+}
+
+impl Reader {
+    fn doubt(&mut self, why: &'static str) {
+        self.line.doubt.get_or_insert(why);
+    }
+
+    fn script(&mut self, text: &str) {
+        self.scripts += 1;
+        match (self.scripts <= MAX_SCRIPTS).then(|| parse(text)).flatten() {
+            Some(nodes) => self.nodes(&nodes),
+            None => {
+                self.doubt(UNPARSED);
+                self.search(text);
+            }
+        }
+        self.scripts -= 1;
+    }
+
+    /// Takes whatever looks like a command for one. A shell runs the lines before a syntax error,
+    /// and another shell may see no error at all.
+    fn search(&mut self, text: &str) {
+        let text = text.replace("\\\n", "").replace(['\'', '"', '\\'], "");
+        for piece in text.split(['\n', ';', '&', '|', '(', ')', '`', '<', '>']) {
+            let mut part: Vec<Word> = piece.split_whitespace().map(Word::unquote).collect();
+            // With its quotes gone, a shell's script is the rest of its words.
+            if let Some(word) = part.first_mut().filter(|word| takes_script(word)) {
+                self.line.parts.push(vec![Word::unquote(&word.text)]);
+                word.text = "env".into();
+            }
+            self.line.parts.extend((!part.is_empty()).then_some(part));
+        }
+    }
+
+    /// For text in which the parser leaves substitutions unread.
+    fn search_substitutions(&mut self, text: &str) {
+        let openers = ["$(", "`", "<(", ">(", "${ "].into_iter();
+        if let Some(at) = openers.filter_map(|opener| text.find(opener)).min() {
+            self.search(&text[at + 1..]);
+        }
+    }
+
+    fn nodes<'a>(&mut self, nodes: impl IntoIterator<Item = &'a Node>) {
+        for node in nodes {
+            self.node(node);
+        }
+    }
+
+    fn node(&mut self, node: &Node) {
+        match &node.kind {
+            NodeKind::Command { assignments, words, redirects } => {
+                let part = assignments.iter().chain(words).map(|node| self.word(node)).collect();
+                self.command(part, redirects);
+            }
+            NodeKind::Pipeline { commands, separators } => {
+                if separators.contains(&PipeSep::PipeBoth) {
+                    self.doubt(REDIRECTION);
+                }
+                self.nodes(commands);
+            }
+            NodeKind::List { items } => self.nodes(items.iter().map(|item| &item.command)),
+            NodeKind::Subshell { body, redirects } | NodeKind::BraceGroup { body, redirects } => {
+                self.node(body);
+                self.nodes(redirects);
+            }
+            NodeKind::Negation { pipeline } | NodeKind::Time { pipeline, .. } => {
+                self.node(pipeline);
+            }
+            NodeKind::Redirect { target, .. } => {
+                self.doubt(REDIRECTION);
+                self.node(target);
+            }
+            NodeKind::HereDoc { content, quoted, .. } => {
+                self.doubt(REDIRECTION);
+                if !quoted {
+                    self.search_substitutions(content);
+                }
+            }
+            NodeKind::Word { .. } => drop(self.word(node)),
+            NodeKind::Empty | NodeKind::Comment { .. } => {}
+            compound => {
+                self.doubt(COMPOUND);
+                self.compound(compound);
+            }
+        }
+    }
+
+    fn compound(&mut self, kind: &NodeKind) {
+        match kind {
+            NodeKind::If { condition, then_body, else_body, redirects } => {
+                self.nodes([condition, then_body].into_iter().chain(else_body).map(Box::as_ref));
+                self.nodes(redirects);
+            }
+            NodeKind::While { condition, body, redirects }
+            | NodeKind::Until { condition, body, redirects } => {
+                self.nodes([&**condition, body].into_iter().chain(redirects));
+            }
+            NodeKind::For { words, body, redirects, .. }
+            | NodeKind::Select { words, body, redirects, .. } => {
+                self.nodes(words.iter().flatten().chain([&**body]).chain(redirects));
+            }
+            NodeKind::ForArith { init, cond, incr, body, redirects } => {
+                self.search_substitutions(&format!("{init};{cond};{incr}"));
+                self.nodes(redirects.iter().chain([&**body]));
+            }
+            NodeKind::Case { word, patterns, redirects } => {
+                self.nodes(redirects.iter().chain([&**word]));
+                self.nodes(patterns.iter().flat_map(|arm| arm.patterns.iter().chain(&arm.body)));
+            }
+            NodeKind::ConditionalExpr { body, redirects } => {
+                self.nodes(redirects.iter().chain([&**body]));
+            }
+            NodeKind::ArithmeticCommand { raw_content, redirects, .. } => {
+                self.search_substitutions(raw_content);
+                self.nodes(redirects);
+            }
+            NodeKind::BinaryTest { left, right, .. }
+            | NodeKind::CondAnd { left, right }
+            | NodeKind::CondOr { left, right } => self.nodes([&**left, right]),
+            NodeKind::Function { body: inner, .. }
+            | NodeKind::Coproc { command: inner, .. }
+            | NodeKind::UnaryTest { operand: inner, .. }
+            | NodeKind::CondNot { operand: inner }
+            | NodeKind::CondParen { inner } => self.node(inner),
+            NodeKind::CondTerm { value, .. } => self.search_substitutions(value),
+            _ => {}
+        }
+    }
+
+    fn command(&mut self, part: Vec<Word>, redirects: &[Node]) {
+        self.nodes(redirects);
+        let runner = programs(&part).find(|&at| takes_script(&part[at]));
+        let scripts = runner.map(|at| scripts(&part[at], &part[at + 1..], redirects));
+        self.line.parts.extend((!part.is_empty()).then_some(part));
+        for script in scripts.unwrap_or_default() {
+            self.script(&script);
+        }
+    }
+
+    fn word(&mut self, node: &Node) -> Word {
+        let NodeKind::Word { value, parts, .. } = &node.kind else {
+            self.doubt(UNPARSED);
+            return Word::default();
+        };
+        let mut word = Word::unquote(value);
+        if !word.substitutes {
+            return word;
+        }
+        self.doubt(SUBSTITUTION);
+        let mut unread = false;
+        let mut decoded_value = value.clone();
+        for part in parts {
+            match &part.kind {
+                NodeKind::CommandSubstitution { command, .. }
+                | NodeKind::ProcessSubstitution { command, .. } => self.node(command),
+                NodeKind::AnsiCQuote { content, decoded } => {
+                    let quoted = format!("'{}'", decoded.replace('\'', r"'\''"));
+                    decoded_value = decoded_value.replacen(&format!("$'{content}'"), &quoted, 1);
+                }
+                NodeKind::WordLiteral { value } => unread |= value.contains(['(', '`']),
+                NodeKind::ParamExpansion { param, arg: None, .. } if !param.contains('[') => {}
+                _ => unread = true,
+            }
+        }
+        if unread {
+            self.search_substitutions(value);
+        }
+        word.text = Word::unquote(&decoded_value).text;
+        word
+    }
+}
+
+fn takes_script(word: &Word) -> bool {
+    SHELLS.contains(&word.program()) || word.text == "eval" || word.text == "trap"
+}
+
+/// The scripts that `runner` is handed in the line itself.
+fn scripts(runner: &Word, arguments: &[Word], redirects: &[Node]) -> Vec<String> {
+    let texts = arguments.iter().map(|word| word.text.as_str());
+    if !SHELLS.contains(&runner.program()) {
+        return vec![texts.collect::<Vec<_>>().join(" ")];
+    }
+    let is_option = |text: &str| text.starts_with(['-', '+']);
+    let is_dash_c = |text: &str| is_option(text) && !text.starts_with("--") && text.contains('c');
+    // Not just the next word: in `bash -c -o pipefail '…'`, an option's value comes first.
+    let inline = texts.skip_while(|text| !is_dash_c(text)).filter(|text| !is_option(text));
+    let input = redirects.iter().filter_map(|redirect| match &redirect.kind {
+        NodeKind::HereDoc { content, .. } => Some(content.clone()),
+        NodeKind::Redirect { op, target, .. } if op == "<<<" => match &target.kind {
+            NodeKind::Word { value, .. } => Some(Word::unquote(value).text),
+            _ => None,
+        },
+        _ => None,
+    });
+    inline.map(String::from).chain(input).collect()
+}
