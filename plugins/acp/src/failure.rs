@@ -32,9 +32,7 @@ pub fn of(error: &Error, agent: Agent, now: u64) -> Failure {
     let status = u16::try_from(error.code).ok().filter(|code| (400..600).contains(code));
     let class = match FailureClass::of(status, &format!("{cause} {}", error.data), now) {
         // The code is also JSON-RPC's first for any server error, so the words come first.
-        FailureClass::Other(_) if error.code == AUTH_REQUIRED && !cause.contains("ession") => {
-            FailureClass::NotLoggedIn
-        }
+        FailureClass::Other(_) if error.code == AUTH_REQUIRED => FailureClass::NotLoggedIn,
         class => class,
     };
     match (class, agent.login_command()) {

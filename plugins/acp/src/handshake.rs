@@ -29,6 +29,9 @@ pub struct State {
     version: Option<String>,
     resume_method: Option<&'static str>,
     exited_on_resume: bool,
+    /// Why the session could not be resumed. It is lost only once a new one has opened, since a
+    /// fault that prevents both, such as a lapsed login, must not cost the conversation.
+    lost: Option<String>,
     /// The reply that opened the session, with the modes and models on offer.
     offer: Value,
 }
@@ -69,6 +72,9 @@ impl Acp {
                 let id = id.ok_or_else(|| self.unusable("The agent gave its session no id"))?;
                 self.session_id = id.into();
                 self.handshake.offer = reply;
+                if let Some(cause) = self.handshake.lost.take() {
+                    cx.emit(Event::SessionLost(cause));
+                }
                 self.set_mode(cx)?;
             }
             Stage::SetMode => self.set_model(cx),
@@ -83,28 +89,27 @@ impl Acp {
             return;
         }
         if std::mem::replace(&mut self.handshake.exited_on_resume, true) {
-            self.lose_session("The agent exited twice while it loaded the session", cx);
+            self.give_up_session("The agent exited twice while it loaded the session");
         }
         self.launch(cx);
     }
 
     fn refused(&mut self, stage: Stage, error: &Error, cx: &mut Context) -> Result<(), Failure> {
         let failure = failure::of(error, self.agent, self.session.now);
-        // A fault that passes, or that the user can cure, must not cost the conversation.
-        if !matches!(failure.class, FailureClass::Other(_) | FailureClass::ContextFull) {
-            return Err(failure);
-        }
         let cause = failure::cause(error);
+        let has_own_cure =
+            !matches!(failure.class, FailureClass::Other(_) | FailureClass::ContextFull);
         match stage {
-            Stage::Initialize => Err(self.unusable(&cause)),
-            Stage::New => Err(failure),
-            Stage::Resume => {
-                self.lose_session(&cause, cx);
+            // An error about the session may quote a path, whose words can suggest any class.
+            Stage::Resume if !has_own_cure || cause.to_ascii_lowercase().contains("session") => {
+                self.give_up_session(&cause);
                 self.open_session(cx);
                 Ok(())
             }
-            Stage::SetMode => Err(self.bad_choice("mode", &cause)),
-            Stage::SetModel => Err(self.bad_choice("model", &cause)),
+            Stage::Initialize if !has_own_cure => Err(self.unusable(&cause)),
+            Stage::SetMode if !has_own_cure => Err(self.bad_choice("mode", &cause)),
+            Stage::SetModel if !has_own_cure => Err(self.bad_choice("model", &cause)),
+            _ => Err(failure),
         }
     }
 
@@ -129,15 +134,15 @@ impl Acp {
             (can["loadSession"] == true).then_some("session/load")
         };
         if self.session.resume.is_some() && !self.handshake.can_resume() {
-            self.lose_session("The agent no longer offers to resume sessions", cx);
+            self.give_up_session("The agent no longer offers to resume sessions");
         }
         self.open_session(cx);
         Ok(())
     }
 
-    fn lose_session(&mut self, cause: &str, cx: &mut Context) {
+    fn give_up_session(&mut self, cause: &str) {
         self.session.resume = None;
-        cx.emit(Event::SessionLost(cause.into()));
+        self.handshake.lost = Some(cause.into());
     }
 
     fn open_session(&mut self, cx: &mut Context) {

@@ -8,8 +8,6 @@ pub const COMMANDS: &[(&str, &[&str])] =
 
 pub const INSTRUCTIONS_FILE: &str = "instructions.md";
 
-const GEMINI_TRUST: &str = "GEMINI_CLI_TRUST_WORKSPACE";
-
 const ROUSE_TOOLS: [&str; 8] = [
     "capabilities",
     "delegate_task",
@@ -44,15 +42,21 @@ impl Agent {
 
     pub fn launch(self, session: &Session) -> Launch {
         let mut launch = Launch::default();
+        let mut unless_set = |name: &str, value: &str| {
+            if !session.env_names.iter().any(|set| set == name) {
+                launch.env.push((name.into(), value.into()));
+            }
+        };
         match self {
             Self::Opencode => {
+                // By default a declined request ends the turn, without a word.
+                let config = r#"{"experimental":{"continue_loop_on_deny":true}}"#;
+                unless_set("OPENCODE_CONFIG_CONTENT", config);
                 launch.env.push(("OPENCODE_PERMISSION".into(), opencode_permissions(session)));
             }
             // In a folder that it does not trust, it leaves out every MCP server without a word.
-            Self::Gemini if !session.env_names.iter().any(|name| name == GEMINI_TRUST) => {
-                launch.env.push((GEMINI_TRUST.into(), "true".into()));
-            }
-            Self::Gemini | Self::Other => {}
+            Self::Gemini => unless_set("GEMINI_CLI_TRUST_WORKSPACE", "true"),
+            Self::Other => {}
         }
         if let Some(text) = self.server_instructions(session) {
             launch.files.push((INSTRUCTIONS_FILE.into(), text.into()));

@@ -8,6 +8,8 @@ mod failure;
 mod handshake;
 mod known;
 mod permission;
+#[cfg(test)]
+mod tests;
 mod turn;
 
 use std::collections::BTreeMap;
@@ -191,7 +193,7 @@ impl Acp {
         let Some(turn) = turn.filter(|_| self.asked.len() < MAX_OPEN_REQUESTS) else {
             return self.peer.reply(cx, rpc_id, permission::reply(&options, Decision::Cancel));
         };
-        let call = turn.call_to_approve(&params["toolCall"]);
+        let call = turn.call_to_approve(&params["toolCall"], cx);
         if self.agent.is_call_to(&self.session.mcp.name, &call) {
             return self.peer.reply(cx, rpc_id, permission::reply(&options, Decision::Accept));
         }

@@ -1,9 +1,9 @@
 //! A live turn: the agent's updates, as Rouse's events.
 
-use rouse_sdk::provider::{Context, Event, Outcome, Progress, Step};
+use rouse_sdk::provider::{Context, Event, Outcome, Progress, Step, Tool};
 use serde_json::Value;
 
-use crate::call::{OpenCall, progress};
+use crate::call::{OpenCall, diff, progress};
 use crate::items;
 use crate::known::Agent;
 
@@ -43,8 +43,12 @@ impl Live {
     }
 
     /// A permission request may give only what has changed about its call.
-    pub fn call_to_approve(&self, change: &Value) -> Value {
+    pub fn call_to_approve(&self, change: &Value, cx: &mut Context) -> Value {
         let known = self.calls.iter().find(|call| change["toolCallId"] == call.id);
+        // It can be the only place where an edit's diff is shown.
+        if let Some((call, diff)) = known.zip(diff(&change["content"])) {
+            cx.tool(Tool { diff: Some(diff), ..Tool::new(&call.id) });
+        }
         let mut call = known.cloned().unwrap_or_default();
         call.merge(change);
         call.into_fields()

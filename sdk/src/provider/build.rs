@@ -6,6 +6,7 @@ use super::{Capabilities, Description, KnownAgent, Launch, Request, RequestKind,
 /// What agents export to the commands that they run, to mark them as part of a session. A daemon
 /// started from such a shell inherits these. They go by name, since logins share their prefixes.
 pub const SESSION_VARIABLES: &[&str] = &[
+    "AGENT",
     "AI_AGENT",
     "CLAUDECODE",
     "CLAUDE_CODE_CHILD_SESSION",
@@ -22,6 +23,7 @@ pub const SESSION_VARIABLES: &[&str] = &[
     "CODEX_SESSION_ID",
     "CODEX_THREAD_ID",
     "GEMINI_CLI",
+    "GEMINI_CLI_IN_SHELL",
     "GEMINI_CLI_NO_RELAUNCH",
     "OPENCODE",
     "OPENCODE_CLIENT",
