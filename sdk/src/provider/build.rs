@@ -38,7 +38,6 @@ impl Default for Launch {
     }
 }
 
-#[expect(clippy::derivable_impls, reason = "the type is generated")]
 impl Default for Capabilities {
     /// It cannot steer, and its version is unknown.
     fn default() -> Self {
