@@ -1,0 +1,87 @@
+//! What a config needs of the plugins that it names.
+
+use std::sync::Arc;
+
+use rouse_protocol::PluginKind;
+use serde_json::Value;
+
+use super::Problem;
+use super::file::{File, Settings};
+use super::source::{Source, dotted};
+
+/// One place in the config that names a plugin.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Use {
+    pub plugin: String,
+    pub need: Need,
+    line: Option<usize>,
+    key: String,
+    /// The keys of the plugin's settings, with their lines.
+    setting_lines: Vec<(String, Option<usize>)>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Need {
+    /// A policy of this kind.
+    Policy(PluginKind),
+    /// A policy that takes these settings.
+    Settings(Arc<Value>),
+    /// A provider plugin for the table `[providers.NAME]`.
+    Provider { name: String, has_command: bool, settings: Arc<Value> },
+}
+
+impl Use {
+    /// Points at the setting that `cause` names in backticks, else at the plugin's name.
+    pub fn problem(&self, cause: &str) -> Problem {
+        let named = |(key, line): &(String, _)| Some((cause.find(&format!("`{key}`"))?, *line));
+        let first = self.setting_lines.iter().filter_map(named).min();
+        let line = first.and_then(|(_, line)| line).or(self.line);
+        Problem { line, cause: format!("`{}`: {cause}", self.key) }
+    }
+}
+
+pub(super) fn of(file: &File, source: &Source) -> Vec<Use> {
+    let at = |keys: &[&str], plugin: &str, need| Use {
+        plugin: plugin.to_owned(),
+        need,
+        line: source.line(keys),
+        key: dotted(keys),
+        setting_lines: Vec::new(),
+    };
+    let lines = |table: [&str; 3], settings: &Settings| {
+        let line = |key| source.line(&[table.as_slice(), &[key]].concat());
+        settings.keys().map(|key| (key.clone(), line(key))).collect()
+    };
+
+    let mut uses = Vec::new();
+    for (name, provider) in &file.providers {
+        let need = Need::Provider {
+            name: name.clone(),
+            has_command: provider.command.is_some(),
+            settings: provider.settings.json(),
+        };
+        uses.push(Use {
+            line: source.line(&["providers", name, "plugin"]),
+            setting_lines: lines(["providers", name, "settings"], &provider.settings),
+            ..at(&["providers", name], &provider.plugin, need)
+        });
+    }
+    let policies = &file.policies;
+    for (kind, live) in [
+        (PluginKind::Ordering, &policies.ordering),
+        (PluginKind::Delivery, &policies.delivery),
+        (PluginKind::Approval, &policies.approval),
+    ] {
+        uses.push(at(&["policies", kind.as_str()], live, Need::Policy(kind)));
+        if let Some(shadow) = policies.shadow.of(kind) {
+            uses.push(at(&["policies", "shadow", kind.as_str()], shadow, Need::Policy(kind)));
+        }
+    }
+    for (name, settings) in &policies.settings {
+        let table = ["policies", "settings", name];
+        let setting_lines = lines(table, settings);
+        uses.push(Use { setting_lines, ..at(&table, name, Need::Settings(settings.json())) });
+    }
+    uses.sort_by_key(|each| each.line);
+    uses
+}
