@@ -2,3 +2,8 @@
 
 pub mod agents;
 pub mod harness;
+
+mod contract;
+mod faults;
+mod reference;
+mod soak;

@@ -52,7 +52,7 @@ impl Rouse {
 
     /// The folders alone, with no config file. [`Rouse::boot`] or a CLI command starts the daemon.
     pub fn unstarted() -> Self {
-        let scratch = std::env::temp_dir().canonicalize().unwrap();
+        let scratch = tempfile::env::temp_dir().canonicalize().unwrap();
         let root = tempfile::Builder::new().prefix("rouse-").tempdir_in(scratch).unwrap();
         for dir in ["bin", "home", "home/plugins", "home/policies", "work"] {
             roused::home::private_dir(&root.path().join(dir)).unwrap();

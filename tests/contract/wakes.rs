@@ -1,0 +1,171 @@
+//! How results reach the parent. The reference scenarios have more.
+
+use rouse_protocol::DeliveryState::{Acknowledged, Claimed, Delivered, Pending};
+use rouse_protocol::{Disposition, HoldReason, Status, ThreadState};
+use serde_json::json;
+
+use crate::harness::{Rouse, Signal};
+
+const BATCH: &str = "[policies]\ndelivery = 'batch'\n";
+
+fn pointer(id: &str) -> String {
+    format!(
+        "Delegated task {id} reached a terminal state. \
+         Use task_status with taskId {id} to read the result."
+    )
+}
+
+#[test]
+fn a_wake_leaves_out_a_title_that_is_missing() {
+    let rouse = Rouse::start();
+    let lead = rouse.thread();
+    let (_, turn) = lead.begin("plan");
+    let (task, child) = lead.delegate_with("review", |task| task.title = None);
+    turn.finish("delegated");
+    child.finish("two findings\n");
+    let wake = task.wake();
+    assert_eq!(wake.text, format!("Delegated task {} [completed]:\ntwo findings\n", task.id));
+    assert_eq!(wake.session, turn.session);
+}
+
+#[test]
+fn a_result_that_does_not_fit_is_pointed_to_and_never_cut() {
+    let rouse = Rouse::start();
+    let lead = rouse.thread();
+    let (_, turn) = lead.begin("plan");
+    let results = ["é".repeat(5000), "ü".repeat(5000), "short".into()];
+    let [a, b, c] = [0, 1, 2].map(|n| {
+        let (task, child) = lead.delegate_with(&n.to_string(), |task| task.title = None);
+        task.finish(&child, &results[n]);
+        task
+    });
+    turn.finish("delegated");
+
+    let wake = a.wake();
+    let whole = |id, result| format!("Delegated task {id} [completed]:\n{result}");
+    let blocks = [whole(&a.id, &results[0]), pointer(&b.id), whole(&c.id, &results[2])];
+    assert_eq!(wake.text, blocks.join("\n\n"));
+    assert_eq!(wake.tool("task_status", json!({"taskId": b.id})).unwrap()["result"], results[1]);
+}
+
+#[test]
+fn a_wake_that_a_person_interrupts_counts_as_delivered() {
+    let rouse = Rouse::start();
+    let scene = rouse.queued_wake();
+    scene.busy_turn.finish("done");
+    scene.a.wake();
+    scene.wake.await_status(Status::Running);
+    assert_eq!(scene.a.delivery(), Some(Claimed));
+
+    scene.wake.interrupt().unwrap();
+    scene.wake.await_status(Status::Interrupted);
+    assert_eq!((scene.a.delivery(), scene.lead.queue().len()), (Some(Delivered), 0));
+}
+
+#[test]
+fn a_wake_that_ends_before_its_prompt_was_sent_is_owed_again() {
+    let rouse = Rouse::with_config("[limits]\nmax_idle_agents = 0");
+    let lead = rouse.thread();
+    let (_, turn) = lead.begin("plan");
+    let (task, child) = lead.delegate("review");
+    turn.finish("delegated");
+    turn.agent.await_exit();
+    rouse.stage.behave(|agents| agents.stalls_at = Some("session/load"));
+    child.finish("two findings");
+    let starting = rouse.stage.agent_at("session/load");
+
+    rouse.stage.behave(|agents| agents.stalls_at = None);
+    lead.runs()[1].interrupt().unwrap();
+    starting.catch_up();
+    task.wake().finish("noted");
+    lead.await_idle();
+    assert_eq!(lead.statuses(), [Status::Completed, Status::Interrupted, Status::Completed]);
+}
+
+#[test]
+fn a_failed_wake_is_sent_again_with_what_finished_meanwhile() {
+    let rouse = Rouse::start();
+    let scene = rouse.queued_wake();
+    scene.busy_turn.finish("done");
+    let first = scene.a.wake();
+    scene.finish_b();
+    first.fail("no luck");
+    scene.wake.await_failure();
+    assert_eq!(scene.lead.held_for(), Some(HoldReason::RunFailed));
+
+    scene.lead.resume();
+    let second = scene.a.wake();
+    assert!(second.text.contains("result of A") && second.text.contains("result of B"));
+    second.finish("noted");
+    scene.lead.await_idle();
+    scene.origin.assert_cohort(Disposition::Open, 3);
+}
+
+#[test]
+fn reading_a_result_takes_it_out_of_the_wake_unless_the_reader_fails() {
+    let rouse = Rouse::start();
+    let scene = rouse.queued_wake();
+    let read = |id: &str| scene.busy_turn.tool("task_status", json!({"taskId": id})).unwrap();
+    let delivery = || scene.a.get().completion_delivery.map(|d| (d.state, d.observed_by_run_id));
+    assert_eq!((&read(&scene.b.id)["status"], scene.b.delivery()), (&json!("running"), None));
+    scene.finish_b();
+
+    assert_eq!(read(&scene.a.id)["result"], "result of A");
+    assert_eq!(delivery(), Some((Acknowledged, Some(scene.busy.id.clone()))));
+    assert!(!scene.wake.prompt().text.contains("result of A"));
+    read(&scene.b.id);
+    scene.wake.assert_cancelled_once();
+    scene.origin.assert_cohort(Disposition::Open, 2);
+
+    scene.busy_turn.fail("no luck");
+    scene.busy.await_failure();
+    assert_eq!((delivery(), scene.b.delivery()), (Some((Claimed, None)), Some(Claimed)));
+}
+
+#[test]
+fn batch_wakes_once_the_whole_cohort_has_finished() {
+    let rouse = Rouse::with_config(BATCH);
+    let lead = rouse.thread();
+    let (run, turn) = lead.begin("plan");
+    let [(a, a_turn), (b, b_turn)] = ["A", "B"].map(|title| lead.delegate(title));
+    turn.finish("delegated");
+    run.await_answer();
+    a.finish(&a_turn, "result of A");
+    assert_eq!(a.delivery(), Some(Pending));
+    assert_eq!(lead.explain().state, ThreadState::WaitingForChildren);
+
+    b_turn.finish("result of B");
+    assert!(b.wake().text.contains("result of A"));
+}
+
+#[test]
+fn batch_is_asked_again_when_the_last_sibling_is_cancelled() {
+    let rouse = Rouse::with_config(BATCH);
+    let lead = rouse.thread();
+    let (_, turn) = lead.begin("plan");
+    let [(a, a_turn), (b, _)] = ["A", "B"].map(|title| lead.delegate(title));
+    turn.finish("delegated");
+    a.finish(&a_turn, "result of A");
+    b.cancel().unwrap();
+    a.wake();
+}
+
+#[test]
+fn a_wait_ends_by_the_policys_limit_or_the_daemons_also_across_a_crash() {
+    let limits =
+        ["[policies.settings.batch]\nmax_wait_ms = 500", "[limits]\nmax_wake_delay_ms = 500"];
+    for (limit, crash) in limits.into_iter().flat_map(|limit| [(limit, false), (limit, true)]) {
+        let rouse = Rouse::with_config(&format!("{BATCH}{limit}"));
+        let lead = rouse.thread();
+        let (run, turn) = lead.begin("plan");
+        let [(a, a_turn), (b, _)] = ["A", "B"].map(|title| lead.delegate(title));
+        turn.finish("delegated");
+        run.await_answer();
+        a.finish(&a_turn, "result of A");
+        if crash {
+            rouse.restart(Signal::KILL);
+        }
+        a.wake();
+        assert_eq!(b.get().status, Status::Running);
+    }
+}

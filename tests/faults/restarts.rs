@@ -1,0 +1,204 @@
+//! What a new daemon makes of the work that the last one left.
+
+use std::fs;
+
+use rouse_protocol::AttemptReason::{Initial, Recovery};
+use rouse_protocol::{
+    Decision, DeliveryState, Disposition, FailureClass, HoldReason, RefusalCode, Status,
+};
+
+use crate::harness::{Rouse, Signal, until_eq};
+
+#[test]
+fn a_cut_turn_continues_in_its_own_session_and_the_queue_goes_on() {
+    let rouse = Rouse::start();
+    for how in [Signal::KILL, Signal::TERM] {
+        let thread = rouse.thread();
+        let (run, turn) = thread.begin("a long job");
+        turn.say("half ");
+        until_eq("the first words", "half ", || run.answer());
+        thread.send("next");
+
+        rouse.restart(how);
+        let resumed = rouse.stage.turn_after(&turn);
+        let notice = resumed.text.strip_suffix("a long job").expect("the prompt, repeated");
+        assert!(notice.to_lowercase().contains("continue"), "{notice}");
+        resumed.finish("and the rest");
+        assert_eq!(run.await_answer(), "half and the rest");
+        let reasons: Vec<_> = run.attempts().iter().map(|attempt| attempt.reason).collect();
+        assert_eq!(reasons, [Initial, Recovery]);
+
+        let next = rouse.stage.turn_after(&turn);
+        assert_eq!(next.text, "next");
+        next.finish("done");
+        thread.await_idle();
+    }
+    rouse.assert_orderly_history();
+}
+
+#[test]
+fn a_turn_is_continued_three_times_at_most() {
+    let rouse = Rouse::start();
+    let (run, turn) = rouse.thread().begin("a job that takes the machine down");
+    let prompts = [(); 3].map(|()| {
+        rouse.restart(Signal::KILL);
+        let resumed = rouse.stage.turn_after(&turn);
+        run.await_status(Status::Running);
+        resumed.text
+    });
+    assert!(prompts.iter().all(|prompt| *prompt == prompts[0]), "{prompts:#?}");
+
+    rouse.restart(Signal::KILL);
+    assert!(run.await_failure().message.contains("restart"), "{:#?}", run.get());
+    assert_eq!(run.attempts().len(), 4);
+}
+
+#[test]
+fn a_run_that_was_cut_in_its_handshake_just_starts() {
+    let rouse = Rouse::start();
+    rouse.stage.behave(|agents| agents.stalls_at = Some("initialize"));
+    let run = rouse.thread().send("work");
+    rouse.stage.agent_at("initialize");
+    rouse.stage.behave(|agents| agents.stalls_at = None);
+
+    rouse.restart(Signal::KILL);
+    rouse.stage.turn("work").finish("done");
+    assert_eq!(run.await_answer(), "done");
+}
+
+#[test]
+fn a_turn_that_cannot_be_continued_fails_and_its_parent_is_told() {
+    for cause in ["switched off", "cannot resume", "session lost"] {
+        let rouse =
+            Rouse::with_config(&format!("[recovery]\nafter_restart = {}", cause != "switched off"));
+        let lead = rouse.thread();
+        let (run, turn) = lead.begin("plan");
+        rouse.stage.behave(|agents| agents.cannot_resume = cause == "cannot resume");
+        let (task, _) = lead.delegate("review");
+        turn.finish("delegated");
+        run.await_answer();
+
+        rouse.stage.behave(|agents| agents.lost_its_sessions = cause == "session lost");
+        rouse.restart(Signal::KILL);
+        let failure = task.child().runs()[0].await_failure();
+        assert_eq!(failure.class, FailureClass::NotResumable, "{cause}");
+        assert!(task.wake().text.ends_with(&format!("[failed]:\n{}", failure.message)), "{cause}");
+    }
+}
+
+#[test]
+fn a_turn_that_was_being_stopped_is_not_continued() {
+    let rouse = Rouse::with_config("[limits]\ninterrupt_grace_ms = 600000");
+    rouse.stage.behave(|agents| agents.ignores_cancel = true);
+    let thread = rouse.thread();
+    let (run, _) = thread.begin("drop the tables");
+    thread.send("next");
+    thread.stop();
+
+    rouse.restart(Signal::KILL);
+    run.await_status(Status::Interrupted);
+    assert_eq!((thread.held_for(), rouse.stage.prompts().len()), (Some(HoldReason::Stopped), 1));
+}
+
+#[test]
+fn a_restarted_turn_is_continued_with_its_new_text() {
+    let rouse = Rouse::with_config("[limits]\ninterrupt_grace_ms = 600000");
+    rouse.stage.behave(|agents| agents.ignores_cancel = true);
+    let thread = rouse.thread();
+    let (_, turn) = thread.begin("use sqlite");
+    thread.dispatch("no, use postgres", rouse_protocol::DispatchType::RestartActive);
+
+    rouse.restart(Signal::KILL);
+    assert!(rouse.stage.turn_after(&turn).text.ends_with("no, use postgres"));
+}
+
+#[test]
+fn a_crash_expires_requests_and_keeps_a_queued_wake_single() {
+    let rouse = Rouse::start();
+    let scene = rouse.queued_wake();
+    scene.busy_turn.ask_to_run("make");
+    let request = scene.lead.await_request();
+
+    rouse.restart(Signal::KILL);
+    let late = scene.lead.respond(&request.id, Decision::Accept).unwrap_err();
+    assert_eq!(late.code, RefusalCode::RequestNotPending);
+    scene.b.finish(&rouse.stage.turn_after(&scene.b_turn), "result of B");
+    assert_eq!(scene.lead.queue(), [&scene.wake]);
+    rouse.stage.turn_after(&scene.busy_turn).finish("done");
+    scene.a.wake().finish("noted");
+    scene.lead.await_idle();
+    scene.origin.assert_cohort(Disposition::Open, 2);
+}
+
+#[test]
+fn a_result_is_repeated_when_its_turn_was_cut_and_never_once_delivered() {
+    let rouse = Rouse::start();
+    let lead = rouse.thread();
+    let (_, turn) = lead.begin("plan");
+    let (task, child) = lead.delegate("review");
+    turn.finish("delegated");
+    child.finish("two findings");
+    task.wake();
+
+    rouse.restart(Signal::KILL);
+    task.wake().finish("noted");
+    task.await_delivery(DeliveryState::Delivered);
+    rouse.restart(Signal::KILL);
+    lead.begin("anything new?");
+    let prompts = rouse.stage.prompts();
+    assert_eq!(prompts.iter().filter(|prompt| prompt.contains("two findings")).count(), 2);
+}
+
+#[test]
+fn a_resumed_agent_has_working_tools() {
+    let rouse = Rouse::start();
+    let scene = rouse.queued_wake();
+    rouse.restart(Signal::KILL);
+    let resumed = rouse.stage.turn_after(&scene.busy_turn);
+    let status = resumed.tool("task_status", serde_json::json!({"taskId": scene.a.id})).unwrap();
+    assert_eq!(status["result"], "result of A");
+}
+
+#[test]
+fn a_run_that_waited_for_a_slot_still_waits_and_then_starts() {
+    let rouse = Rouse::with_config("[limits]\nmax_running = 1");
+    let (_, first) = rouse.thread().begin("first");
+    let second = rouse.thread().send("second");
+
+    rouse.restart(Signal::KILL);
+    let resumed = rouse.stage.turn_after(&first);
+    assert_eq!(second.status(), Status::Queued);
+    resumed.finish("done");
+    rouse.stage.turn("second");
+}
+
+#[test]
+fn work_whose_provider_left_the_config_fails_and_names_it() {
+    let rouse = Rouse::start();
+    let (run, _) = rouse.thread().begin("work");
+    rouse.shut_down(Signal::TERM);
+    rouse.save("config.toml", "");
+    rouse.boot();
+    assert!(run.await_failure().message.contains("played"), "{:#?}", run.get());
+}
+
+#[test]
+fn a_corrupt_store_is_refused_and_left_untouched() {
+    let rouse = Rouse::start();
+    rouse.replay("echo").send("hello").await_answer();
+    rouse.shut_down(Signal::TERM);
+    let store = rouse.files().store();
+    let whole = fs::read(&store).unwrap();
+    let scribbled = [&whole[..4096], &vec![0xA5; whole.len() - 4096]].concat();
+
+    for damaged in [b"not a database".to_vec(), whole[..5000].to_vec(), scribbled] {
+        fs::write(&store, &damaged).unwrap();
+        let daemon = rouse.cli(&["serve"]);
+        assert!(daemon.code.is_some_and(|code| code != 0), "{daemon:#?}");
+        assert!(
+            daemon.stderr.contains("state.redb") && daemon.stderr.contains("backup"),
+            "{daemon:#?}"
+        );
+        assert!(fs::read(&store).unwrap() == damaged, "the file was changed");
+    }
+}
