@@ -33,6 +33,7 @@ soak: ## Run the long simulation, then kill a loaded daemon 200 times
 	$(CARGO) test $(DAEMON) --test e2e -- --ignored --nocapture soak::
 
 bench: ## Measure against the goals; ARGS="--quick idle" picks a size and rows
+	ROUSE_TEMPORAL=$${ROUSE_TEMPORAL-$$(scripts/install-temporal)} \
 	$(CARGO) bench --locked --profile release --package roused --bench bench -- $(ARGS)
 
 dist: build ## Pack the binary, completions and man pages into target/dist

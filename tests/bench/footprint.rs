@@ -1,0 +1,96 @@
+//! Memory, wake-ups and disk space.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::thread::sleep;
+use std::time::Duration;
+
+use rouse_protocol::method::ListRuntimeRequests;
+
+use crate::Options;
+use crate::drive::{SLOTS, TEXT, daemon, thread_with_history};
+use crate::harness::{Rouse, Signal, status_field, until_eq};
+use crate::report::{Figure, Finding, Goal, grouped};
+use crate::temporal::{self, Temporal};
+
+fn resident(pid: u32) -> Figure {
+    Figure::Mebibytes(status_field(pid, "VmRSS") as f64 / 1024.0)
+}
+
+/// How often each of a process's threads has left a CPU.
+fn switches(pid: u32) -> BTreeMap<u32, u64> {
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).unwrap();
+    let ids = threads.map(|thread| thread.unwrap().file_name().to_str().unwrap().parse().unwrap());
+    let kinds = ["voluntary_ctxt_switches", "nonvoluntary_ctxt_switches"];
+    ids.map(|id| (id, kinds.map(|kind| status_field(id, kind)).iter().sum())).collect()
+}
+
+pub fn idle(options: &Options) -> Vec<Finding> {
+    let temporal = Temporal::start(options);
+    let rouse = Rouse::unstarted();
+    // The worst case: a first start, which compiles the plugins that it uses.
+    fs::remove_dir_all(rouse.files().cache()).unwrap();
+    rouse.boot();
+    thread_with_history(&rouse, 1);
+    let pid = rouse.pid();
+
+    // Long enough for pooled threads to have ended.
+    sleep(Duration::from_secs(options.size(12, 1)));
+    let (before, watched) = (switches(pid), options.size(15, 1));
+    sleep(Duration::from_secs(watched));
+    let after = switches(pid);
+    let ended = before.keys().filter(|id| !after.contains_key(id)).count() as u64;
+    let woken: u64 = after.iter().map(|(id, count)| count - before.get(id).unwrap_or(&0)).sum();
+
+    let theirs = temporal.as_ref().map(|temporal| resident(temporal.pid()));
+    vec![
+        Finding::new("Idle after a turn, resident", resident(pid)).goal(Goal::AtMost(20.0)),
+        Finding::new("Idle after a turn, resident", resident(pid)).against(temporal::NAME, theirs),
+        Finding::new(
+            format!("Wake-ups in {watched} idle seconds"),
+            Figure::Count((woken + ended) as f64),
+        )
+        .goal(Goal::AtMost(0.0)),
+    ]
+}
+
+pub fn live_threads(options: &Options) -> Vec<Finding> {
+    let count = options.size(1000, 50);
+    let rouse = daemon(count);
+    for _ in 0..count {
+        rouse.replay("showcase").send(TEXT);
+    }
+    let asking = || rouse.call(&ListRuntimeRequests {}).runtime_requests.len();
+    until_eq("the threads that are in mid-turn", count, asking);
+    let what = format!("{} live Replay threads, resident", grouped(count));
+    vec![Finding::new(what, resident(rouse.pid())).goal(Goal::AtMost(200.0))]
+}
+
+/// The bytes of the pages in use. The file's own size grows in large steps.
+fn stored(rouse: &Rouse) -> u64 {
+    rouse.shut_down(Signal::TERM);
+    let store = redb::Database::open(rouse.files().store()).unwrap();
+    // redb frees a page only some commits after it was replaced.
+    (0..2).for_each(|_| store.begin_write().unwrap().commit().unwrap());
+    let stats = store.begin_write().unwrap().stats().unwrap();
+    stats.allocated_pages() * stats.page_size() as u64
+}
+
+pub fn storage(options: &Options) -> Vec<Finding> {
+    // The quick script has `stream`'s pace, and a tenth of its length.
+    let rouse = Rouse::with_config(
+        "[providers.replay]\nplugin = 'replay'\n[providers.replay.settings.scripts.brief]\n\
+         turn = [{ stream = { text = '{prompt}', times = 50, every_ms = 20 } }]",
+    );
+    let threads = [(); SLOTS].map(|()| rouse.replay(options.size("stream", "brief")));
+    let before = stored(&rouse);
+    rouse.boot();
+    let runs = threads.each_ref().map(|thread| thread.send(TEXT));
+    let text: usize = runs.iter().map(|run| run.await_answer().len()).sum();
+    let mebibytes = |bytes| Figure::Mebibytes(bytes as f64 / f64::from(1 << 20));
+    vec![
+        Finding::new("Stored for 32 streamed answers", mebibytes(stored(&rouse) - before))
+            .against("their text", mebibytes(text as u64))
+            .goal(Goal::AtMost(3.0)),
+    ]
+}

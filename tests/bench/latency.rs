@@ -1,0 +1,131 @@
+//! How long one thing takes.
+
+use std::process::{Command, Stdio};
+use std::thread::sleep;
+use std::time::Duration;
+
+use crate::drive::{self, Prompts, SLOTS, Sender, TEXT, daemon, thread_with_history};
+use crate::harness::{ROUSE, Signal, until};
+use crate::measure::{Times, interleave, timed};
+use crate::report::{Finding, Goal};
+use crate::temporal::{self, Temporal};
+use crate::{Options, disk};
+
+const COMMIT: &str = "one-row commit";
+
+pub fn enqueue(options: &Options) -> Vec<Finding> {
+    let rouse = daemon(SLOTS);
+    let mut sender = Sender::to_held(&rouse);
+    let [enqueue, commit, sync] = interleave(
+        options.size(100, 3),
+        50,
+        [&mut || sender.enqueue(), &mut disk::commit_probe(), &mut disk::sync_probe()],
+    );
+    vec![
+        Finding::new("Durable enqueue, one client, p50", enqueue.p50())
+            .against(COMMIT, commit.p50())
+            .goal(Goal::AtMost(2.0)),
+        Finding::new("Durable enqueue, one client, p50", enqueue.p50())
+            .against("fdatasync of 4 KiB", sync.p50()),
+    ]
+}
+
+pub fn wake(options: &Options) -> Vec<Finding> {
+    let rouse = daemon(SLOTS);
+    let prompts = Prompts::of(&rouse);
+    let lead = rouse.thread();
+    let mut watcher = Sender::following(&lead);
+    let mut wake = || {
+        watcher.enqueue();
+        let turn = prompts.next();
+        let task = lead.try_delegate("review", |_| {}).unwrap();
+        let child = prompts.next();
+        turn.finish(TEXT);
+        watcher.await_turn();
+
+        let (woken, took) = prompts.after(&child);
+        assert!(woken.text.contains(&task.id) && woken.agent.pid == turn.agent.pid);
+        woken.finish(TEXT);
+        watcher.await_turn();
+        took
+    };
+    let [wake, commit] =
+        interleave(options.size(30, 1), 10, [&mut wake, &mut disk::commit_probe()]);
+    vec![
+        Finding::new("A child's end to its parent's prompt, p50", wake.p50())
+            .against(COMMIT, commit.p50())
+            .goal(Goal::AtMost(5.0)),
+    ]
+}
+
+pub fn start(options: &Options) -> Vec<Finding> {
+    let rouse = daemon(SLOTS);
+    let thread = thread_with_history(&rouse, 100);
+    let mut temporal = Temporal::start(options);
+    let ways = [("Start to first answer", Signal::TERM), ("The same after kill -9", Signal::KILL)];
+    let findings = ways.map(|(what, how)| {
+        let (mut ours, mut theirs) = (Times::default(), Times::default());
+        for _ in 0..options.size(9, 1) {
+            // Each has just written, so that a kill leaves something to recover.
+            Sender::following(&thread).turn();
+            rouse.shut_down(how);
+            ours.add(drive::start(&rouse));
+            if let Some(temporal) = &mut temporal {
+                temporal.workflow().signal();
+                theirs.add(temporal.restart(how));
+            }
+        }
+        let theirs = temporal.is_some().then(|| theirs.p50());
+        Finding::new(what, ours.p50()).against(temporal::NAME, theirs).goal(Goal::AtMost(0.1))
+    });
+    findings.into()
+}
+
+pub fn while_streaming(options: &Options) -> Vec<Finding> {
+    let rouse = daemon(SLOTS);
+    let agents = [(); 32].map(|()| rouse.replay("stream"));
+    let mut sender = Sender::to_held(&rouse);
+    // Paced: commands sent back to back would mostly fall between the agents' bursts.
+    let mut sample = |times: &mut Times| {
+        for _ in 0..options.size(800, 100) {
+            sleep(Duration::from_millis(1));
+            times.add(sender.enqueue());
+        }
+    };
+    let (mut quiet, mut busy) = (Times::default(), Times::default());
+    for _ in 0..options.size(8, 1) {
+        sample(&mut quiet);
+        let runs = agents.each_ref().map(|agent| agent.send(TEXT));
+        until("all agents to stream", || runs.iter().all(|run| !run.answer().is_empty()));
+        sample(&mut busy);
+        for run in &runs {
+            run.interrupt().expect("the agent to have streamed throughout");
+        }
+        agents.iter().for_each(|agent| agent.await_idle());
+    }
+    vec![
+        Finding::new("A command while 32 agents stream, p99", busy.p99())
+            .against("when quiet", quiet.p99())
+            .goal(Goal::AtMost(5.0)),
+    ]
+}
+
+pub fn ls(options: &Options) -> Vec<Finding> {
+    let rouse = daemon(SLOTS);
+    for _ in 0..10 {
+        thread_with_history(&rouse, 3);
+    }
+    let run = |command: &mut Command| {
+        timed(|| assert!(command.stdout(Stdio::null()).status().unwrap().success()))
+    };
+    let [ls, nothing] = interleave(
+        options.size(50, 2),
+        10,
+        [&mut || run(rouse.program(ROUSE).arg("ls")), &mut || run(&mut rouse.program("/bin/true"))],
+    );
+    vec![
+        Finding::new("rouse ls of 10 threads, whole process, p50", ls.p50())
+            .against("/bin/true", nothing.p50())
+            .goal(Goal::AtMost(10.0)),
+    ]
+}

@@ -1,0 +1,111 @@
+//! Measures the release binary against its goals, through its socket. See `docs/benchmark.md`.
+
+#[path = "../harness/mod.rs"]
+pub mod harness;
+
+mod disk;
+mod drive;
+mod footprint;
+mod latency;
+mod measure;
+mod report;
+mod scale;
+mod temporal;
+mod throughput;
+
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use anyhow::{Context, ensure};
+use clap::Parser;
+use clap::builder::PossibleValuesParser;
+
+use report::{Finding, Report};
+
+type Row = fn(&Options) -> Vec<Finding>;
+
+const ROWS: [(&str, Row); 13] = [
+    ("enqueue", latency::enqueue),
+    ("throughput", throughput::enqueues),
+    ("turns", throughput::turns),
+    ("wake", latency::wake),
+    ("depth", scale::depth),
+    ("history", scale::history),
+    ("start", latency::start),
+    ("idle", footprint::idle),
+    ("threads", footprint::live_threads),
+    ("streaming", latency::while_streaming),
+    ("storage", footprint::storage),
+    ("ls", latency::ls),
+    ("checkpoint", scale::checkpoint),
+];
+
+/// Measures Rouse against its goals
+#[derive(Parser)]
+#[command(name = "make bench ARGS=")]
+struct Options {
+    /// The rows to measure [default: all]
+    #[arg(value_parser = PossibleValuesParser::new(ROWS.map(|(name, _)| name)))]
+    rows: Vec<String>,
+    /// Use small sizes, to see that it works. Nothing is judged
+    #[arg(long)]
+    quick: bool,
+    /// A folder on the disk to measure, outside any git repository
+    #[arg(long, default_value = "/var/tmp")]
+    dir: PathBuf,
+    /// Where to write the figures [default: bench.json in the target folder]
+    #[arg(long)]
+    json: Option<PathBuf>,
+    /// Temporal's `temporal` program
+    #[arg(long, env = "ROUSE_TEMPORAL")]
+    temporal: Option<String>,
+    /// Cargo passes this.
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+impl Options {
+    fn size<T>(&self, full: T, quick: T) -> T {
+        if self.quick { quick } else { full }
+    }
+}
+
+fn main() -> anyhow::Result<()> {
+    let options = Options::parse();
+    check_folder(&options.dir)?;
+    tempfile::env::override_temp_dir(&options.dir).expect("the first override");
+
+    let began = Instant::now();
+    let mut report = Report::new(&options);
+    for (name, row) in ROWS {
+        if options.rows.is_empty() || options.rows.iter().any(|wanted| wanted == name) {
+            eprintln!("{:>4} s  {name}", began.elapsed().as_secs());
+            report.add(name, row(&options));
+        }
+    }
+    println!("\n{report}");
+
+    let default = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("bench.json");
+    let path = options.json.unwrap_or(default);
+    std::fs::write(&path, serde_json::to_string_pretty(&report)? + "\n")
+        .with_context(|| format!("can't write {}", path.display()))?;
+    println!("Took {} s. The figures are in {}.", began.elapsed().as_secs(), path.display());
+    Ok(())
+}
+
+/// Refuses a folder that would skew the figures.
+fn check_folder(dir: &Path) -> anyhow::Result<()> {
+    const TMPFS: i64 = 0x0102_1994;
+    let dir = dir.canonicalize().with_context(|| format!("can't use {}", dir.display()))?;
+    ensure!(
+        i128::from(rustix::fs::statfs(&dir)?.f_type) != TMPFS.into(),
+        "{} is in memory, where a sync costs nothing: name a folder on a disk with --dir",
+        dir.display()
+    );
+    ensure!(
+        !dir.ancestors().any(|folder| folder.join(".git").exists()),
+        "{} is in a git repository, so each turn would take checkpoints: name another with --dir",
+        dir.display()
+    );
+    Ok(())
+}
