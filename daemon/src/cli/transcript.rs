@@ -216,8 +216,10 @@ impl Transcript {
                 let new = text.get(text_before.map_or(0, |text| text.len())..);
                 self.page.flow(&node.id, DIM, new.unwrap_or_default());
             }
-            NodeKind::Plan if node.text != text_before => {
-                self.page.item(ACCENT, "≡ ", &format!("Plan\n{text}"));
+            NodeKind::Plan => {
+                let old: HashSet<_> = text_before.iter().flat_map(|text| text.lines()).collect();
+                let changed: Vec<_> = text.lines().filter(|line| !old.contains(line)).collect();
+                self.page.item(ACCENT, "≡ ", &changed.join("\n"));
             }
             NodeKind::Notice if node.text != text_before => self.page.item(WARN, "! ", text),
             NodeKind::Task | NodeKind::ToolCall if !had_ended => {

@@ -20,25 +20,26 @@ pub struct Daemon {
 
 /// Starts the daemon if need be.
 pub fn reach(home: &Home) -> (Option<Daemon>, Finding) {
+    let mut mismatch = None;
     let reached = launch::start(home, None).and_then(|mut connection| {
+        mismatch = connection.daemon.mismatch();
         Ok(Daemon { status: connection.call(&GetStatus {})?, connection })
     });
-    let daemon = match reached {
-        Ok(daemon) => daemon,
-        Err(error) => {
-            let mut finding = Finding::from_error("daemon", &error);
-            // It would send the user back here.
-            finding.hint.take_if(|hint| hint.contains("rouse doctor"));
-            finding.hint.get_or_insert_with(|| "`rouse daemon log` may say more".into());
-            return (None, finding);
+    let finding = match (&reached, mismatch) {
+        (_, Some(mismatch)) => Level::Problem.of("daemon", mismatch).hint(RESTART_HINT),
+        (Ok(Daemon { status, .. }), _) => {
+            Level::Ok.of("daemon", format!("version {}, process {}", status.version, status.pid))
+        }
+        (Err(error), _) => {
+            let finding = Finding::from_error("daemon", error);
+            // Being sent back here would be no help.
+            match finding.hint.as_ref().is_none_or(|hint| hint.contains("rouse doctor")) {
+                true => finding.hint("`rouse daemon log` may say more"),
+                false => finding,
+            }
         }
     };
-    let ServerStatus { version, pid, .. } = &daemon.status;
-    let finding = match daemon.connection.daemon.mismatch() {
-        Some(mismatch) => Level::Problem.of("daemon", mismatch).hint(RESTART_HINT),
-        None => Level::Ok.of("daemon", format!("version {version}, process {pid}")),
-    };
-    (Some(daemon), finding)
+    (reached.ok(), finding)
 }
 
 impl Daemon {
