@@ -19,6 +19,7 @@ demo: build ## Build, then watch a lead delegate two tasks, at no cost
 	$(ROUSE) demo
 
 test: lint ## Run the lints and every test, those on real agents too
+	scripts/install-agents
 	$(CARGO) test $(OTHERS)
 	$(CARGO) test $(DAEMON)
 
