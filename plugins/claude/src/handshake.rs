@@ -37,6 +37,8 @@ pub struct Handshake {
     id: Option<String>,
     /// It stores a session only during its first turn. Before that, there is nothing to lose.
     used: bool,
+    /// A resumed session keeps its last model, unless it is told to go back to the default.
+    had_model: bool,
     version: Option<String>,
     state: State,
 }
@@ -59,7 +61,8 @@ impl Handshake {
             cx.emit(Event::SessionLost("The saved session is not one of Claude Code's".into()));
         }
         let used = id.is_some() && saved["used"] == true;
-        Self { session, id, used, version: None, state: State::Starting }
+        let had_model = saved["hasModel"] == true;
+        Self { session, id, used, had_model, version: None, state: State::Starting }
     }
 
     pub fn is_done(&self) -> bool {
@@ -75,6 +78,9 @@ impl Handshake {
 
     pub fn launch(&mut self, ids: &mut Uuids, control: &mut Control, cx: &mut Context) {
         let mut args = args(&self.session);
+        let model = self.session.options.model.as_deref().or(self.had_model.then_some("default"));
+        // A value that is joined to its flag can't be read as an option.
+        args.extend(model.map(|model| format!("--model={model}")));
         args.push(match &self.id {
             Some(id) => format!("--resume={id}"),
             None => format!("--session-id={}", self.id.insert(ids.fresh())),
@@ -156,7 +162,10 @@ impl Handshake {
     }
 
     fn save(&self, cx: &mut Context) {
-        cx.save_session(json!({"session": self.id, "used": self.used}).to_string());
+        let has_model = self.session.options.model.is_some();
+        cx.save_session(
+            json!({"session": self.id, "used": self.used, "hasModel": has_model}).to_string(),
+        );
     }
 
     fn failure(&self, cause: &str) -> Failure {
@@ -165,7 +174,6 @@ impl Handshake {
     }
 }
 
-/// Each value is joined to its flag, so that none can be read as an option.
 fn args(session: &Session) -> Vec<String> {
     let mut args = Vec::from(ARGS.map(String::from));
     let tools = format!("--allowedTools=mcp__{}", session.mcp.name);
@@ -178,7 +186,7 @@ fn args(session: &Session) -> Vec<String> {
         // request, and `full-access` works as root, where `bypassPermissions` does not.
         args.extend(["--permission-mode=default".into(), tools]);
     }
-    args.extend(session.options.model.iter().map(|model| format!("--model={model}")));
+
     args
 }
 

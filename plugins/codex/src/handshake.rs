@@ -40,6 +40,9 @@ struct Saved {
     used: bool,
     /// A digest of the instructions that the thread was given.
     instructions: u64,
+    /// The model's provider, if the model was chosen. A resumed thread keeps its last model, and
+    /// naming the provider alone is what takes it back to the default.
+    chosen_at: Option<String>,
 }
 
 impl Handshake {
@@ -56,6 +59,7 @@ impl Handshake {
             thread: saved["thread"].text().into(),
             used: saved["used"] == true,
             instructions: saved["instructions"].count(),
+            chosen_at: saved["chosenAt"].as_str().map(Into::into),
         };
         let foreign = session.resume.is_some() && saved.thread.is_empty();
         let lost = foreign.then(|| "The saved session is not one of Codex's".into());
@@ -84,6 +88,10 @@ impl Handshake {
         peer: &mut Peer<Call>,
         cx: &mut Context,
     ) -> Result<(), Failure> {
+        if let (Step::Resume | Step::Start, Ok(opened)) = (&step, &result) {
+            let provider = opened["modelProvider"].as_str().map(Into::into);
+            self.saved.chosen_at = self.session.options.model.as_ref().and(provider);
+        }
         match (step, result) {
             (Step::Initialize, Ok(server)) => {
                 self.version = server["userAgent"].text().split(['/', ' ']).nth(1).map(Into::into);
@@ -105,8 +113,8 @@ impl Handshake {
                 if let Some(cause) = self.lost.take() {
                     cx.emit(Event::SessionLost(cause));
                 }
-                self.saved =
-                    Saved { thread: started["thread"]["id"].text().into(), ..Saved::default() };
+                (self.saved.thread, self.saved.used) =
+                    (started["thread"]["id"].text().into(), false);
                 self.finish(cx);
             }
             (Step::Resume | Step::Instruct, Ok(_)) => self.finish(cx),
@@ -123,6 +131,7 @@ impl Handshake {
         self.resume_tries += 1;
         params["threadId"] = self.thread().into();
         params["excludeTurns"] = true.into();
+        params["modelProvider"] = json!(self.saved.chosen_at);
         peer.request(cx, Call::Handshake(Step::Resume), "thread/resume", params);
     }
 
@@ -171,9 +180,9 @@ impl Handshake {
     }
 
     fn save(&self, cx: &mut Context) {
-        let Saved { thread, used, instructions } = &self.saved;
+        let Saved { thread, used, instructions, chosen_at } = &self.saved;
         cx.save_session(
-            json!({"thread": thread, "used": used, "instructions": instructions}).to_string(),
+            json!({"thread": thread, "used": used, "instructions": instructions, "chosenAt": chosen_at}).to_string(),
         );
     }
 
