@@ -11,6 +11,8 @@
 //! | `% limit SECONDS` | is at its usage limit for that long, counted from the first time |
 //! | `% refuse login`, `overload`, `length` | always fails in that way |
 //!
+//! In a wake, `{task}` stands for the id of the task whose result the line is in.
+//!
 //! A script that says nothing after its last call ends with `got: RESULT`, and a message that has no
 //! script gets `echo: MESSAGE`. The model keeps no place in a script: it counts the tool results in
 //! the request, so a retry or a resumed session picks up where it should.
@@ -39,7 +41,8 @@ pub fn next_reply(conversation: &Conversation) -> Vec<Step> {
     if conversation.tools.is_empty() {
         return vec![say("A side errand".into())];
     }
-    let lines = conversation.message.lines().filter_map(|line| line.strip_prefix("% "));
+    let message = with_task_ids(&conversation.message);
+    let lines = message.lines().filter_map(|line| line.strip_prefix("% "));
     let script: Vec<_> = lines.map(first_word).collect();
     if script.is_empty() {
         return vec![say(format!("echo: {}", conversation.message))];
@@ -55,6 +58,15 @@ pub fn next_reply(conversation: &Conversation) -> Vec<Step> {
         steps.push(say(format!("got: {}", conversation.results.last().map_or("", String::as_str))));
     }
     steps
+}
+
+fn with_task_ids(message: &str) -> String {
+    let mut task = "{task}";
+    let filled = message.lines().map(|line| {
+        task = line.strip_prefix("Delegated task ").map_or(task, |rest| first_word(rest).0);
+        line.replace("{task}", task) + "\n"
+    });
+    filled.collect()
 }
 
 fn step(verb: &str, rest: &str, conversation: &Conversation) -> Result<Step, String> {

@@ -1,0 +1,92 @@
+use rouse_protocol::{HoldReason, ThreadState};
+
+use super::*;
+use crate::harness::{Signal, Task, Turn};
+
+#[track_caller]
+fn await_budget_hold(thread: &Thread) {
+    until_eq("the hold", Some(HoldReason::Budget), || thread.held_for());
+}
+
+#[test]
+fn a_tree_that_has_spent_its_budget_is_held_and_resume_grants_as_much_again() {
+    let rouse = Rouse::start();
+    rouse.cli(&["new", "--agent", "played", "--name", "lead", "--budget", "1000"]).ok();
+    let lead = rouse.find("lead");
+    let (first, turn) = lead.begin("plan");
+    let (task, child) = lead.delegate("review");
+    turn.finish_spending("delegated", 300, 100);
+    first.await_status(Status::Completed);
+    child.finish_spending("reviewed", 500, 100);
+    await_budget_hold(&lead);
+    assert!(rouse.cli(&["ls"]).ok().contains("held: budget  1       1k/1k"));
+    assert!(rouse.cli(&["show", "lead"]).ok().contains("rouse resume lead"));
+    assert!(rouse.cli(&["wait", "lead"]).fails(4).contains("rouse resume lead"));
+
+    rouse.restart(Signal::KILL);
+    assert_eq!(lead.explain().state, ThreadState::Held);
+    rouse.cli(&["resume", "lead"]).ok();
+    task.wake().finish_spending("read it", 900, 99);
+    let (_, turn) = lead.begin("there is one token left");
+    let queued = lead.send("one too many");
+    turn.finish_spending("done", 1, 0);
+    await_budget_hold(&lead);
+    assert!(queued.get().queue_held);
+}
+
+#[test]
+fn a_live_turn_goes_on_past_the_budget_but_a_new_task_does_not_start() {
+    let rouse = Rouse::start();
+    let lead = rouse.thread_with(|thread| thread.token_budget = Some(100));
+    let (run, turn) = lead.begin("plan");
+    lead.delegate("costly").1.finish_spending("done", 100, 1);
+    until_eq("the spend", 101, || lead.view().thread.tokens);
+    let late = lead.try_delegate("late", |_| {}).unwrap();
+    await_budget_hold(&late.child());
+    turn.finish("all mine is done");
+    assert_eq!(run.await_answer(), "all mine is done");
+    assert_eq!(late.child().statuses(), [Status::Queued]);
+
+    lead.update(|update| update.token_budget = Some(0)).unwrap();
+    rouse.stage.turn("work on late");
+}
+
+/// Delegates by tool, since a command on the socket would be a person writing.
+#[track_caller]
+fn round<'a>(lead: &Thread<'a>, turn: &Turn) -> Task<'a> {
+    let text = format!("<{}>", unique("round"));
+    let task = turn.tool("delegate_task", json!({"task": text})).unwrap();
+    turn.finish("delegated");
+    lead.rouse.stage.turn(&text).finish("done");
+    lead.task(task["taskId"].as_str().unwrap())
+}
+
+#[test]
+fn a_tree_that_keeps_waking_itself_is_held_until_it_is_resumed() {
+    let rouse = Rouse::with_config("[limits]\nmax_unattended_wakes = 2");
+    let lead = named(&rouse, "lead", Isolation::Shared);
+    let mut turn = lead.begin("plan").1;
+    for _ in 0..2 {
+        turn = round(&lead, &turn).wake();
+    }
+    let third = round(&lead, &turn);
+    await_budget_hold(&lead);
+    let shown = rouse.cli(&["show", "lead"]).ok();
+    assert!(shown.contains("wake") && shown.contains("rouse resume lead"), "{shown}");
+
+    lead.resume();
+    let turn = round(&lead, &third.wake()).wake();
+    round(&lead, &turn);
+    await_budget_hold(&lead);
+}
+
+#[test]
+fn a_persons_message_starts_the_count_of_wakes_again() {
+    let rouse = Rouse::with_config("[limits]\nmax_unattended_wakes = 1");
+    let lead = rouse.thread();
+    for text in ["monday", "tuesday", "wednesday"] {
+        round(&lead, &lead.begin(text).1).wake().finish("done");
+        lead.await_idle();
+    }
+    assert_eq!(lead.statuses(), [Status::Completed; 6]);
+}

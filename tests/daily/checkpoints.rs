@@ -1,0 +1,140 @@
+use std::os::unix::fs::PermissionsExt;
+
+use rouse_protocol::Isolation::Shared;
+use rouse_protocol::{Command, RefusalCode};
+
+use super::*;
+use crate::harness::{Signal, until};
+
+#[test]
+fn a_rollback_spares_the_users_edits_and_the_agent_is_told_once() {
+    let rouse = Rouse::start();
+    let repo = project(&rouse);
+    repo.write("staged.txt", "staged\n");
+    repo.git(&["add", "staged.txt"]);
+    let before = git_state(&repo);
+    let fix = named(&rouse, "fix", Shared);
+    edit(&fix, &[("a.txt", &lines(&[(0, "one")]))]);
+    edit(&fix, &[("a.txt", &lines(&[(0, "two")])), ("made/new.txt", "new\n")]);
+    repo.write("a.txt", lines(&[(0, "two"), (10, "user")]));
+    repo.write("made/keys.log", "ignored\n");
+    edit(&fix, &[("a.txt", &lines(&[(0, "two"), (10, "user"), (19, "three")]))]);
+    let second = rouse.cli(&["diff", "fix", "--turn", "2"]).ok();
+    assert!(second.contains("\n-one\n+two\n") && !second.contains("user"), "{second}");
+
+    assert_eq!(rouse.cli(&["rollback", "fix", "--turn", "2"]).ok(), "a.txt\nmade/new.txt\n");
+    assert_eq!(repo.read("a.txt").unwrap(), lines(&[(0, "one"), (10, "user")]));
+    assert_eq!(repo.read("made/keys.log").unwrap(), "ignored\n");
+    assert_eq!(git_state(&repo), before);
+
+    rouse.restart(Signal::KILL);
+    let (run, turn) = fix.begin("try again");
+    assert!(turn.text.contains("rolled back") && turn.text.ends_with("try again"), "{}", turn.text);
+    turn.finish("done");
+    run.await_status(Status::Completed);
+    assert_eq!(fix.begin("and more").1.text, "and more");
+}
+
+#[test]
+fn a_rollback_that_conflicts_or_meets_a_busy_thread_changes_nothing() {
+    let rouse = Rouse::start();
+    let repo = project(&rouse);
+    let fix = named(&rouse, "fix", Shared);
+    let run = edit(&fix, &[("a.txt", "agent\n"), ("new.txt", "new\n")]);
+    let rollback = Command::Rollback { thread_id: fix.id(), run_id: run.id };
+    repo.write("a.txt", "user\n");
+    assert_eq!(rouse.refusal(rollback.clone()).code, RefusalCode::MergeConflict);
+    assert_eq!(fix.begin("go on").1.text, "go on");
+    assert_eq!(rouse.refusal(rollback).code, RefusalCode::ThreadBusy);
+    assert_eq!([repo.read("a.txt").unwrap(), repo.read("new.txt").unwrap()], ["user\n", "new\n"]);
+}
+
+#[test]
+fn a_turn_is_reversed_in_the_order_that_it_ran_not_the_order_that_it_was_sent() {
+    let rouse = Rouse::start();
+    let repo = project(&rouse);
+    let fix = named(&rouse, "fix", Shared);
+    fix.hold();
+    let (first, second) = (fix.send("first.txt"), fix.send("second.txt"));
+    second.move_before(Some(&first)).unwrap();
+    fix.resume();
+    for name in ["second.txt", "first.txt"] {
+        let turn = rouse.stage.turn(name);
+        repo.write(name, "new\n");
+        turn.finish("done");
+    }
+    fix.await_idle();
+    let done = rouse.command(Command::Rollback { thread_id: fix.id(), run_id: first.id });
+    assert_eq!(done.files.unwrap(), ["first.txt"]);
+}
+
+#[test]
+fn a_turn_that_failed_or_was_cut_by_a_crash_is_rolled_back_whole() {
+    let rouse = Rouse::start();
+    let repo = project(&rouse);
+    let fix = named(&rouse, "fix", Shared);
+    let (run, turn) = fix.begin("work");
+    repo.write("before.txt", "new\n");
+    rouse.restart(Signal::KILL);
+    let turn = rouse.stage.turn_after(&turn);
+    repo.write("after.txt", "new\n");
+    turn.fail("out of ideas");
+    run.await_failure();
+    repo.write("mine.txt", "the user's, from after the turn\n");
+    assert_eq!(rouse.cli(&["rollback", "fix"]).ok(), "after.txt\nbefore.txt\n");
+}
+
+#[test]
+fn there_are_none_outside_a_repository_or_where_the_project_says_so() {
+    let rouse = Rouse::unstarted();
+    rouse.configure(&settings(&rouse, "checkpoints = false"));
+    rouse.boot();
+    let outside = edit(&named(&rouse, "outside", Shared), &[]);
+    assert!(outside.notices().is_empty());
+    assert!(rouse.cli(&["diff", "outside"]).fails(3).contains("not in a git repository"));
+
+    let repo = project(&rouse);
+    edit(&named(&rouse, "fix", Shared), &[("new.txt", "new\n")]);
+    assert_eq!(repo.git(&["for-each-ref", "refs/rouse"]), "");
+    assert!(rouse.cli(&["rollback", "fix"]).fails(3).contains("checkpoints = false"));
+}
+
+/// Puts a script in the place of the `git` on the PATH.
+fn replace_git(rouse: &Rouse, script: &str) {
+    let (git, text) = (rouse.bin().join("git"), rouse.root().join("git.sh"));
+    fs::remove_file(&git).unwrap();
+    fs::write(&text, format!("#!/bin/sh\n{script}\n")).unwrap();
+    // Another process writes it: a file that we had open could be busy when it is run.
+    let mut copy = rouse.program("sh");
+    assert!(copy.args(["-c", r#"cat "$0" >"$1""#]).args([&text, &git]).status().unwrap().success());
+    fs::set_permissions(git, PermissionsExt::from_mode(0o755)).unwrap();
+}
+
+#[test]
+fn a_git_that_fails_leaves_a_notice_and_the_run_completes() {
+    let rouse = Rouse::start();
+    project(&rouse);
+    replace_git(&rouse, "echo 'fatal: disk on fire' >&2; exit 128");
+    let notices = edit(&rouse.thread(), &[]).notices();
+    assert!(notices.iter().any(|notice| notice.contains("disk on fire")), "{notices:?}");
+}
+
+#[test]
+fn a_git_that_hangs_holds_up_no_other_thread() {
+    let rouse = Rouse::start();
+    project(&rouse);
+    let (hung, go) = (rouse.root().join("hung"), rouse.root().join("go"));
+    let wait = format!(
+        "touch {0}; until [ -e {1} ] || [ ! -e {0} ]; do sleep 0.05; done",
+        hung.display(),
+        go.display()
+    );
+    replace_git(&rouse, &format!("{wait}; exit 128"));
+    let slow = rouse.replay("echo").send("slow");
+    until("git to hang", || hung.exists());
+    let elsewhere = rouse.thread_with(|thread| thread.cwd = rouse.home().display().to_string());
+    edit(&elsewhere, &[]);
+    assert_eq!(slow.status(), Status::Starting);
+    fs::write(go, "").unwrap();
+    assert_eq!(slow.await_answer(), "slow");
+}
