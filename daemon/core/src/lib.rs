@@ -1,4 +1,25 @@
-pub mod policy;
-mod rules;
+//! Rouse's state machine: threads, queues, tasks and wakes. It has no clock, randomness or I/O.
+//!
+//! [`Core`] holds the open work. Each [`Core::step`] takes one input and adds to a [`Batch`]: rows
+//! to write, events and effects. The caller commits the rows, and only then replies and performs
+//! the effects. Finished work leaves memory, and is read back through [`Rows`].
 
+mod decide;
+pub mod effect;
+pub mod ids;
+pub mod model;
+mod open;
+pub mod policy;
+pub mod read;
+pub mod report;
+pub mod rows;
+mod rules;
+mod step;
+mod wire;
+
+pub use decide::command::{Facts, Order, Repository, Ticket};
+pub use decide::prune::Sweep;
+pub use ids::ThreadNo;
+pub use rows::{Archive, Batch, Rows};
 pub use rules::{Limits, Recovery, Rules};
+pub use step::{Core, Step, World};

@@ -86,7 +86,7 @@ words! {
         Accept = "accept",
         AcceptForSession = "acceptForSession",
         Decline = "decline",
-        /// Declines, and interrupts the turn.
+        /// Declines, and asks the agent to end its turn.
         Cancel = "cancel",
     }
 }

@@ -1,0 +1,171 @@
+//! Takes a command once, and hands it to its family.
+
+use rouse_protocol::{Accepted, Command, Refusal, RefusalCode};
+
+use super::{Result, check_id};
+use crate::model::Receipt;
+use crate::rows::key;
+use crate::{Archive, Step, ThreadNo};
+
+/// A command, with what the daemon found out about it.
+#[derive(Debug, Clone)]
+pub struct Order {
+    pub command: Command,
+    pub ticket: Option<Ticket>,
+    /// The thread whose agent gave it by a tool. Without one, it is a person's.
+    pub agent: Option<ThreadNo>,
+    /// An error here is the answer only if the command is new: a repeat still gets its receipt.
+    pub facts: Result<Facts>,
+}
+
+/// Identifies a command, so that a repeat can be told from a new one.
+#[derive(Debug, Clone)]
+pub struct Ticket {
+    pub id: String,
+    pub digest: String,
+}
+
+/// What the core can't look up itself. Paths are absolute, with links resolved.
+#[derive(Debug, Clone, Default)]
+pub struct Facts {
+    /// For a new root.
+    pub cwd: String,
+    /// The one around the new thread's directory.
+    pub repository: Option<Repository>,
+    /// The commit that a root's worktree starts from.
+    pub base: Option<String>,
+    /// The folder for worktrees.
+    pub worktrees: String,
+    /// What a merge or a rollback has changed.
+    pub files: Vec<String>,
+    /// For how long a tool call waits for the task that it delegates.
+    pub wait_ms: Option<u64>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Repository {
+    pub top: String,
+    /// The main working tree.
+    pub project: String,
+}
+
+impl Ticket {
+    /// The first result, if this is a repeat.
+    pub fn redeem(&self, archive: Archive) -> Result<Option<Accepted>> {
+        match archive.receipt(&self.id) {
+            Some(receipt) if receipt.digest != self.digest => {
+                let message = "That command id has been used for a different command.";
+                Err(Refusal::new(RefusalCode::CommandIdConflict, message)
+                    .hint("give each new command an id of its own"))
+            }
+            receipt => Ok(receipt.map(|receipt| receipt.result)),
+        }
+    }
+}
+
+impl Step<'_> {
+    pub fn command(&mut self, order: Order) -> Result<Accepted> {
+        let Order { command, ticket, agent, facts } = order;
+        if let Some(ticket) = &ticket {
+            if agent.is_none() {
+                check_id("command id", &Some(ticket.id.clone()))?;
+            }
+            if let Some(first) = ticket.redeem(self.archive())? {
+                return Ok(first);
+            }
+        }
+        let mut result = match command {
+            Command::CreateThread(create) => self.create_thread(*create, facts?)?,
+            command => {
+                let no = self.archive().thread_no(subject(&command))?;
+                let result = self.apply(no, command, agent.is_some(), facts?)?;
+                if agent.is_none() && self.exists(no) {
+                    self.attend(no);
+                }
+                result
+            }
+        };
+        self.conclude();
+        result.sequence = self.core.sequence;
+        if let Some(Ticket { id, digest }) = ticket {
+            let receipt = Receipt::new(digest, self.world.now, result.clone());
+            self.batch.put(key::named(key::RECEIPTS, &id), &receipt);
+        }
+        Ok(result)
+    }
+
+    fn apply(
+        &mut self,
+        no: ThreadNo,
+        command: Command,
+        by_agent: bool,
+        facts: Facts,
+    ) -> Result<Accepted> {
+        match command {
+            Command::CreateThread(_) => unreachable!("it has no thread yet"),
+            Command::Dispatch(message) => return self.dispatch(no, message, by_agent),
+            Command::PromoteToSteer { queued_run_id, target_run_id, .. } => {
+                return self.promote(no, &queued_run_id, target_run_id.as_deref());
+            }
+            Command::Delegate(delegate) => return self.delegate(no, delegate, facts),
+            Command::Merge { .. } => return Ok(self.files_changed(no, None, facts.files)),
+            Command::Rollback { run_id, .. } => {
+                let run = self.run_no(no, &run_id)?;
+                return Ok(self.files_changed(no, Some(run), facts.files));
+            }
+            Command::UpdateThread(update) => self.update_thread(no, *update)?,
+            Command::CancelQueued { run_id, .. } => self.cancel_queued(no, &run_id)?,
+            Command::Reorder { run_id, before_run_id, .. } => {
+                self.reorder(no, &run_id, before_run_id.as_deref())?;
+            }
+            Command::EditQueued { run_id, text, .. } => self.edit_queued(no, &run_id, &text)?,
+            Command::Hold { .. } => self.thread_mut(no).held = true,
+            Command::Resume { .. } => self.resume(no),
+            Command::Interrupt { run_id, .. } => self.interrupt_run(no, &run_id)?,
+            Command::Stop { .. } => self.stop(no),
+            Command::Settle { .. } => self.mark_settled(no)?,
+            Command::Unsettle { .. } => self.unsettle(no),
+            Command::Archive { .. } => self.archive_tree(no, false),
+            Command::Unarchive { .. } => self.unarchive(no)?,
+            Command::Delete { .. } => self.delete(no),
+            Command::Respond { request_id, decision, answers, .. } => {
+                self.respond(no, &request_id, decision, answers)?;
+            }
+            Command::CancelTask { task_id, .. } => self.cancel_task(no, &task_id)?,
+        }
+        Ok(Accepted::default())
+    }
+
+    /// Whether a thread has not been deleted. What comes from outside may name one that has.
+    pub(super) fn exists(&self, no: ThreadNo) -> bool {
+        self.core.threads.contains_key(&no)
+            || self.archive().has(&key::owned(no, key::Owned::Thread, &[]))
+    }
+}
+
+/// The id of the thread that a command is about.
+fn subject(command: &Command) -> &str {
+    match command {
+        Command::CreateThread(create) => create.thread_id.as_deref().unwrap_or_default(),
+        Command::UpdateThread(update) => &update.thread_id,
+        Command::Dispatch(message) => &message.thread_id,
+        Command::Delegate(delegate) => &delegate.parent_thread_id,
+        Command::CancelTask { parent_thread_id: thread_id, .. }
+        | Command::CancelQueued { thread_id, .. }
+        | Command::Reorder { thread_id, .. }
+        | Command::EditQueued { thread_id, .. }
+        | Command::PromoteToSteer { thread_id, .. }
+        | Command::Hold { thread_id }
+        | Command::Resume { thread_id }
+        | Command::Interrupt { thread_id, .. }
+        | Command::Stop { thread_id }
+        | Command::Settle { thread_id }
+        | Command::Unsettle { thread_id }
+        | Command::Archive { thread_id }
+        | Command::Unarchive { thread_id }
+        | Command::Delete { thread_id }
+        | Command::Respond { thread_id, .. }
+        | Command::Merge { thread_id }
+        | Command::Rollback { thread_id, .. } => thread_id,
+    }
+}

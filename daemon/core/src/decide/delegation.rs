@@ -1,0 +1,259 @@
+//! Tasks: opening one, finishing it, reading it and cancelling it.
+
+use rouse_protocol::{
+    self as api, Accepted, Delegate, Disposition, Isolation, NodeUpdate, Payload, Refusal,
+    RefusalCode, Role, Settled, Status,
+};
+
+use super::threads::{check_settings, isolate};
+use super::wakes::WAKE_BYTES;
+use super::{Result, check_text, nonempty};
+use crate::model::{Cohort, Delivery, Finish, Item, Message, Origin, Task, Thread};
+use crate::rows::key::{self, Owned};
+use crate::{Facts, Step, ThreadNo, ids};
+
+impl Step<'_> {
+    pub(super) fn delegate(
+        &mut self,
+        no: ThreadNo,
+        delegate: Delegate,
+        facts: Facts,
+    ) -> Result<Accepted> {
+        let selection = delegate.model_selection;
+        check_text("task", &delegate.task)?;
+        check_settings(&delegate.title, &selection.as_ref().and_then(|s| s.model.clone()), &None)?;
+        self.check_parent(no)?;
+        self.check_mode(no, delegate.runtime_mode)?;
+
+        let parent = self.thread(no).clone();
+        let (provider, model) = match selection {
+            Some(other) if other.instance_id != parent.provider => (other.instance_id, other.model),
+            same => (parent.provider, same.and_then(|same| same.model).or(parent.model)),
+        };
+        let name = format!("{}/{}", parent.name, parent.children_made + 1);
+        let mut child = Thread {
+            title: nonempty(delegate.title),
+            model: nonempty(model),
+            mode: delegate.runtime_mode.unwrap_or(parent.mode),
+            path: parent.path,
+            policies: parent.policies,
+            ancestors: [parent.ancestors, vec![no]].concat(),
+            ..self.draft(None, name, parent.cwd, parent.project, provider)
+        };
+        let wait_ms = facts.wait_ms;
+        if delegate.isolation == Some(Isolation::Worktree) {
+            isolate(&mut child, facts)?;
+        }
+
+        let (child_no, child_id, name) = (child.no, child.id.clone(), child.name.clone());
+        self.thread_mut(no).children_made += 1;
+        self.register(child);
+        let task = self.open_task(no, child_no);
+        let until = wait_ms.map(|wait| self.world.now.saturating_add(wait));
+        self.open(no).awaited.extend(until.map(|until| (task, until)));
+        let message = Message::new(Role::User, delegate.task, self.world.now);
+        let run =
+            self.enqueue(child_no, Message { origin: Origin::agent("task"), ..message }, None);
+        Ok(Accepted {
+            task_id: Some(no.task_id(task)),
+            child_thread_id: Some(child_id),
+            run_id: Some(child_no.run_id(run)),
+            name: Some(name),
+            ..Accepted::default()
+        })
+    }
+
+    fn check_parent(&mut self, no: ThreadNo) -> Result {
+        let max_depth = self.core.rules.limits.max_depth;
+        let open = self.open(no);
+        let (name, root) = (&open.thread.name, open.thread.root());
+        let is_stopped = open.thread.halted.is_some();
+        if open.active().is_none_or(|run| run.stopping) || is_stopped {
+            let message = format!("{name} has no turn under way that could delegate.");
+            return Err(Refusal::new(RefusalCode::ParentNotActive, message)
+                .hint("send it a message first, or start a thread of its own for the task"));
+        }
+        if open.thread.ancestors.len() >= max_depth as usize {
+            let message = format!("{name} is at the limit of {max_depth} levels of delegation.");
+            return Err(Refusal::new(RefusalCode::LimitExceeded, message)
+                .hint("do the work in this thread, or raise limits.max_depth"));
+        }
+        self.check_task_room(root)
+    }
+
+    pub(super) fn check_task_room(&self, root: ThreadNo) -> Result {
+        let limit = self.core.rules.limits.max_open_tasks;
+        let threads = self.core.threads.values().map(|open| &open.thread);
+        if threads.filter(|t| t.task.is_some() && t.root() == root).count() < limit as usize {
+            return Ok(());
+        }
+        let message = format!("This tree is at its limit of {limit} unfinished tasks.");
+        Err(Refusal::new(RefusalCode::LimitExceeded, message)
+            .hint("wait for a task to finish, cancel one, or raise limits.max_open_tasks"))
+    }
+
+    /// Adds a task for `child` to the cohort of its parent's latest started run.
+    fn open_task(&mut self, no: ThreadNo, child: ThreadNo) -> u32 {
+        let parent = self.thread_mut(no);
+        parent.tasks_made += 1;
+        let (number, run) = (parent.tasks_made, parent.latest_started().expect("it delegated"));
+        let is_wanted = parent.settled != Some(Settled::Settled) && parent.archived_at.is_none();
+        let child = self.thread_mut(child);
+        (child.task, child.task_had_run) = (Some(number), false);
+        let (child, child_id, title) = (child.no, child.id.clone(), child.title.clone());
+
+        if self.run(no, run).cohort.is_none() {
+            let disposition = if is_wanted { Disposition::Open } else { Disposition::Disposed };
+            self.run_mut(no, run).cohort = Some(Cohort::new(disposition, 1));
+            self.announce_run(no, run);
+        } else if is_wanted {
+            self.set_disposition(no, run, Disposition::Open);
+        }
+        let item = self.add_item(no, run, Item::Task(number));
+        let task = Task {
+            title,
+            delivery: (!is_wanted).then_some(Delivery::Disposed),
+            ..Task::new(number, run, item, child, child_id, self.world.now)
+        };
+        self.open(no).tasks.insert(number, task);
+        self.task_mut(no, number);
+        self.announce_task_and_node(no, number, None);
+        number
+    }
+
+    /// Keeps a child's task in step with its work: one is open exactly while there is any.
+    pub(super) fn report_to_parent(&mut self, no: ThreadNo) {
+        let open = self.open(no);
+        let Some(parent) = open.thread.parent() else { return };
+        let is_active = open.thread.active.is_some();
+        let is_halted = open.thread.halted.is_some() && !open.queue.is_empty();
+        match open.thread.task {
+            None if is_active || !(is_halted || open.queue.is_empty()) => {
+                self.open_task(parent, no);
+            }
+            Some(_) if !is_active && (is_halted || !open.has_work()) => {
+                let (status, result) = self.outcome_of(no);
+                self.finish_task(no, status, &result);
+            }
+            _ => {}
+        }
+    }
+
+    /// A cancelled task that is still winding down must not swallow the result of new work.
+    pub(super) fn abandon_cancelled_task(&mut self, no: ThreadNo) {
+        let thread = self.thread(no);
+        if let Some((parent, task)) = thread.parent().zip(thread.task)
+            && !self.task(parent, task).is_expected()
+        {
+            self.finish_task(no, Status::Interrupted, "It was stopped before it gave an answer.");
+        }
+    }
+
+    fn outcome_of(&mut self, no: ThreadNo) -> (Status, String) {
+        let thread = self.thread(no);
+        let Some(run) = thread.last_ended.filter(|_| thread.task_had_run) else {
+            return (Status::Cancelled, "It was cancelled before it began.".into());
+        };
+        let run = self.run(no, run).clone();
+        let answer = run.answer.map(|item| self.archive().message_text(no, &run, item));
+        let result = match (run.failure, answer) {
+            (Some(why), Some(answer)) => format!("{}\n\nIts last message:\n{answer}", why.message),
+            (Some(why), None) => why.message,
+            (None, answer) => answer.unwrap_or_else(|| "It gave no answer.".into()),
+        };
+        (run.status, result)
+    }
+
+    fn finish_task(&mut self, child: ThreadNo, status: Status, result: &str) {
+        let thread = self.thread_mut(child);
+        let (no, number) = thread.parent().zip(thread.task.take()).expect("it has a task");
+        let footer = thread.worktree.as_ref().map(|worktree| {
+            let (folder, task) = (&worktree.folder, no.task_id(number));
+            format!(
+                "(Its changes are in the worktree {folder}, not in your directory. Use task_merge \
+                 with taskId {task} to bring them in.)"
+            )
+        });
+        let text = self.keep_text(result, key::owned(no, Owned::ResultTail, &[number]));
+        let finish = Finish { footer, ..Finish::new(status, text, self.world.now) };
+        let task = self.task_mut(no, number);
+        task.finish = Some(finish);
+        task.delivery.get_or_insert(Delivery::Pending);
+        self.announce_task_and_node(no, number, Some(result.into()));
+    }
+
+    fn announce_task_and_node(&mut self, no: ThreadNo, task: u32, result: Option<String>) {
+        let task = self.task(no, task);
+        let (node, task) = (task.node(no), task.view(no, result));
+        self.emit(no, &Payload::TaskUpdated(task));
+        self.emit(no, &Payload::NodeUpdated(NodeUpdate::Whole(node)));
+    }
+
+    pub(super) fn set_delivery(&mut self, no: ThreadNo, number: u32, delivery: Delivery) {
+        let before = self.task_mut(no, number).delivery.replace(delivery);
+        if matches!((before, delivery), (Some(Delivery::Read(_)), Delivery::Acknowledged(_))) {
+            return;
+        }
+        let task = &self.core.threads[&no].tasks[&number];
+        // A long result is in one event only: the one that finished the task.
+        let is_short = task.finish.as_ref().is_some_and(|finish| finish.result.more < WAKE_BYTES);
+        let result = is_short.then(|| self.archive().result(no, task)).flatten();
+        self.emit(no, &Payload::TaskUpdated(task.view(no, result)));
+    }
+
+    fn find_task(&mut self, no: ThreadNo, id: &str) -> Result<Task> {
+        let number = ids::parse_task(id).filter(|&(thread, _)| thread == no).map(|(_, task)| task);
+        let task = number.and_then(|number| self.archive().task(no, number));
+        task.ok_or_else(|| task_not_found(id))
+    }
+
+    pub(super) fn cancel_task(&mut self, no: ThreadNo, id: &str) -> Result {
+        let task = self.find_task(no, id)?;
+        if task.is_open() {
+            self.withhold(no, task.no);
+        }
+        // Unless the child has gone on to a later task.
+        if self.exists(task.child) && self.thread(task.child).task.is_none_or(|t| t == task.no) {
+            self.stop(task.child);
+        }
+        Ok(())
+    }
+
+    /// A task as the agent of `reader` gets it. The parent's reading acknowledges a result, if it
+    /// is done in a live turn of `during`, or of any run if that is none.
+    pub fn read_task(
+        &mut self,
+        reader: ThreadNo,
+        id: &str,
+        during: Option<u32>,
+    ) -> Result<api::Task> {
+        let owner = ids::parse_task(id).map(|(owner, _)| owner);
+        let owner = owner.filter(|&no| self.exists(no) && self.thread(no).is_within(reader));
+        let no = owner.ok_or_else(|| task_not_found(id))?;
+        let mut task = self.find_task(no, id)?;
+        let open = self.open(no);
+        let is_live = open.live.is_some()
+            && open.active().is_some_and(|run| {
+                run.is_under_way() && run.restart.is_empty() && during.is_none_or(|no| no == run.no)
+            });
+        if no == reader && is_live && task.is_owed() {
+            let run = self.active(no);
+            self.leave_queued_wake(no, task.no);
+            self.set_delivery(no, task.no, Delivery::Read(run));
+            task = self.task(no, task.no).clone();
+        }
+        Ok(task.view(no, self.archive().result(no, &task)))
+    }
+
+    /// A tool call no longer waits for that task, so a wake will bring its result.
+    pub fn stop_waiting(&mut self, no: ThreadNo, task: u32) {
+        if self.core.threads.get_mut(&no).is_some_and(|open| open.awaited.remove(&task).is_some()) {
+            self.stirred.insert(no);
+        }
+    }
+}
+
+pub fn task_not_found(id: &str) -> Refusal {
+    Refusal::new(RefusalCode::TaskNotFound, format!("This thread has no task {id:.100}."))
+        .hint("use the taskId that was returned when the task was delegated")
+}

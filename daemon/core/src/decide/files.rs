@@ -1,0 +1,71 @@
+//! The core's part in a merge or a rollback. The daemon locks the thread, has git do the work,
+//! gives the command with what changed, and unlocks.
+
+use rouse_protocol::{Accepted, Refusal, RefusalCode};
+
+use super::Result;
+use crate::model::Place;
+use crate::{Step, ThreadNo};
+
+/// How many paths the agent is told by name.
+const NAMED: usize = 20;
+const MAX_NOTE_BYTES: usize = 16 << 10;
+
+impl Step<'_> {
+    /// Keeps the thread from starting a run until [`Step::unlock_files`].
+    pub fn lock_files(&mut self, id: &str) -> Result<Place> {
+        let no = self.archive().thread_no(id)?;
+        let open = self.open(no);
+        let (place, is_locked) = (open.thread.place(), open.locked);
+        let tree = self.core.threads.values().map(|open| &open.thread);
+        let mut sharers = tree.filter(|thread| thread.is_within(no) && thread.cwd == place.cwd);
+        let busy = |message| Refusal::new(RefusalCode::ThreadBusy, message);
+        if let Some(worker) = sharers.find(|thread| thread.active.is_some()) {
+            let name = &place.name;
+            return Err(busy(format!("{} is at work in those files.", worker.name)).hint(format!(
+                "`rouse wait {name}` waits for it, and `rouse stop {name}` stops it"
+            )));
+        }
+        if is_locked {
+            return Err(busy(format!("The files of {} are already being changed.", place.name))
+                .hint("try again when that merge or rollback has ended"));
+        }
+        self.open(no).locked = true;
+        self.stirred.insert(no);
+        Ok(place)
+    }
+
+    pub fn unlock_files(&mut self, no: ThreadNo) {
+        if self.core.threads.contains_key(&no) {
+            self.open(no).locked = false;
+            self.stirred.insert(no);
+        }
+    }
+
+    pub(super) fn files_changed(
+        &mut self,
+        no: ThreadNo,
+        rolled_back: Option<u32>,
+        files: Vec<String>,
+    ) -> Accepted {
+        let mut listed = files[..files.len().min(NAMED)].join(", ");
+        if files.len() > NAMED {
+            listed += &format!(" and {} more", files.len() - NAMED);
+        }
+        match rolled_back {
+            _ if files.is_empty() => {}
+            None => self.notice(no, format!("Merged: {listed}")),
+            Some(run) => {
+                self.notice(no, format!("Rolled back to before turn {run}: {listed}"));
+                let earlier = self.thread_mut(no).note.take();
+                let earlier = earlier.filter(|note| note.len() < MAX_NOTE_BYTES);
+                self.thread_mut(no).note = Some(format!(
+                    "{}[Rouse] The user rolled back changes that you had made. Read these files \
+                     again before you rely on them: {listed}",
+                    earlier.map_or(String::new(), |note| note + "\n")
+                ));
+            }
+        }
+        Accepted { files: Some(files), ..Accepted::default() }
+    }
+}

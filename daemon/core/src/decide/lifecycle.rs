@@ -1,0 +1,155 @@
+//! Stopping, settling, archiving and deleting.
+
+use rouse_protocol::{Disposition, HoldReason, Payload, Refusal, RefusalCode, Settled, Status};
+
+use super::Result;
+use crate::effect::{Effect, Instruction};
+use crate::model::{Cleanup, Ending, Thread};
+use crate::rows::key;
+use crate::{Step, ThreadNo};
+
+impl Step<'_> {
+    pub(super) fn stop(&mut self, top: ThreadNo) {
+        self.open(top);
+        let tree = self.core.threads.values().filter(|open| open.thread.is_within(top));
+        for no in tree.map(|open| open.thread.no).collect::<Vec<_>>() {
+            self.thread_mut(no).halted = Some(HoldReason::Stopped);
+            self.close_cohorts(no, Disposition::Stopped);
+            self.interrupt(no);
+            // The agent's own subagents end only with it.
+            if std::mem::take(&mut self.thread_mut(no).background) {
+                self.instruct(no, Instruction::End);
+            }
+        }
+    }
+
+    pub(super) fn mark_settled(&mut self, no: ThreadNo) -> Result {
+        let open = self.open(no);
+        let name = &open.thread.name;
+        if open.thread.active.is_some() || !open.queue.messages.is_empty() {
+            let message = format!("{name} has an active run or a queued message.");
+            return Err(Refusal::new(RefusalCode::ThreadBusy, message).hint(format!(
+                "wait for it with `rouse wait {name}`, or stop it and cancel those"
+            )));
+        }
+        self.thread_mut(no).settled = Some(Settled::Settled);
+        self.close_cohorts(no, Disposition::Disposed);
+        Ok(())
+    }
+
+    pub(super) fn unsettle(&mut self, no: ThreadNo) {
+        self.thread_mut(no).settled = Some(Settled::Active);
+    }
+
+    /// With `forget`, git's records of the tree go too.
+    pub(super) fn archive_tree(&mut self, top: ThreadNo, forget: bool) {
+        let mut places = Vec::new();
+        for no in self.archive().tree(top).into_iter().rev() {
+            let is_live = self.thread(no).archived_at.is_none();
+            if is_live {
+                self.archive_one(no);
+            }
+            if is_live || forget {
+                places.push(self.thread(no).place());
+            }
+        }
+        if !places.is_empty() {
+            let cleanups = &mut self.globals_mut().cleanups;
+            let id = cleanups.last().map_or(0, |last| last.id + 1);
+            let cleanup = Cleanup { forget, ..Cleanup::new(id, places) };
+            cleanups.push(cleanup.clone());
+            self.batch.then(Effect::CleanUp(cleanup));
+        }
+    }
+
+    fn archive_one(&mut self, no: ThreadNo) {
+        self.close_cohorts(no, Disposition::Stopped);
+        // Its agent is ended, so there is nothing to wait for.
+        if let Some(run) = self.thread(no).active {
+            self.close_turn(no, Status::Interrupted);
+            let run = self.run_mut(no, run);
+            run.parked = false;
+            run.ending.get_or_insert(Ending::new(Status::Interrupted));
+            self.finish_run(no);
+        }
+        for run in self.open(no).queue.messages.clone().into_values() {
+            self.cancel_run(no, run);
+        }
+        let now = self.world.now;
+        let thread = self.thread_mut(no);
+        (thread.archived_at, thread.background) = (Some(now), false);
+        let name = key::named(key::NAMES, &thread.name);
+        self.batch.remove(name);
+        self.list(no, false);
+    }
+
+    fn list(&mut self, no: ThreadNo, is_live: bool) {
+        self.batch.mark(key::numbered(key::LISTED, &[no.0]), is_live);
+        self.batch.mark(key::numbered(key::ARCHIVED, &[no.0]), !is_live);
+    }
+
+    /// Each of `notices` says why a thread's worktree had to stay.
+    pub fn cleaned_up(&mut self, id: u64, notices: Vec<(ThreadNo, String)>) {
+        let cleanups = &mut self.globals_mut().cleanups;
+        let Some(job) = cleanups.extract_if(.., |job| job.id == id).next() else { return };
+        // Any that was unarchived meanwhile has waited for this.
+        self.stir_all(|thread| job.places.iter().any(|place| place.thread == thread.no));
+        notices.into_iter().for_each(|(no, text)| self.notice(no, text));
+    }
+
+    pub(super) fn unarchive(&mut self, top: ThreadNo) -> Result {
+        let Some(archived_at) = self.thread(top).archived_at else { return Ok(()) };
+        if let Some(parent) = self.thread(top).parent().map(|parent| self.thread(parent))
+            && parent.archived_at.is_some()
+        {
+            let message = format!("Its parent {} is archived.", parent.name);
+            return Err(Refusal::new(RefusalCode::ThreadArchived, message)
+                .hint(format!("bring back the whole tree with `rouse unarchive {}`", parent.id)));
+        }
+        for no in self.archive().tree(top) {
+            let parent = self.thread(no).parent();
+            let has_parent = parent.is_none_or(|parent| self.thread(parent).archived_at.is_none());
+            // One that was archived by itself earlier stays so.
+            if has_parent && self.thread(no).archived_at == Some(archived_at) {
+                let name = self.thread(no).name.clone();
+                let name = self.unused(key::NAMES, name, no);
+                self.batch.put(key::named(key::NAMES, &name), &no);
+                self.list(no, true);
+                let thread = self.thread_mut(no);
+                (thread.name, thread.archived_at) = (name, None);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn delete(&mut self, top: ThreadNo) {
+        self.archive_tree(top, true);
+        // A child reports to its parent before it goes.
+        self.conclude();
+        let tree = self.archive().tree(top);
+        let born_after = self.thread(top).born_after;
+        tree.iter().for_each(|&no| self.emit(no, &Payload::ThreadDeleted {}));
+        self.batch.scrub_log(self.world.rows, &tree, born_after);
+        for no in tree.into_iter().rev() {
+            let thread = self.thread(no).clone();
+            self.erase(&thread);
+        }
+    }
+
+    /// Removes every row of a thread that has no open work and no children.
+    pub(super) fn erase(&mut self, thread: &Thread) {
+        let no = thread.no;
+        self.core.threads.remove(&no);
+        self.batch.remove_all(self.world.rows, key::under(key::all_of(no)));
+        self.batch.remove(key::named(key::IDS, &thread.id));
+        if thread.archived_at.is_none() {
+            self.batch.remove(key::named(key::NAMES, &thread.name));
+        }
+        for index in [key::LISTED, key::ARCHIVED] {
+            self.batch.remove(key::numbered(index, &[no.0]));
+        }
+        if let Some(parent) = thread.parent() {
+            self.batch.remove(key::owned(parent, key::Owned::Child, &[no.0]));
+        }
+    }
+}

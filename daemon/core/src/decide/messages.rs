@@ -1,0 +1,197 @@
+//! A new message: it queues, steers the live turn, or restarts it.
+
+use rouse_protocol::{
+    Accepted, Delivery, DispatchMessage, DispatchType, HoldReason, Refusal, RefusalCode, Role,
+    Settled,
+};
+
+use super::turns::MAX_ATTEMPTS;
+use super::{Result, check_id, check_label, check_text, invalid};
+use crate::effect::Instruction;
+use crate::model::{Item, Message, Origin, Steer};
+use crate::rows::key::{self, Owned};
+use crate::{Step, ThreadNo};
+
+/// Steers, or restarts, that one turn has yet to take. Further ones queue.
+const MAX_UNTAKEN: usize = 16;
+
+impl Step<'_> {
+    pub(super) fn dispatch(
+        &mut self,
+        no: ThreadNo,
+        message: DispatchMessage,
+        by_agent: bool,
+    ) -> Result<Accepted> {
+        self.check_message(no, &message, by_agent)?;
+        let mode = message.dispatch_mode.unwrap_or_default().r#type;
+        let joined = match mode {
+            DispatchType::SteerActive => self.steerable(no).map(|run| (run, Delivery::Steered)),
+            DispatchType::RestartActive => {
+                self.restartable(no).map(|run| (run, Delivery::Restarted))
+            }
+            DispatchType::QueueAfterActive | DispatchType::StartImmediately => None,
+        };
+        if joined.is_none() {
+            self.check_room(no)?;
+        }
+
+        let origin = Origin {
+            id: message.message_id,
+            by: message.created_by,
+            source: message.creation_source,
+        };
+        if let Some(id) = &origin.id {
+            self.batch.mark(key::message_id(no, id), true);
+        }
+        if self.thread(no).settled == Some(Settled::Settled) {
+            self.thread_mut(no).settled = None;
+        }
+        let message = Message { origin, ..Message::new(Role::User, message.text, self.world.now) };
+        let (run, delivery) = match joined {
+            Some((run, Delivery::Steered)) => {
+                self.steer(no, run, message, self.core.sequence);
+                (run, Delivery::Steered)
+            }
+            Some((run, restarted)) => {
+                let item = self.add_item(no, run, Item::Message(message));
+                self.restart(no, run, item);
+                (run, restarted)
+            }
+            None => self.send(no, message),
+        };
+        Ok(delivered(no, run, delivery))
+    }
+
+    fn send(&mut self, no: ThreadNo, message: Message) -> (u32, Delivery) {
+        if self.thread(no).halted == Some(HoldReason::Stopped) {
+            self.abandon_cancelled_task(no);
+        }
+        let run = self.enqueue(no, message, None);
+        if self.thread(no).halted.is_some() {
+            let thread = self.thread_mut(no);
+            (thread.halted, thread.pinned) = (None, Some(run));
+        }
+        self.settle();
+        let started = self.thread(no).active == Some(run);
+        (run, if started { Delivery::Started } else { Delivery::Queued })
+    }
+
+    fn check_message(&mut self, no: ThreadNo, message: &DispatchMessage, by_agent: bool) -> Result {
+        check_text("message", &message.text)?;
+        check_id("message id", &message.message_id)?;
+        check_label("createdBy", &message.created_by)?;
+        check_label("creationSource", &message.creation_source)?;
+        let unsupported = |text: &str| Refusal::new(RefusalCode::Unsupported, text);
+        if message.attachments.as_ref().is_some_and(|attachments| !attachments.is_empty()) {
+            return Err(unsupported("A message can't have attachments.")
+                .hint("put the file where the agent can read it, and name it in the text"));
+        }
+        let thread = self.thread(no);
+        let name = &thread.name;
+        if thread.archived_at.is_some() {
+            return Err(Refusal::new(RefusalCode::ThreadArchived, format!("{name} is archived."))
+                .hint(format!("`rouse unarchive {}` lets it take messages again", thread.id)));
+        }
+        if let Some(selection) = &message.model_selection {
+            if selection.instance_id != thread.provider {
+                return Err(unsupported("A thread can't change its provider.")
+                    .hint(format!("{name} runs on {}; start a new thread", thread.provider)));
+            }
+            if selection.model.is_some() && selection.model != thread.model {
+                return Err(unsupported("A message can't have a model of its own.")
+                    .hint(format!("change the thread's first: `rouse set {name} --model MODEL`")));
+            }
+        }
+        if by_agent && thread.task.is_none() {
+            let root = thread.root();
+            self.check_task_room(root)?;
+        }
+        match &message.message_id {
+            Some(id) if self.archive().has(&key::message_id(no, id)) => {
+                Err(invalid(format!("This thread already has a message with the id {id}."))
+                    .hint("choose another id, or leave it out"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_room(&mut self, no: ThreadNo) -> Result {
+        let limit = self.core.rules.limits.max_queue;
+        let open = self.open(no);
+        if open.queue.len() < limit as usize {
+            return Ok(());
+        }
+        let message = format!("The queue of {} is full, at {limit} runs.", open.thread.name);
+        Err(Refusal::new(RefusalCode::LimitExceeded, message)
+            .hint("wait for some to run, cancel some, or raise limits.max_queue"))
+    }
+
+    pub(super) fn promote(
+        &mut self,
+        no: ThreadNo,
+        queued: &str,
+        target: Option<&str>,
+    ) -> Result<Accepted> {
+        let queued = self.queued_message(no, queued)?;
+        if let Some(id) = target
+            && Some(self.run_no(no, id)?) != self.thread(no).active
+        {
+            return Err(super::turns::not_active(id));
+        }
+        let Some(run) = self.steerable(no) else {
+            return Ok(delivered(no, queued, Delivery::Queued));
+        };
+        let source = self.run(no, queued).clone();
+        let mut message = source.message(self.archive().message_text(no, &source, 0));
+        message.origin.id = None;
+        self.cancel_run(no, queued);
+        self.steer(no, run, message, source.arrived);
+        Ok(delivered(no, run, Delivery::Steered))
+    }
+
+    /// The active run, if its turn can take a steer now.
+    pub(super) fn steerable(&mut self, no: ThreadNo) -> Option<u32> {
+        let open = self.open(no);
+        let run = open.active().filter(|_| open.live.is_some_and(|live| live.can_steer))?;
+        (run.is_under_way() && run.restart.is_empty() && run.steers.len() < MAX_UNTAKEN)
+            .then_some(run.no)
+    }
+
+    fn restartable(&mut self, no: ThreadNo) -> Option<u32> {
+        let run = self.open(no).active().filter(|run| run.is_under_way())?;
+        let has_room = run.restart.len() + run.prompt.len() < MAX_UNTAKEN;
+        (has_room && run.attempts.len() < MAX_ATTEMPTS).then_some(run.no)
+    }
+
+    /// Returns the message's item.
+    pub(super) fn steer(&mut self, no: ThreadNo, run: u32, message: Message, arrived: u64) -> u32 {
+        let turn = self.open(no).live.expect("the run is steerable").turn;
+        let text = message.text.clone();
+        let item = self.add_item(no, run, Item::Message(message));
+        self.run_mut(no, run).steers.push(Steer { item, arrived });
+        self.instruct(no, Instruction::Steer { turn, id: item, text });
+        item
+    }
+
+    pub(super) fn steer_ended(&mut self, no: ThreadNo, run: u32, item: u32, taken: bool) {
+        let steers = &mut self.run_mut(no, run).steers;
+        let Some(steer) = steers.extract_if(.., |steer| steer.item == item).next() else { return };
+        let Some(Item::Message(mut message)) = self.archive().item(no, run, item) else {
+            unreachable!("a steer has its message");
+        };
+        if !taken {
+            self.batch.remove(key::owned(no, Owned::Item, &[run, item, 0]));
+        }
+        if let Some(wake) = message.wake {
+            self.steered_wake_ended(no, run, &wake, taken);
+        } else if !taken {
+            // The message moves to a run of its own, and keeps its id.
+            message.origin.id.get_or_insert_with(|| no.message_id(run, item));
+            self.enqueue(no, message, Some(steer.arrived));
+        }
+    }
+}
+
+fn delivered(no: ThreadNo, run: u32, delivery: Delivery) -> Accepted {
+    Accepted { run_id: Some(no.run_id(run)), delivery: Some(delivery), ..Accepted::default() }
+}

@@ -1,0 +1,170 @@
+//! Retention: removes old events and finished work, a bounded amount in each step.
+
+use rouse_protocol::method::Pruned;
+
+use crate::effect::Effect;
+use crate::model::{Item, Receipt, Run};
+use crate::rows::key::{self, Owned};
+use crate::rows::{Direction, Key};
+use crate::{Step, ThreadNo};
+
+/// A command can be repeated for at least this long, whatever the retention.
+const RECEIPT_MS: u64 = 7 * 24 * 3_600_000;
+/// Rows, or runs, in one step.
+const STRIDE: usize = 128;
+
+/// One prune, and how far it has come.
+#[derive(Debug, Clone)]
+pub struct Sweep {
+    before: u64,
+    stage: Stage,
+    pub removed: Pruned,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+enum Stage {
+    Events,
+    Receipts {
+        from: Key,
+    },
+    /// Downwards, so that children go before their parents.
+    Threads {
+        at: u32,
+        from_run: u32,
+    },
+    Done,
+}
+
+impl Sweep {
+    /// For what ended before that time.
+    pub fn new(before: u64) -> Self {
+        Self { before, stage: Stage::Events, removed: Pruned::default() }
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.stage == Stage::Done
+    }
+}
+
+impl Step<'_> {
+    /// Takes the sweep one stride further.
+    pub fn prune(&mut self, sweep: &mut Sweep) {
+        sweep.stage = match sweep.stage.clone() {
+            Stage::Events => self.prune_events(sweep),
+            Stage::Receipts { from } => self.prune_receipts(sweep, from),
+            Stage::Threads { at, from_run } => self.prune_thread(sweep, at, from_run),
+            Stage::Done => Stage::Done,
+        };
+        if sweep.is_done() {
+            self.globals_mut().pruned_at = self.world.now;
+        }
+    }
+
+    fn prune_events(&mut self, sweep: &mut Sweep) -> Stage {
+        let pruned = self.core.globals.pruned_through;
+        let pages = self.archive().log_after(pruned).take(STRIDE);
+        let old = pages.take_while(|page| page.time().is_some_and(|at| at < sweep.before));
+        let old: Vec<u64> = old.map(|page| page.last).collect();
+        old.iter().for_each(|&last| self.batch.remove(key::events(last)));
+        let Some(&last) = old.last() else { return Stage::Receipts { from: vec![key::RECEIPTS] } };
+        sweep.removed.events += last - pruned;
+        self.globals_mut().pruned_through = last;
+        Stage::Events
+    }
+
+    fn prune_receipts(&mut self, sweep: &mut Sweep, from: Key) -> Stage {
+        let before = sweep.before.min(self.world.now.saturating_sub(RECEIPT_MS));
+        let end = key::under(vec![key::RECEIPTS]).end;
+        let rows: Vec<_> = self.archive().scan(from..end).take(8 * STRIDE).collect();
+        for (key, row) in &rows {
+            if self.archive().parse::<Receipt>(key, row).is_some_and(|found| found.at < before) {
+                self.batch.remove(key.clone());
+                sweep.removed.receipts += 1;
+            }
+        }
+        match rows.last() {
+            Some((last, _)) => Stage::Receipts { from: [last, &[0][..]].concat() },
+            None => Stage::Threads { at: self.core.globals.threads_made, from_run: 0 },
+        }
+    }
+
+    fn prune_thread(&mut self, sweep: &mut Sweep, at: u32, from_run: u32) -> Stage {
+        let up_to = key::all_of(ThreadNo(0))..key::under(key::all_of(ThreadNo(at))).end;
+        let Some((last, _)) = self.archive().scan_back(up_to).next() else { return Stage::Done };
+        let no = ThreadNo(key::number(&last[..5], 0));
+        let runs =
+            self.archive().all(no, Owned::FinishedRun, from_run..u32::MAX, Direction::Forwards);
+        let old = runs.take(STRIDE).take_while(|run: &Run| run.created_at < sweep.before);
+        let old: Vec<Run> = old.collect();
+
+        let mut checkpointed = Vec::new();
+        for run in &old {
+            let open = self.open(no);
+            // The last one stays for its answer, and for the cohort of a child's next task.
+            let is_needed = open.thread.last_ended == Some(run.no)
+                || open.tasks.values().any(|task| task.run == run.no);
+            if !is_needed && run.completed_at.is_some_and(|at| at < sweep.before) {
+                self.erase_run(no, run, &mut sweep.removed);
+                checkpointed.extend(run.checkpointed.then_some(run.no));
+            }
+        }
+        if !checkpointed.is_empty() {
+            let place = self.thread(no).place();
+            self.batch.then(Effect::Forget { place, runs: Some(checkpointed) });
+        }
+        if let Some(last) = old.last().filter(|_| old.len() == STRIDE) {
+            return Stage::Threads { at: no.0, from_run: last.no + 1 };
+        }
+        if self.is_spent(no, sweep.before) {
+            let thread = self.thread(no).clone();
+            sweep.removed.runs +=
+                self.archive().every::<Run>(no, Owned::FinishedRun).count() as u64;
+            sweep.removed.threads += 1;
+            self.erase(&thread);
+            self.batch.then(Effect::Forget { place: thread.place(), runs: None });
+        }
+        Stage::Threads { at: no.0 - 1, from_run: 0 }
+    }
+
+    fn erase_run(&mut self, no: ThreadNo, run: &Run, removed: &mut Pruned) {
+        let mut message_ids = Vec::from_iter(run.origin.id.clone());
+        for (_, item, _) in self.archive().items(no, &[run.no]) {
+            match item {
+                Item::Message(message) => message_ids.extend(message.origin.id),
+                Item::Task(task) => {
+                    self.batch.remove(key::owned(no, Owned::ClosedTask, &[task]));
+                    self.batch.remove(key::owned(no, Owned::ResultTail, &[task]));
+                    removed.tasks += 1;
+                }
+                Item::Node(_) | Item::Request(_) => {}
+            }
+        }
+        message_ids.iter().for_each(|id| self.batch.remove(key::message_id(no, id)));
+        self.batch.remove_all(self.world.rows, key::under(key::owned(no, Owned::Item, &[run.no])));
+        self.batch.remove(key::owned(no, Owned::PromptTail, &[run.no]));
+        self.batch.remove(key::owned(no, Owned::FinishedRun, &[run.no]));
+        removed.runs += 1;
+    }
+
+    /// Whether the whole thread can go: it was archived long ago, or is a child that is long done.
+    fn is_spent(&mut self, no: ThreadNo, before: u64) -> bool {
+        let open = self.open(no);
+        if open.listed || open.locked {
+            return false;
+        }
+        let thread = open.thread.clone();
+        let is_old = match thread.archived_at {
+            Some(at) => at < before,
+            // A worktree may hold work that was never merged.
+            None if thread.parent().is_none() || thread.worktree.is_some() => false,
+            None => {
+                let last = thread.last_ended.and_then(|run| self.run(no, run).completed_at);
+                last.unwrap_or(thread.created_at) < before
+            }
+        };
+        let is_owed = |parent| self.open(parent).tasks.values().any(|task| task.child == no);
+        is_old
+            && !thread.parent().is_some_and(is_owed)
+            && self.archive().children(no).next().is_none()
+    }
+}

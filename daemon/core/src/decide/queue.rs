@@ -1,0 +1,138 @@
+//! The queue: adding to it, and the commands that change an entry.
+
+use rouse_protocol::{PluginKind, Refusal, RefusalCode, Status};
+
+use super::{Result, check_text};
+use crate::model::Message;
+use crate::policy::{Call, Entry, VISIBLE_MESSAGES};
+use crate::{Step, ThreadNo};
+
+const WAKES_FIRST: &str =
+    "Queued messages cannot be reordered ahead of automatic completion delivery.";
+
+impl Step<'_> {
+    /// Adds a run at the end. A message that `arrived` earlier goes before those that came since.
+    pub(super) fn enqueue(&mut self, no: ThreadNo, message: Message, arrived: Option<u64>) -> u32 {
+        let open = self.open(no);
+        let mut position = open.queue.next_position();
+        let messages = open.queue.messages.iter().rev().map(|(&position, &run)| (position, run));
+        let overtaken: Vec<(u32, u32)> = messages
+            .take_while(|(_, run)| arrived.is_some_and(|at| open.runs[run].arrived > at))
+            .collect();
+        for (freed, run) in overtaken {
+            self.move_run(no, run, position);
+            position = freed;
+        }
+        self.create_run(no, message, Some(position), arrived.unwrap_or(self.core.sequence))
+    }
+
+    fn move_run(&mut self, no: ThreadNo, run: u32, position: u32) {
+        if self.run(no, run).position != Some(position) {
+            self.set_position(no, run, Some(position));
+            self.announce_run(no, run);
+        }
+    }
+
+    fn queued_run(&mut self, no: ThreadNo, id: &str) -> Result<u32> {
+        let run = self.run_no(no, id)?;
+        match self.run(no, run).status {
+            Status::Queued => Ok(run),
+            status => {
+                let message = format!("Run {id} is {status}, not queued.");
+                Err(Refusal::new(RefusalCode::RunNotQueued, message)
+                    .hint(format!("`rouse queue {}` lists what is queued", self.thread(no).name)))
+            }
+        }
+    }
+
+    pub(super) fn queued_message(&mut self, no: ThreadNo, id: &str) -> Result<u32> {
+        let run = self.queued_run(no, id)?;
+        if self.run(no, run).wake.is_none() {
+            return Ok(run);
+        }
+        let message = format!("Run {id} is a wake: it carries the results of delegated tasks.");
+        Err(Refusal::new(RefusalCode::RunIsWake, message).hint("a wake can only be cancelled"))
+    }
+
+    pub(super) fn cancel_queued(&mut self, no: ThreadNo, id: &str) -> Result {
+        let run = self.queued_run(no, id)?;
+        match self.run(no, run).wake.as_ref().map(|wake| wake.cohort) {
+            Some(cohort) => self.cancel_wake(no, cohort),
+            None => self.cancel_run(no, run),
+        }
+        Ok(())
+    }
+
+    pub(super) fn edit_queued(&mut self, no: ThreadNo, id: &str, text: &str) -> Result {
+        let run = self.queued_message(no, id)?;
+        check_text("message", text)?;
+        if self.archive().message_text(no, &self.core.threads[&no].runs[&run], 0) != text {
+            self.rewrite(no, run, text.into());
+        }
+        Ok(())
+    }
+
+    pub(super) fn reorder(&mut self, no: ThreadNo, id: &str, before: Option<&str>) -> Result {
+        let moved = self.queued_message(no, id)?;
+        let before = before.map(|id| self.queued_run(no, id)).transpose()?;
+        if before == Some(moved) {
+            return Ok(());
+        }
+        let call = self.ordering_call(no);
+        let (order, fault) = self.core.threads[&no].delivery_order(self.world.policies, &call);
+        let mut order: Vec<u32> = order.filter(|&run| run != moved).collect();
+        let place = order.iter().position(|&run| Some(run) == before).unwrap_or(order.len());
+        order.insert(place, moved);
+
+        let proposed = self.proposal(no, &order, moved);
+        let verdict = self.world.policies.check_move(&call, &proposed, id);
+        let objection = verdict.clone().unwrap_or_else(|_| {
+            let mut after = proposed.iter().skip_while(|entry| entry.id != id);
+            after.any(|entry| entry.is_wake).then(|| WAKES_FIRST.into())
+        });
+        if let Some(reason) = objection {
+            return Err(Refusal::new(RefusalCode::PolicyRefused, reason)
+                .hint(format!("that is the rule of the ordering policy `{}`", call.policy)));
+        }
+        if let Some(fault) = fault.or(verdict.err()) {
+            self.policy_failed(no, PluginKind::Ordering, call, fault);
+        }
+        if self.thread(no).pinned.is_some_and(|pinned| pinned != order[0]) {
+            self.thread_mut(no).pinned = None;
+        }
+        for (run, position) in order.into_iter().zip(1..) {
+            self.move_run(no, run, position);
+        }
+        Ok(())
+    }
+
+    /// What the policy sees of `order`.
+    fn proposal(&mut self, no: ThreadNo, order: &[u32], moved: u32) -> Vec<Entry> {
+        let open = &*self.open(no);
+        let mut messages = 0;
+        let visible = order.iter().zip(1..).filter(|&(run, _)| {
+            let is_wake = open.runs[run].wake.is_some();
+            messages += usize::from(!is_wake);
+            is_wake || *run == moved || messages <= VISIBLE_MESSAGES
+        });
+        visible.map(|(&run, position)| open.entry(run, position)).collect()
+    }
+
+    /// The run to start next, of a queue that is not empty.
+    pub(super) fn next_run(&mut self, no: ThreadNo) -> u32 {
+        let call = self.ordering_call(no);
+        let (mut order, fault) = self.core.threads[&no].delivery_order(self.world.policies, &call);
+        let next = order.next().expect("the queue is not empty");
+        drop(order);
+        if let Some(fault) = fault {
+            self.policy_failed(no, PluginKind::Ordering, call, fault);
+        }
+        next
+    }
+
+    fn ordering_call(&mut self, no: ThreadNo) -> Call {
+        self.open(no);
+        let open = &self.core.threads[&no];
+        open.call(&open.thread.policies.ordering, &self.core.rules.ordering, self.world.now)
+    }
+}

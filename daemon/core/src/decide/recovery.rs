@@ -1,0 +1,70 @@
+//! The first step after a restart: the core decides again on all open work.
+
+use rouse_protocol::{AttemptReason, Failure, FailureClass, Status};
+
+use super::turns::MAX_ATTEMPTS;
+use crate::effect::Effect;
+use crate::{Step, ThreadNo};
+
+const MAX_RECOVERIES: u32 = 3;
+
+impl Step<'_> {
+    pub fn recover(&mut self) {
+        let threads: Vec<ThreadNo> = self.core.threads.keys().copied().collect();
+        for &no in &threads {
+            let hold = self.current_hold(no);
+            let open = self.open(no);
+            (open.hold, open.told) = (hold, hold.map(|hold| hold.reason));
+        }
+        for no in threads {
+            self.stirred.insert(no);
+            if self.thread(no).background {
+                self.thread_mut(no).background = false;
+                self.notice(no, "The agent's own subagents ended when Rouse restarted.".into());
+            }
+            if let Some(run) = self.thread(no).active {
+                self.recover_run(no, run);
+            }
+        }
+        for cleanup in self.core.globals.cleanups.clone() {
+            self.batch.then(Effect::CleanUp(cleanup));
+        }
+    }
+
+    fn recover_run(&mut self, no: ThreadNo, number: u32) {
+        if self.run(no, number).status == Status::Waiting {
+            self.take_slot(no);
+            return self.ask_for_checkpoint(no, number);
+        }
+        self.close_turn(no, Status::Interrupted);
+        let has_session = self.thread(no).session.is_some();
+        let is_enabled = self.core.rules.recovery.after_restart;
+        let run = self.run_mut(no, number);
+        if run.parked {
+            return;
+        }
+        let is_restart = !run.restart.is_empty() && run.heard;
+        // The session may not have kept the end of the turn.
+        run.heard &= run.stopping || is_restart;
+        let was_sent = run.times_sent > 0 && !is_restart;
+        let obstacle = if run.stopping {
+            return self.end_run(no, Status::Interrupted, None);
+        } else if !is_enabled {
+            "recovery.after_restart is off"
+        } else if was_sent && !has_session {
+            "this agent can't resume a conversation"
+        } else if (was_sent && run.times_recovered >= MAX_RECOVERIES)
+            || run.attempts.len() >= MAX_ATTEMPTS
+        {
+            "it has been cut too often"
+        } else {
+            run.times_recovered += u32::from(was_sent);
+            return self.try_again(no, Status::Interrupted, AttemptReason::Recovery);
+        };
+        let message = format!(
+            "A restart of Rouse cut this turn, and it was not continued, because {obstacle}. \
+             Send the message again to go on."
+        );
+        self.end_run(no, Status::Failed, Some(Failure::new(FailureClass::NotResumable, message)));
+    }
+}

@@ -1,0 +1,213 @@
+//! Permission requests and questions: the policy, then the mode, then a person.
+
+use std::path::Path;
+
+use rouse_protocol::{
+    Answer as Choice, Answers, DecidedBy, Decision, MAX_TEXT_BYTES, PluginKind, Question, Refusal,
+    RefusalCode, RequestKind, RequestStatus, RuntimeMode,
+};
+
+use super::{Result, check_size, invalid};
+use crate::effect::{Answer, Instruction, Occasion, Turn};
+use crate::model::{Item, Request};
+use crate::policy::{self, Approval};
+use crate::{Step, ThreadNo, ids, report};
+
+/// In one turn. Further ones are declined.
+const MAX_PENDING: usize = 64;
+
+type Replies = Vec<(String, Vec<String>)>;
+
+impl Step<'_> {
+    pub(super) fn ask(&mut self, no: ThreadNo, run: u32, turn: Turn, asked: report::Request) {
+        let active = self.run(no, run);
+        if active.stopping || !active.restart.is_empty() {
+            return self.answer(no, (turn, asked.id), Decision::Cancel, Vec::new(), None);
+        }
+        let is_full = active.asking.len() >= MAX_PENDING;
+        let (decision, reason) = match self.rule_on(no, run, &asked) {
+            Approval::Allow(reason) => (Some(Decision::Accept), reason),
+            Approval::Deny(reason) => (Some(Decision::Decline), reason),
+            Approval::Ask(_) if is_full => {
+                (Some(Decision::Decline), format!("{MAX_PENDING} requests are already pending"))
+            }
+            Approval::Ask(reason) => (None, reason),
+        };
+        let status = decision.map_or(RequestStatus::Pending, |_| RequestStatus::Resolved);
+        let request = Request {
+            command: asked.command,
+            paths: asked.paths,
+            diff: asked.diff,
+            questions: asked.questions,
+            decision,
+            decided_by: decision.map(|_| DecidedBy::Policy),
+            reason: decision.map(|_| reason.clone()),
+            ..Request::new(asked.kind, asked.title, status, self.world.now)
+        };
+        let summary = request.sentence(&self.thread(no).name);
+        let item = self.add_item(no, run, Item::Request(request));
+        if let Some(decision) = decision {
+            return self.answer(no, (turn, asked.id), decision, Vec::new(), Some(reason));
+        }
+        self.run_mut(no, run).asking.push(item);
+        self.open(no).transcript.requests.insert(item, (turn, asked.id));
+        self.notify(no, Occasion::NeedsApproval, summary);
+    }
+
+    fn rule_on(&mut self, no: ThreadNo, run: u32, request: &report::Request) -> Approval {
+        let open = &self.core.threads[&no];
+        let mode = open.runs[&run].mode.min(open.thread.mode);
+        let chosen = &open.thread.policies.approval;
+        let call =
+            policy::Call { mode, ..open.call(chosen, &self.core.rules.approval, self.world.now) };
+        let is_inside = |path: &String| Path::new(path).starts_with(&call.cwd);
+        let stays_inside = !request.paths.is_empty() && request.paths.iter().all(is_inside);
+        let seen = policy::Request {
+            kind: request.kind,
+            title: request.title.clone(),
+            command: request.command.clone(),
+            paths: request.paths.clone(),
+        };
+        let verdict = self.world.policies.approve(&call, &seen);
+        let verdict =
+            verdict.map_err(|why| self.policy_failed(no, PluginKind::Approval, call, why));
+        let by_mode = format!("the mode is {mode}");
+        match (verdict, request.kind, mode) {
+            (Ok(denied @ Approval::Deny(_)), ..) => denied,
+            (_, RequestKind::Edit, RuntimeMode::ReadOnly) => Approval::Deny(by_mode),
+            // A policy that failed might have denied it, so not even the mode may accept.
+            (Err(()), ..) | (_, RequestKind::Question, _) => Approval::Ask(String::new()),
+            (Ok(allowed @ Approval::Allow(_)), ..) => allowed,
+            (_, _, RuntimeMode::FullAccess) => Approval::Allow(by_mode),
+            (_, RequestKind::Edit, RuntimeMode::AutoAcceptEdits) if stays_inside => {
+                Approval::Allow(by_mode)
+            }
+            (Ok(ask), ..) => ask,
+        }
+    }
+
+    pub(super) fn respond(
+        &mut self,
+        no: ThreadNo,
+        id: &str,
+        decision: Decision,
+        answers: Option<Answers>,
+    ) -> Result {
+        let found = ids::parse_request(id).filter(|&(thread, ..)| thread == no);
+        let found =
+            found.and_then(|(_, run, item)| Some((run, item, self.request(no, run, item)?)));
+        let Some((run, item, request)) = found else {
+            let message = format!("{} has no request {id:.100}.", self.thread(no).name);
+            return Err(Refusal::new(RefusalCode::RequestNotFound, message)
+                .hint("`rouse approve` lists the pending requests"));
+        };
+        if request.status != RequestStatus::Pending {
+            let message = format!("Request {id} is {}, not pending.", request.status);
+            return Err(Refusal::new(RefusalCode::RequestNotPending, message)
+                .hint("the agent asks again if it still needs an answer"));
+        }
+        let accepts = matches!(decision, Decision::Accept | Decision::AcceptForSession);
+        let replies = match (request.kind == RequestKind::Question, answers) {
+            (true, Some(answers)) if accepts => match_answers(&request.questions, answers)?,
+            (true, None) if accepts => {
+                return Err(invalid("A question needs an answer.").hint(format!(
+                    "reply with `rouse approve {id} --answer TEXT`, or decline it"
+                )));
+            }
+            (false, Some(_)) => {
+                return Err(invalid(format!(
+                    "Request {id} is no question, so it takes no answers."
+                ))
+                .hint("accept or decline it, and send what you have to say as a message"));
+            }
+            _ => Vec::new(),
+        };
+        let resolved = Request {
+            status: RequestStatus::Resolved,
+            decision: Some(decision),
+            decided_by: Some(DecidedBy::User),
+            ..request
+        };
+        if let Some(asker) = self.close_request(no, run, item, resolved) {
+            self.answer(no, asker, decision, replies, None);
+        }
+        Ok(())
+    }
+
+    pub(super) fn withdraw(&mut self, no: ThreadNo, run: u32, id: &str) {
+        let mut requests = self.open(no).transcript.requests.iter();
+        if let Some((&item, _)) = requests.find(|(_, (_, known))| known == id) {
+            self.expire(no, run, item);
+        }
+    }
+
+    /// The agent's host answers those of a turn that ends.
+    pub(super) fn expire_requests(&mut self, no: ThreadNo) {
+        let run = self.active(no);
+        for item in self.run(no, run).asking.clone() {
+            self.expire(no, run, item);
+        }
+    }
+
+    fn expire(&mut self, no: ThreadNo, run: u32, item: u32) {
+        let request = self.request(no, run, item).expect("a pending request has its item");
+        self.close_request(no, run, item, Request { status: RequestStatus::Expired, ..request });
+    }
+
+    /// Returns who asked, unless a restart has come between.
+    fn close_request(
+        &mut self,
+        no: ThreadNo,
+        run: u32,
+        item: u32,
+        request: Request,
+    ) -> Option<(Turn, String)> {
+        self.put_item(no, run, item, Item::Request(request));
+        self.run_mut(no, run).asking.retain(|&other| other != item);
+        self.open(no).transcript.requests.remove(&item)
+    }
+
+    fn request(&self, no: ThreadNo, run: u32, item: u32) -> Option<Request> {
+        match self.archive().item(no, run, item)? {
+            Item::Request(request) => Some(request),
+            _ => None,
+        }
+    }
+
+    pub(super) fn answer(
+        &mut self,
+        no: ThreadNo,
+        (turn, request): (Turn, String),
+        decision: Decision,
+        answers: Replies,
+        reason: Option<String>,
+    ) {
+        self.instruct(no, Instruction::Answer(Answer { turn, request, decision, answers, reason }));
+    }
+}
+
+/// One reply for each question, by its id.
+fn match_answers(questions: &[Question], answers: Answers) -> Result<Replies> {
+    let mut given: Vec<Option<Vec<String>>> = match answers {
+        Answers::One(text) => vec![Some(vec![text])],
+        Answers::InOrder(texts) if questions.len() == 1 => vec![Some(texts)],
+        Answers::InOrder(texts) => texts.into_iter().map(|text| Some(vec![text])).collect(),
+        Answers::ByQuestion(mut by_name) => {
+            let mut take = |q: &Question| by_name.remove(&q.id).or_else(|| by_name.remove(&q.text));
+            let choices = questions.iter().map(|question| match take(question)? {
+                Choice::One(text) => Some(vec![text]),
+                Choice::Several(texts) => Some(texts),
+            });
+            choices.collect::<Vec<_>>().into_iter().chain(by_name.keys().map(|_| None)).collect()
+        }
+    };
+    given.iter_mut().for_each(|texts| drop(texts.take_if(|texts| texts.is_empty())));
+    let given: Option<Vec<Vec<String>>> = given.into_iter().collect();
+    let Some(given) = given.filter(|given| given.len() == questions.len()) else {
+        let ids: Vec<&str> = questions.iter().map(|question| question.id.as_str()).collect();
+        return Err(invalid(format!("The answers don't fit its {} question(s).", questions.len()))
+            .hint(format!("give one for each, in order or by id: {}", ids.join(", "))));
+    };
+    check_size("answer", &given.concat().concat(), MAX_TEXT_BYTES)?;
+    Ok(questions.iter().map(|question| question.id.clone()).zip(given).collect())
+}

@@ -1,0 +1,234 @@
+//! Making, naming and changing threads.
+
+use std::path::Path;
+
+use rouse_protocol::{
+    Accepted, CreateThread, Isolation, MAX_TEXT_BYTES, Payload, PolicyChoice, Refusal, RefusalCode,
+    RuntimeMode, UpdateThread,
+};
+
+use super::{Result, check_id, check_label, check_size, invalid, nonempty};
+use crate::model::{Thread, Worktree};
+use crate::open::Open;
+use crate::rows::key;
+use crate::{Facts, Step, ThreadNo};
+
+const MAX_NAME_BYTES: usize = 64;
+const MADE_NAME_BYTES: usize = 24;
+const MAX_PATH_BYTES: usize = 64 << 10;
+
+impl Step<'_> {
+    pub(super) fn create_thread(&mut self, create: CreateThread, facts: Facts) -> Result<Accepted> {
+        check_id("thread id", &create.thread_id)?;
+        check_label("project id", &create.project_id)?;
+        check_size("PATH", create.path.as_deref().unwrap_or_default(), MAX_PATH_BYTES)?;
+        check_settings(&create.title, &create.model_selection.model, &create.instructions)?;
+        if let Some(id) = &create.thread_id
+            && self.archive().thread_no(id).is_ok()
+        {
+            let message = format!("There is already a thread with the id {id}.");
+            return Err(Refusal::new(RefusalCode::ThreadExists, message)
+                .hint("choose another id, or leave it out"));
+        }
+        let name = match create.name {
+            Some(name) => self.check_name(name)?,
+            None => slug(create.title.as_deref().unwrap_or_default()),
+        };
+        let repository = facts.repository.as_ref();
+        let project = nonempty(create.project_id)
+            .unwrap_or_else(|| repository.map_or(&facts.cwd, |found| &found.project).clone());
+        let provider = create.model_selection.instance_id;
+        let mut thread = self.draft(create.thread_id, name, facts.cwd.clone(), project, provider);
+        thread.title = nonempty(create.title);
+        thread.model = nonempty(create.model_selection.model);
+        thread.mode = create.runtime_mode.unwrap_or_default();
+        thread.instructions = nonempty(create.instructions);
+        thread.path = nonempty(create.path);
+        thread.budget.tokens = create.token_budget.filter(|&tokens| tokens > 0);
+        choose(&mut thread.policies, create.policies.unwrap_or_default());
+        if create.isolation == Some(Isolation::Worktree) {
+            isolate(&mut thread, facts)?;
+        } else if create.base.is_some() {
+            return Err(invalid("A base needs a worktree.").hint("add --worktree, or drop --base"));
+        }
+        let (thread_id, name) = (Some(thread.id.clone()), Some(thread.name.clone()));
+        self.register(thread);
+        Ok(Accepted { thread_id, name, ..Accepted::default() })
+    }
+
+    fn check_name(&self, name: String) -> Result<String> {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
+        if !name.starts_with(|c: char| c.is_ascii_alphanumeric()) || !name.chars().all(is_plain) {
+            return Err(invalid(format!("{name:.80?} can't be a thread's name."))
+                .hint("use letters, digits, - and _, and begin with a letter or a digit"));
+        }
+        check_size("name", &name, MAX_NAME_BYTES)?;
+        if self.archive().named(&name).is_some() {
+            let message = format!("There is already a thread named {name}.");
+            return Err(Refusal::new(RefusalCode::NameTaken, message)
+                .hint(format!("choose another name, or free it with `rouse archive {name}`")));
+        }
+        Ok(name)
+    }
+
+    /// The next thread, not yet registered.
+    pub(super) fn draft(
+        &self,
+        id: Option<String>,
+        name: String,
+        cwd: String,
+        project: String,
+        provider: String,
+    ) -> Thread {
+        let no = ThreadNo(self.core.globals.threads_made + 1);
+        let id = id.unwrap_or_else(|| self.unused(key::IDS, format!("th{no}"), no));
+        let name = self.unused(key::NAMES, name, no);
+        Thread {
+            born_after: self.core.sequence,
+            ..Thread::new(no, id, name, cwd, project, provider, self.world.now)
+        }
+    }
+
+    /// `wanted`, with the thread's number added if the `index` has it already.
+    pub(super) fn unused(&self, index: u8, mut wanted: String, no: ThreadNo) -> String {
+        while self.archive().has(&key::named(index, &wanted)) {
+            wanted = format!("{wanted}-{no}");
+        }
+        wanted
+    }
+
+    pub(super) fn register(&mut self, thread: Thread) {
+        let no = thread.no;
+        self.globals_mut().threads_made = no.0;
+        self.batch.put(key::named(key::IDS, &thread.id), &no);
+        self.batch.put(key::named(key::NAMES, &thread.name), &no);
+        self.batch.mark(key::numbered(key::LISTED, &[no.0]), true);
+        let parent_id = thread.parent().map(|parent| {
+            self.batch.mark(key::owned(parent, key::Owned::Child, &[no.0]), true);
+            self.thread(parent).id.clone()
+        });
+        self.adopt(Open::new(thread, parent_id));
+        self.thread_mut(no);
+        let created = Payload::ThreadCreated(Box::new(self.open(no).view()));
+        self.emit(no, &created);
+    }
+
+    pub(super) fn update_thread(&mut self, no: ThreadNo, update: UpdateThread) -> Result {
+        check_settings(&update.title, &update.model, &update.instructions)?;
+        if let Some(parent) = self.thread(no).parent() {
+            self.check_mode(parent, update.runtime_mode)?;
+            if update.token_budget.is_some_and(|tokens| tokens > 0) {
+                let root = self.thread(no).root();
+                return Err(invalid("A budget is for a whole tree.")
+                    .hint(format!("set it on {}", self.thread(root).name)));
+            }
+        }
+        let thread = self.thread_mut(no);
+        let texts = [
+            (&mut thread.title, update.title),
+            (&mut thread.model, update.model),
+            (&mut thread.instructions, update.instructions),
+        ];
+        for (field, text) in texts.into_iter().filter(|(_, text)| text.is_some()) {
+            *field = nonempty(text);
+        }
+        choose(&mut thread.policies, update.policies.unwrap_or_default());
+        self.open(no).waits.clear();
+        if let Some(tokens) = update.token_budget {
+            self.thread_mut(no).budget.tokens = Some(tokens).filter(|&tokens| tokens > 0);
+            self.stir_all(|thread| thread.root() == no);
+        }
+        if let Some(mode) = update.runtime_mode {
+            self.thread_mut(no).mode = mode;
+            for descendant in self.archive().tree(no) {
+                if self.thread(descendant).mode > mode {
+                    self.thread_mut(descendant).mode = mode;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_mode(&mut self, parent: ThreadNo, mode: Option<RuntimeMode>) -> Result {
+        let parent = self.thread(parent);
+        match mode.filter(|&mode| mode > parent.mode) {
+            None => Ok(()),
+            Some(mode) => {
+                let (name, widest) = (&parent.name, parent.mode);
+                let message = format!("A child can't be {mode} while {name} is {widest}.");
+                Err(Refusal::new(RefusalCode::ModeTooWide, message)
+                    .hint("leave the mode out, or choose a narrower one"))
+            }
+        }
+    }
+
+    /// Records the branch that a thread's worktree was given.
+    pub fn set_branch(&mut self, no: ThreadNo, branch: String) {
+        let differs = |worktree: &Worktree| worktree.branch.as_ref() != Some(&branch);
+        if self.exists(no)
+            && self.thread(no).worktree.as_ref().is_some_and(differs)
+            && let Some(worktree) = &mut self.thread_mut(no).worktree
+        {
+            worktree.branch = Some(branch);
+        }
+    }
+}
+
+pub(super) fn check_settings(
+    title: &Option<String>,
+    model: &Option<String>,
+    instructions: &Option<String>,
+) -> Result {
+    check_label("title", title)?;
+    check_label("model's name", model)?;
+    // A plugin may pass it on a command line.
+    if model.as_ref().is_some_and(|m| m.starts_with('-') || m.contains(char::is_control)) {
+        return Err(invalid("A model's name can't begin with - or have a control character.")
+            .hint("use the name that the agent itself gives the model"));
+    }
+    check_size("instructions' text", instructions.as_deref().unwrap_or_default(), MAX_TEXT_BYTES)
+}
+
+/// Moves a new thread to the same subfolder of a worktree of its own.
+pub(super) fn isolate(thread: &mut Thread, facts: Facts) -> Result {
+    let Some(repository) = facts.repository else {
+        let message = format!("{} is not in a git repository.", thread.cwd);
+        return Err(Refusal::new(RefusalCode::NotARepository, message)
+            .hint("work in the folder itself, without a worktree, or run `git init` and commit"));
+    };
+    let folder = format!("{}/{}-{}", facts.worktrees, thread.name.replace('/', "."), thread.no);
+    thread.cwd = match Path::new(&thread.cwd).strip_prefix(&repository.top) {
+        Ok(subfolder) if subfolder != Path::new("") => format!("{folder}/{}", subfolder.display()),
+        _ => folder.clone(),
+    };
+    let worktree = Worktree::new(folder, repository.top, repository.project);
+    thread.worktree = Some(Worktree { base: facts.base, ..worktree });
+    Ok(())
+}
+
+fn choose(policies: &mut PolicyChoice, choice: PolicyChoice) {
+    let kinds = [
+        (&mut policies.ordering, choice.ordering),
+        (&mut policies.delivery, choice.delivery),
+        (&mut policies.approval, choice.approval),
+    ];
+    for (policy, name) in kinds.into_iter().filter(|(_, name)| name.is_some()) {
+        *policy = nonempty(name);
+    }
+}
+
+/// The first few words of `title`.
+fn slug(title: &str) -> String {
+    let title = title.to_ascii_lowercase().replace('\'', "");
+    let mut slug = String::new();
+    for word in title.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()) {
+        if slug.is_empty() {
+            slug.extend(word.chars().take(MADE_NAME_BYTES));
+        } else if slug.len() + word.len() < MADE_NAME_BYTES {
+            slug.extend(["-", word]);
+        } else {
+            break;
+        }
+    }
+    if slug.is_empty() { "thread".into() } else { slug }
+}

@@ -1,0 +1,164 @@
+//! Records what an agent does during a turn.
+
+use rouse_protocol::{Decision, MessageUpdate, NodeKind, NodeUpdate, Payload, Role, Status, Usage};
+
+use crate::effect::Turn;
+use crate::model::{Item, Message, Node};
+use crate::open::{Streaming, Transcript};
+use crate::report::{Activity, Stream, ToolCall};
+use crate::rows::key::{self, Owned};
+use crate::{Step, ThreadNo};
+
+impl Step<'_> {
+    pub(super) fn record(&mut self, no: ThreadNo, turn: Turn, activity: Activity) {
+        let open = self.open(no);
+        let is_known = open.live.is_some_and(|live| live.turn == turn) || open.guest == Some(turn);
+        let Some(run) = open.thread.active.filter(|_| is_known) else {
+            return match activity {
+                Activity::Request(request) => {
+                    self.answer(no, (turn, request.id), Decision::Cancel, Vec::new(), None);
+                }
+                Activity::Usage(usage) => self.spend(no, usage),
+                _ => {}
+            };
+        };
+        match activity {
+            Activity::Text { stream, id, text } => self.stream(no, run, stream, id, text),
+            Activity::Plan(text) => self.plan(no, run, text),
+            Activity::Tool(call) => self.tool_call(no, run, call),
+            Activity::Notice(text) => self.add_notice(no, run, text),
+            Activity::Usage(usage) => {
+                let sum = self.run_mut(no, run).usage.get_or_insert(Usage::default());
+                sum.input_tokens = sum.input_tokens.saturating_add(usage.input_tokens);
+                sum.output_tokens = sum.output_tokens.saturating_add(usage.output_tokens);
+                self.spend(no, usage);
+            }
+            Activity::Request(request) => self.ask(no, run, turn, request),
+            Activity::Withdrawn { id } => self.withdraw(no, run, &id),
+            Activity::SteerTaken(item) => self.steer_ended(no, run, item, true),
+            Activity::SteerMissed(item) => self.steer_ended(no, run, item, false),
+        }
+    }
+
+    /// Adds a line to the transcript of a thread's latest run.
+    pub fn notice(&mut self, no: ThreadNo, text: String) {
+        if let Some(run) = self.exists(no).then(|| self.thread(no).latest_started()).flatten() {
+            self.add_notice(no, run, text);
+        }
+    }
+
+    pub(super) fn add_notice(&mut self, no: ThreadNo, run: u32, text: String) {
+        self.add_item(no, run, self.prose(NodeKind::Notice, text));
+    }
+
+    fn prose(&self, kind: NodeKind, text: String) -> Item {
+        Item::Node(Node { text: Some(text), ..Node::new(kind, Status::Completed, self.world.now) })
+    }
+
+    fn plan(&mut self, no: ThreadNo, run: u32, text: String) {
+        let plan = self.prose(NodeKind::Plan, text);
+        match self.open(no).transcript.plan {
+            Some(item) => self.put_item(no, run, item, plan),
+            None => self.open(no).transcript.plan = Some(self.add_item(no, run, plan)),
+        }
+    }
+
+    fn stream(&mut self, no: ThreadNo, run: u32, stream: Stream, id: String, text: String) {
+        if text.is_empty() {
+            return;
+        }
+        let is_answer = stream == Stream::Message && !text.trim().is_empty();
+        let key = (stream, id);
+        if stream == Stream::ToolOutput && !self.open(no).transcript.streams.contains_key(&key) {
+            self.tool_call(no, run, ToolCall { id: key.1.clone(), ..ToolCall::default() });
+        }
+        let item = if let Some(streaming) = self.open(no).transcript.streams.get_mut(&key) {
+            streaming.parts += 1;
+            let streaming = *streaming;
+            self.append(no, run, stream, streaming, text);
+            streaming.item
+        } else {
+            let first = match stream {
+                Stream::Message => {
+                    Item::Message(Message::new(Role::Assistant, text, self.world.now))
+                }
+                _ => self.prose(NodeKind::Reasoning, text),
+            };
+            let item = self.add_item(no, run, first);
+            self.open(no).transcript.streams.insert(key, Streaming { item, parts: 0 });
+            item
+        };
+        if is_answer && self.run(no, run).answer < Some(item) {
+            self.run_mut(no, run).answer = Some(item);
+        }
+    }
+
+    fn append(&mut self, no: ThreadNo, run: u32, stream: Stream, to: Streaming, append: String) {
+        let Streaming { item, parts } = to;
+        self.batch
+            .put_bytes(key::owned(no, Owned::Item, &[run, item, parts]), append.clone().into());
+        let run_id = no.run_id(run);
+        let payload = if stream == Stream::Message {
+            let id = no.message_id(run, item);
+            Payload::MessageUpdated(MessageUpdate::Append { id, run_id, append })
+        } else {
+            let status = match stream {
+                Stream::ToolOutput => self.node(no, run, item).status,
+                _ => Status::Completed,
+            };
+            let id = no.node_id(run, item);
+            Payload::NodeUpdated(NodeUpdate::Append { id, run_id, status, append })
+        };
+        self.emit(no, &payload);
+    }
+
+    fn node(&self, no: ThreadNo, run: u32, item: u32) -> Node {
+        match self.archive().item(no, run, item) {
+            Some(Item::Node(node)) => node,
+            _ => unreachable!("a tool call has its node"),
+        }
+    }
+
+    fn tool_call(&mut self, no: ThreadNo, run: u32, call: ToolCall) {
+        let key = (Stream::ToolOutput, call.id);
+        let known = self.open(no).transcript.streams.get(&key).map(|streaming| streaming.item);
+        let before = match known {
+            Some(item) => self.node(no, run, item),
+            None => Node::new(NodeKind::ToolCall, Status::Running, self.world.now),
+        };
+        let node = Node {
+            status: call.status.unwrap_or(before.status),
+            title: call.title.or_else(|| before.title.clone()),
+            input: call.input.or_else(|| before.input.clone()),
+            diff: call.diff.or_else(|| before.diff.clone()),
+            ..before.clone()
+        };
+        let has_ended = node.status.is_finished();
+        let item = match known {
+            Some(_) if node == before => return,
+            Some(item) => {
+                self.put_item(no, run, item, Item::Node(node));
+                item
+            }
+            None => {
+                let item = self.add_item(no, run, Item::Node(node));
+                self.open(no).transcript.streams.insert(key, Streaming { item, parts: 0 });
+                item
+            }
+        };
+        let calling = &mut self.run_mut(no, run).calling;
+        calling.retain(|&other| other != item);
+        calling.extend((!has_ended).then_some(item));
+    }
+
+    /// Requests expire with their turn, and tool calls that are left end as it did.
+    pub(super) fn close_transcript(&mut self, no: ThreadNo, status: Status) {
+        let run = self.active(no);
+        self.expire_requests(no);
+        self.open(no).transcript = Transcript::default();
+        for item in std::mem::take(&mut self.run_mut(no, run).calling) {
+            let node = Node { status, ..self.node(no, run, item) };
+            self.put_item(no, run, item, Item::Node(node));
+        }
+    }
+}

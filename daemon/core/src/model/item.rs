@@ -1,0 +1,74 @@
+use rouse_protocol::{
+    DecidedBy, Decision, NodeKind, Question, RequestKind, RequestStatus, Role, Status,
+};
+use serde::{Deserialize, Serialize};
+
+use super::Wake;
+
+/// One entry of a run's transcript. Text that is streamed later is in rows that follow it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Item {
+    Message(Message),
+    Node(Node),
+    Request(Request),
+    Task(u32),
+}
+
+stored! {
+    Message {
+        role: Role,
+        text: String,
+        at: u64,
+    } if_set {
+        origin: Origin,
+        wake: Option<Wake>,
+    }
+}
+
+stored! {
+    /// Who wrote a message. The default is the user, over the socket.
+    #[derive(Default)]
+    Origin {} if_set {
+        /// An id that the client chose, or that it had as a steer.
+        id: Option<String>,
+        by: Option<String>,
+        source: Option<String>,
+    }
+}
+
+impl Origin {
+    pub(crate) fn agent(source: &str) -> Self {
+        Self { id: None, by: Some("agent".into()), source: Some(source.into()) }
+    }
+}
+
+stored! {
+    Node {
+        kind: NodeKind,
+        status: Status,
+        at: u64,
+    } if_set {
+        title: Option<String>,
+        text: Option<String>,
+        input: Option<String>,
+        diff: Option<String>,
+    }
+}
+
+stored! {
+    Request {
+        kind: RequestKind,
+        title: String,
+        status: RequestStatus,
+        at: u64,
+    } if_set {
+        command: Option<String>,
+        paths: Vec<String>,
+        diff: Option<String>,
+        questions: Vec<Question>,
+        decision: Option<Decision>,
+        decided_by: Option<DecidedBy>,
+        reason: Option<String>,
+    }
+}

@@ -1,0 +1,144 @@
+use rouse_protocol::{HoldReason, PolicyChoice, RuntimeMode, Settled};
+
+use crate::ThreadNo;
+
+stored! {
+    Thread {
+        no: ThreadNo,
+        id: String,
+        name: String,
+        /// Absolute, with links resolved.
+        cwd: String,
+        project: String,
+        provider: String,
+        created_at: u64,
+    } if_set {
+        title: Option<String>,
+        model: Option<String>,
+        mode: RuntimeMode,
+        instructions: Option<String>,
+        path: Option<String>,
+        policies: PolicyChoice,
+        worktree: Option<Worktree>,
+        /// The sequence before its first event.
+        born_after: u64,
+        /// From the root down to its parent.
+        ancestors: Vec<ThreadNo>,
+        /// The parent's unfinished task that it works on.
+        task: Option<u32>,
+        /// A run has ended since that task was opened.
+        task_had_run: bool,
+        settled: Option<Settled>,
+        archived_at: Option<u64>,
+
+        held: bool,
+        /// `Stopped` or `RunFailed`. It outlasts an empty queue while the last turn winds down,
+        /// since that can still hand back a steer.
+        halted: Option<HoldReason>,
+        /// The message that lifted `halted`, which runs first.
+        pinned: Option<u32>,
+
+        /// What the provider needs to resume the conversation.
+        session: Option<String>,
+        /// An agent has had a prompt, so there is a conversation to lose.
+        prompted: bool,
+        /// To be said with the next prompt.
+        note: Option<String>,
+        /// The agent's own subagents are at work.
+        background: bool,
+
+        /// May lag behind the queued runs, so that an enqueue need not write this row.
+        runs_made: u32,
+        runs_started: u32,
+        tasks_made: u32,
+        children_made: u32,
+        /// The cohorts of the tasks up to this one have been closed.
+        tasks_closed: u32,
+        active: Option<u32>,
+        /// The last run that started and has ended.
+        last_ended: Option<u32>,
+        messages_since_wake: u32,
+
+        /// Spent by this thread and its descendants.
+        tokens: u64,
+        /// Only a root's counts.
+        budget: Budget,
+        /// A root whose tree has worked since the user was last told that it is idle.
+        at_work: bool,
+    }
+}
+
+impl Thread {
+    pub fn root(&self) -> ThreadNo {
+        self.ancestors.first().copied().unwrap_or(self.no)
+    }
+
+    pub fn parent(&self) -> Option<ThreadNo> {
+        self.ancestors.last().copied()
+    }
+
+    /// Whether it is `top` or one of its descendants.
+    pub fn is_within(&self, top: ThreadNo) -> bool {
+        self.no == top || self.ancestors.contains(&top)
+    }
+
+    pub fn latest_started(&self) -> Option<u32> {
+        self.active.or(self.last_ended)
+    }
+
+    pub fn is_out_of_tokens(&self) -> bool {
+        let spent = self.tokens.saturating_sub(self.budget.granted_at);
+        self.budget.tokens.is_some_and(|tokens| spent >= tokens)
+    }
+
+    pub fn place(&self) -> Place {
+        Place {
+            // With the time, since another home may number threads in the same repository.
+            key: format!("{}-{:x}", self.no, self.created_at),
+            name: self.name.clone(),
+            cwd: self.cwd.clone(),
+            path: self.path.clone(),
+            worktree: self.worktree.clone(),
+            thread: self.no,
+        }
+    }
+}
+
+stored! {
+    #[derive(Default)]
+    Budget {} if_set {
+        tokens: Option<u64>,
+        /// What had been spent when `tokens` were last granted.
+        granted_at: u64,
+        /// In the tree, since a person last wrote to it.
+        wakes: u32,
+        out_of_wakes: bool,
+    }
+}
+
+stored! {
+    Worktree {
+        folder: String,
+        /// The root of the working tree that it came from.
+        origin: String,
+        /// The repository's main working tree.
+        project: String,
+    } if_set {
+        /// Without one, it starts from the origin's files as they are.
+        base: Option<String>,
+        branch: Option<String>,
+    }
+}
+
+stored! {
+    /// Where a thread works: all that git needs to know of it.
+    Place {
+        thread: ThreadNo,
+        key: String,
+        name: String,
+        cwd: String,
+    } if_set {
+        path: Option<String>,
+        worktree: Option<Worktree>,
+    }
+}

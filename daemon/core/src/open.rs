@@ -1,0 +1,232 @@
+//! A thread in memory, with its unfinished runs and its open tasks.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use rouse_protocol::{self as api, Hold, HoldReason};
+
+use crate::Archive;
+use crate::effect::Turn;
+use crate::model::{Run, Task, Thread};
+use crate::policy::{self, Call, Entry, Fault, Policies, VISIBLE_MESSAGES};
+use crate::report::Stream;
+use crate::rows::key::Owned;
+
+#[derive(Debug)]
+pub struct Open {
+    pub thread: Thread,
+    pub parent_id: Option<String>,
+    /// During a step, these also hold the finished ones that it has touched.
+    pub runs: BTreeMap<u32, Run>,
+    pub tasks: BTreeMap<u32, Task>,
+    pub queue: Queue,
+    pub hold: Option<Hold>,
+
+    // The rest is not stored: a restart ends what it describes.
+    /// The active run's turn.
+    pub live: Option<Live>,
+    /// A turn that the agent began while the active run's prompt was unsent. The run records it.
+    pub guest: Option<Turn>,
+    pub transcript: Transcript,
+    /// When to ask the delivery policy again, by cohort.
+    pub waits: BTreeMap<u32, u64>,
+    /// Until when a tool call waits for a task, which is meanwhile not delivered.
+    pub awaited: BTreeMap<u32, u64>,
+    /// Its files are being merged or rolled back.
+    pub locked: bool,
+    /// Its place in the line for a slot.
+    pub ticket: Option<u64>,
+    pub timer: Option<u64>,
+    /// The hold that the user was told about.
+    pub told: Option<HoldReason>,
+    /// The store lists it as open.
+    pub listed: bool,
+    pub dirty: Dirty,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Live {
+    pub turn: Turn,
+    pub can_steer: bool,
+}
+
+/// Which items the provider's ids stand for, in this turn.
+#[derive(Debug, Default)]
+pub struct Transcript {
+    pub streams: HashMap<(Stream, String), Streaming>,
+    pub plan: Option<u32>,
+    pub requests: BTreeMap<u32, (Turn, String)>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Streaming {
+    pub item: u32,
+    pub parts: u32,
+}
+
+/// What this step has to write back or to let go of.
+#[derive(Debug, Default)]
+pub struct Dirty {
+    /// The thread was changed, and this is how clients saw it before.
+    pub thread: Option<Box<api::Thread>>,
+    pub runs: BTreeSet<u32>,
+    pub tasks: BTreeSet<u32>,
+    /// Finished runs that were read back.
+    pub fetched: Vec<u32>,
+}
+
+/// The queued runs, by position.
+#[derive(Debug, Default, PartialEq)]
+pub struct Queue {
+    pub wakes: BTreeMap<u32, u32>,
+    pub messages: BTreeMap<u32, u32>,
+}
+
+impl Queue {
+    pub fn len(&self) -> usize {
+        self.wakes.len() + self.messages.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn next_position(&self) -> u32 {
+        self.wakes.keys().next_back().max(self.messages.keys().next_back()).map_or(1, |n| n + 1)
+    }
+
+    pub fn insert(&mut self, run: &Run) {
+        if let Some(position) = run.position {
+            self.lane(run).insert(position, run.no);
+        }
+    }
+
+    pub fn remove(&mut self, run: &Run) {
+        // While several move, another may have taken its position already.
+        if let Some(position) = run.position.filter(|p| self.lane(run).get(p) == Some(&run.no)) {
+            self.lane(run).remove(&position);
+        }
+    }
+
+    fn lane(&mut self, run: &Run) -> &mut BTreeMap<u32, u32> {
+        if run.wake.is_some() { &mut self.wakes } else { &mut self.messages }
+    }
+}
+
+impl Open {
+    /// A thread with no open work.
+    pub fn new(thread: Thread, parent_id: Option<String>) -> Self {
+        Self {
+            thread,
+            parent_id,
+            runs: BTreeMap::new(),
+            tasks: BTreeMap::new(),
+            queue: Queue::default(),
+            hold: None,
+            live: None,
+            guest: None,
+            transcript: Transcript::default(),
+            waits: BTreeMap::new(),
+            awaited: BTreeMap::new(),
+            locked: false,
+            ticket: None,
+            timer: None,
+            told: None,
+            listed: false,
+            dirty: Dirty::default(),
+        }
+    }
+
+    pub fn idle(archive: Archive, thread: Thread) -> Self {
+        let parent = thread.parent().and_then(|parent| archive.thread(parent));
+        Self::new(thread, parent.map(|parent| parent.id))
+    }
+
+    pub fn load(archive: Archive, thread: Thread) -> Self {
+        let no = thread.no;
+        let mut open = Self::idle(archive, thread);
+        for run in archive.every::<Run>(no, Owned::OpenRun) {
+            open.thread.runs_made = open.thread.runs_made.max(run.no);
+            open.queue.insert(&run);
+            open.runs.insert(run.no, run);
+        }
+        open.tasks = archive.every(no, Owned::OpenTask).map(|task: Task| (task.no, task)).collect();
+        open
+    }
+
+    pub fn view(&self) -> api::Thread {
+        self.thread.view(self.parent_id.clone(), self.hold)
+    }
+
+    pub fn active(&self) -> Option<&Run> {
+        self.runs.get(&self.thread.active?)
+    }
+
+    pub fn is_parked(&self) -> bool {
+        self.active().is_some_and(|run| run.parked)
+    }
+
+    /// It has a run to start or to continue.
+    pub fn is_waiting(&self) -> bool {
+        !self.queue.is_empty() || self.is_parked()
+    }
+
+    pub fn has_work(&self) -> bool {
+        self.thread.active.is_some()
+            || !self.queue.is_empty()
+            || self.thread.background
+            || self.tasks.values().any(Task::is_open)
+    }
+
+    /// What a policy is told about this thread.
+    pub fn call(&self, chosen: &Option<String>, default: &str, now: u64) -> Call {
+        Call {
+            policy: chosen.as_deref().unwrap_or(default).into(),
+            now,
+            thread: self.thread.name.clone(),
+            cwd: self.thread.cwd.clone(),
+            mode: self.thread.mode,
+            busy: self.thread.active.is_some(),
+            messages_since_wake: self.thread.messages_since_wake,
+        }
+    }
+
+    pub fn entry(&self, run: u32, position: u32) -> Entry {
+        let run = &self.runs[&run];
+        Entry {
+            id: self.thread.no.run_id(run.no),
+            position,
+            is_wake: run.wake.is_some(),
+            text: run.text.head.clone(),
+            queued_at: run.created_at,
+        }
+    }
+
+    /// The queued runs in the order in which they would start, and why the policy's answer was
+    /// not used, if it wasn't. Taking the first costs the same however long the queue is.
+    pub fn delivery_order<'a>(
+        &'a self,
+        policies: &dyn Policies,
+        call: &Call,
+    ) -> (impl Iterator<Item = u32> + use<'a>, Option<Fault>) {
+        let messages = || self.queue.messages.iter();
+        // In the default order: wakes first.
+        let mut shown: Vec<(&u32, &u32)> =
+            self.queue.wakes.iter().chain(messages().take(VISIBLE_MESSAGES)).collect();
+        let mut fault = None;
+        if shown.len() > 1 {
+            let mut by_position = shown.clone();
+            by_position.sort();
+            let entries: Vec<Entry> =
+                by_position.iter().map(|&(&position, &run)| self.entry(run, position)).collect();
+            let answer = policies.order(call, &entries);
+            match answer.and_then(|ids| policy::permutation(&entries, &ids).map_err(Fault::Failed))
+            {
+                Ok(order) => shown = order.into_iter().map(|index| by_position[index]).collect(),
+                Err(cause) => fault = Some(cause),
+            }
+        }
+        let pinned = self.thread.pinned;
+        let rest = shown.into_iter().chain(messages().skip(VISIBLE_MESSAGES)).map(|(_, &run)| run);
+        (pinned.into_iter().chain(rest.filter(move |&run| Some(run) != pinned)), fault)
+    }
+}

@@ -1,0 +1,146 @@
+//! Finding threads and pending requests.
+
+use std::collections::HashMap;
+
+use rouse_protocol::method::{ListThreads, ThreadSummary, Threads};
+use rouse_protocol::{self as api, Refusal, RefusalCode};
+
+use super::explain::Glance;
+use super::{Reader, excerpt, parse_cursor};
+use crate::ThreadNo;
+use crate::model::{Item, Run, Thread};
+use crate::rows::archive::thread_not_found;
+use crate::rows::key;
+
+const DEFAULT_THREADS: u32 = 200;
+const MAX_THREADS: u32 = 1000;
+/// How many candidates an ambiguous name lists.
+const MAX_CANDIDATES: usize = 20;
+
+impl Reader<'_> {
+    pub fn list(&self, ask: &ListThreads) -> Result<Threads, Refusal> {
+        let limit = ask.limit.unwrap_or(DEFAULT_THREADS).clamp(1, MAX_THREADS) as usize;
+        let from = parse_cursor(ask.cursor.as_deref())?.unwrap_or(0);
+        let with_archived = ask.include_archived == Some(true);
+        let mut numbers = match &ask.tree_of {
+            Some(top) => self.archive.tree(self.archive.thread_no(top)?),
+            None => {
+                let archived = with_archived.then(|| self.archive.listed(vec![key::ARCHIVED]));
+                self.archive
+                    .listed(vec![key::LISTED])
+                    .chain(archived.into_iter().flatten())
+                    .collect()
+            }
+        };
+        numbers.retain(|no| no.0 >= from);
+        numbers.sort_unstable();
+        let mut found = (numbers.into_iter().filter_map(|no| self.archive.thread(no)))
+            .filter(|thread| with_archived || thread.archived_at.is_none())
+            .filter(|thread| ask.project_id.as_ref().is_none_or(|id| *id == thread.project));
+
+        let mut trees: HashMap<ThreadNo, Vec<Glance>> = HashMap::new();
+        let threads = found.by_ref().take(limit).map(|thread| {
+            let tree = trees.entry(thread.root()).or_insert_with_key(|&root| self.open_tree(root));
+            self.summary(self.glance(thread), tree)
+        });
+        let threads = threads.collect();
+        let next_cursor = found.next().map(|thread| thread.no.to_string());
+        Ok(Threads { sequence: self.archive.sequence(), threads, next_cursor })
+    }
+
+    fn summary(&self, glance: Glance, tree: &[Glance]) -> ThreadSummary {
+        let thread = &glance.thread;
+        let last = self.last_run(thread);
+        let verdict = self.verdict(&glance, tree, last.as_ref());
+        ThreadSummary {
+            thread: self.view(thread, glance.hold),
+            state: verdict.state,
+            summary: verdict.summary,
+            outcome: last.as_ref().map(|run| run.status),
+            queued: glance.queued,
+            unfinished_tasks: glance.tasks.iter().filter(|t| t.finish.is_none()).count() as u32,
+            last: glance.active.as_ref().or(last.as_ref()).map(|run| self.gist(thread.no, run)),
+        }
+    }
+
+    /// The start of what a run last asked, said or was told.
+    fn gist(&self, no: ThreadNo, run: &Run) -> String {
+        if let Some((_, request)) = self.requests_of(no, run).first() {
+            return request.subject();
+        }
+        match (&run.failure, run.answer) {
+            (Some(failure), _) => excerpt(&failure.message),
+            (None, Some(item)) => match self.archive.item(no, run.no, item) {
+                // Enough, without reading all that was streamed to it.
+                Some(Item::Message(message)) if message.text.len() > 200 => excerpt(&message.text),
+                _ => excerpt(&self.archive.message_text(no, run, item)),
+            },
+            (None, None) => excerpt(&run.text.head),
+        }
+    }
+
+    pub fn pending_requests(&self) -> Vec<api::RuntimeRequest> {
+        let mut requests = Vec::new();
+        for thread in self.archive.listed(vec![key::OPEN]).filter_map(|no| self.archive.thread(no))
+        {
+            let Some(run) = thread.active.and_then(|run| self.archive.run(thread.no, run)) else {
+                continue;
+            };
+            let asked = self.requests_of(thread.no, &run).into_iter();
+            requests.extend(asked.map(|(item, request)| request.view(&thread, run.no, item)));
+        }
+        requests.sort_by_key(|request| request.created_at);
+        requests
+    }
+
+    pub fn resolve(&self, reference: &str) -> Result<api::Thread, Refusal> {
+        let glance = self.glance(self.find(reference)?);
+        Ok(self.view(&glance.thread, glance.hold))
+    }
+
+    /// By id, by name, by an archived thread's name, then by a unique prefix of a name or an id.
+    pub fn find(&self, reference: &str) -> Result<Thread, Refusal> {
+        let exact =
+            self.archive.thread_no(reference).ok().or_else(|| self.archive.named(reference));
+        if let Some(thread) = exact.and_then(|no| self.archive.thread(no)) {
+            return Ok(thread);
+        }
+        let archived = self.archive.scan_back(key::under(vec![key::ARCHIVED]));
+        let mut archived =
+            archived.filter_map(|(key, _)| self.archive.thread(ThreadNo(key::number(&key, 0))));
+        if let Some(thread) = archived.find(|thread| thread.name == reference) {
+            return Ok(thread);
+        }
+        let mut candidates = self.by_prefix(key::NAMES, reference);
+        if candidates.is_empty() {
+            candidates = self.by_prefix(key::IDS, reference);
+        }
+        if candidates.len() > 1 {
+            let names: Vec<&str> = candidates.iter().map(|thread| thread.name.as_str()).collect();
+            let message = format!("{reference} could be any of: {}.", names.join(", "));
+            return Err(
+                Refusal::new(RefusalCode::AmbiguousThread, message).hint("give more of the name")
+            );
+        }
+        candidates
+            .pop()
+            .filter(|_| !reference.is_empty())
+            .ok_or_else(|| thread_not_found(reference))
+    }
+
+    /// A thread's descendants don't compete with it, though their names begin with its own.
+    fn by_prefix(&self, index: u8, prefix: &str) -> Vec<Thread> {
+        let mut found: Vec<Thread> = Vec::new();
+        for (key, row) in self.archive.scan(key::under(key::named(index, prefix))) {
+            let thread = self.archive.parse(&key, &row).and_then(|no| self.archive.thread(no));
+            let is_new = |thread: &Thread| {
+                index != key::NAMES || !found.iter().any(|other| thread.is_within(other.no))
+            };
+            found.extend(thread.filter(is_new));
+            if found.len() == MAX_CANDIDATES {
+                break;
+            }
+        }
+        found
+    }
+}

@@ -1,0 +1,79 @@
+//! Answers to questions, from a snapshot of the store. Nothing here touches the [`Core`](crate::Core),
+//! so reads run beside the writer.
+
+mod explain;
+mod list;
+mod projection;
+
+use rouse_protocol::{self as api, Hold, Refusal};
+
+pub(crate) use self::explain::hold_sentence;
+use crate::decide::runs::run_not_found;
+use crate::model::{Globals, Run, Thread};
+use crate::rows::key::Owned;
+use crate::{Archive, Rows, ids};
+
+pub use crate::decide::delegation::task_not_found;
+
+pub struct Reader<'a> {
+    pub archive: Archive<'a>,
+    globals: Globals,
+    now: u64,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(rows: &'a dyn Rows, now: u64) -> Self {
+        let archive = Archive::new(rows);
+        Self { archive, globals: archive.globals(), now }
+    }
+
+    pub fn globals(&self) -> &Globals {
+        &self.globals
+    }
+
+    fn hold(&self, thread: &Thread, waiting: bool) -> Option<Hold> {
+        let root = thread.parent().and_then(|_| self.archive.thread(thread.root()));
+        self.globals.hold(thread, root.as_ref().unwrap_or(thread), waiting, self.now)
+    }
+
+    fn view(&self, thread: &Thread, hold: Option<Hold>) -> api::Thread {
+        let parent = thread.parent().and_then(|parent| self.archive.thread(parent));
+        thread.view(parent.map(|parent| parent.id), hold)
+    }
+
+    pub fn run(&self, thread: &Thread, id: &str) -> Result<Run, Refusal> {
+        ids::parse_run(id)
+            .filter(|&(owner, _)| owner == thread.no)
+            .and_then(|(owner, run)| self.archive.run(owner, run))
+            .ok_or_else(|| run_not_found(&thread.name, id))
+    }
+
+    /// `first` and the finished runs that started after it, in the order in which they did.
+    pub fn runs_since(&self, thread: &Thread, first: &Run) -> Vec<u32> {
+        let runs = self.archive.every::<Run>(thread.no, Owned::FinishedRun);
+        let mut later: Vec<(u32, u32)> = runs
+            .filter(|run| first.turn > 0 && run.turn > first.turn)
+            .map(|run| (run.turn, run.no))
+            .collect();
+        later.sort_unstable();
+        [first.no].into_iter().chain(later.into_iter().map(|(_, run)| run)).collect()
+    }
+}
+
+/// The start of `text`, on one line.
+pub(crate) fn excerpt(text: &str) -> String {
+    const CHARS: usize = 200;
+    let words = text.split_whitespace().flat_map(|word| [" ", word]).skip(1);
+    let mut chars = words.flat_map(str::chars).filter(|c| !c.is_control());
+    let start: String = chars.by_ref().take(CHARS).collect();
+    if chars.next().is_some() { start + "…" } else { start }
+}
+
+fn bad_cursor() -> Refusal {
+    Refusal::new(api::RefusalCode::InvalidValue, "That is no cursor of this daemon's.")
+        .hint("pass the `nextCursor` of the answer before, or leave it out")
+}
+
+fn parse_cursor(cursor: Option<&str>) -> Result<Option<u32>, Refusal> {
+    cursor.map(|cursor| cursor.parse().map_err(|_| bad_cursor())).transpose()
+}

@@ -1,0 +1,84 @@
+//! What an agent did, as its host tells the core. The host has bounded every text.
+
+use rouse_protocol::{Failure, Question, RequestKind, Status, Usage};
+
+use crate::effect::Turn;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Report {
+    /// How to resume the conversation, or that this can't be done any more.
+    Session(Option<String>),
+    /// Whether the agent's own subagents are at work.
+    Background(bool),
+    /// The prompt was sent or, for [`Turn::Own`], the agent began a turn.
+    Began {
+        turn: Turn,
+        can_steer: bool,
+        checkpoints: bool,
+    },
+    During(Turn, Activity),
+    Ended(Turn, Outcome),
+}
+
+/// An `id` is the provider's, and holds within the turn.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Activity {
+    Text {
+        stream: Stream,
+        id: String,
+        text: String,
+    },
+    /// In place of the turn's last one.
+    Plan(String),
+    Tool(ToolCall),
+    Notice(String),
+    Usage(Usage),
+    Request(Request),
+    Withdrawn {
+        id: String,
+    },
+    SteerTaken(u32),
+    SteerMissed(u32),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Stream {
+    Message,
+    Reasoning,
+    ToolOutput,
+}
+
+/// A field that is none stays as it was.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct ToolCall {
+    pub id: String,
+    pub title: Option<String>,
+    pub status: Option<Status>,
+    pub input: Option<String>,
+    pub diff: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Request {
+    pub id: String,
+    pub kind: RequestKind,
+    pub title: String,
+    pub command: Option<String>,
+    /// Absolute, with links resolved.
+    pub paths: Vec<String>,
+    pub diff: Option<String>,
+    pub questions: Vec<Question>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Outcome {
+    Completed,
+    Interrupted,
+    Failed(Failure),
+    /// The agent exited with no sign of having taken the prompt, so it is safe to try again.
+    Vanished(Failure),
+    UsageLimit {
+        resets_at: Option<u64>,
+        message: String,
+    },
+}

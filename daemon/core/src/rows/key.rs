@@ -1,0 +1,98 @@
+//! Every key of the store. Numbers are big-endian, so that they sort.
+//!
+//! | Key | Value |
+//! |---|---|
+//! | `g` | [`Globals`](crate::model::Globals) |
+//! | `e` sequence | the events up to that one, since the row before |
+//! | `c` command id | a receipt |
+//! | `i` id, `n` name | a thread's number; only unarchived threads have a name here |
+//! | `l` thread, `a` thread | nothing: it is unarchived, or archived |
+//! | `o` root thread | nothing: it has open work, and is loaded at start-up |
+//! | `t` thread ... | all that belongs to that thread |
+
+use std::ops::Range;
+
+use super::Key;
+use crate::ThreadNo;
+
+/// What follows `t` and the thread's number.
+#[derive(Clone, Copy)]
+#[repr(u8)]
+pub enum Owned {
+    /// By the child's number. No value.
+    Child = b'c',
+    /// By a message id that a client chose. No value.
+    MessageId = b'd',
+    /// By task: its result, after the head.
+    ResultTail = b'e',
+    ClosedTask = b'f',
+    OpenTask = b'g',
+    /// By run: its message, after the head.
+    PromptTail = b'h',
+    /// By run, item and part. Part 0 is the item, and the others are plain text to append to it.
+    Item = b'i',
+    FinishedRun = b'j',
+    Thread = b'k',
+    OpenRun = b'l',
+}
+
+pub const GLOBALS: &[u8] = b"g";
+pub const EVENTS: u8 = b'e';
+pub const RECEIPTS: u8 = b'c';
+pub const IDS: u8 = b'i';
+pub const NAMES: u8 = b'n';
+pub const LISTED: u8 = b'l';
+pub const ARCHIVED: u8 = b'a';
+pub const OPEN: u8 = b'o';
+const THREADS: u8 = b't';
+
+pub fn numbered(kind: u8, numbers: &[u32]) -> Key {
+    with_numbers(vec![kind], numbers)
+}
+
+pub fn named(kind: u8, name: &str) -> Key {
+    [&[kind], name.as_bytes()].concat()
+}
+
+pub fn events(sequence: u64) -> Key {
+    [&[EVENTS][..], &sequence.to_be_bytes()].concat()
+}
+
+pub fn all_of(thread: ThreadNo) -> Key {
+    numbered(THREADS, &[thread.0])
+}
+
+pub fn owned(thread: ThreadNo, kind: Owned, numbers: &[u32]) -> Key {
+    let mut key = Vec::with_capacity(6 + 4 * numbers.len());
+    key.push(THREADS);
+    key.extend(thread.0.to_be_bytes());
+    key.push(kind as u8);
+    with_numbers(key, numbers)
+}
+
+pub fn message_id(thread: ThreadNo, id: &str) -> Key {
+    [&owned(thread, Owned::MessageId, &[]), id.as_bytes()].concat()
+}
+
+fn with_numbers(mut key: Key, numbers: &[u32]) -> Key {
+    key.extend(numbers.iter().flat_map(|number| number.to_be_bytes()));
+    key
+}
+
+/// The number that stands `from_end` places before the last one.
+pub fn number(key: &[u8], from_end: usize) -> u32 {
+    let end = key.len().saturating_sub(4 * from_end);
+    key[..end].last_chunk().map_or(0, |bytes| u32::from_be_bytes(*bytes))
+}
+
+pub fn sequence(key: &[u8]) -> u64 {
+    key.last_chunk().map_or(0, |bytes| u64::from_be_bytes(*bytes))
+}
+
+/// All keys that begin with `prefix`.
+pub fn under(prefix: Key) -> Range<Key> {
+    let mut end = prefix.clone();
+    while end.pop_if(|byte| *byte == u8::MAX).is_some() {}
+    *end.last_mut().expect("a key begins with a letter") += 1;
+    prefix..end
+}

@@ -1,0 +1,157 @@
+//! The event log. A row holds the events of one commit, a line each: the thread's number (0 for
+//! none), a space, and the event as subscribers get it. So sending one takes no parsing.
+
+use std::io::Write;
+
+use rouse_protocol::{Payload, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::{Archive, Batch, Rows, key};
+use crate::ThreadNo;
+
+/// A commit with more events than this takes several rows. Just under a power of two, to which the
+/// store rounds a large row up.
+const ROW_BYTES: usize = (64 << 10) - 256;
+
+/// The events that have no row yet.
+#[derive(Debug, Default)]
+pub(super) struct Chunk {
+    lines: Vec<u8>,
+    last: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Envelope<Id, Body> {
+    sequence: u64,
+    thread_id: Option<Id>,
+    occurred_at: Timestamp,
+    #[serde(flatten)]
+    body: Body,
+}
+
+/// What is left of an event when its payload is dropped.
+#[derive(Serialize, Deserialize)]
+struct Emptied {
+    r#type: String,
+    #[serde(skip_deserializing)]
+    payload: serde_json::Map<String, serde_json::Value>,
+}
+
+pub struct Entry<'a> {
+    pub sequence: u64,
+    pub thread: Option<ThreadNo>,
+    /// A JSON object.
+    pub json: &'a [u8],
+}
+
+/// One row of the log.
+pub struct Page {
+    pub last: u64,
+    lines: Vec<u8>,
+}
+
+impl Page {
+    pub fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
+        let lines: Vec<&[u8]> = self.lines.split(|&byte| byte == b'\n').collect();
+        let first = (self.last + 1).saturating_sub(lines.len() as u64);
+        lines.into_iter().zip(first..).map(|(line, sequence)| {
+            let space = line.iter().position(|&byte| byte == b' ').unwrap_or(0);
+            let thread = str::from_utf8(&line[..space]).ok().and_then(|no| no.parse().ok());
+            let json = line.get(space + 1..).unwrap_or_default();
+            Entry { sequence, thread: thread.filter(|&no| no != 0).map(ThreadNo), json }
+        })
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.lines.len()
+    }
+
+    /// When its last event occurred.
+    pub(crate) fn time(&self) -> Option<u64> {
+        Some(self.entries().last()?.emptied()?.occurred_at.0)
+    }
+}
+
+impl Entry<'_> {
+    fn emptied(&self) -> Option<Envelope<String, Emptied>> {
+        serde_json::from_slice(self.json).ok()
+    }
+}
+
+impl<'a> Archive<'a> {
+    /// The latest event's.
+    pub fn sequence(self) -> u64 {
+        match self.scan_back(key::under(vec![key::EVENTS])).next() {
+            Some((key, _)) => key::sequence(&key),
+            None => self.globals().pruned_through,
+        }
+    }
+
+    /// The rows that hold events after `sequence`. The first may begin earlier.
+    pub fn log_after(self, sequence: u64) -> impl Iterator<Item = Page> + 'a {
+        self.scan(key::events(sequence.saturating_add(1))..key::events(u64::MAX))
+            .map(|(key, lines)| Page { last: key::sequence(&key), lines })
+    }
+}
+
+impl Batch {
+    pub(crate) fn log(
+        &mut self,
+        sequence: u64,
+        thread: Option<(ThreadNo, &str)>,
+        now: u64,
+        body: &Payload,
+    ) {
+        let before = self.log.lines.len();
+        let (no, thread_id) = thread.unzip();
+        let event = Envelope { sequence, thread_id, occurred_at: Timestamp(now), body };
+        write_line(&mut self.log.lines, no, &event);
+        if before > 0 && self.log.lines.len() > ROW_BYTES {
+            let line = self.log.lines.split_off(before).split_off(1);
+            self.seal_log();
+            self.log.lines = line;
+        }
+        self.log.last = sequence;
+    }
+
+    pub(super) fn seal_log(&mut self) {
+        let Chunk { lines, last } = std::mem::take(&mut self.log);
+        if !lines.is_empty() {
+            self.put_bytes(key::events(last), lines);
+        }
+    }
+
+    /// Empties the payloads of those `threads`' events, which all come after `sequence`.
+    pub(crate) fn scrub_log(&mut self, below: &dyn Rows, threads: &[ThreadNo], sequence: u64) {
+        self.seal_log();
+        let threads: std::collections::HashSet<_> = threads.iter().collect();
+        let doomed = |entry: &Entry| entry.thread.is_some_and(|no| threads.contains(&no));
+        let scrub = |page: Page| {
+            let mut lines = Vec::new();
+            for entry in page.entries() {
+                match doomed(&entry).then(|| entry.emptied()).flatten() {
+                    Some(emptied) => write_line(&mut lines, entry.thread, &emptied),
+                    None => start_line(&mut lines, entry.thread).extend(entry.json),
+                }
+            }
+            (page.last, lines)
+        };
+        let pages = self.over(below).log_after(sequence);
+        let scrubbed: Vec<_> =
+            pages.filter(|page| page.entries().any(|entry| doomed(&entry))).map(scrub).collect();
+        for (last, lines) in scrubbed {
+            self.put_bytes(key::events(last), lines);
+        }
+    }
+}
+
+fn start_line(lines: &mut Vec<u8>, thread: Option<ThreadNo>) -> &mut Vec<u8> {
+    let separator = if lines.is_empty() { "" } else { "\n" };
+    write!(lines, "{separator}{} ", thread.map_or(0, |no| no.0)).expect("a vector takes any write");
+    lines
+}
+
+fn write_line(lines: &mut Vec<u8>, thread: Option<ThreadNo>, event: &impl Serialize) {
+    serde_json::to_writer(start_line(lines, thread), event).expect("events have string keys");
+}

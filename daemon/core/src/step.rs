@@ -1,0 +1,302 @@
+//! The state in memory, and how one step reads it, changes it and writes it back.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rouse_protocol::{Hold, MessageUpdate, NodeUpdate, Payload, PluginKind};
+
+use crate::effect::{Effect, Instruction};
+use crate::model::{Globals, Item, Run, Task, Text, Thread, head};
+use crate::open::Open;
+use crate::policy::{Call, Fault, Policies, VISIBLE_TEXT};
+use crate::rows::Key;
+use crate::rows::key::{self, Owned};
+use crate::{Archive, Batch, Rows, Rules, ThreadNo};
+
+#[derive(Debug)]
+pub struct Core {
+    pub(crate) rules: Rules,
+    pub(crate) globals: Globals,
+    pub(crate) sequence: u64,
+    /// Between steps, those with open work.
+    pub(crate) threads: BTreeMap<ThreadNo, Box<Open>>,
+    /// The threads that take a slot.
+    pub(crate) running: BTreeSet<ThreadNo>,
+    /// Those that wait for one, by ticket.
+    pub(crate) line: BTreeMap<u64, ThreadNo>,
+    pub(crate) tickets_given: u64,
+    pub(crate) timers: BTreeSet<(u64, ThreadNo)>,
+}
+
+/// All that a step may know of the outside.
+#[derive(Clone, Copy)]
+pub struct World<'a> {
+    /// The store, without the batch.
+    pub rows: &'a dyn Rows,
+    pub policies: &'a dyn Policies,
+    /// Milliseconds since the Unix epoch.
+    pub now: u64,
+}
+
+/// One decision. Its public methods are the core's inputs.
+pub struct Step<'a> {
+    pub(crate) core: &'a mut Core,
+    pub(crate) batch: &'a mut Batch,
+    pub(crate) world: World<'a>,
+    /// Threads whose consequences are yet to be drawn.
+    pub(crate) stirred: BTreeSet<ThreadNo>,
+    /// Nobody in the line before this ticket can start.
+    pub(crate) untried_from: u64,
+    touched: BTreeSet<ThreadNo>,
+    globals_changed: bool,
+}
+
+impl Core {
+    /// Reads the open work, and no history. The first step must be [`Step::recover`].
+    pub fn load(rows: &dyn Rows, rules: Rules) -> Self {
+        let archive = Archive::new(rows);
+        let threads = archive.listed(vec![key::OPEN]).filter_map(|no| archive.thread(no));
+        let load = |thread| Box::new(Open { listed: true, ..Open::load(archive, thread) });
+        Self {
+            rules,
+            globals: archive.globals(),
+            sequence: archive.sequence(),
+            threads: threads.map(|thread| (thread.no, load(thread))).collect(),
+            running: BTreeSet::new(),
+            line: BTreeMap::new(),
+            tickets_given: 0,
+            timers: BTreeSet::new(),
+        }
+    }
+
+    /// Takes one input, draws all its consequences, and adds them to `batch`.
+    pub fn step<R>(
+        &mut self,
+        world: World,
+        batch: &mut Batch,
+        input: impl FnOnce(&mut Step) -> R,
+    ) -> R {
+        let mut step = Step {
+            untried_from: self.tickets_given,
+            core: self,
+            batch,
+            world,
+            stirred: BTreeSet::new(),
+            touched: BTreeSet::new(),
+            globals_changed: false,
+        };
+        let result = input(&mut step);
+        step.conclude();
+        result
+    }
+
+    pub fn sequence(&self) -> u64 {
+        self.sequence
+    }
+
+    /// When [`Step::tick`] next has something to do.
+    pub fn next_timer(&self) -> Option<u64> {
+        self.timers.first().map(|&(at, _)| at)
+    }
+
+    pub fn globals(&self) -> &Globals {
+        &self.globals
+    }
+}
+
+impl Step<'_> {
+    pub(crate) fn archive(&self) -> Archive<'_> {
+        self.batch.over(self.world.rows)
+    }
+
+    /// Brings a thread into memory. What is changed through this is not stored.
+    pub(crate) fn open(&mut self, no: ThreadNo) -> &mut Open {
+        if !self.core.threads.contains_key(&no) {
+            let thread = self.archive().thread(no).expect("a thread that is referred to exists");
+            self.adopt(Open::idle(self.archive(), thread));
+        }
+        self.touched.insert(no);
+        self.core.threads.get_mut(&no).expect("it was just loaded")
+    }
+
+    pub(crate) fn adopt(&mut self, open: Open) {
+        let no = open.thread.no;
+        self.core.threads.insert(no, Box::new(open));
+        self.open(no).hold = self.current_hold(no);
+    }
+
+    pub(crate) fn current_hold(&mut self, no: ThreadNo) -> Option<Hold> {
+        let root = self.thread(no).root();
+        self.open(root);
+        let (open, root) = (&self.core.threads[&no], &self.core.threads[&root].thread);
+        self.core.globals.hold(&open.thread, root, open.is_waiting(), self.world.now)
+    }
+
+    pub(crate) fn thread(&mut self, no: ThreadNo) -> &Thread {
+        &self.open(no).thread
+    }
+
+    /// The change is stored, and announced if a client could see it.
+    pub(crate) fn thread_mut(&mut self, no: ThreadNo) -> &mut Thread {
+        self.stirred.insert(no);
+        let open = self.open(no);
+        if open.dirty.thread.is_none() {
+            open.dirty.thread = Some(Box::new(open.view()));
+        }
+        &mut open.thread
+    }
+
+    pub(crate) fn find_run(&mut self, no: ThreadNo, run: u32) -> Option<&Run> {
+        if !self.open(no).runs.contains_key(&run) {
+            let found = self.archive().run(no, run)?;
+            let open = self.open(no);
+            open.runs.insert(run, found);
+            open.dirty.fetched.push(run);
+        }
+        self.open(no).runs.get(&run)
+    }
+
+    pub(crate) fn run(&mut self, no: ThreadNo, run: u32) -> &Run {
+        self.find_run(no, run).expect("a run that is referred to exists")
+    }
+
+    pub(crate) fn run_mut(&mut self, no: ThreadNo, run: u32) -> &mut Run {
+        self.run(no, run);
+        let open = self.open(no);
+        open.dirty.runs.insert(run);
+        open.runs.get_mut(&run).expect("it was just loaded")
+    }
+
+    /// An open task, or one that this step has closed.
+    pub(crate) fn task(&mut self, no: ThreadNo, task: u32) -> &Task {
+        &self.open(no).tasks[&task]
+    }
+
+    pub(crate) fn task_mut(&mut self, no: ThreadNo, task: u32) -> &mut Task {
+        self.stirred.insert(no);
+        let open = self.open(no);
+        open.dirty.tasks.insert(task);
+        let task = open.tasks.get_mut(&task).expect("only an open task changes");
+        // Its cohort has changed, so the delivery policy is asked again.
+        open.waits.remove(&task.run);
+        task
+    }
+
+    pub(crate) fn globals_mut(&mut self) -> &mut Globals {
+        self.globals_changed = true;
+        &mut self.core.globals
+    }
+
+    /// Stirs the open threads that `concerns`.
+    pub(crate) fn stir_all(&mut self, concerns: impl Fn(&Thread) -> bool) {
+        let threads = self.core.threads.values().map(|open| &open.thread);
+        self.stirred.extend(threads.filter(|thread| concerns(thread)).map(|thread| thread.no));
+    }
+
+    /// Stores what does not fit a text's head under `tail`.
+    pub(crate) fn keep_text(&mut self, text: &str, tail: Key) -> Text {
+        let (head, rest) = text.split_at(head(text, VISIBLE_TEXT).len());
+        if !rest.is_empty() {
+            self.batch.put_bytes(tail, rest.into());
+        }
+        Text { head: head.into(), more: rest.len() }
+    }
+
+    /// Appends to a run's transcript.
+    pub(crate) fn add_item(&mut self, no: ThreadNo, run: u32, item: Item) -> u32 {
+        let items = &mut self.run_mut(no, run).items;
+        *items += 1;
+        let index = *items;
+        self.put_item(no, run, index, item);
+        index
+    }
+
+    pub(crate) fn put_item(&mut self, no: ThreadNo, run: u32, index: u32, item: Item) {
+        self.batch.put(key::owned(no, Owned::Item, &[run, index, 0]), &item);
+        let payload = match item {
+            Item::Message(message) => {
+                Payload::MessageUpdated(MessageUpdate::Whole(message.view(no, run, index)))
+            }
+            Item::Node(node) => {
+                Payload::NodeUpdated(NodeUpdate::Whole(node.view(no, run, index, "")))
+            }
+            Item::Request(request) => {
+                Payload::RequestUpdated(Box::new(request.view(self.thread(no), run, index)))
+            }
+            // Announced with its task.
+            Item::Task(_) => return,
+        };
+        self.emit(no, &payload);
+    }
+
+    pub(crate) fn emit(&mut self, no: ThreadNo, payload: &Payload) {
+        self.open(no);
+        self.core.sequence += 1;
+        let thread = Some((no, self.core.threads[&no].thread.id.as_str()));
+        self.batch.log(self.core.sequence, thread, self.world.now, payload);
+    }
+
+    pub(crate) fn instruct(&mut self, no: ThreadNo, instruction: Instruction) {
+        self.batch.then(Effect::Agent(no, instruction));
+    }
+
+    pub(crate) fn policy_failed(&mut self, no: ThreadNo, kind: PluginKind, call: Call, why: Fault) {
+        if let Fault::Failed(reason) = why {
+            self.emit(no, &Payload::PolicyFailed { id: call.policy, kind, reason });
+        }
+    }
+
+    /// Draws all consequences and writes everything back. Idle threads leave memory.
+    pub(crate) fn conclude(&mut self) {
+        self.settle();
+        for no in self.touched.clone() {
+            self.write_back(no);
+        }
+        for no in std::mem::take(&mut self.touched) {
+            if self.core.threads.get(&no).is_some_and(|open| !open.listed && !open.locked) {
+                self.core.threads.remove(&no);
+            }
+        }
+        if std::mem::take(&mut self.globals_changed) {
+            self.batch.put(key::GLOBALS.into(), &self.core.globals);
+        }
+    }
+
+    fn write_back(&mut self, no: ThreadNo) {
+        let Some(open) = self.core.threads.get_mut(&no) else { return };
+        let dirty = std::mem::take(&mut open.dirty);
+        let mut put = |is_open: bool, [live, done]: [Owned; 2], n: u32, row: Vec<u8>| {
+            if !is_open {
+                self.batch.remove(key::owned(no, live, &[n]));
+            }
+            self.batch.put_bytes(key::owned(no, if is_open { live } else { done }, &[n]), row);
+        };
+        for run in dirty.runs.iter().map(|run| &open.runs[run]) {
+            put(!run.status.is_finished(), [Owned::OpenRun, Owned::FinishedRun], run.no, json(run));
+        }
+        for task in dirty.tasks.iter().map(|task| &open.tasks[task]) {
+            put(task.is_open(), [Owned::OpenTask, Owned::ClosedTask], task.no, json(task));
+        }
+        for run in dirty.runs.into_iter().chain(dirty.fetched) {
+            if open.runs.get(&run).is_some_and(|run| run.status.is_finished()) {
+                open.runs.remove(&run);
+            }
+        }
+        open.tasks.retain(|_, task| task.is_open());
+
+        let is_open = open.has_work() || open.thread.at_work;
+        if std::mem::replace(&mut open.listed, is_open) != is_open {
+            self.batch.mark(key::numbered(key::OPEN, &[open.thread.root().0, no.0]), is_open);
+        }
+        if let Some(before) = dirty.thread {
+            self.batch.put(key::owned(no, Owned::Thread, &[]), &open.thread);
+            let after = Box::new(open.view());
+            if after != before {
+                self.emit(no, &Payload::ThreadUpdated(after));
+            }
+        }
+    }
+}
+
+fn json(record: &impl serde::Serialize) -> Vec<u8> {
+    serde_json::to_vec(record).expect("stored types have string keys")
+}
