@@ -4,7 +4,10 @@ pub mod agents;
 mod daily;
 pub mod harness;
 
+mod bad_plugins;
 mod contract;
 mod faults;
+mod frozen_wit;
 mod reference;
+mod reload;
 mod soak;

@@ -4,6 +4,8 @@
 
 mod env;
 mod file;
+#[cfg(test)]
+mod reference;
 mod source;
 #[cfg(test)]
 mod tests;

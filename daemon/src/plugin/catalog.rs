@@ -90,6 +90,17 @@ impl Catalog {
         Ok(fit)
     }
 
+    pub fn warn_of_idle_settings(&self) {
+        let (names, dir) = (self.policies.names(), self.policies.dir.display());
+        for Use { plugin, need, .. } in self.config.uses() {
+            if matches!(need, Need::Settings(_)) && !names.contains(plugin.as_str()) {
+                tracing::warn!(
+                    "[policies.settings.{plugin}] has no effect: {dir} has no such file"
+                );
+            }
+        }
+    }
+
     fn fit_one(&self, each: &Use) -> Result<Fit, String> {
         let shelf = self.shelf(sort_of(each));
         let slot = shelf.files.get(&each.plugin);
@@ -130,6 +141,7 @@ impl Catalog {
         }
         tracing::info!("reloaded {}", self.config_file.display());
         self.config = config;
+        self.warn_of_idle_settings();
     }
 }
 

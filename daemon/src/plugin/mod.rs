@@ -7,6 +7,7 @@ mod catalog;
 mod code;
 pub mod compile;
 mod deciding;
+mod interest;
 mod interface;
 mod journal;
 mod loader;

@@ -10,6 +10,7 @@ use tokio::sync::watch;
 
 use super::catalog::Catalog;
 use super::compile::Compiler;
+use super::interest::Subject;
 use super::journal::Journal;
 use super::loader::Loader;
 use super::shelf::{Draft, Shelf, Sort};
@@ -47,6 +48,7 @@ impl Registry {
             policies: Shelf::new(Sort::Policies, home.policies(), &loader),
         };
         catalog.fit(&catalog.config).map_err(|problem| problem.in_file(&catalog.config_file))?;
+        catalog.warn_of_idle_settings();
         Ok(Arc::new(Self {
             loader,
             catalog: Mutex::new(Arc::new(catalog)),
@@ -61,12 +63,18 @@ impl Registry {
         lock(&self.catalog).clone()
     }
 
-    /// Reads the config and both folders again.
-    pub fn rescan(self: &Arc<Self>) {
+    /// Reads these again and no others, which may be half written.
+    pub fn reread(self: &Arc<Self>, subjects: &[Subject]) {
         self.update(|catalog| {
-            catalog.saved = Config::read(&catalog.config_file).map(Arc::new);
-            catalog.providers.scan(|_| true);
-            catalog.policies.scan(|_| true);
+            for subject in subjects {
+                match subject {
+                    Subject::Config => {
+                        catalog.saved = Config::read(&catalog.config_file).map(Arc::new);
+                    }
+                    Subject::Folder(sort) => catalog.shelf_mut(*sort).scan(|_| true),
+                    Subject::Plugin(sort, name) => catalog.shelf_mut(*sort).scan(|it| it == name),
+                }
+            }
         });
     }
 
@@ -101,9 +109,8 @@ impl Registry {
 
     /// Looks for a file that was saved a moment ago, before the watcher has reported it.
     pub async fn look_for(self: &Arc<Self>, sort: Sort, name: &str) -> Arc<Catalog> {
-        let (this, wanted) = (self.clone(), name.to_owned());
-        off_thread(move || this.update(|catalog| catalog.shelf_mut(sort).scan(|it| it == wanted)))
-            .await;
+        let (this, subject) = (self.clone(), Subject::Plugin(sort, name.into()));
+        off_thread(move || this.reread(&[subject])).await;
         self.catalog_with(sort, |it| it == name).await
     }
 

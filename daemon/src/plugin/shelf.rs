@@ -13,7 +13,7 @@ use super::loader::{Loader, MAX_SCRIPT_BYTES, Plugin};
 use super::toolchain;
 use crate::user_file;
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Sort {
     Providers,
     Policies,
@@ -108,10 +108,11 @@ fn wrong_folder(what: &str, folder: &str) -> String {
     format!("it is of the wrong kind for this folder: {what} belongs in {folder}/")
 }
 
-/// Editors' backups and lock files are hidden, or end in something else.
-pub fn is_plugin_file(path: &Path) -> bool {
-    path.extension().is_some_and(|end| end == "wasm" || end == "rhai")
-        && path.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b"."))
+/// The stem of a plugin's file. Editors' backups and lock files are hidden, or end otherwise.
+pub fn plugin_name(path: &Path) -> Option<String> {
+    let name = path.file_stem()?.to_string_lossy();
+    let end = path.extension()?;
+    (!name.starts_with('.') && (end == "wasm" || end == "rhai")).then(|| name.into_owned())
 }
 
 /// The plugin files in `dir`, by their stems.
@@ -123,8 +124,7 @@ pub fn plugin_files(dir: &Path) -> std::io::Result<BTreeMap<String, Vec<PathBuf>
     };
     for entry in entries {
         let path = entry?.path();
-        if is_plugin_file(&path) {
-            let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        if let Some(name) = plugin_name(&path) {
             files.entry(name).or_default().push(path);
         }
     }
