@@ -157,10 +157,10 @@ impl Acp {
             },
             Message::Notification { method, params } => match (method.as_str(), &mut self.turn) {
                 // Outside a turn, updates are the history that a resumed session replays.
-                ("session/update", Some(turn)) => {
-                    if params["sessionId"].as_str().is_none_or(|id| id == self.session_id) {
-                        turn.update(&params["update"], cx);
-                    }
+                ("session/update", Some(turn))
+                    if params["sessionId"].as_str().is_none_or(|id| id == self.session_id) =>
+                {
+                    turn.update(&params["update"], cx);
                 }
                 ("$/cancel_request", _) => {
                     self.cancel_requests_if(cx, |asked| asked.rpc_id == params["requestId"]);
