@@ -1,0 +1,85 @@
+//! What a script is given, as Rhai values. Text that is absent is the empty string.
+
+use rhai::{Array, Dynamic, INT, Map};
+use rouse_sdk::LocalTime;
+use serde_json::Value;
+
+use crate::wit::{approval, delivery, ordering, policy};
+
+pub fn map<const N: usize>(fields: [(&str, Dynamic); N]) -> Map {
+    fields.into_iter().map(|(name, value)| (name.into(), value)).collect()
+}
+
+fn int(number: impl TryInto<INT>) -> Dynamic {
+    number.try_into().unwrap_or(INT::MAX).into()
+}
+
+pub fn settings(json: &str) -> Result<Dynamic, String> {
+    serde_json::from_str(json).map(value).map_err(|error| format!("bad settings: {error}"))
+}
+
+fn value(json: Value) -> Dynamic {
+    match json {
+        Value::Null => Dynamic::UNIT,
+        Value::Bool(flag) => flag.into(),
+        Value::Number(n) => n.as_i64().map_or_else(|| n.as_f64().unwrap_or(0.0).into(), int),
+        Value::String(text) => text.into(),
+        Value::Array(items) => Dynamic::from_array(items.into_iter().map(value).collect()),
+        Value::Object(fields) => {
+            Dynamic::from_map(fields.into_iter().map(|(k, v)| (k.into(), value(v))).collect())
+        }
+    }
+}
+
+pub fn context(ctx: policy::Context) -> Result<Map, String> {
+    let local = LocalTime::at(ctx.now, ctx.utc_offset);
+    Ok(map([
+        ("now", int(ctx.now)),
+        ("utc_offset", int(ctx.utc_offset)),
+        ("weekday", int(local.weekday)),
+        ("hour", int(local.hour)),
+        ("minute", int(local.minute)),
+        ("settings", settings(&ctx.settings)?),
+        // Rhai reserves the word `thread`.
+        ("thread_name", ctx.thread.into()),
+        ("cwd", ctx.cwd.into()),
+        ("mode", ctx.mode.into()),
+        ("busy", ctx.busy.into()),
+        ("messages_since_wake", int(ctx.messages_since_wake)),
+    ]))
+}
+
+pub fn queue(entries: impl IntoIterator<Item = ordering::Entry>) -> Array {
+    let entry = |entry: ordering::Entry| {
+        map([
+            ("id", entry.id.into()),
+            ("position", int(entry.position)),
+            ("is_wake", entry.is_wake.into()),
+            ("text", entry.text.into()),
+            ("queued_at", int(entry.queued_at)),
+        ])
+    };
+    entries.into_iter().map(entry).map(Dynamic::from_map).collect()
+}
+
+pub fn cohort(cohort: delivery::Cohort) -> Map {
+    let task = |task: delivery::Task| {
+        map([
+            ("id", task.id.into()),
+            ("title", task.title.unwrap_or_default().into()),
+            ("status", task.status.into()),
+            ("finished_at", int(task.finished_at)),
+        ])
+    };
+    let finished: Array = cohort.finished.into_iter().map(task).map(Dynamic::from_map).collect();
+    map([("finished", finished.into()), ("unfinished", int(cohort.unfinished))])
+}
+
+pub fn request(request: approval::Request) -> Map {
+    map([
+        ("kind", request.kind.into()),
+        ("title", request.title.into()),
+        ("command", request.command.unwrap_or_default().into()),
+        ("paths", request.paths.into()),
+    ])
+}

@@ -1,0 +1,126 @@
+//! Runs Rhai scripts as ordering, delivery and approval policies.
+//!
+//! An instance loads one script and is kept, so a call must leave nothing behind for the next.
+
+// Natively only the tests call it.
+#![cfg_attr(not(target_arch = "wasm32"), allow(dead_code))]
+
+mod answers;
+mod inputs;
+mod library;
+mod script;
+#[cfg(test)]
+mod tests;
+
+use std::cell::RefCell;
+
+use self::bindings::exports::rouse::plugin as wit;
+use self::script::Script;
+use self::wit::policy::Context;
+use self::wit::{approval, delivery, ordering};
+
+#[allow(unsafe_code, clippy::undocumented_unsafe_blocks)]
+mod bindings {
+    wit_bindgen::generate!({ path: "../../sdk/wit", world: "script-policy" });
+
+    #[cfg(target_arch = "wasm32")]
+    use super::Interpreter;
+    #[cfg(target_arch = "wasm32")]
+    export!(Interpreter);
+}
+
+thread_local! {
+    static LOADED: RefCell<Option<Script>> = const { RefCell::new(None) };
+}
+
+fn loaded<T>(call: impl FnOnce(&mut Script) -> Result<T, String>) -> Result<T, String> {
+    LOADED.with_borrow_mut(|script| call(script.as_mut().ok_or("no script is loaded")?))
+}
+
+struct Interpreter;
+
+impl wit::interpreter::Guest for Interpreter {
+    fn load(file_name: String, source: String) -> Result<Vec<String>, String> {
+        rouse_sdk::__private::install_panic_hook();
+        let script = Script::compile(file_name, source)?;
+        let kinds = script.kinds();
+        LOADED.set(Some(script));
+        Ok(kinds)
+    }
+
+    fn tests() -> Vec<String> {
+        loaded(|script| Ok(script.tests())).unwrap_or_default()
+    }
+
+    fn run_test(name: String) -> Result<(), String> {
+        loaded(|script| script.run_test(&name))
+    }
+}
+
+impl wit::policy::Guest for Interpreter {
+    fn check(settings: String) -> Result<(), String> {
+        loaded(|script| {
+            let settings = inputs::settings(&settings)?;
+            if !script.defines("check") {
+                return Ok(());
+            }
+            script.call("check", (settings,), 0, answers::nothing)
+        })
+    }
+}
+
+impl ordering::Guest for Interpreter {
+    fn order(queue: Vec<ordering::Entry>, ctx: Context) -> Result<ordering::Ordered, String> {
+        let given: Vec<String> = queue.iter().map(|entry| entry.id.clone()).collect();
+        let arguments = (inputs::queue(queue), inputs::context(ctx)?);
+        let read = |answer| answers::order(answer, &given);
+        loaded(|script| script.call("order", arguments, given.len(), read))
+    }
+
+    fn check_move(
+        mut proposed: Vec<ordering::Entry>,
+        moved: String,
+        ctx: Context,
+    ) -> Result<ordering::MoveVerdict, String> {
+        let items = proposed.len();
+        if loaded(|script| Ok(script.defines("check_move")))? {
+            let arguments = (inputs::queue(proposed), moved, inputs::context(ctx)?);
+            return loaded(|script| script.call("check_move", arguments, items, answers::moving));
+        }
+        proposed.iter_mut().zip(1..).for_each(|(entry, position)| entry.position = position);
+        let wanted: Vec<String> = proposed.iter().map(|entry| entry.id.clone()).collect();
+        let kept = rouse_sdk::ordering::Move::if_kept(&wanted, &Self::order(proposed, ctx)?.ids);
+        Ok(ordering::MoveVerdict { allowed: kept.allowed, reason: kept.reason, labels: Vec::new() })
+    }
+}
+
+impl delivery::Guest for Interpreter {
+    fn deliver(cohort: delivery::Cohort, ctx: Context) -> Result<delivery::Verdict, String> {
+        let items = cohort.finished.len();
+        let arguments = (inputs::cohort(cohort), inputs::context(ctx)?);
+        loaded(|script| script.call("deliver", arguments, items, answers::timing))
+    }
+
+    fn on_cancel(
+        siblings: delivery::Cohort,
+        ctx: Context,
+    ) -> Result<delivery::CancelVerdict, String> {
+        loaded(|script| {
+            if !script.defines("on_cancel") {
+                let reason = "only the cancelled results are withheld".into();
+                return Ok(delivery::CancelVerdict { close_cohort: false, reason, labels: vec![] });
+            }
+            let items = siblings.finished.len();
+            let arguments = (inputs::cohort(siblings), inputs::context(ctx)?);
+            script.call("on_cancel", arguments, items, answers::cancelling)
+        })
+    }
+}
+
+impl approval::Guest for Interpreter {
+    fn approve(request: approval::Request, ctx: Context) -> Result<approval::Verdict, String> {
+        let items = request.paths.len();
+        let arguments = (inputs::request(request), inputs::context(ctx)?);
+        loaded(|script| script.call("approve", arguments, items, answers::ruling))
+    }
+}
