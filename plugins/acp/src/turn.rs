@@ -113,8 +113,14 @@ pub fn report_usage(reply: &Value, cx: &mut Context) {
     let usage = &reply["usage"];
     if usage.is_object() {
         let count = |field| usage[field].as_u64().unwrap_or(0);
-        let input = count("inputTokens").saturating_add(count("cachedWriteTokens"));
-        cx.usage(input, count("outputTokens").saturating_add(count("thoughtTokens")));
+        let (input, output) = (count("inputTokens"), count("outputTokens"));
+        // Input read from the cache is left out. The total shows whether the agent counted it in.
+        let input = if count("totalTokens") == input.saturating_add(output) {
+            input.saturating_sub(count("cachedReadTokens"))
+        } else {
+            input.saturating_add(count("cachedWriteTokens"))
+        };
+        cx.usage(input, output.saturating_add(count("thoughtTokens")));
     }
 }
 

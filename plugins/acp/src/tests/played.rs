@@ -221,6 +221,17 @@ fn a_turn_that_was_cut_short_is_no_success() {
 }
 
 #[test]
+fn input_from_the_cache_is_not_counted() {
+    for (input, total) in [(100, 110), (20, 110)] {
+        let mut host = working();
+        let usage = json!({"inputTokens": input, "cachedReadTokens": 80, "outputTokens": 10,
+            "totalTokens": total});
+        respond(&mut host, "result", json!({"stopReason": "end_turn", "usage": usage}));
+        assert_eq!(host.usage(), (20, 10));
+    }
+}
+
+#[test]
 fn an_interrupted_turn_stays_so_however_it_ends() {
     let endings: [fn(&mut Host<Acp>); 3] = [
         |host| respond(host, "result", json!({"stopReason": "end_turn"})),
