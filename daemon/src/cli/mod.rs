@@ -22,6 +22,7 @@ mod manual;
 mod new;
 pub mod out;
 pub mod page;
+mod plugin;
 mod program;
 pub mod queue;
 pub mod request;
@@ -115,6 +116,9 @@ enum Verb {
     Rollback(changes::Rollback),
     /// Print the directory that a thread works in
     Path(Target),
+    /// Write, test and add plugins, and see what policies decide
+    #[command(subcommand)]
+    Plugin(plugin::Plugin),
     /// Start, stop, install or look after the daemon
     #[command(subcommand)]
     Daemon(daemon::Daemon),
@@ -161,6 +165,7 @@ impl Verb {
             Self::Delete(verb) => verb.run(cx),
             Self::Diff(verb) => verb.run(cx),
             Self::Rollback(verb) => verb.run(cx),
+            Self::Plugin(verb) => verb.run(cx),
             Self::Daemon(verb) => verb.run(cx),
             Self::Api(verb) => verb.run(cx),
             Self::Hold(targets) => targets.hold(cx),
