@@ -71,6 +71,8 @@ impl fmt::Display for Prefix {
 pub struct CommandLine {
     /// Every simple command, at any depth, with its leading assignments.
     parts: Vec<Vec<Word>>,
+    /// What the parser could not read, without its quotes. It ends with a newline.
+    unparsed: String,
     /// Why the parts are not the whole story, if they aren't.
     doubt: Option<&'static str>,
 }
@@ -110,7 +112,7 @@ impl CommandLine {
     /// assignments, a program's folder and wrappers such as `env` and `sudo`. It can't see what a
     /// script, an alias or a variable holds.
     pub fn runs(&self, prefix: &Prefix) -> bool {
-        self.arguments(prefix).any(|(given, wanted)| starts(given, wanted))
+        self.any_command(prefix, starts)
     }
 
     /// Whether the line [`runs`](Self::runs) `prefix`, or could: its words come after an option,
@@ -125,27 +127,24 @@ impl CommandLine {
     /// # Ok::<(), String>(())
     /// ```
     pub fn might_run(&self, prefix: &Prefix) -> bool {
-        let unknown_program = self.commands().any(|command| !command[0].is_literal());
-        unknown_program || self.arguments(prefix).any(|(given, wanted)| might_start(given, wanted))
+        let is_unknown = |part: &Vec<Word>| {
+            part.iter().find(|word| !word.assigns).is_some_and(|program| !program.is_literal())
+        };
+        self.parts.iter().any(is_unknown) || self.any_command(prefix, might_start)
     }
 
-    /// Each command that is run, from its program on.
-    fn commands(&self) -> impl Iterator<Item = &[Word]> {
-        self.parts.iter().flat_map(|part| read::programs(part).map(move |at| &part[at..]))
-    }
-
-    /// The arguments of each command that runs `prefix`'s program, with the rest of `prefix`.
-    fn arguments<'a>(
-        &'a self,
-        prefix: &'a Prefix,
-    ) -> impl Iterator<Item = (&'a [Word], &'a [String])> {
-        // The whole parts too, since a prefix may begin with an assignment.
-        let whole = self.parts.iter().map(Vec::as_slice);
-        let program = &prefix.words[0];
-        whole
-            .chain(self.commands())
-            .filter(move |command| command[0].text == *program || command[0].program() == program)
-            .map(|command| (&command[1..], &prefix.words[1..]))
+    /// Whether `prefix`'s program is run anywhere with arguments that `fit` the rest of it.
+    fn any_command(&self, prefix: &Prefix, fit: fn(&[Word], &[String]) -> bool) -> bool {
+        let Some((program, wanted)) = prefix.words.split_first() else { return false };
+        let is_in = |part: &[Word], guessed| {
+            let named = |word: &Word| word.text == *program || word.program() == program;
+            // The first word too, since a prefix may begin with an assignment.
+            part.iter().any(named)
+                && (read::programs(part, guessed).chain([0]))
+                    .any(|at| named(&part[at]) && fit(&part[at + 1..], wanted))
+        };
+        self.parts.iter().any(|part| is_in(part, false))
+            || read::guesses(&self.unparsed, program).any(|part| is_in(&part, true))
     }
 }
 

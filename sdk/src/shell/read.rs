@@ -9,7 +9,9 @@ use super::word::Word;
 
 /// Past these, a line is searched and not parsed, which could use up a call's fuel or stack.
 const MAX_BYTES: usize = 32 * 1024;
-const MAX_BRACKETS: usize = 12;
+const MAX_BRACKETS: usize = 8;
+const MAX_SEPARATORS: usize = 1_000;
+const MAX_NESTERS: usize = 100;
 /// Scripts within scripts, as in `sh -c "sh -c '…'"`.
 const MAX_SCRIPTS: u32 = 4;
 
@@ -18,6 +20,11 @@ const SHELLS: [&str; 8] = ["ash", "bash", "dash", "fish", "ksh", "sh", "su", "zs
 const WRAPPERS: &str = "! { builtin busybox caffeinate chrt command do doas elif else env exec \
     find flock if ionice nice noglob nohup setsid stdbuf sudo taskset then time timeout until \
     watch while xargs";
+
+const SEPARATORS: [char; 9] = ['\n', ';', '&', '|', '(', ')', '`', '<', '>'];
+/// Each may take the parser one level deeper.
+const NESTERS: [&str; 10] =
+    ["!", "case", "coproc", "elif", "for", "if", "select", "time", "until", "while"];
 
 const SUBSTITUTION: &str = "has a substitution";
 const REDIRECTION: &str = "has a redirection";
@@ -47,26 +54,43 @@ pub fn single(text: &str) -> Option<Vec<String>> {
 }
 
 /// The places in `part` at which a program may be named. After a wrapper that is anywhere, since
-/// each has options of its own.
-pub fn programs(part: &[Word]) -> Range<usize> {
+/// each has options of its own. A part that is `guessed` has lost the quotes around any script.
+pub fn programs(part: &[Word], guessed: bool) -> Range<usize> {
     let first = part.iter().take_while(|word| word.assigns).count();
     match part.get(first) {
-        Some(word) if !WRAPPERS.split(' ').any(|name| name == word.program()) => first..first + 1,
+        Some(word) if !is_wrapper(word) && !(guessed && takes_script(word)) => first..first + 1,
         _ => first..part.len(),
     }
 }
 
+/// Whatever looks like a command in `unparsed` and mentions `program`. Reading no more than that
+/// keeps a long line cheap.
+pub fn guesses<'a>(mut unparsed: &'a str, program: &'a str) -> impl Iterator<Item = Vec<Word>> {
+    std::iter::from_fn(move || {
+        let at = unparsed.find(program).filter(|_| !unparsed.is_empty())?;
+        let start = unparsed[..at].rfind(SEPARATORS).map_or(0, |before| before + 1);
+        let (piece, rest) = unparsed[start..].split_once(SEPARATORS)?;
+        unparsed = rest;
+        Some(piece.split_whitespace().map(Word::unquote).collect())
+    })
+}
+
 fn parse(text: &str) -> Option<Vec<Node>> {
+    let words = text.split(|c: char| !c.is_ascii_alphabetic() && c != '!');
     let mut depth = 0_usize;
-    let shallow = text.bytes().all(|byte| {
+    let is_shallow = |byte| {
         depth = match byte {
             b'(' | b'{' => depth + 1,
             b')' | b'}' => depth.saturating_sub(1),
             _ => depth,
         };
         depth <= MAX_BRACKETS
-    });
-    (shallow && text.len() <= MAX_BYTES).then(|| rable::parse(text, false).ok())?
+    };
+    let fits = text.len() <= MAX_BYTES
+        && text.bytes().all(is_shallow)
+        && text.matches(SEPARATORS).count() <= MAX_SEPARATORS
+        && words.filter(|word| NESTERS.contains(word)).count() <= MAX_NESTERS;
+    fits.then(|| rable::parse(text, false).ok())?
 }
 
 #[derive(Default)]
@@ -92,19 +116,12 @@ impl Reader {
         self.scripts -= 1;
     }
 
-    /// Takes whatever looks like a command for one. A shell runs the lines before a syntax error,
-    /// and another shell may see no error at all.
+    /// A shell runs the lines before a syntax error, and another shell may see no error at all.
     fn search(&mut self, text: &str) {
-        let text = text.replace("\\\n", "").replace(['\'', '"', '\\'], "");
-        for piece in text.split(['\n', ';', '&', '|', '(', ')', '`', '<', '>']) {
-            let mut part: Vec<Word> = piece.split_whitespace().map(Word::unquote).collect();
-            // With its quotes gone, a shell's script is the rest of its words.
-            if let Some(word) = part.first_mut().filter(|word| takes_script(word)) {
-                self.line.parts.push(vec![Word::unquote(&word.text)]);
-                word.text = "env".into();
-            }
-            self.line.parts.extend((!part.is_empty()).then_some(part));
-        }
+        let mut bare = text.replace("\\\n", "").into_bytes();
+        bare.retain(|byte| !matches!(byte, b'\'' | b'"' | b'\\'));
+        self.line.unparsed += &String::from_utf8_lossy(&bare);
+        self.line.unparsed.push('\n');
     }
 
     /// For text in which the parser leaves substitutions unread.
@@ -204,7 +221,7 @@ impl Reader {
 
     fn command(&mut self, part: Vec<Word>, redirects: &[Node]) {
         self.nodes(redirects);
-        let runner = programs(&part).find(|&at| takes_script(&part[at]));
+        let runner = programs(&part, false).find(|&at| takes_script(&part[at]));
         let scripts = runner.map(|at| scripts(&part[at], &part[at + 1..], redirects));
         self.line.parts.extend((!part.is_empty()).then_some(part));
         for script in scripts.unwrap_or_default() {
@@ -243,6 +260,11 @@ impl Reader {
         word.text = Word::unquote(&decoded_value).text;
         word
     }
+}
+
+fn is_wrapper(word: &Word) -> bool {
+    let program = word.program();
+    WRAPPERS.split(' ').any(|name| name == program)
 }
 
 fn takes_script(word: &Word) -> bool {
