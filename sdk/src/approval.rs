@@ -79,6 +79,12 @@ pub enum Kind {
 }
 
 /// The answer to a request, and why.
+///
+/// ```
+/// use rouse_sdk::approval::{Approval, Ruling};
+///
+/// assert_eq!(Approval::deny("pushing is left to a person").ruling, Ruling::Deny);
+/// ```
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Approval {

@@ -51,6 +51,24 @@ pub trait DeliveryPolicy: DeserializeOwned {
     }
 
     /// Refuses settings that have the right types but make no sense. Called on load.
+    ///
+    /// ```
+    /// # use rouse_sdk::{Context, delivery::*, testing::load};
+    /// #[derive(serde::Deserialize)]
+    /// struct Quorum {
+    ///     size: usize,
+    /// }
+    ///
+    /// impl DeliveryPolicy for Quorum {
+    ///     fn check(&self) -> Result<(), String> {
+    ///         if self.size == 0 { Err("`size` must be at least 1".into()) } else { Ok(()) }
+    ///     }
+    ///     // …
+    /// #   fn deliver(&self, _: &Cohort, _: &Context) -> Delivery { Delivery::wake("") }
+    /// }
+    ///
+    /// assert!(load::<Quorum>(r#"{"size": 0}"#).check().is_err());
+    /// ```
     fn check(&self) -> Result<(), String> {
         Ok(())
     }
@@ -101,6 +119,12 @@ pub enum Status {
 }
 
 /// When to deliver, and why.
+///
+/// ```
+/// use rouse_sdk::delivery::{Delivery, Timing};
+///
+/// assert_eq!(Delivery::wait(60_000, "two are still at work").timing, Timing::Wait(60_000));
+/// ```
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Delivery {
@@ -154,6 +178,13 @@ pub enum OnCancel {
 
 impl OnCancel {
     /// This choice as an answer.
+    ///
+    /// ```
+    /// use rouse_sdk::delivery::OnCancel;
+    ///
+    /// let answer = OnCancel::CloseCohort.because("the results only make sense together");
+    /// assert_eq!(answer.choice, OnCancel::CloseCohort);
+    /// ```
     pub fn because(self, reason: impl Into<String>) -> Cancellation {
         Cancellation { choice: self, reason: reason.into() }
     }

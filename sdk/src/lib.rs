@@ -17,6 +17,7 @@
 //! long, the daemon's default decides that call. The macros export on `wasm32` only, so
 //! `cargo test` runs a policy natively, on inputs from [`testing`].
 //!
+//! With the `shell` feature, the module `shell` tells an approval policy what a command line runs.
 //! To connect a new agent, see [`provider`].
 //!
 //! `rouse plugin new NAME --kind KIND --lang rust` makes a project that is ready to build.
@@ -40,6 +41,10 @@ pub mod testing;
 
 pub use context::{Context, Labels, LocalTime};
 pub use host::log;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
 
 /// What the export macros expand to. It is no part of the API.
 #[doc(hidden)]

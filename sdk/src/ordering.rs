@@ -41,6 +41,22 @@ pub trait OrderingPolicy: DeserializeOwned {
     /// Someone wants the queue to be `proposed`, by moving the entry whose id is `moved`.
     ///
     /// By default the move is refused if [`order`](Self::order) would not keep it.
+    ///
+    /// ```
+    /// # use rouse_sdk::{Context, ordering::*, testing::*};
+    /// #[derive(serde::Deserialize)]
+    /// struct WakesFirst;
+    ///
+    /// impl OrderingPolicy for WakesFirst {
+    ///     fn order(&self, mut queue: Vec<Entry>, _: &Context) -> Order {
+    ///         queue.sort_by_key(|entry| !entry.is_wake);
+    ///         Order::new(queue, "results go first")
+    ///     }
+    /// }
+    ///
+    /// let proposed = queue([message("a", "tidy up"), wake("w")]);
+    /// assert!(!WakesFirst.check_move(proposed, "a", &Context::default()).allowed);
+    /// ```
     fn check_move(&self, proposed: Vec<Entry>, moved: &str, ctx: &Context) -> Move {
         let _ = moved;
         let proposed = renumbered(proposed);
@@ -78,6 +94,12 @@ pub struct Entry {
 }
 
 /// The order in which a queue starts, and why.
+///
+/// ```
+/// # use rouse_sdk::{ordering::Order, testing::*};
+/// let newest_first = queue([wake("a"), wake("b")]).into_iter().rev();
+/// assert_eq!(Order::new(newest_first, "the newest goes first").ids, ["b", "a"]);
+/// ```
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Order {
@@ -95,6 +117,11 @@ impl Order {
 }
 
 /// Whether an entry may move, and why.
+///
+/// ```
+/// let answer = rouse_sdk::ordering::Move::refuse("The release goes last.");
+/// assert!(!answer.allowed);
+/// ```
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Move {

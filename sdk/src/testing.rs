@@ -7,10 +7,20 @@ use crate::delivery::{Cohort, Status, Task};
 use crate::ordering::{Entry, OrderingPolicy, renumbered};
 use crate::{Context, Labels};
 
-/// Reads a policy from its settings, a JSON object, as the daemon does.
+/// Reads a policy from its settings, a JSON object, as the daemon does before it calls `check`.
 ///
 /// # Panics
 /// If the settings don't fit the type.
+///
+/// ```
+/// #[derive(serde::Deserialize)]
+/// struct Batch {
+///     size: u32,
+/// }
+///
+/// let batch: Batch = rouse_sdk::testing::load(r#"{"size": 3}"#);
+/// assert_eq!(batch.size, 3);
+/// ```
 #[track_caller]
 pub fn load<P: DeserializeOwned>(settings: &str) -> P {
     match try_load(settings) {
@@ -35,16 +45,30 @@ pub fn try_load<P: DeserializeOwned>(settings: &str) -> Result<P, String> {
 }
 
 /// A queued message.
+///
+/// ```
+/// assert_eq!(rouse_sdk::testing::message("a", "tidy up").text, "tidy up");
+/// ```
 pub fn message(id: &str, text: &str) -> Entry {
     Entry { id: id.into(), text: text.into(), ..Entry::default() }
 }
 
 /// A queued wake.
+///
+/// ```
+/// assert!(rouse_sdk::testing::wake("w").is_wake);
+/// ```
 pub fn wake(id: &str) -> Entry {
     Entry { is_wake: true, ..message(id, "Delegated task t1 [completed]:\nDone.") }
 }
 
 /// `entries` as a queue, with positions from 1 up.
+///
+/// ```
+/// use rouse_sdk::testing::{message, queue, wake};
+///
+/// assert_eq!(queue([message("a", "tidy up"), wake("w")])[1].position, 2);
+/// ```
 pub fn queue(entries: impl IntoIterator<Item = Entry>) -> Vec<Entry> {
     renumbered(entries)
 }
@@ -84,6 +108,13 @@ pub fn order(
 }
 
 /// A cohort with one owed task for each status, all finished at time 0, and `unfinished` more.
+///
+/// ```
+/// use rouse_sdk::{delivery::Status, testing::cohort};
+///
+/// let mut cohort = cohort([Status::Completed, Status::Failed], 1);
+/// cohort.finished[1].title = Some("Review".into());
+/// ```
 pub fn cohort(finished: impl IntoIterator<Item = Status>, unfinished: u32) -> Cohort {
     let task = |(status, n): (Status, u32)| Task {
         id: format!("t{n}"),
@@ -100,16 +131,30 @@ pub fn cohort(finished: impl IntoIterator<Item = Status>, unfinished: u32) -> Co
 }
 
 /// A request with no command and no paths.
+///
+/// ```
+/// use rouse_sdk::{approval::Kind, testing::request};
+///
+/// assert_eq!(request(Kind::Fetch, "example.com").command, None);
+/// ```
 pub fn request(kind: Kind, title: &str) -> Request {
     Request { kind, title: title.into(), command: None, paths: Vec::new(), labels: Labels::new() }
 }
 
 /// A request to run a shell line.
+///
+/// ```
+/// assert_eq!(rouse_sdk::testing::command("ls").command.unwrap(), "ls");
+/// ```
 pub fn command(line: &str) -> Request {
     Request { command: Some(line.into()), ..request(Kind::Command, line) }
 }
 
 /// A request to edit absolute `paths`. The default [`Context`]'s directory is `/work`.
+///
+/// ```
+/// assert_eq!(rouse_sdk::testing::edit(["/work/a.rs"]).paths, ["/work/a.rs"]);
+/// ```
 pub fn edit<'a>(paths: impl IntoIterator<Item = &'a str>) -> Request {
     Request { paths: paths.into_iter().map(String::from).collect(), ..request(Kind::Edit, "Edit") }
 }
