@@ -28,6 +28,8 @@ lint: ## Check formatting, and run the linters with warnings denied
 	$(CARGO) clippy $(OTHERS) --all-targets -- -D warnings
 	$(CARGO) --wasm clippy $(PLUGINS) --target wasm32-unknown-unknown --target-dir $(TARGET)/wasm-lint -- -D warnings
 	$(CARGO) clippy $(DAEMON) --all-targets -- -D warnings
+	RUSTDOCFLAGS="-D warnings" $(CARGO) doc --locked --package rouse-sdk --all-features --no-deps
+	scripts/lint-python
 
 soak: ## Run the long simulation, then kill a loaded daemon 200 times
 	$(CARGO) test --locked --release --package rouse-core -- --ignored --nocapture
