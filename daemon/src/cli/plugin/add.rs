@@ -10,6 +10,7 @@ use rouse_protocol::method::{self, ListPlugins};
 use super::Target;
 use super::source::{Built, Source, replace};
 use crate::cli::{Connection, Context, Exit, Outcome, out};
+use crate::plugin::Plugin;
 use crate::user_file;
 
 /// The daemon has nothing to compile: building left that in the cache.
@@ -146,17 +147,19 @@ fn config(cx: &Context) -> String {
 }
 
 fn usage(built: &Built, cx: &Context) -> String {
-    let name = &built.plugin.name;
-    let mut text = format!("To use it, put this in {}:\n", config(cx));
-    if built.is_provider() {
-        text += &format!("  [providers.{name}]\n  plugin = \"{name}\"");
-        let described = built.plugin.provider().and_then(|provider| provider.describe());
-        if described.is_ok_and(|it| it.needs_command && it.agents.iter().all(|a| a.name != *name)) {
-            text += "\n  command = [\"program\", \"argument\"]";
+    let Plugin { name, kinds, .. } = &built.plugin;
+    let lines = match built.plugin.provider().and_then(|provider| provider.describe()) {
+        Ok(described) if described.agents.is_empty() => {
+            let command = "\n  command = [\"program\", \"argument\"]";
+            let command = if described.needs_command { command } else { "" };
+            format!("[providers.{name}]\n  plugin = \"{name}\"{command}")
         }
-    } else {
-        text += "  [policies]";
-        text.extend(built.plugin.kinds.iter().map(|kind| format!("\n  {kind} = \"{name}\"")));
-    }
-    text
+        Ok(described) => {
+            return format!("Try it:\n  rouse run --agent {} Hello", described.agents[0].name);
+        }
+        Err(_) => kinds
+            .iter()
+            .fold("[policies]".into(), |table, kind| format!("{table}\n  {kind} = \"{name}\"")),
+    };
+    format!("To use it, put this in {}:\n  {lines}", config(cx))
 }
