@@ -4,10 +4,12 @@ pub mod agents;
 mod daily;
 pub mod harness;
 
+mod authoring;
 mod bad_plugins;
 mod contract;
 mod faults;
 mod frozen_wit;
+mod policies;
 mod reference;
 mod reload;
 mod soak;
