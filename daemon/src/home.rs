@@ -85,6 +85,11 @@ impl Home {
         self.state.join("worktrees")
     }
 
+    /// What providers give their agents to read. It lasts no longer than the daemon.
+    pub fn agent_files(&self) -> PathBuf {
+        self.cache.join("agents")
+    }
+
     /// Anything in here can be made again.
     pub fn cache(&self) -> &Path {
         &self.cache

@@ -180,12 +180,12 @@ impl Verb {
             Self::Demo => demo::run(cx),
             Self::Completions { shell } => manual::completions(shell),
             Self::Man { dir } => manual::pages(&dir),
-            Self::Mcp => anyhow::bail!("this build has no daemon"),
+            Self::Mcp => crate::mcp::serve().map(|()| Exit::Done),
             Self::Serve { detach } => {
                 if detach {
                     launch::detach()?;
                 }
-                anyhow::bail!("this build has no daemon")
+                crate::daemon::serve(cx.home.clone()).map(|()| Exit::Done)
             }
         }
     }

@@ -40,6 +40,7 @@ use self::roster::Roster;
 use self::shelf::Sort;
 use crate::config::Config;
 use crate::home::Home;
+use crate::off_thread;
 
 /// The types of the provider interface, generated from `sdk/wit/provider.wit`.
 pub mod wit {
@@ -134,6 +135,12 @@ impl Plugins {
         Roster { catalog, path }.all().await
     }
 
+    /// Whether a plugin knows an agent of that name, on the PATH or not.
+    pub async fn knows_agent(&self, name: &str) -> bool {
+        let catalog = &self.registry.catalog_with(Sort::Providers, |_| true).await;
+        Roster { catalog, path: None }.known(name).await.is_some()
+    }
+
     /// A provider as it is now. One in the config is found even if its program is missing.
     pub async fn provider(&self, name: &str, path: Option<&str>) -> Result<ProviderSpec, Refusal> {
         let config = self.config();
@@ -150,13 +157,4 @@ impl Plugins {
 /// No lock here guards anything that a panic could leave half changed.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
-        Ok(done) => done,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
-        // The runtime is shutting down, and drops this task next.
-        Err(Err(_)) => std::future::pending().await,
-    }
 }

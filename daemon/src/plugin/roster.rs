@@ -160,7 +160,7 @@ impl<'a> Roster<'a> {
     }
 
     /// The plugin of the same name is asked first, so that as a rule no other is compiled.
-    async fn known(&self, name: &str) -> Option<(&'a Arc<Plugin>, &'a KnownAgent)> {
+    pub async fn known(&self, name: &str) -> Option<(&'a Arc<Plugin>, &'a KnownAgent)> {
         let shelf = &self.catalog.providers;
         let candidates: Vec<_> = shelf.get(name).into_iter().chain(shelf.plugins()).collect();
         for plugin in candidates {

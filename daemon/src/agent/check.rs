@@ -1,0 +1,60 @@
+//! Starts an agent only to see whether its handshake works.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rouse_protocol::method::{CheckProvider, ProviderCheck};
+use rouse_protocol::{Failure, FailureClass, Refusal, RuntimeMode};
+
+use super::session::{Opening, Session, Signal};
+use super::translate;
+use crate::daemon::Daemon;
+use crate::home::private_dir;
+use crate::plugin::wit;
+
+pub async fn check(daemon: &Arc<Daemon>, ask: CheckProvider) -> Result<ProviderCheck, Refusal> {
+    let spec = daemon.plugins.provider(&ask.name, ask.path.as_deref()).await?;
+    // An empty folder, so that the agent finds no project to load.
+    let cwd = daemon.home.agent_files().join("check");
+    let _ = private_dir(&cwd);
+    let options = translate::options(RuntimeMode::default(), None, None);
+    let cwd = cwd.to_string_lossy().into_owned();
+    let opening = Opening { thread: None, cwd, path: ask.path, options, resume: None };
+    let limit = daemon.limits().start_timeout_ms;
+    let checked = async {
+        let (mut session, open) = Session::open(daemon, spec, opening).await?;
+        let result =
+            tokio::time::timeout(Duration::from_millis(limit), handshake(&mut session, open));
+        let result = result.await.unwrap_or_else(|_| Err(session.slow_start(limit)));
+        session.end(false).await;
+        result
+    };
+    Ok(match checked.await {
+        Ok(version) => ProviderCheck { version, failure: None },
+        Err(failure) => ProviderCheck { version: None, failure: Some(failure) },
+    })
+}
+
+async fn handshake(
+    session: &mut Session,
+    mut input: wit::Input,
+) -> Result<Option<String>, Failure> {
+    loop {
+        for signal in session.feed(input).await? {
+            match signal {
+                Signal::Event(wit::Event::Ready(ready)) => return Ok(ready.version),
+                Signal::Event(wit::Event::TurnEnded(wit::Outcome::Failed(failure))) => {
+                    return Err(translate::failure(failure, session));
+                }
+                Signal::Event(wit::Event::TurnEnded(_)) => {
+                    return Err(Failure::new(FailureClass::Agent, "It gave up on its handshake."));
+                }
+                _ => {}
+            }
+        }
+        if let Some(failure) = session.crash() {
+            return Err(failure);
+        }
+        input = session.next().await;
+    }
+}

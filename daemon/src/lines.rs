@@ -1,0 +1,54 @@
+//! Splits a stream on the byte 0x0A, in bounded memory.
+
+use std::io;
+
+use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
+
+/// How much of a line that is too long is kept, to say what it was.
+const HEAD_BYTES: usize = 4096;
+
+#[derive(Debug, PartialEq)]
+pub enum Line {
+    Whole(Vec<u8>),
+    /// How it began.
+    TooLong(Vec<u8>),
+}
+
+pub struct Lines<R> {
+    reader: BufReader<R>,
+    limit: usize,
+    line: Vec<u8>,
+    is_skipping: bool,
+}
+
+impl<R: AsyncRead + Unpin> Lines<R> {
+    pub fn new(reader: R, limit: usize) -> Self {
+        Self { reader: BufReader::new(reader), limit, line: Vec::new(), is_skipping: false }
+    }
+
+    /// The next line, without its line feed, which the last one need not have. Cancel safe.
+    pub async fn next(&mut self) -> io::Result<Option<Line>> {
+        loop {
+            let buffer = self.reader.fill_buf().await?;
+            if buffer.is_empty() && self.line.is_empty() && !self.is_skipping {
+                return Ok(None);
+            }
+            let end = buffer.iter().position(|&byte| byte == b'\n');
+            let part = &buffer[..end.unwrap_or(buffer.len())];
+            let is_complete = end.is_some() || buffer.is_empty();
+            if !self.is_skipping && self.line.len() + part.len() > self.limit {
+                self.line = self.line.iter().chain(part).take(HEAD_BYTES).copied().collect();
+                self.is_skipping = true;
+            } else if !self.is_skipping {
+                self.line.extend_from_slice(part);
+            }
+            let used = part.len() + usize::from(end.is_some());
+            self.reader.consume(used);
+            if is_complete {
+                let line = std::mem::take(&mut self.line);
+                let was_skipped = std::mem::take(&mut self.is_skipping);
+                return Ok(Some(if was_skipped { Line::TooLong(line) } else { Line::Whole(line) }));
+            }
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! `capabilities`, `thread_read` and `thread_send`.
+
+use rouse_core::model::head;
+use rouse_protocol::method::GetThreadProjection;
+use rouse_protocol::{Command, DispatchMessage, DispatchMode, DispatchType, Refusal, RefusalCode};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{Call, Result};
+
+const DEFAULT_TURNS: u32 = 5;
+const MAX_TURNS: u32 = 50;
+/// A model has to read it.
+const MESSAGE_BYTES: usize = 16_000;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Read {
+    thread_id: String,
+    limit: Option<u32>,
+    cursor: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Send {
+    thread_id: String,
+    text: String,
+    steer: Option<bool>,
+    client_request_id: Option<String>,
+}
+
+impl Call<'_> {
+    pub(super) async fn capabilities(&self) -> Result {
+        let (caller, limits) = (&self.caller, self.daemon.limits());
+        let mut providers = self.daemon.plugins.providers(caller.path.as_deref()).await;
+        self.daemon.glance(|reader| {
+            providers.retain(|it| !reader.globals().is_disabled(&it.name, &caller.project));
+            Ok(())
+        })?;
+        Ok(json!({
+            "providers": Vec::from_iter(providers.iter().map(|it| json!({"name": it.name, "plugin": it.plugin}))),
+            "threadId": caller.id,
+            "provider": caller.provider,
+            "runtimeMode": self.mode()?,
+            "canDelegate": caller.ancestors.len() < limits.max_depth as usize,
+            "maxOpenTasks": limits.max_open_tasks,
+        }))
+    }
+
+    pub(super) async fn thread_read(&self) -> Result {
+        let Read { thread_id, limit, cursor } = self.input()?;
+        let limit = Some(limit.unwrap_or(DEFAULT_TURNS).clamp(1, MAX_TURNS));
+        let ask = GetThreadProjection { thread_id: self.reach(&thread_id)?.id, limit, cursor };
+        let read = self.daemon.read(move |reader, daemon| {
+            let (policies, config) = (daemon.plugins.previewing(), daemon.plugins.config());
+            Ok((
+                reader.projection(&ask, &policies, &config.rules)?,
+                reader.explain(&ask.thread_id)?,
+            ))
+        });
+        let (projection, explanation) = read.await?;
+        let queued: std::collections::HashSet<_> = projection.delivery_order.iter().collect();
+        let messages =
+            projection.messages.iter().filter(|it| !queued.contains(&it.run_id)).map(|it| {
+                let text = head(&it.text, MESSAGE_BYTES);
+                json!({"role": it.role, "text": text, "truncated": text.len() < it.text.len()})
+            });
+        Ok(json!({
+            "threadId": projection.thread.id,
+            "state": explanation.state,
+            "summary": explanation.summary,
+            "messages": Vec::from_iter(messages),
+            "nextCursor": projection.next_cursor,
+        }))
+    }
+
+    pub(super) async fn thread_send(&self) -> Result {
+        let Send { thread_id, text, steer, client_request_id } = self.input()?;
+        let thread = self.reach(&thread_id)?;
+        // It could keep itself going for ever, past the limit on wakes.
+        if thread.no == self.caller.no {
+            let refusal =
+                Refusal::new(RefusalCode::InvalidValue, "A thread can't write to itself.");
+            return Err(refusal.hint("use a task's childThreadId").into());
+        }
+        let steer =
+            (steer == Some(true)).then_some(DispatchMode { r#type: DispatchType::SteerActive });
+        let command = Command::Dispatch(DispatchMessage {
+            thread_id: thread.id,
+            text,
+            dispatch_mode: steer,
+            created_by: Some("agent".into()),
+            creation_source: Some("tool".into()),
+            ..DispatchMessage::default()
+        });
+        Ok(json!(self.give(command, self.ticket(client_request_id)?, None).await?))
+    }
+}
