@@ -75,7 +75,7 @@ impl Provider {
     }
 
     /// The command of a provider `name` whose table in the config gives none.
-    pub(super) fn default_command(&self, name: &str) -> Result<Vec<String>, String> {
+    pub fn default_command(&self, name: &str) -> Result<Vec<String>, String> {
         let Description { agents, needs_command, .. } = self.describe()?;
         match agents.iter().find(|agent| agent.name == name) {
             Some(agent) => Ok(agent.command.clone()),

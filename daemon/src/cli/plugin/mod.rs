@@ -8,6 +8,7 @@ mod decision;
 mod ls;
 mod new;
 mod policy_suite;
+mod provider_suite;
 mod replay;
 mod sdk;
 mod source;

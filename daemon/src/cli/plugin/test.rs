@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::replay::Replay;
 use super::source::Source;
-use super::{Target, policy_suite};
+use super::{Target, policy_suite, provider_suite};
 use crate::cli::out::{self, BAD, GOOD, paint};
 use crate::cli::text::clean;
 use crate::cli::{Context, Exit, Outcome};
@@ -24,6 +24,9 @@ pub struct Test {
     /// Replay only this policy's decisions
     #[arg(long, value_name = "POLICY", requires = "replay")]
     of: Option<String>,
+    /// The agent to try a provider on, which gets a few short prompts [default: the plugin's own]
+    #[arg(last = true, value_name = "COMMAND")]
+    agent: Vec<String>,
 }
 
 /// One test's result.
@@ -63,7 +66,7 @@ impl Test {
         let taken = plugin.check(&settings);
         checks.push(Check::new("it takes its settings", taken.clone()));
         if taken.is_ok() {
-            checks.extend(conformance(plugin, &settings));
+            checks.extend(conformance(plugin, &settings, self.agent));
         }
 
         let failed = checks.iter().filter(|check| check.error.is_some()).count();
@@ -90,9 +93,8 @@ impl Test {
 }
 
 /// What the daemon relies on from each plugin of its kind.
-fn conformance(plugin: &Plugin, settings: &Value) -> Vec<Check> {
-    match plugin.policy() {
-        Ok(policy) => policy_suite::run(policy, &plugin.kinds, settings),
-        Err(_) => vec![Check::new("the provider suite", Err("this build has none".into()))],
-    }
+fn conformance(plugin: &Plugin, settings: &Value, agent: Vec<String>) -> Vec<Check> {
+    let policy = plugin.policy().map(|policy| policy_suite::run(policy, &plugin.kinds, settings));
+    let provider = |provider| provider_suite::run(provider, &plugin.name, agent, settings);
+    policy.or_else(|_| plugin.provider().map(provider)).unwrap_or_default()
 }
