@@ -4,6 +4,8 @@
 //! to write, events and effects. The caller commits the rows, and only then replies and performs
 //! the effects. Finished work leaves memory, and is read back through [`Rows`].
 
+#[cfg(test)]
+mod check;
 mod decide;
 pub mod effect;
 pub mod ids;
@@ -15,6 +17,8 @@ pub mod report;
 pub mod rows;
 mod rules;
 mod step;
+#[cfg(test)]
+mod tests;
 mod wire;
 
 pub use decide::command::{Facts, Order, Repository, Ticket};

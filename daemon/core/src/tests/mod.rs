@@ -1,0 +1,10 @@
+mod delegation;
+mod policies;
+mod queue;
+mod reference;
+mod restarts;
+mod rows;
+mod simulator;
+mod story;
+mod witness;
+mod world;

@@ -1,0 +1,219 @@
+//! A seeded simulation on the real core: people and agents that do anything, bad policies, a clock
+//! that jumps, and a crash between any two steps. [`World`] checks the promises at each commit.
+//! When the faults stop, all work must end.
+//!
+//! `ROUSE_SEED=N cargo test -p rouse-core simulator` replays one episode.
+
+mod agents;
+mod people;
+
+use std::collections::BTreeSet;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+use fastrand::Rng;
+use rouse_protocol::method::{GetThreadProjection, ListThreads};
+use rouse_protocol::{Accepted, DeliveryState, Role, Run, Status, ThreadState};
+use serde_json::json;
+
+use super::world::World;
+use crate::report::{Outcome, Report};
+use crate::{Order, Rules, Sweep, ThreadNo};
+
+/// Before the faults stop.
+const EPISODE_STEPS: u64 = 250;
+
+struct Simulation {
+    world: World,
+    dice: Rng,
+    /// Out of 1,000 steps. Each episode has its own, so that some are calm and get far.
+    crashes: u32,
+    meddling: u32,
+    marks: u32,
+    /// Commands whose answers wait for the commit, and those that have been given.
+    unanswered: Vec<(Order, Accepted)>,
+    answered: Vec<(Order, Accepted)>,
+    /// The last prune, if there has been one.
+    sweep: Option<Sweep>,
+}
+
+#[test]
+fn the_promises_hold_in_a_short_simulation() {
+    match std::env::var("ROUSE_SEED") {
+        Ok(seed) => episode(seed.parse().expect("ROUSE_SEED is a number")),
+        Err(_) => (0..200).for_each(episode),
+    }
+}
+
+#[test]
+#[ignore = "takes minutes: `make soak` runs it"]
+fn the_promises_hold_for_ten_million_steps() {
+    let (episodes, workers) = (10_000_000 / EPISODE_STEPS, 2);
+    std::thread::scope(|scope| {
+        for worker in 0..workers {
+            scope.spawn(move || (worker..episodes).step_by(workers as usize).for_each(episode));
+        }
+    });
+}
+
+fn episode(seed: u64) {
+    let outcome = catch_unwind(AssertUnwindSafe(|| {
+        let mut simulation = Simulation::new(seed);
+        (0..EPISODE_STEPS).for_each(|_| simulation.step());
+        simulation.drain();
+        simulation.audit();
+    }));
+    if let Err(panic) = outcome {
+        eprintln!("replay with: ROUSE_SEED={seed} cargo test -p rouse-core simulator");
+        resume_unwind(panic);
+    }
+}
+
+impl Simulation {
+    fn new(seed: u64) -> Self {
+        let mut dice = Rng::with_seed(seed);
+        let mut world = World::new(rules(&mut dice), seed);
+        world.is_batching = true;
+        let crashes = dice.choice([0, 5, 40]).unwrap();
+        let meddling = dice.choice([10, 60, 200]).unwrap();
+        let (unanswered, answered) = Default::default();
+        Self { world, dice, crashes, meddling, marks: 0, unanswered, answered, sweep: None }
+    }
+
+    fn step(&mut self) {
+        match self.dice.u32(..1000) {
+            n if n < self.meddling => self.meddle(),
+            n if n < self.meddling + 100 => self.write(),
+            960.. => self.upset(),
+            _ => self.agents_move(),
+        }
+        if self.dice.u8(..4) > 0 {
+            self.commit();
+        }
+        if self.dice.u32(..1000) < self.crashes {
+            self.unanswered.clear();
+            self.world.crash();
+        }
+    }
+
+    fn commit(&mut self) {
+        self.world.commit();
+        self.answered.append(&mut self.unanswered);
+    }
+
+    /// What happens to the daemon itself.
+    fn upset(&mut self) {
+        match self.dice.u8(..10) {
+            0 => {
+                let rules = rules(&mut self.dice);
+                self.world.step(|step| step.reconfigure(rules));
+            }
+            1 => self.world.now -= self.dice.u64(..100_000),
+            2 if self.dice.bool() => {
+                let mut sweep = Sweep::new(self.world.now - self.dice.u64(..10_000));
+                while !sweep.is_done() {
+                    // The witness must see each event before it is pruned.
+                    self.commit();
+                    self.world.step(|step| step.prune(&mut sweep));
+                }
+                self.sweep = Some(sweep);
+            }
+            _ => self.world.pass(self.dice.choice([1, 1000, 40_000, 4_000_000]).unwrap()),
+        }
+    }
+
+    /// Nothing more goes wrong, and a person lifts every hold.
+    fn drain(&mut self) {
+        self.commit();
+        self.world.is_batching = false;
+        self.world.step(|step| step.reconfigure(Rules::default()));
+        self.enable_all();
+        for _ in 0..1000 {
+            let open = self.world.core.threads.values();
+            let open = Vec::from_iter(open.map(|it| (it.thread.no, it.thread.id.clone(), it.hold)));
+            if open.is_empty() && self.world.chores.is_empty() {
+                return;
+            }
+            while self.world.do_chore() {}
+            for (no, id, hold) in open {
+                self.world.step(|step| step.unlock_files(no));
+                while self.world.read_mail(no) {}
+                self.world.end_turn(no, Outcome::Completed);
+                self.world.begin_turn(no, false, false);
+                self.world.report(no, Report::Background(false));
+                if hold.is_some_and(|hold| hold.until.is_none()) {
+                    let root = self.world.reader().archive.thread(no).unwrap().root();
+                    for id in [id, self.world.reader().archive.thread(root).unwrap().id] {
+                        self.give(json!({"type": "queue.resume", "threadId": id}));
+                    }
+                }
+            }
+            self.world.pass(600_000);
+        }
+        panic!("the work never ends: {:#?}", self.world.core.threads);
+    }
+
+    /// Nothing is left owed or unsaid, and the events add up to what the projections show.
+    fn audit(&self) {
+        let (reader, witness) = (self.world.reader(), &self.world.witness);
+        for (id, (_, task)) in &witness.tasks {
+            let state = task.completion_delivery.as_ref().map(|delivery| delivery.state);
+            let is_owed =
+                matches!(state, None | Some(DeliveryState::Pending | DeliveryState::Claimed));
+            assert!(task.status.is_finished() && !is_owed, "task {id} is left {state:?}");
+        }
+        let mut said = BTreeSet::new();
+        let all = ListThreads { include_archived: Some(true), ..ListThreads::default() };
+        for listed in reader.list(&all).unwrap().threads {
+            assert!(matches!(listed.state, ThreadState::Idle | ThreadState::Held), "{listed:?}");
+            let ask = GetThreadProjection {
+                thread_id: listed.thread.id,
+                limit: Some(1000),
+                cursor: None,
+            };
+            let view =
+                reader.projection(&ask, &self.world.policies, &self.world.core.rules).unwrap();
+            for run in &view.runs {
+                assert_eq!(*run, Run { queue_held: false, ..witness.runs[&run.id].1.clone() });
+            }
+            for task in &view.tasks {
+                let seen = &witness.tasks[&task.id].1;
+                assert_eq!(
+                    (task.status, &task.completion_delivery),
+                    (seen.status, &seen.completion_delivery)
+                );
+            }
+            for message in view.messages.iter().filter(|it| it.role == Role::User) {
+                let Some(mark) = message.text.strip_prefix('<').and_then(|it| it.split('>').next())
+                else {
+                    continue;
+                };
+                let status = witness.runs[&message.run_id].1.status;
+                let is_heard = witness.ever_heard.contains(mark);
+                assert!(is_heard || status != Status::Completed, "the agent never got {mark}");
+                assert!(
+                    status == Status::Cancelled || said.insert(mark.to_owned()),
+                    "{mark} is doubled"
+                );
+            }
+        }
+    }
+
+    /// Mostly one with open work, since that is where things can go wrong.
+    fn some_thread(&mut self) -> ThreadNo {
+        let open = self.dice.choice(self.world.core.threads.keys()).copied();
+        let any = ThreadNo(self.dice.u32(1..=self.world.core.globals.threads_made.max(1)));
+        open.filter(|_| self.dice.u8(..8) > 0).unwrap_or(any)
+    }
+}
+
+fn rules(dice: &mut Rng) -> Rules {
+    let mut rules = Rules::default();
+    rules.limits.max_running = dice.choice([1, 2, 4, 32]).unwrap();
+    rules.limits.max_open_tasks = dice.u32(2..6);
+    rules.limits.max_queue = 6;
+    rules.limits.max_unattended_wakes = dice.choice([1, 3, 200]).unwrap();
+    rules.recovery.after_restart = dice.u8(..10) > 0;
+    rules.recovery.after_usage_limit = dice.u8(..10) > 0;
+    rules.max_running.extend(dice.bool().then(|| ("b".into(), 1)));
+    rules
+}

@@ -1,0 +1,162 @@
+//! What people do in the simulation: any command, about anything, whether or not it fits.
+
+use rouse_protocol::Accepted;
+use rouse_protocol::method::{ProviderSetting, UpdateSettings};
+use serde_json::{Value, json};
+
+use super::Simulation;
+use crate::{Order, ThreadNo};
+
+const PROVIDERS: [&str; 2] = ["a", "b"];
+
+impl Simulation {
+    pub(super) fn give(&mut self, command: Value) -> Option<Accepted> {
+        let order = self.world.order(command);
+        self.give_order(order)
+    }
+
+    pub(super) fn give_order(&mut self, order: Order) -> Option<Accepted> {
+        let before = self.world.core.sequence();
+        let Ok(accepted) = self.world.give(order.clone()) else {
+            assert_eq!(self.world.core.sequence(), before, "a refusal left events: {order:?}");
+            return None;
+        };
+        self.unanswered.push((order, accepted.clone()));
+        Some(accepted)
+    }
+
+    /// A text that can be told from all others when an agent gets it. Some have a tail.
+    pub(super) fn marked(&mut self) -> String {
+        self.marks += 1;
+        format!("<m{}>{}", self.marks, " ".repeat(self.dice.choice([0, 0, 0, 1500]).unwrap()))
+    }
+
+    pub(super) fn provider(&mut self) -> Value {
+        json!({"instanceId": self.dice.choice(PROVIDERS)})
+    }
+
+    /// Starts a thread, or sends a message.
+    pub(super) fn write(&mut self) {
+        if self.world.core.threads.len() < 2 && self.dice.bool() {
+            let policies = json!({
+                "ordering": self.dice.choice(["results-first", "fifo", "wild"]),
+                "delivery": self.dice.choice(["eager", "eager", "batch", "close-cohort", "never", "wild"]),
+                "approval": self.dice.choice(["rules", "wild"]),
+            });
+            let (provider, budget) = (self.provider(), self.dice.choice([0, 0, 300]));
+            self.give(json!({
+                "type": "thread.create", "cwd": "/work", "modelSelection": provider,
+                "policies": policies, "tokenBudget": budget,
+            }));
+            let no = self.world.core.globals.threads_made;
+            return self.send(ThreadNo(no), "start_immediately");
+        }
+        let modes = ["queue_after_active", "queue_after_active", "steer_active", "restart_active"];
+        let (no, mode) = (self.some_thread(), self.dice.choice(modes).unwrap());
+        self.send(no, mode);
+    }
+
+    fn send(&mut self, no: ThreadNo, mode: &str) {
+        let (thread, text) = (format!("th{no}"), self.marked());
+        self.give(json!({"type": "message.dispatch", "threadId": thread, "text": text, "dispatchMode": {"type": mode}}));
+    }
+
+    pub(super) fn meddle(&mut self) {
+        let no = self.some_thread();
+        let thread = format!("th{no}");
+        let (run, other, task) = (self.some_run(no), self.some_run(no), self.some_task(no));
+        let (kind, mut fields) = match self.dice.u8(..32) {
+            0..4 => ("queued-run.cancel", json!({"runId": run})),
+            4..6 => ("queued-run.reorder", json!({"runId": run, "beforeRunId": other})),
+            6 => ("queued-run.reorder", json!({"runId": run})),
+            7 => ("queued-run.edit", json!({"runId": run, "text": self.marked()})),
+            8..10 => ("queued-message.promote-to-steer", json!({"queuedRunId": run})),
+            10 => ("queue.hold", json!({})),
+            11..15 => ("queue.resume", json!({})),
+            15..18 => ("run.interrupt", json!({"runId": run})),
+            18..20 => ("thread.stop", json!({})),
+            20..22 => (
+                self.dice.choice(["thread.settle", "thread.settle", "thread.unsettle"]).unwrap(),
+                json!({}),
+            ),
+            22..24 => (
+                self.dice
+                    .choice([
+                        "thread.archive",
+                        "thread.unarchive",
+                        "thread.unarchive",
+                        "thread.delete",
+                    ])
+                    .unwrap(),
+                json!({}),
+            ),
+            24..26 => ("delegated_task.cancel", json!({"taskId": task})),
+            26 => (
+                "thread.update",
+                json!({"runtimeMode": self.dice.choice(["read-only", "full-access"]), "tokenBudget": self.dice.choice([0, 100])}),
+            ),
+            27 => return self.answer_a_request(),
+            28 => return self.switch_a_provider(),
+            29 if self.dice.bool() => {
+                return drop(self.world.step(|step| step.lock_files(&thread)));
+            }
+            29 => return self.world.step(|step| step.unlock_files(no)),
+            _ => return self.repeat_a_command(),
+        };
+        let key = if kind == "delegated_task.cancel" { "parentThreadId" } else { "threadId" };
+        (fields["type"], fields[key]) = (kind.into(), thread.into());
+        // So that the witness knows all that this command could be about.
+        self.commit();
+        self.give(fields);
+        if kind == "thread.delete" {
+            self.commit();
+        }
+    }
+
+    /// Promise 1.
+    fn repeat_a_command(&mut self) {
+        let Some((order, first)) =
+            self.dice.choice(&self.answered).filter(|_| self.sweep.is_none())
+        else {
+            return;
+        };
+        let before = self.world.core.sequence();
+        assert_eq!(self.world.step(|step| step.command(order.clone())).as_ref(), Ok(first));
+        assert_eq!(self.world.core.sequence(), before, "a repeated command acted again");
+    }
+
+    fn answer_a_request(&mut self) {
+        if let Some(request) = self.dice.choice(self.world.reader().pending_requests()) {
+            self.give(json!({
+                "type": "runtime-request.respond", "threadId": request.thread_id,
+                "requestId": request.id, "decision": "accept",
+            }));
+        }
+    }
+
+    fn switch_a_provider(&mut self) {
+        let (provider, enabled) = (self.dice.choice(PROVIDERS).unwrap(), self.dice.u8(..3) > 0);
+        self.set_enabled(provider, enabled);
+    }
+
+    pub(super) fn enable_all(&mut self) {
+        PROVIDERS.into_iter().for_each(|provider| self.set_enabled(provider, true));
+    }
+
+    fn set_enabled(&mut self, provider: &str, enabled: bool) {
+        let provider_instances = [(provider.into(), ProviderSetting { enabled })].into();
+        let update = UpdateSettings { project_id: None, provider_instances };
+        self.world.step(|step| step.update_settings(update)).unwrap();
+    }
+
+    fn some_run(&mut self, no: ThreadNo) -> String {
+        let open = self.world.core.threads.get(&no).and_then(|it| self.dice.choice(it.runs.keys()));
+        no.run_id(open.copied().filter(|_| self.dice.u8(..8) > 0).unwrap_or(self.dice.u32(1..5)))
+    }
+
+    pub(super) fn some_task(&mut self, no: ThreadNo) -> String {
+        let open =
+            self.world.core.threads.get(&no).and_then(|it| self.dice.choice(it.tasks.keys()));
+        no.task_id(open.copied().filter(|_| self.dice.u8(..8) > 0).unwrap_or(self.dice.u32(1..4)))
+    }
+}

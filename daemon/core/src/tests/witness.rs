@@ -1,0 +1,229 @@
+//! Checks the promises that only a history can show. It sees what a client and an agent would:
+//! commands, events and prompts, and none of the core's own state.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rouse_protocol::{
+    self as api, Command, DeliveryState, DispatchType, MessageUpdate, Payload, Settled, Status,
+};
+use serde::Deserialize;
+
+use crate::effect::{Effect, Instruction};
+use crate::rows::{Changes, Overlay};
+use crate::{Archive, ThreadNo, ids};
+
+#[derive(Default)]
+pub struct Witness {
+    sequence: u64,
+    pub threads: BTreeMap<String, api::Thread>,
+    /// Each with its thread's id.
+    pub runs: BTreeMap<String, (String, api::Run)>,
+    pub tasks: BTreeMap<String, (String, api::Task)>,
+    /// All that have been committed.
+    pub events: Vec<Payload>,
+    /// The cohort and the tasks of each wake's run.
+    wakes: BTreeMap<String, api::Wake>,
+    /// The commands since the last commit.
+    orders: Vec<Command>,
+    /// Tasks whose results someone has asked to withhold.
+    withheld: BTreeSet<String>,
+    /// Results, by task id, and messages, by their `<mark>`, that an agent has ever been given.
+    pub ever_heard: BTreeSet<String>,
+    /// Those that it must not be given again, and whether the run that had them is still active.
+    once: BTreeMap<(ThreadNo, String), bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Logged {
+    sequence: u64,
+    thread_id: Option<String>,
+    #[serde(flatten)]
+    payload: Option<Payload>,
+}
+
+impl Witness {
+    pub fn ordered(&mut self, command: &Command) {
+        self.orders.push(command.clone());
+    }
+
+    /// Promise 3: nothing is doubled.
+    pub fn heard(&mut self, no: ThreadNo, text: &str) {
+        let results = text.split("Delegated task ").skip(1).filter_map(|it| it.split(' ').next());
+        let messages = text.split('<').skip(1).filter_map(|it| it.split('>').next());
+        for name in results.chain(messages) {
+            self.ever_heard.insert(name.into());
+            let earlier = self.once.insert((no, name.into()), true);
+            assert!(earlier.is_none(), "thread {no} was given {name} twice");
+        }
+    }
+
+    /// The parent was given this result by a tool, which it may ask for at any time.
+    pub fn read(&mut self, task: &str) {
+        self.ever_heard.insert(task.into());
+    }
+
+    /// What its active run carried may be repeated.
+    pub fn turn_failed(&mut self, no: ThreadNo) {
+        self.once.retain(|(owner, _), is_active| !(*owner == no && *is_active));
+    }
+
+    pub fn crashed(&mut self) {
+        self.once.retain(|_, is_active| !*is_active);
+        self.orders.clear();
+    }
+
+    pub fn committed(&mut self, changes: &Changes, effects: &[Effect]) {
+        let rows = Overlay { changes, below: &BTreeMap::new() };
+        for page in Archive::new(&rows).log_after(self.sequence) {
+            for entry in page.entries() {
+                let Logged { sequence, thread_id, payload } =
+                    serde_json::from_slice(entry.json).unwrap();
+                assert_eq!(
+                    (sequence, entry.sequence),
+                    (self.sequence + 1, sequence),
+                    "a gap in the log"
+                );
+                self.sequence = sequence;
+                match (payload, thread_id) {
+                    (Some(payload), Some(thread)) => self.see(thread, payload),
+                    (None, Some(deleted)) => self.forget(&deleted),
+                    (_, None) => {}
+                }
+            }
+        }
+        let unwanted: Vec<String> =
+            self.tasks.keys().filter(|id| self.is_unwanted(id)).cloned().collect();
+        self.withheld.extend(unwanted);
+
+        // Promise 4: only a person, or a parent that cancels, cuts a turn.
+        let cuts = |command: &Command| match command {
+            Command::Dispatch(it) => {
+                it.dispatch_mode.is_some_and(|it| it.r#type == DispatchType::RestartActive)
+            }
+            other => matches!(
+                other,
+                Command::Interrupt { .. } | Command::Stop { .. } | Command::CancelTask { .. }
+            ),
+        };
+        let is_cut = |effect: &Effect| {
+            matches!(effect, Effect::Agent(_, Instruction::Interrupt(_) | Instruction::End))
+        };
+        assert!(
+            self.orders.iter().any(cuts) || !effects.iter().any(is_cut),
+            "a turn was cut unasked"
+        );
+        self.orders.clear();
+    }
+
+    fn see(&mut self, thread: String, payload: Payload) {
+        self.events.push(payload.clone());
+        match payload {
+            Payload::ThreadCreated(now) | Payload::ThreadUpdated(now) => {
+                drop(self.threads.insert(thread, *now))
+            }
+            Payload::ThreadDeleted {} => self.forget(&thread),
+            Payload::RunCreated(run) | Payload::RunUpdated(run) => self.see_run(thread, run),
+            Payload::TaskUpdated(task) => self.see_task(thread, task),
+            Payload::MessageUpdated(MessageUpdate::Whole(message)) if message.index == 0 => {
+                self.wakes.extend(message.delegated_completion.map(|wake| (message.run_id, wake)));
+            }
+            _ => {}
+        }
+    }
+
+    fn forget(&mut self, thread: &str) {
+        self.threads.remove(thread);
+        self.runs.retain(|_, (owner, _)| owner != thread);
+        self.tasks.retain(|_, (owner, _)| owner != thread);
+    }
+
+    /// Promise 2: a run starts once, and alone.
+    fn see_run(&mut self, thread: String, run: api::Run) {
+        use Status::*;
+        let before = self.runs.get(&run.id).map(|(_, before)| before.status);
+        let is_legal = match (before, run.status) {
+            (Some(before), now) if before == now => true,
+            (None, Queued | Starting) | (Some(Queued), Starting | Cancelled) => true,
+            (Some(Starting), Running) | (Some(Running), Waiting) | (Some(Waiting), Completed) => {
+                true
+            }
+            (Some(Starting | Running | Waiting), Failed | Interrupted) => true,
+            _ => false,
+        };
+        assert!(is_legal, "run {} went from {before:?} to {}", run.id, run.status);
+        if run.status == Starting && before != Some(Starting) {
+            let mut others = self.runs.values().filter(|(owner, _)| *owner == thread);
+            assert!(
+                others.all(|(_, other)| !other.status.is_active()),
+                "{thread} has two active runs"
+            );
+        }
+        if run.status.is_finished() && before.is_some_and(Status::is_active) {
+            let (no, _) = ids::parse_run(&run.id).unwrap();
+            if run.status == Failed {
+                self.turn_failed(no);
+            }
+            self.once
+                .iter_mut()
+                .filter(|((owner, _), _)| *owner == no)
+                .for_each(|(_, it)| *it = false);
+        }
+        self.runs.insert(run.id.clone(), (thread, run));
+    }
+
+    /// Promise 3: nothing is lost, and nothing is withheld unasked.
+    fn see_task(&mut self, thread: String, task: api::Task) {
+        let state = |task: &api::Task| task.completion_delivery.as_ref().map(|it| it.state);
+        let (id, now) = (task.id.clone(), state(&task));
+        let before = self.tasks.insert(id.clone(), (thread, task)).map(|(_, before)| before);
+        if let Some(before) = before.as_ref().filter(|before| before.status.is_finished()) {
+            assert_eq!(before.status, self.tasks[&id].1.status, "task {id} finished twice");
+        }
+        match (before.as_ref().and_then(state), now) {
+            (before, now) if before == now => {}
+            (Some(last @ (DeliveryState::Delivered | DeliveryState::Disposed)), _) => {
+                panic!("task {id} was {last}, and is {now:?}");
+            }
+            (_, Some(DeliveryState::Delivered | DeliveryState::Acknowledged)) => {
+                assert!(self.ever_heard.contains(&id), "task {id} never reached its parent");
+            }
+            (_, Some(DeliveryState::Disposed)) => {
+                assert!(
+                    self.withheld.contains(&id) || self.is_unwanted(&id),
+                    "task {id} was withheld unasked"
+                );
+            }
+            _ => {}
+        }
+    }
+
+    /// Whether one of the latest commands asks to withhold that task.
+    fn is_unwanted(&self, id: &str) -> bool {
+        let (owner, task) = &self.tasks[id];
+        let is_under = |top: &String| {
+            let parent = |id: &&String| self.threads.get(*id)?.parent_thread_id.as_ref();
+            std::iter::successors(Some(owner), parent).any(|ancestor| ancestor == top)
+        };
+        let is_settled =
+            self.threads.get(owner).is_some_and(|it| it.settled_override == Some(Settled::Settled));
+        let asks = |command: &Command| match command {
+            Command::Stop { thread_id }
+            | Command::Archive { thread_id }
+            | Command::Delete { thread_id } => is_under(thread_id),
+            Command::Settle { thread_id } => thread_id == owner,
+            Command::CancelTask { task_id, .. } => {
+                task_id == id
+                    || self.tasks.get(task_id).is_some_and(|(_, it)| is_under(&it.child_thread_id))
+            }
+            Command::CancelQueued { run_id, .. } => self.wakes.get(run_id).is_some_and(|wake| {
+                let policy = self.threads.get(owner).and_then(|it| it.policies.delivery.as_deref());
+                let may_close = matches!(policy, Some("close-cohort" | "wild"));
+                wake.task_ids.iter().any(|it| it == id)
+                    || (may_close && wake.parent_run_id == task.run_id)
+            }),
+            _ => false,
+        };
+        is_settled || self.orders.iter().any(asks)
+    }
+}

@@ -1,0 +1,235 @@
+//! The core with all that surrounds it: a disk, a clock, policies and agents. It checks the
+//! promises at every commit.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, VecDeque};
+
+use rouse_protocol::{Accepted, Command, Refusal};
+use serde_json::Value;
+
+use super::policies::Natives;
+use super::witness::Witness;
+use crate::effect::{Effect, Instruction, Notification, Turn};
+use crate::read::Reader;
+use crate::report::{Activity, Outcome, Report};
+use crate::rows::Key;
+use crate::{Batch, Core, Facts, Order, Repository, Rules, Step, ThreadNo, Ticket, check};
+
+pub struct World {
+    pub disk: BTreeMap<Key, Vec<u8>>,
+    pub core: Core,
+    pub now: u64,
+    pub policies: Natives,
+    pub agents: BTreeMap<ThreadNo, Agent>,
+    /// Checkpoints and clean-ups that have been asked for.
+    pub chores: VecDeque<Effect>,
+    pub notifications: Vec<Notification>,
+    pub witness: Witness,
+    /// Steps gather in the batch until [`World::commit`], and not one by one.
+    pub is_batching: bool,
+    batch: Batch,
+    commands: u32,
+}
+
+/// An agent, and its host.
+#[derive(Default)]
+pub struct Agent {
+    pub mail: VecDeque<Instruction>,
+    /// It has been told to start this turn, and has not yet been given the prompt.
+    pub next: Option<(Turn, String)>,
+    pub turn: Option<Turn>,
+    pub is_interrupted: bool,
+    pub has_shown_a_sign: bool,
+    pub steers: VecDeque<(u32, String)>,
+    /// Every prompt and steer that it took.
+    pub heard: Vec<String>,
+}
+
+impl World {
+    pub fn new(rules: Rules, seed: u64) -> Self {
+        let disk = BTreeMap::new();
+        Self {
+            core: Core::load(&disk, rules),
+            disk,
+            now: 1_800_000_000_000,
+            policies: Natives(RefCell::new(fastrand::Rng::with_seed(seed))),
+            agents: BTreeMap::new(),
+            chores: VecDeque::new(),
+            notifications: Vec::new(),
+            witness: Witness::default(),
+            is_batching: false,
+            batch: Batch::default(),
+            commands: 0,
+        }
+    }
+
+    pub fn step<R>(&mut self, input: impl FnOnce(&mut Step) -> R) -> R {
+        let world = crate::World { rows: &self.disk, policies: &self.policies, now: self.now };
+        let result = self.core.step(world, &mut self.batch, input);
+        if !self.is_batching {
+            self.commit();
+        }
+        result
+    }
+
+    pub fn commit(&mut self) {
+        let (changes, effects) = std::mem::take(&mut self.batch).finish();
+        self.witness.committed(&changes, &effects);
+        for (key, value) in changes {
+            match value {
+                Some(value) => self.disk.insert(key, value),
+                None => self.disk.remove(&key),
+            };
+        }
+        check::promises(&self.core, &self.disk, self.now).unwrap_or_else(|why| panic!("{why}"));
+        for effect in effects {
+            match effect {
+                Effect::Agent(no, instruction) => self.agent(no).mail.push_back(instruction),
+                Effect::Notify(notification) => self.notifications.push(notification),
+                Effect::CleanUp(job) => {
+                    job.places
+                        .iter()
+                        .for_each(|it| self.agent(it.thread).mail.push_back(Instruction::End));
+                    self.chores.push_back(Effect::CleanUp(job));
+                }
+                checkpoint @ Effect::Checkpoint { after: true, .. } => {
+                    self.chores.push_back(checkpoint)
+                }
+                Effect::Checkpoint { .. } | Effect::Forget { .. } => {}
+            }
+        }
+    }
+
+    /// All is lost but the disk.
+    pub fn crash(&mut self) {
+        self.batch = Batch::default();
+        self.chores.clear();
+        for agent in self.agents.values_mut() {
+            *agent = Agent { heard: std::mem::take(&mut agent.heard), ..Agent::default() };
+        }
+        self.witness.crashed();
+        self.core = Core::load(&self.disk, self.core.rules.clone());
+        self.step(|step| step.recover());
+    }
+
+    pub fn pass(&mut self, ms: u64) {
+        self.now += ms;
+        self.step(|step| step.tick());
+    }
+
+    pub fn reader(&self) -> Reader<'_> {
+        Reader::new(&self.disk, self.now)
+    }
+
+    /// A person's command, under a new id.
+    pub fn order(&mut self, command: Value) -> Order {
+        self.commands += 1;
+        let ticket = Ticket { id: self.commands.to_string(), digest: command.to_string() };
+        let command: Command = serde_json::from_value(command).unwrap();
+        let repository = Some(Repository { top: "/work".into(), project: "/work".into() });
+        let facts = Facts { cwd: "/work".into(), repository, ..Facts::default() };
+        Order { command, ticket: Some(ticket), agent: None, facts: Ok(facts) }
+    }
+
+    pub fn give(&mut self, order: Order) -> Result<Accepted, Refusal> {
+        self.witness.ordered(&order.command);
+        self.step(|step| step.command(order))
+    }
+
+    pub fn agent(&mut self, no: ThreadNo) -> &mut Agent {
+        self.agents.entry(no).or_default()
+    }
+
+    pub fn report(&mut self, no: ThreadNo, report: Report) {
+        self.step(|step| step.report(no, report));
+    }
+
+    /// The host deals with one instruction. Returns whether there was any.
+    pub fn read_mail(&mut self, no: ThreadNo) -> bool {
+        let agent = self.agent(no);
+        let Some(instruction) = agent.mail.pop_front() else { return false };
+        let next = agent.next.as_ref().map(|&(turn, _)| turn);
+        match instruction {
+            Instruction::Start(start) => agent.next = Some((start.turn, start.prompt)),
+            Instruction::Steer { turn, id, text } if agent.turn == Some(turn) => {
+                agent.steers.push_back((id, text));
+            }
+            Instruction::Interrupt(turn) if agent.turn == Some(turn) => agent.is_interrupted = true,
+            Instruction::Interrupt(turn) if next == Some(turn) => {
+                self.give_up(no, Outcome::Interrupted)
+            }
+            Instruction::End => {
+                self.end_turn(no, Outcome::Interrupted);
+                self.give_up(no, Outcome::Interrupted);
+            }
+            _ => {}
+        }
+        true
+    }
+
+    /// The prompt is sent, if there is one and the agent is free.
+    pub fn begin_turn(&mut self, no: ThreadNo, can_steer: bool, checkpoints: bool) -> bool {
+        let agent = self.agent(no);
+        let is_free = agent.turn.is_none();
+        let Some((turn, prompt)) = agent.next.take_if(|_| is_free) else { return false };
+        agent.turn = Some(turn);
+        self.hear(no, prompt);
+        self.report(no, Report::Began { turn, can_steer, checkpoints });
+        true
+    }
+
+    pub fn act(&mut self, no: ThreadNo, activity: Activity) {
+        let Some(turn) = self.agent(no).turn else { return };
+        self.agent(no).has_shown_a_sign = true;
+        self.report(no, Report::During(turn, activity));
+    }
+
+    pub fn take_steer(&mut self, no: ThreadNo) {
+        if let Some((id, text)) = self.agent(no).steers.pop_front() {
+            self.hear(no, text);
+            self.act(no, Activity::SteerTaken(id));
+        }
+    }
+
+    pub fn end_turn(&mut self, no: ThreadNo, outcome: Outcome) {
+        let agent = self.agent(no);
+        let Some(turn) = agent.turn.take() else { return };
+        (agent.is_interrupted, agent.has_shown_a_sign) = (false, false);
+        agent.steers.clear();
+        self.ended(no, turn, outcome);
+    }
+
+    /// The next turn ends before its prompt is sent.
+    pub fn give_up(&mut self, no: ThreadNo, outcome: Outcome) {
+        if let Some((turn, _)) = self.agent(no).next.take() {
+            self.ended(no, turn, outcome);
+        }
+    }
+
+    fn ended(&mut self, no: ThreadNo, turn: Turn, outcome: Outcome) {
+        if !matches!(outcome, Outcome::Completed | Outcome::Interrupted) {
+            self.witness.turn_failed(no);
+        }
+        self.report(no, Report::Ended(turn, outcome));
+    }
+
+    fn hear(&mut self, no: ThreadNo, text: String) {
+        self.witness.heard(no, &text);
+        self.agent(no).heard.push(text);
+    }
+
+    /// Finishes the oldest checkpoint or clean-up. Returns whether there was any.
+    pub fn do_chore(&mut self) -> bool {
+        match self.chores.pop_front() {
+            Some(Effect::Checkpoint { place, run, .. }) => {
+                self.step(|step| step.checkpointed(place.thread, run, None));
+            }
+            Some(Effect::CleanUp(job)) => {
+                job.places.iter().for_each(|place| while self.read_mail(place.thread) {});
+                self.step(|step| step.cleaned_up(job.id, Vec::new()));
+            }
+            _ => return false,
+        }
+        true
+    }
+}
