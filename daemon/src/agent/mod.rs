@@ -5,7 +5,7 @@ mod actor;
 mod check;
 mod outbox;
 mod prepare;
-mod process;
+pub(crate) mod process;
 pub mod repair;
 mod session;
 mod translate;

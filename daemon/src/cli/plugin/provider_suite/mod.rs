@@ -1,7 +1,6 @@
 //! What the daemon relies on from every provider. Only the plugin knows its agent's protocol, so
 //! these checks run that agent.
 
-mod process;
 mod rig;
 
 use std::time::Duration;

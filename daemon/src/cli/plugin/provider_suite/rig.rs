@@ -10,16 +10,18 @@ use tempfile::TempDir;
 use tokio::time::{Instant, sleep_until};
 
 use super::Subject;
-use super::process::Process;
+use crate::agent::process::{Output, Process, Recipe};
+use crate::agent::repair::repair;
+use crate::lines::Line;
+use crate::mcp;
 use crate::plugin::ProviderInstance;
 use crate::plugin::wit::{
     Action, Answer, Decision, Event, Exit, Input, Launch, McpServer, Mode, Options, Outcome,
     Session, ToolResult, Turn,
 };
 use crate::process::INSTALLED_AT;
-use crate::user_file;
 
-const MAX_LAUNCHES: usize = 10;
+const MAX_LAUNCHES: usize = 8;
 const MAX_TIMER: Duration = Duration::from_secs(86_400);
 
 pub struct Rig<'a> {
@@ -80,15 +82,12 @@ impl<'a> Rig<'a> {
             cwd: path("work"),
             options: options(),
             resume: None,
-            // No daemon serves this home, so the tools are listed, and a call of one fails.
+            // No daemon is there, so the tools are listed, and a call of one fails.
             mcp: McpServer {
                 name: "rouse".into(),
                 command: INSTALLED_AT.display().to_string(),
                 args: vec!["mcp".into()],
-                env: vec![
-                    ("ROUSE_HOME".into(), path("private")),
-                    ("ROUSE_TOKEN".into(), "-".into()),
-                ],
+                env: vec![(mcp::SOCKET.into(), path("no-daemon"))],
             },
             env_names: std::env::vars_os().map(|(name, _)| name.display().to_string()).collect(),
             private_dir: path("private"),
@@ -133,8 +132,10 @@ impl<'a> Rig<'a> {
         self.report_exit(Exit { code: None, stderr: "Killed".into() }).await
     }
 
-    pub async fn end_process(&mut self) -> Option<Exit> {
-        Some(self.process.take()?.end().await)
+    pub async fn end_process(&mut self) {
+        if let Some(process) = self.process.take() {
+            process.end(false).await;
+        }
     }
 
     pub fn stalled(&self, waited: Duration) -> String {
@@ -161,17 +162,20 @@ impl<'a> Rig<'a> {
                 sleep_until(due).await;
                 Some(id)
             };
-            let line = async { Some(self.process.as_mut()?.line().await) };
+            let output = async { Some(self.process.as_mut()?.next().await) };
             tokio::select! {
                 Some(id) = due => {
                     self.timers.remove(&id);
                     self.feed(Input::Timer(id)).await?;
                 }
-                Some(line) = line => match line {
-                    Some(line) => self.feed(line).await?,
-                    None => {
-                        let exit = self.end_process().await.expect("it was being read");
-                        self.report_exit(exit).await?;
+                Some(output) = output => match output {
+                    Output::Line(Line::Whole(line)) => self.feed(Input::Line(repair(line))).await?,
+                    Output::Line(Line::TooLong(start)) => {
+                        self.feed(Input::OverlongLine(repair(start))).await?;
+                    }
+                    Output::Exited(code) => {
+                        let stderr = self.process.take().map(|ended| ended.complaint());
+                        self.report_exit(Exit { code, stderr: stderr.unwrap_or_default() }).await?;
                     }
                 },
                 else => return Err("it waits for nothing: it has no process and no timer".into()),
@@ -193,7 +197,9 @@ impl<'a> Rig<'a> {
             (Action::Write(_), None) if self.launches == 0 => {
                 return Err("it wrote to an agent that it had not launched".into());
             }
-            (Action::Write(text), Some(process)) => process.write(text)?,
+            (Action::Write(text), Some(process)) => {
+                process.write(&text).map_err(|it| it.message)?
+            }
             (Action::CloseStdin, Some(process)) => process.close_stdin(),
             (Action::SetTimer(timer), _) => {
                 let delay = Duration::from_millis(timer.after_ms).min(MAX_TIMER);
@@ -217,14 +223,17 @@ impl<'a> Rig<'a> {
             return Err(format!("it launched its agent more than {MAX_LAUNCHES} times"));
         }
         for (name, content) in &launch.files {
-            if !user_file::is_name(name) {
-                return Err(format!("it gave a file {name:?}, but {}", user_file::NAME_RULE));
+            if name.contains('/') {
+                return Err(format!("it named a file outside its private folder: {name}"));
             }
             let written = fs::write(self.path("private").join(name), content);
             written.map_err(|error| format!("its file {name} can't be written: {error}"))?;
         }
-        let process = Process::spawn(&self.subject.command, launch, &self.path("work"));
-        self.process = Some(process.map_err(|error| format!("its launch failed: {error}"))?);
+        let (command, cwd) =
+            (self.subject.command.clone(), self.path("work").display().to_string());
+        let process =
+            Process::spawn(&Recipe { command, cwd, path: None, env: Vec::new() }, &launch);
+        self.process = Some(process.map_err(|failure| failure.message)?);
         Ok(())
     }
 
