@@ -13,3 +13,4 @@ mod policies;
 mod reference;
 mod reload;
 mod soak;
+mod write_a_provider;

@@ -7,6 +7,7 @@
 //!
 //! `scripts/install-agents` installs them. `mock/script.rs` lists what a prompt can ask of the model.
 
+mod acp;
 mod lab;
 pub mod mock;
 
