@@ -35,14 +35,16 @@ struct File {
 
 impl Script {
     pub fn compile(name: String, source: String) -> Result<Self, String> {
+        // So that lines are counted alike, and no string holds a carriage return.
+        let source =
+            source.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
         let file = File { name, source };
         let mut engine = Engine::new();
         engine.set_max_operations(STEPS).set_max_call_levels(32).set_max_expr_depths(64, 64);
         engine.disable_symbol("eval");
         library::register(&mut engine);
-        let ast = engine
-            .compile(file.source.trim_start_matches('\u{feff}'))
-            .map_err(|error| file.at(error.1, &error.0.to_string()))?;
+        let ast =
+            engine.compile(&file.source).map_err(|error| file.at(error.1, &error.0.to_string()))?;
         let mut script = Self { engine, ast, file };
         script.check_parameters()?;
         script.define_constants()?;

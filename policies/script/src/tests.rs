@@ -75,8 +75,10 @@ fn every_error_names_the_file_and_the_line() {
         let error = order(body).expect_err(body);
         assert!(error.starts_with(start), "{body}: {error}");
     }
-    let error = load("// fn deliver\nfn deliver(cohort) {}").unwrap_err();
-    assert_eq!(error, "mine.rhai:2: write it as `fn deliver(cohort, ctx)`");
+    for newline in ["\n", "\r\n", "\r"] {
+        let error = load(&format!("// fn deliver{newline}fn deliver(cohort) {{}}")).unwrap_err();
+        assert_eq!(error, "mine.rhai:2: write it as `fn deliver(cohort, ctx)`");
+    }
 }
 
 #[test]

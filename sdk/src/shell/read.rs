@@ -57,10 +57,8 @@ pub fn single(text: &str) -> Option<Vec<String>> {
 /// each has options of its own. A part that is `guessed` has lost the quotes around any script.
 pub fn programs(part: &[Word], guessed: bool) -> Range<usize> {
     let first = part.iter().take_while(|word| word.assigns).count();
-    match part.get(first) {
-        Some(word) if !is_wrapper(word) && !(guessed && takes_script(word)) => first..first + 1,
-        _ => first..part.len(),
-    }
+    let wraps = part.get(first).is_none_or(|it| is_wrapper(it) || (guessed && takes_script(it)));
+    first..if wraps { part.len() } else { first + 1 }
 }
 
 /// Whatever looks like a command in `unparsed` and mentions `program`. Reading no more than that
