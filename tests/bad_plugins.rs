@@ -220,9 +220,11 @@ fn other_threads_go_on_while_providers_loop() {
 fn a_provider_that_floods_a_turn_in_small_calls_costs_that_run() {
     let rouse = Rouse::start();
     install(&rouse, "plugins/mine.wasm", &*PROVIDER);
-    let run = rouse.thread_on("frozen", None).send("chatter");
+    let thread = rouse.thread_on("frozen", None);
+    thread.send("chatter");
     assert_eq!(rouse.replay("echo").send("hello").await_answer(), "hello");
-    run.await_failure();
+    thread.await_idle();
+    assert!(thread.explain().result.unwrap().contains("64 MiB in one turn"));
 }
 
 #[test]

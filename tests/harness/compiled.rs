@@ -5,7 +5,10 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Once;
 use std::time::Duration;
+
+use roused::plugin::Loader;
 
 /// Every rebuilt plugin leaves a file behind.
 const KEPT_FOR: Duration = Duration::from_secs(24 * 60 * 60);
@@ -19,7 +22,18 @@ fn compiled_files(dir: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
     entries.filter(|entry| entry.path().extension().is_some_and(|end| end == "cwasm"))
 }
 
+/// Else all the tests that start together would each compile the same plugins.
+fn compile_bundled() {
+    let loader = Loader::new(&shared());
+    for plugin in loader.bundled() {
+        plugin.check(&serde_json::json!({})).unwrap();
+    }
+    loader.script("any", "fn order(queue, ctx) { [] }".into()).unwrap();
+}
+
 pub(super) fn lend(cache: &Path) {
+    static COMPILED: Once = Once::new();
+    COMPILED.call_once(compile_bundled);
     roused::home::private_dir(cache).unwrap();
     for file in compiled_files(&shared()) {
         let made = file.metadata().and_then(|metadata| metadata.modified());

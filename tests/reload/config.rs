@@ -4,7 +4,7 @@ use rouse_protocol::method::GetStatus;
 
 use super::NEWEST_FIRST;
 use crate::frozen_wit::fixtures::*;
-use crate::harness::{Rouse, Verdict, until, until_eq, until_some};
+use crate::harness::{ROUSE, Rouse, Verdict, until, until_eq, until_some};
 
 fn config_error(rouse: &Rouse) -> Option<String> {
     rouse.call(&GetStatus {}).config_error
@@ -14,10 +14,14 @@ fn config_error(rouse: &Rouse) -> Option<String> {
 fn a_bad_config_is_fatal_at_start_and_names_its_line() {
     let rouse = Rouse::unstarted();
     rouse.save("config.toml", "[policies.settings.batch]\n\nmax_wait_ms = 'soon'\n");
-    let served = rouse.program(crate::harness::ROUSE).arg("serve").output().unwrap();
+    let served = rouse.program(ROUSE).arg("serve").output().unwrap();
     let said = String::from_utf8_lossy(&served.stderr);
     assert!(!served.status.success());
     assert!(said.contains("config.toml, line 3: ") && said.contains("max_wait_ms"), "{said}");
+
+    let doctor = rouse.program(ROUSE).arg("doctor").output().unwrap();
+    let said = String::from_utf8_lossy(&doctor.stdout);
+    assert!(said.contains("fix the file and save it"), "{said}");
 }
 
 #[test]

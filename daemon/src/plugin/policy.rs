@@ -117,8 +117,9 @@ impl Policy {
     }
 
     pub(super) fn check(&self, settings: &Value) -> Result<(), String> {
-        self.call(MAX_FUEL, |linked, it| {
-            exports!(policy, linked, it)?.call_check(&mut it.store, &settings.to_string())
+        let settings = settings.to_string();
+        self.call(FUEL + FUEL_A_BYTE * settings.len() as u64, |linked, it| {
+            exports!(policy, linked, it)?.call_check(&mut it.store, &settings)
         })
     }
 

@@ -10,6 +10,7 @@ use crate::cli::daemon::service::{LINGER_HINT, Service};
 use crate::cli::program;
 use crate::cli::text::short_bytes;
 use crate::home::Home;
+use crate::plugin::Plugins;
 use crate::socket::MAX_PATH_BYTES;
 
 const TOO_LITTLE_SPACE: u64 = 64 << 20;
@@ -17,7 +18,11 @@ const LITTLE_SPACE: u64 = 1 << 30;
 
 pub fn config(home: &Home, daemon: Option<&ServerStatus>) -> Finding {
     let file = home.config_file();
-    match daemon.and_then(|status| status.config_error.clone()) {
+    let error = match daemon {
+        Some(status) => status.config_error.clone(),
+        None => Plugins::check_config(home).err(),
+    };
+    match error {
         Some(error) => Level::Problem.of("config", error).hint("fix the file and save it"),
         None if file.exists() => Level::Ok.of("config", file.display().to_string()),
         None => Level::Ok.of("config", format!("the defaults, with no {}", file.display())),

@@ -79,7 +79,7 @@ fn start_turn(text: &str, heard: &str) -> Vec<Action> {
 /// A flood in calls that are each within the limits.
 fn chatter() -> Vec<Action> {
     let again = Action::SetTimer(Timer { id: 1, after_ms: 0 });
-    emit((0..100).map(|_| Event::Notice("!".into()))).into_iter().chain([again]).collect()
+    emit((0..10).map(|_| Event::Notice("!".repeat(16_000)))).into_iter().chain([again]).collect()
 }
 
 /// Each is of a known type, or in the room that was left for later ones, and none makes sense.
