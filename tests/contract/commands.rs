@@ -105,7 +105,7 @@ fn an_unknown_id_and_another_threads_id_are_not_found() {
 fn a_message_keeps_its_id_and_author_and_reaches_the_agent_unchanged() {
     let rouse = Rouse::start();
     let thread = rouse.thread();
-    let text = " /tmp is full\r\n\t\"$(x)\" \u{1b}[31m\u{0}\u{2028}🦀 \n";
+    let text = " the disk is full\r\n\t\"$(x)\" \u{1b}[31m\u{0}\u{2028}🦀 \n";
     let accepted = rouse.command(Command::Dispatch(DispatchMessage {
         thread_id: thread.id(),
         text: text.into(),
@@ -119,6 +119,13 @@ fn a_message_keeps_its_id_and_author_and_reaches_the_agent_unchanged() {
     assert_eq!(rouse.stage.turn("is full").text, text);
     let message = thread.run(accepted.run_id.unwrap()).prompt();
     assert_eq!([message.id, message.creation_source, message.text], ["message:1", "web", text]);
+}
+
+#[test]
+fn a_prompt_that_starts_with_a_slash_cannot_be_taken_for_a_command() {
+    let rouse = Rouse::start();
+    let (_, turn) = rouse.thread().begin("/tmp is full");
+    assert!(turn.text.ends_with("/tmp is full") && !turn.text.starts_with('/'), "{}", turn.text);
 }
 
 #[test]

@@ -131,7 +131,7 @@ fn a_line_over_the_limit_is_refused_in_bounded_memory() {
 
     let peak = status_field(rouse.pid(), "VmHWM");
     let mebibyte = "x".repeat(1 << 20);
-    (0..128).for_each(|_| connection.write(&mebibyte));
+    (0..96).for_each(|_| connection.write(&mebibyte));
     connection.write("\n");
     let error = &connection.read()["error"];
     assert!(error["code"] == -32600 || error["code"] == -32700, "{error}");

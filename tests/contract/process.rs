@@ -65,7 +65,7 @@ fn a_second_daemon_exits_and_disturbs_nothing() {
 
     let second = rouse.cli(&["serve"]);
     assert!(second.code.is_some_and(|code| code != 0), "{second:#?}");
-    assert!(second.stderr.contains("already"), "{second:#?}");
+    assert!(second.stderr.contains("another daemon"), "{second:#?}");
     turn.finish("undisturbed");
     assert_eq!((rouse.pid(), &*run.await_answer()), (pid, "undisturbed"));
 }

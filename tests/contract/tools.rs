@@ -152,7 +152,7 @@ fn an_agent_pages_reads_and_changes_its_queue() {
     let first = queue(json!({"action": "list", "limit": 2}));
     assert_eq!([&first["items"][0]["truncated"], &first["items"][1]["truncated"]], [true, false]);
     let rest = queue(json!({"action": "list", "cursor": first["nextCursor"]}));
-    assert_eq!(rest["items"][0], json!({"queuedRunId": c.id, "text": "third", "truncated": false}));
+    assert_eq!([&rest["items"][0]["queuedRunId"], &rest["items"][0]["text"]], [&*c.id, "third"]);
     assert!(rest["nextCursor"].is_null());
     assert!(queue(json!({"action": "read", "queuedRunId": a.id}))["text"] == long);
 

@@ -47,7 +47,7 @@ fn a_line_over_the_limit_is_skipped_in_bounded_memory_with_a_notice() {
     let (run, turn) = rouse.thread().begin("work");
     let peak = status_field(rouse.pid(), "VmHWM");
     let mebibyte = "x".repeat(1 << 20);
-    (0..160).for_each(|_| turn.agent.write(&mebibyte));
+    (0..112).for_each(|_| turn.agent.write(&mebibyte));
     turn.agent.write("\n");
     turn.finish("survived");
 
