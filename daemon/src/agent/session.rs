@@ -1,7 +1,9 @@
 //! One instance of a provider plugin, with the process and the timers that the host keeps for it.
 
 use std::collections::BTreeMap;
+use std::fs::{File, Metadata};
 use std::io::Write;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -37,6 +39,8 @@ pub struct Session {
     launches: u32,
     timers: BTreeMap<u64, Instant>,
     folder: Folder,
+    /// The directory that it started in. Kept open, so that no later one can pass for it.
+    directory: Option<File>,
     _token: Token,
 }
 
@@ -98,6 +102,7 @@ impl Session {
             spec,
             options: opening.options,
             instance,
+            directory: File::open(&recipe.cwd).ok(),
             recipe,
             process: None,
             exit: None,
@@ -180,6 +185,15 @@ impl Session {
         }
         (self.process, self.exit) = (Some(Process::spawn(&self.recipe, launch)?), None);
         Ok(())
+    }
+
+    /// Whether its directory was removed and made again, which leaves it working in the old one.
+    pub fn is_stranded(&self) -> bool {
+        let identity = |about: Metadata| (about.dev(), about.ino());
+        let then = self.directory.as_ref().and_then(|directory| directory.metadata().ok());
+        then.is_some_and(|then| {
+            std::fs::metadata(self.cwd()).ok().map(identity) != Some(identity(then))
+        })
     }
 
     pub fn cwd(&self) -> &str {

@@ -219,7 +219,7 @@ impl Actor {
                 let is_current =
                     prepared.spec.as_ref().is_ok_and(is_same) && agent.session.options == options;
                 agent.checkpoints = prepared.checkpoints;
-                if is_current || !agent.is_replaceable() {
+                if (is_current || !agent.is_replaceable()) && !agent.session.is_stranded() {
                     self.send_prompt(&start, options);
                 } else {
                     self.end_agent(true).await;
