@@ -29,7 +29,8 @@ pub fn tools() -> Vec<Tool> {
             "task_status",
             "Read a task's status and its whole result. Use it when a wake points you to it. Don't \
              poll with it: end your turn and you will be woken. A result that you have read here \
-             is not sent again.",
+             is not sent again. For a finished task with its own worktree, it also gives the \
+             files that changed and the patch.",
             task.clone(),
             &["taskId"],
         ),

@@ -5,6 +5,7 @@ use std::time::Duration;
 use rouse_core::model::{Task, Thread};
 use rouse_core::read::task_not_found;
 use rouse_core::{ThreadNo, ids};
+use rouse_protocol::method::Diff;
 use rouse_protocol::{
     self as api, Command, Delegate, Isolation, ModelSelection, Refusal, RefusalCode, RuntimeMode,
     Status,
@@ -18,6 +19,10 @@ use super::{Call, Result};
 pub const MAX_WAIT_MS: u64 = 25_000;
 /// The core keeps a result back this much longer than the call waits, in case the call is lost.
 const WAIT_MARGIN_MS: u64 = 2_000;
+/// How much of a worktree's changes an agent is shown. It can read the rest there.
+const MAX_PATCH_BYTES: usize = 16_000;
+const MAX_FILES: usize = 200;
+const DIFF_TIME_LIMIT: Duration = Duration::from_secs(10);
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -101,9 +106,31 @@ impl Call<'_> {
 
     async fn read_task(&self, id: String, during: Option<u32>) -> Result {
         let reader = self.caller.no;
-        Ok(described(
-            self.daemon.engine.decide(move |step| step.read_task(reader, &id, during)).await?,
-        ))
+        let task =
+            self.daemon.engine.decide(move |step| step.read_task(reader, &id, during)).await?;
+        let worktree = self.worktree_of(&task).await;
+        let mut output = described(task);
+        if let Some(worktree) = worktree {
+            output["worktree"] = worktree;
+        }
+        Ok(output)
+    }
+
+    /// Where a finished task with a worktree of its own has its changes, and what they are.
+    async fn worktree_of(&self, task: &api::Task) -> Option<Value> {
+        let place = self.reach(&task.child_thread_id).ok()?.place();
+        let worktree = place.worktree.as_ref().filter(|_| task.status.is_finished())?;
+        let mut about = json!({"path": worktree.folder, "branch": worktree.branch});
+        let place = (&place).into();
+        // The result matters more than this, so a slow git is not waited for.
+        let diff = tokio::time::timeout(DIFF_TIME_LIMIT, self.daemon.workspaces.diff(&place, None));
+        if let Ok(Ok(Diff { mut files, patch })) = diff.await {
+            let shown = patch.floor_char_boundary(MAX_PATCH_BYTES);
+            about["truncated"] = (shown < patch.len() || files.len() > MAX_FILES).into();
+            files.truncate(MAX_FILES);
+            (about["files"], about["patch"]) = (files.into(), patch[..shown].into());
+        }
+        Some(about)
     }
 
     pub(super) async fn task_cancel(&self) -> Result {
