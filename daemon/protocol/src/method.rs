@@ -225,6 +225,8 @@ results! {
         #[serde(flatten)]
         pub thread: Thread,
         pub state: ThreadState,
+        /// Set if `state` is that of a descendant's request or hold: what this thread is doing.
+        pub own_state: Option<ThreadState>,
         pub summary: String,
         /// The status of the last run that ended.
         pub outcome: Option<Status>,

@@ -78,10 +78,10 @@ pub fn as_trees(threads: &[ThreadSummary]) -> Vec<(String, &ThreadSummary)> {
     rows
 }
 
-/// A thread's state in a word or three.
+/// What a thread itself is doing, in a word or three. A descendant speaks on its own row.
 pub fn state(summary: &ThreadSummary) -> (Style, String) {
     let thread = &summary.thread;
-    let (style, words) = match summary.state {
+    let (style, words) = match summary.own_state.unwrap_or(summary.state) {
         _ if thread.archived_at.is_some() => (DIM, "archived"),
         ThreadState::WaitingForApproval => (WARN, "needs approval"),
         ThreadState::Running => (GOOD, "running"),

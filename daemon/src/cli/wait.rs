@@ -75,10 +75,7 @@ fn until_quiet(watch: &mut Watch) -> anyhow::Result<Explanation> {
         let now = watch.look()?;
         let lifts_by_itself = now.hold.is_some_and(|hold| hold.until.is_some());
         match now.state {
-            // A stopped child, whose result nobody is owed, may still be winding down.
-            ThreadState::Idle if !watch.tree()?.iter().any(|one| is_moving(one.state)) => {
-                return Ok(now);
-            }
+            ThreadState::Idle => return Ok(now),
             ThreadState::Held if lifts_by_itself => watch.await_change(None)?,
             ThreadState::WaitingForApproval | ThreadState::Held => {
                 let Some(keyboard) = Keyboard::find() else { return Ok(now) };
@@ -89,10 +86,6 @@ fn until_quiet(watch: &mut Watch) -> anyhow::Result<Explanation> {
             _ => watch.await_change(None)?,
         }
     }
-}
-
-fn is_moving(state: ThreadState) -> bool {
-    matches!(state, ThreadState::Running | ThreadState::WaitingForSlot)
 }
 
 /// Returns whether to go on waiting.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use rouse_protocol::method::{ListThreads, ThreadSummary, Threads};
-use rouse_protocol::{self as api, Refusal, RefusalCode};
+use rouse_protocol::{self as api, Refusal, RefusalCode, ThreadState};
 
 use super::explain::Glance;
 use super::{Reader, excerpt, parse_cursor};
@@ -52,7 +52,11 @@ impl Reader<'_> {
         let thread = &glance.thread;
         let last = self.last_run(thread);
         let verdict = self.verdict(&glance, tree, last.as_ref());
+        let may_be_borrowed =
+            matches!(verdict.state, ThreadState::WaitingForApproval | ThreadState::Held);
+        let own_state = may_be_borrowed.then(|| self.verdict(&glance, &[], last.as_ref()).state);
         ThreadSummary {
+            own_state: own_state.filter(|&own| own != verdict.state),
             thread: self.view(thread, glance.hold),
             state: verdict.state,
             summary: verdict.summary,
