@@ -6,6 +6,7 @@ pub mod harness;
 
 mod authoring;
 mod bad_plugins;
+mod cli;
 mod contract;
 mod faults;
 mod frozen_wit;

@@ -1,0 +1,141 @@
+//! Finding, starting and losing the daemon. A stand-in plays the faults that a real one rarely has.
+
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::UnixListener;
+use std::sync::{Arc, Mutex};
+
+use rouse_protocol::method::{ServerStatus, Threads};
+use serde_json::{Value, json};
+
+use super::{ECHO, assert_has};
+use crate::harness::{Rouse, is_alive};
+
+/// Answers at the socket until it is dropped. `on_command` gives a reply, or none to hang up.
+struct StandIn<'a> {
+    rouse: &'a Rouse,
+    command_ids: Arc<Mutex<Vec<Value>>>,
+}
+
+impl<'a> StandIn<'a> {
+    fn new(
+        rouse: &'a Rouse,
+        version: &'static str,
+        on_command: fn(usize) -> Option<Value>,
+    ) -> Self {
+        let listener = UnixListener::bind(rouse.files().socket()).unwrap();
+        let command_ids = Arc::new(Mutex::new(Vec::new()));
+        let seen = command_ids.clone();
+        let answer = move |request: &Value| match request["method"].as_str()? {
+            "server.status" => {
+                Some(json!({"result": {"version": version, "pid": 0, "sequence": 0}}))
+            }
+            "orchestration.resolveThread" => Some(json!({"result": {
+                "id": "t", "name": "job", "cwd": "/", "projectId": "/", "policies": {}, "tokens": 0,
+                "modelSelection": {"instanceId": "replay"}, "runtimeMode": "read-only",
+                "isolation": "shared", "createdAt": "2026-01-01T00:00:00Z",
+            }})),
+            _ => {
+                let mut seen = seen.lock().unwrap();
+                seen.push(request["params"]["commandId"].clone());
+                on_command(seen.len())
+            }
+        };
+        std::thread::spawn(move || {
+            for stream in listener.incoming().map_while(Result::ok) {
+                for line in BufReader::new(&stream).lines().map_while(Result::ok) {
+                    let request: Value = serde_json::from_str(&line).unwrap();
+                    let Some(mut reply) = answer(&request) else { break };
+                    reply["id"] = request["id"].clone();
+                    writeln!(&stream, "{reply}").unwrap();
+                }
+            }
+        });
+        Self { rouse, command_ids }
+    }
+}
+
+impl Drop for StandIn<'_> {
+    fn drop(&mut self) {
+        std::fs::remove_file(self.rouse.files().socket()).unwrap();
+    }
+}
+
+fn outcome_unknown() -> Value {
+    json!({"error": {"code": -32000, "message": "The disk failed.", "data": {"code": "outcome_unknown"}}})
+}
+
+#[test]
+fn a_command_is_repeated_under_its_id_until_its_outcome_is_known() {
+    let rouse = Rouse::unstarted();
+    let daemon = StandIn::new(&rouse, env!("CARGO_PKG_VERSION"), |tried| match tried {
+        1 => None,
+        2 => Some(outcome_unknown()),
+        _ => Some(json!({"result": {"sequence": 1}})),
+    });
+    rouse.typed("send job hello").ok();
+    let ids = daemon.command_ids.lock().unwrap();
+    assert_eq!(*ids, [ids[0].as_str().unwrap(); 3]);
+}
+
+#[test]
+fn a_disk_that_keeps_failing_is_not_reported_as_a_refusal() {
+    let rouse = Rouse::unstarted();
+    let _daemon = StandIn::new(&rouse, env!("CARGO_PKG_VERSION"), |_| Some(outcome_unknown()));
+    assert_has(&rouse.typed("hold job").fails(5), &["The disk failed."]);
+}
+
+#[test]
+fn a_daemon_of_another_version_is_pointed_out() {
+    let rouse = Rouse::unstarted();
+    let _daemon = StandIn::new(&rouse, "0.0.1", |_| Some(json!({"result": {"sequence": 1}})));
+    let said = ["version 0.0.1", env!("CARGO_PKG_VERSION"), "rouse daemon restart"];
+    assert_has(&rouse.typed("hold job").fails(0), &said);
+    assert_has(&rouse.typed("doctor").stdout, &said);
+}
+
+#[test]
+fn a_daemon_that_cannot_start_gives_its_cause() {
+    let rouse = Rouse::unstarted();
+    rouse.save("config.toml", "[limits]\nmax_runing = 3\n");
+    assert_has(&rouse.typed("ls").fails(5), &["can't start", "max_runing"]);
+}
+
+#[test]
+fn commands_that_race_to_start_the_daemon_share_one() {
+    let rouse = Rouse::unstarted();
+    let racers = [(); 4].map(|()| rouse.typed_in_background(&format!("new {ECHO}")));
+    racers.into_iter().for_each(|racer| drop(racer.finish().ok()));
+    assert_eq!(rouse.typed("ls --json").json::<Threads>().threads.len(), 4);
+    rouse.typed("daemon stop").ok();
+    rouse.typed("daemon status").fails(5);
+}
+
+#[test]
+fn the_daemon_is_started_restarted_and_stopped() {
+    let rouse = Rouse::unstarted();
+    assert_has(&rouse.typed("daemon status").fails(5), &["not running"]);
+    assert_has(&rouse.typed("daemon stop").fails(0), &["not running"]);
+
+    let pid = |line| rouse.typed(line).json::<ServerStatus>().pid;
+    let first = pid("daemon start --json");
+    assert_eq!([pid("daemon start --json"), pid("daemon status --json")], [first; 2]);
+    let second = pid("daemon restart --json");
+    assert!(second != first && is_alive(second));
+    assert_has(&rouse.typed("daemon status").ok(), &[&second.to_string(), "running for"]);
+
+    rouse.typed("daemon stop").ok();
+    assert!(rouse.try_client().is_err());
+    assert_eq!(rouse.typed("daemon log -n 1").ok().lines().count(), 1);
+}
+
+#[test]
+fn a_home_too_deep_for_a_socket_address_works() {
+    let rouse = Rouse::unstarted();
+    // By this link, the harness can still end the daemon.
+    let deep = rouse.root().join("d".repeat(120));
+    std::fs::rename(rouse.home(), &deep).unwrap();
+    std::os::unix::fs::symlink(&deep, rouse.home()).unwrap();
+    rouse.set_env("ROUSE_HOME", &deep);
+    assert_eq!(rouse.typed(&format!("run hello {ECHO}")).ok(), "hello\n");
+    assert_has(&rouse.typed("doctor").ok(), &["other clients may not", "shorter path"]);
+}
