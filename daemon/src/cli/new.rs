@@ -9,7 +9,7 @@ use rouse_protocol::{
 use super::set::Settings;
 use super::text::one_line;
 use super::wait::{self, Patience};
-use super::{Connection, Context, Exit, Outcome, input, out};
+use super::{Connection, Context, Exit, Outcome, input, interrupt, out};
 
 const TITLE_COLUMNS: usize = 72;
 
@@ -65,6 +65,7 @@ impl Run {
     pub fn run(self, cx: &Context) -> Outcome {
         let (connection, _, start) = self.setup.make(cx, Some(input::message(self.prompt)?))?;
         let (name, agent) = (&start.thread.name, &start.thread.model_selection.instance_id);
+        interrupt::detaches_from(name, "wait")?;
         out::note(out::paint(out::DIM, &format!("Started {name} on {agent}.")));
         self.patience.wait(cx, connection, start, wait::stream(cx))
     }

@@ -7,7 +7,7 @@ use rouse_protocol::{
 use super::connection::fresh_command_id;
 use super::exit::is_refusal;
 use super::wait::{self, Patience};
-use super::{Context, Outcome, Target, input};
+use super::{Context, Outcome, Target, input, interrupt};
 
 #[derive(Debug, clap::Args)]
 #[command(mut_arg("timeout", |timeout| timeout.requires("wait")))]
@@ -62,6 +62,7 @@ impl Send {
                 false => error,
             })?;
         if let Some(start) = start {
+            interrupt::detaches_from(name, "wait")?;
             return self.patience.wait(cx, connection, start, wait::stream(cx));
         }
         let run = sent.run_id.as_deref().unwrap_or_default();

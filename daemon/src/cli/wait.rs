@@ -34,6 +34,7 @@ impl Wait {
     pub fn run(self, cx: &Context) -> Outcome {
         let mut connection = cx.connect()?;
         let thread = connection.thread(&self.target.thread)?;
+        interrupt::detaches_from(&thread.name, "wait")?;
         let start = connection.projection(&thread, 0)?;
         self.patience.wait(cx, connection, start, Stream::Nowhere)
     }
@@ -55,7 +56,6 @@ impl Patience {
     ) -> Outcome {
         connection.deadline = self.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         let name = start.thread.name.clone();
-        interrupt::detaches_from(&name, "wait")?;
         let mut watch = Watch::new(connection, start, stream);
         let end = until_quiet(&mut watch).map_err(|error| match classify(&error) {
             (Exit::TimedOut, _) => Exit::TimedOut
