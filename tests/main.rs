@@ -4,6 +4,7 @@ pub mod agents;
 mod daily;
 pub mod harness;
 
+mod api_reference;
 mod authoring;
 mod bad_plugins;
 mod cli;

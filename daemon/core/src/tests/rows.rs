@@ -151,8 +151,9 @@ fn an_id_is_read_only_as_it_was_written() {
     let mut dice = fastrand::Rng::with_seed(2);
     let mut found = 0;
     for _ in 0..20_000 {
-        let tail: String =
-            (0..dice.usize(..7)).map(|_| dice.choice(['0', '1', '9', '-', '-', '+', 'é']).unwrap()).collect();
+        let tail: String = (0..dice.usize(..7))
+            .map(|_| dice.choice(['0', '1', '9', '-', '-', '+', 'é']).unwrap())
+            .collect();
         let id = format!("r{tail}");
         if let Some((thread, run)) = ids::parse_run(&id) {
             assert_eq!(thread.run_id(run), id);
