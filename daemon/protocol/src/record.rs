@@ -139,6 +139,7 @@ pub struct Node {
     pub created_at: Timestamp,
 }
 
+/// What an agent was told, or said.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Message {
