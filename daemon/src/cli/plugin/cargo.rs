@@ -61,9 +61,10 @@ impl Project {
             bail!("{} did not build: Cargo's errors are above", self.name);
         }
         let lines = output.stdout.split(|byte| *byte == b'\n');
-        let files = lines.flat_map(serde_json::from_slice::<Artifact>).flat_map(|it| it.filenames);
+        let mut files =
+            lines.flat_map(serde_json::from_slice::<Artifact>).flat_map(|it| it.filenames);
         let wanted = |file: &PathBuf| file.extension().is_some_and(|end| end == "wasm");
-        files.filter(wanted).next_back().ok_or_else(|| {
+        files.rfind(wanted).ok_or_else(|| {
             Exit::Failed
                 .because(format!("{} built no Wasm module", self.name))
                 .hint("its Cargo.toml needs `crate-type = [\"cdylib\"]` under [lib]")
