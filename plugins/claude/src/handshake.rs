@@ -1,8 +1,8 @@
 //! From no process to a session that can take a prompt.
 
 use rouse_sdk::provider::{
-    Capabilities, Context, Event, Exit, Failure, FailureClass, Launch, Lenient, Mode, Session,
-    Uuids,
+    Capabilities, Context, Event, Exit, Failure, FailureClass, Launch, Lenient, Mode, Options,
+    Session, Uuids,
 };
 use serde_json::{Map, Value, json};
 
@@ -63,6 +63,10 @@ impl Handshake {
         let used = id.is_some() && saved["used"] == true;
         let had_model = saved["hasModel"] == true;
         Self { session, id, used, had_model, version: None, state: State::Starting }
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.session.options
     }
 
     pub fn is_done(&self) -> bool {

@@ -42,6 +42,7 @@ pub struct Background {
 
 impl Claude {
     pub fn prompt(&mut self, turn: Turn, cx: &mut Context) {
+        cx.note_stale(self.handshake.options(), &turn);
         let unread = vec![(self.say(&turn.text, cx), None)];
         self.run = Some(Run { began: turn.now, unread, ..Run::default() });
     }
@@ -96,6 +97,10 @@ impl Claude {
             !run.working && run.unread.is_empty() && !subagents && !self.control.awaits(Call::Stop)
         };
         if let Some(run) = self.run.take_if(is_over) {
+            if run.stopping {
+                // A task that was stopped begins no turn.
+                cx.keep_warm(false);
+            }
             self.requests.cancel_all(cx);
             cx.end_turn(run.outcome.unwrap_or(Outcome::Completed));
         }
@@ -167,6 +172,8 @@ impl Claude {
         if let Some(run) = &mut self.run {
             run.working = false;
         }
+        // Not as the last task ends, since a turn may follow.
+        cx.keep_warm(!self.background.tasks.is_empty());
         if std::mem::take(&mut self.background.reported) {
             cx.emit(Event::Background(false));
         }
@@ -177,6 +184,9 @@ impl Claude {
     fn tasks_changed(&mut self, tasks: &[Value], cx: &mut Context) {
         let background = &mut self.background;
         background.tasks = tasks.iter().map(|task| task["task_id"].text().into()).collect();
+        if !tasks.is_empty() {
+            cx.keep_warm(true);
+        }
         let subagents = tasks.iter().any(|task| task["task_type"] != "local_bash");
         if subagents && background.busy && !std::mem::replace(&mut background.reported, true) {
             cx.emit(Event::Background(true));

@@ -70,8 +70,8 @@ impl Handshake {
         &self.saved.thread
     }
 
-    pub fn cwd(&self) -> &str {
-        &self.session.cwd
+    pub fn session(&self) -> &Session {
+        &self.session
     }
 
     /// From now on the thread has a history, so that losing it is worth a notice.

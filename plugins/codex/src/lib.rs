@@ -30,6 +30,9 @@ struct Codex {
     subagents: Vec<Thread>,
     /// Whether Rouse was last told that subagents are at work.
     background: bool,
+    /// The ids of the commands that are running. They may outlive their turns.
+    commands: Vec<String>,
+    kept_warm: bool,
     /// What Rouse sees as the live turn.
     run: Option<Run>,
     items: Items,
@@ -68,6 +71,8 @@ impl Provider for Codex {
             main: Thread::default(),
             subagents: Vec::new(),
             background: false,
+            commands: Vec::new(),
+            kept_warm: false,
             run: None,
             items: Items::default(),
             requests: Requests::default(),

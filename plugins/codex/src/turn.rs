@@ -55,7 +55,10 @@ impl Codex {
     pub fn prompt(&mut self, turn: Turn, cx: &mut Context) {
         self.run = Some(Run { began: turn.now, ..Run::default() });
         self.main.expected = true;
-        let params = json!({"threadId": self.main.id, "cwd": self.handshake.cwd(), "input": input(&turn.text)});
+        let session = self.handshake.session();
+        cx.note_stale(&session.options, &turn);
+        let params =
+            json!({"threadId": self.main.id, "cwd": session.cwd, "input": input(&turn.text)});
         self.peer.request(cx, Call::Prompt, "turn/start", params);
     }
 
@@ -99,6 +102,8 @@ impl Codex {
     }
 
     pub fn commands_ended(&mut self) {
+        // One that was still awaiting approval never reports its end.
+        self.commands.clear();
         if let Some(run) = &mut self.run {
             run.ending_commands = run.ending_commands.saturating_sub(1);
         }
@@ -125,6 +130,10 @@ impl Codex {
         let background = self.subagents.iter().any(Thread::is_busy);
         if std::mem::replace(&mut self.background, background) != background {
             cx.emit(Event::Background(background));
+        }
+        let has_commands = !self.commands.is_empty();
+        if std::mem::replace(&mut self.kept_warm, has_commands) != has_commands {
+            cx.keep_warm(has_commands);
         }
         if self.run.is_some() && self.unreported != (0, 0) {
             let (input, output) = std::mem::take(&mut self.unreported);
@@ -254,6 +263,10 @@ impl Codex {
                 self.thread(id).expected = true;
                 cx.set_timer(SUBAGENT_OVERDUE, MAX_SUBAGENT_START_MS);
             }
+        }
+        if item["type"] == "commandExecution" {
+            self.commands.retain(|id| item["id"] != **id);
+            self.commands.extend((method == "item/started").then(|| item["id"].text().into()));
         }
         // A command that outlived its turn reports late, and is no part of this one.
         if self.thread(params["threadId"].text()).turn.as_deref() != params["turnId"].as_str() {

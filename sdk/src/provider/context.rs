@@ -1,8 +1,8 @@
 use serde_json::Value;
 
 use super::{
-    Action, Capabilities, Delta, Event, Failure, Launch, Outcome, Request, Step, Timer, Tool,
-    ToolCall, Usage,
+    Action, Capabilities, Delta, Event, Failure, Launch, Options, Outcome, Request, Step, Timer,
+    Tool, ToolCall, Turn, Usage,
 };
 
 /// Collects what a provider wants done. Rouse does it, in order, once the call has returned.
@@ -113,6 +113,23 @@ impl Context {
     /// Asks for a permission, or asks a question. A policy, the mode or a person answers.
     pub fn ask(&mut self, request: Request) {
         self.emit(Event::Request(request));
+    }
+
+    /// While on, the agent is not ended for being idle: it has left a command running. Unlike
+    /// [`Event::Background`], this lets its task finish.
+    pub fn keep_warm(&mut self, on: bool) {
+        self.emit(Event::Other(("keep-warm".into(), on.to_string())));
+    }
+
+    /// Tells the user if `turn` wants other options than the agent was `opened` with. That happens
+    /// when its subagents are at work, so that Rouse could not restart it.
+    pub fn note_stale(&mut self, opened: &Options, turn: &Turn) {
+        if turn.options != *opened {
+            self.notice(
+                "The agent gets its new mode, model or instructions once its subagents have \
+                 finished. Rouse already answers its requests by the new mode.",
+            );
+        }
     }
 
     /// Adds a line to the transcript that the agent did not say.

@@ -77,6 +77,9 @@ impl Actor {
                     self.outbox.send(Report::Background(is_busy));
                 }
             }
+            wit::Event::Other((name, value)) if name == "keep-warm" => {
+                agent.keeps_warm = value == "true";
+            }
             wit::Event::TurnBegan if is_ready && self.turn.is_none() => {
                 static OWN_TURNS: AtomicU64 = AtomicU64::new(0);
                 self.begin(Turn::Own(OWN_TURNS.fetch_add(1, Ordering::Relaxed)));

@@ -43,6 +43,8 @@ struct Agent {
     can_steer: Option<bool>,
     can_resume: bool,
     has_background: bool,
+    /// A command that it left running would end with it.
+    keeps_warm: bool,
     checkpoints: bool,
     calls: JoinSet<wit::ToolResult>,
 }
@@ -262,6 +264,7 @@ impl Actor {
             can_steer: None,
             can_resume: start.session.is_some(),
             has_background: false,
+            keeps_warm: false,
             checkpoints,
             calls: JoinSet::new(),
         });
@@ -369,7 +372,7 @@ impl Actor {
     fn is_evictable(&self) -> bool {
         self.turn.is_none()
             && self.next.is_none()
-            && self.agent.as_ref().is_some_and(Agent::is_replaceable)
+            && self.agent.as_ref().is_some_and(|agent| agent.is_replaceable() && !agent.keeps_warm)
     }
 
     fn note_idleness(&mut self, is_idle: bool) {
