@@ -1,15 +1,16 @@
 //! A daemon whose providers are real agents. Each has a scratch home, a dummy key and the mock
 //! for its model, and inherits nothing from whoever runs the tests.
 
-use std::fs;
+use std::fs::{self, Permissions};
 use std::ops::Deref;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
 
 use rouse_protocol::{ModelSelection, RuntimeMode};
 use serde_json::json;
 
 use super::mock::Model;
-use crate::harness::{Rouse, Thread, until};
+use crate::harness::{ROUSE, Rouse, Thread, until};
 
 pub const CODEX: &str = "codex";
 pub const CLAUDE: &str = "claude";
@@ -58,7 +59,7 @@ impl Lab {
         }
         lab.set_env("NO_PROXY", "127.0.0.1");
         for &agent in agents {
-            std::os::unix::fs::symlink(installed(agent), lab.bin().join(agent)).unwrap();
+            lab.put_on_path(agent);
             match agent {
                 CODEX => lab.set_up_codex(),
                 CLAUDE => lab.set_up_claude(),
@@ -95,6 +96,22 @@ impl Lab {
         let path = self.root().join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, content.to_string()).unwrap();
+    }
+
+    /// With `ROUSE_RECORD=DIR`, the agent's traffic is recorded there, under the test's name.
+    #[track_caller]
+    fn put_on_path(&self, agent: &str) {
+        let (program, on_path) = (installed(agent), self.bin().join(agent));
+        let Some(dir) = std::env::var_os("ROUSE_RECORD") else {
+            return symlink(program, on_path).unwrap();
+        };
+        let test = std::thread::current().name().unwrap().rsplit("::").next().unwrap().to_owned();
+        self.write("record.mjs", include_str!("record.mjs"));
+        self.set_env("RECORD_ROUSE", ROUSE);
+        let prefix = PathBuf::from(dir).join(format!("{agent}.{test}"));
+        let script = format!("#!/bin/sh\nexec node ~/record.mjs {prefix:?} {program:?} \"$@\"\n");
+        fs::write(&on_path, script).unwrap();
+        fs::set_permissions(on_path, Permissions::from_mode(0o755)).unwrap();
     }
 
     fn set_up_codex(&self) {

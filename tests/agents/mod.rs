@@ -10,5 +10,6 @@
 mod acp;
 mod lab;
 pub mod mock;
+mod native;
 
 pub use lab::{CLAUDE, CODEX, GEMINI, Lab, OPENCODE};

@@ -1,1 +1,5 @@
 mod played;
+#[path = "../../../../tests/agents/recorded.rs"]
+mod recorded;
+
+type Plugin = crate::Claude;
