@@ -19,6 +19,10 @@ const RESET_MARGIN_MS: u64 = 1_000;
 
 impl Step<'_> {
     pub(super) fn resume(&mut self, no: ThreadNo) {
+        let open = self.open(no);
+        if open.thread.halted == Some(HoldReason::Stopped) && !open.queue.is_empty() {
+            self.abandon_cancelled_task(no);
+        }
         let thread = self.thread_mut(no);
         (thread.held, thread.halted) = (false, None);
         if thread.parent().is_none() && (thread.is_out_of_tokens() || thread.budget.out_of_wakes) {

@@ -245,7 +245,9 @@ impl Step<'_> {
             Outcome::UsageLimit { message, .. } if may_go_on => {
                 self.set_attempt_status(no, number, status);
                 self.add_notice(no, number, message);
-                self.run_mut(no, number).parked = true;
+                let run = self.run_mut(no, number);
+                // The limit may have kept the prompt from the model.
+                (run.parked, run.heard) = (true, false);
                 self.free_slot(no);
             }
             _ if restarting => self.try_again(no, status, AttemptReason::Restart),

@@ -203,3 +203,29 @@ fn a_deleted_child_reports_first() {
     story.finish(lead, "waiting");
     assert!(story.last_heard(lead).contains("[interrupted]"));
 }
+
+#[test]
+fn a_wake_that_hit_a_usage_limit_keeps_its_results_when_it_is_restarted() {
+    let mut story = Story::new();
+    let wake = story.queued_wake();
+    story.finish(wake.lead, "no longer busy");
+    story.end(wake.lead, Outcome::UsageLimit { resets_at: None, message: "Limit.".into() });
+    story.send_as("restart_active", wake.lead, "be brief");
+    story.tell(wake.lead, "queue.resume");
+    let both = format!("{}\n\nbe brief", wake.a.block("A", "result of A"));
+    assert!(story.last_heard(wake.lead).ends_with(&both));
+}
+
+#[test]
+fn a_cancelled_task_does_not_swallow_the_answer_to_a_message_that_is_resumed() {
+    let mut story = Story::new();
+    let lead = story.thread();
+    story.send(lead, "plan");
+    let task = story.delegate(lead, "A");
+    story.finish(lead, "delegated");
+    story.send(task.child, "a follow-up");
+    story.quietly(lead, "delegated_task.cancel", json!({"taskId": task.id})).unwrap();
+    story.tell(task.child, "queue.resume");
+    story.finish(task.child, "an answer");
+    assert!(story.last_heard(lead).ends_with("an answer"));
+}

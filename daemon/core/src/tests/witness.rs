@@ -4,11 +4,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rouse_protocol::{
-    self as api, Command, DeliveryState, DispatchType, MessageUpdate, Payload, Settled, Status,
+    self as api, Accepted, Command, DeliveryState, DispatchType, MessageUpdate, Payload,
+    RequestStatus, Role, Settled, Status,
 };
 use serde::Deserialize;
 
-use crate::effect::{Effect, Instruction};
+use crate::effect::{Effect, Instruction, Turn};
 use crate::rows::{Changes, Overlay};
 use crate::{Archive, ThreadNo, ids};
 
@@ -28,9 +29,20 @@ pub struct Witness {
     /// Tasks whose results someone has asked to withhold.
     withheld: BTreeSet<String>,
     /// Results, by task id, and messages, by their `<mark>`, that an agent has ever been given.
-    pub ever_heard: BTreeSet<String>,
+    ever_heard: BTreeSet<String>,
+    /// Those that it has been given in its live turn.
+    hearing: BTreeMap<ThreadNo, Vec<String>>,
+    /// Those that it had in a turn which ended well, or which a person restarted.
+    taken_in: BTreeSet<String>,
+    restarted: BTreeSet<String>,
     /// Those that it must not be given again, and whether the run that had them is still active.
     once: BTreeMap<(ThreadNo, String), bool>,
+    /// By message id: its `<mark>`, and the run that has it now.
+    marks: BTreeMap<String, (String, String)>,
+    /// By thread: how the last run that started has ended.
+    endings: BTreeMap<String, Status>,
+    /// The run of each pending request.
+    requests: BTreeMap<String, String>,
 }
 
 #[derive(Deserialize)]
@@ -47,11 +59,17 @@ impl Witness {
         self.orders.push(command.clone());
     }
 
+    pub fn accepted(&mut self, accepted: &Accepted) {
+        if accepted.delivery == Some(api::Delivery::Restarted) {
+            self.restarted.extend(accepted.run_id.clone());
+        }
+    }
+
     /// Promise 3: nothing is doubled.
     pub fn heard(&mut self, no: ThreadNo, text: &str) {
         let results = text.split("Delegated task ").skip(1).filter_map(|it| it.split(' ').next());
-        let messages = text.split('<').skip(1).filter_map(|it| it.split('>').next());
-        for name in results.chain(messages) {
+        for name in results.chain(marks(text)) {
+            self.hearing.entry(no).or_default().push(name.into());
             self.ever_heard.insert(name.into());
             let earlier = self.once.insert((no, name.into()), true);
             assert!(earlier.is_none(), "thread {no} was given {name} twice");
@@ -61,6 +79,17 @@ impl Witness {
     /// The parent was given this result by a tool, which it may ask for at any time.
     pub fn read(&mut self, task: &str) {
         self.ever_heard.insert(task.into());
+    }
+
+    pub fn turn_ended(&mut self, no: ThreadNo, turn: Turn, went_well: bool) {
+        let heard = self.hearing.remove(&no).unwrap_or_default();
+        let may_be_restarted = match turn {
+            Turn::Asked { run, .. } => self.restarted.contains(&no.run_id(run)),
+            Turn::Own(_) => true,
+        };
+        if went_well || may_be_restarted {
+            self.taken_in.extend(heard);
+        }
     }
 
     /// What its active run carried may be repeated.
@@ -92,9 +121,10 @@ impl Witness {
                 }
             }
         }
-        let unwanted: Vec<String> =
-            self.tasks.keys().filter(|id| self.is_unwanted(id)).cloned().collect();
-        self.withheld.extend(unwanted);
+        if self.orders.iter().any(|it| !matches!(it, Command::Dispatch(_) | Command::Delegate(_))) {
+            let unwanted = self.tasks.keys().filter(|id| self.is_unwanted(id));
+            self.withheld.extend(Vec::from_iter(unwanted.cloned()));
+        }
 
         // Promise 4: only a person, or a parent that cancels, cuts a turn.
         let cuts = |command: &Command| match command {
@@ -125,10 +155,21 @@ impl Witness {
             Payload::ThreadDeleted {} => self.forget(&thread),
             Payload::RunCreated(run) | Payload::RunUpdated(run) => self.see_run(thread, run),
             Payload::TaskUpdated(task) => self.see_task(thread, task),
-            Payload::MessageUpdated(MessageUpdate::Whole(message)) if message.index == 0 => {
-                self.wakes.extend(message.delegated_completion.map(|wake| (message.run_id, wake)));
+            Payload::MessageUpdated(MessageUpdate::Whole(message)) => self.see_message(message),
+            Payload::RequestUpdated(request) if request.status == RequestStatus::Pending => {
+                self.requests.insert(request.id, request.run_id);
             }
+            Payload::RequestUpdated(request) => drop(self.requests.remove(&request.id)),
             _ => {}
+        }
+    }
+
+    fn see_message(&mut self, message: api::Message) {
+        if let Some(mark) = marks(&message.text).next().filter(|_| message.role == Role::User) {
+            self.marks.insert(message.id, (mark.into(), message.run_id.clone()));
+        }
+        if let Some(wake) = message.delegated_completion.filter(|_| message.index == 0) {
+            self.wakes.insert(message.run_id, wake);
         }
     }
 
@@ -164,10 +205,15 @@ impl Witness {
             if run.status == Failed {
                 self.turn_failed(no);
             }
+            self.endings.insert(thread.clone(), run.status);
+            assert!(!self.requests.values().any(|it| *it == run.id), "{} left a request", run.id);
             self.once
                 .iter_mut()
                 .filter(|((owner, _), _)| *owner == no)
                 .for_each(|(_, it)| *it = false);
+        }
+        if let Some((_, before)) = self.runs.get(&run.id) {
+            check_generation(before, &run);
         }
         self.runs.insert(run.id.clone(), (thread, run));
     }
@@ -176,6 +222,7 @@ impl Witness {
     fn see_task(&mut self, thread: String, task: api::Task) {
         let state = |task: &api::Task| task.completion_delivery.as_ref().map(|it| it.state);
         let (id, now) = (task.id.clone(), state(&task));
+        let ending = self.endings.get(&thread).copied();
         let before = self.tasks.insert(id.clone(), (thread, task)).map(|(_, before)| before);
         if let Some(before) = before.as_ref().filter(|before| before.status.is_finished()) {
             assert_eq!(before.status, self.tasks[&id].1.status, "task {id} finished twice");
@@ -185,8 +232,16 @@ impl Witness {
             (Some(last @ (DeliveryState::Delivered | DeliveryState::Disposed)), _) => {
                 panic!("task {id} was {last}, and is {now:?}");
             }
-            (_, Some(DeliveryState::Delivered | DeliveryState::Acknowledged)) => {
-                assert!(self.ever_heard.contains(&id), "task {id} never reached its parent");
+            (_, Some(DeliveryState::Acknowledged)) => {
+                assert!(self.ever_heard.contains(&id), "task {id} was never read");
+            }
+            (_, Some(DeliveryState::Delivered)) => {
+                let has_it = match ending {
+                    Some(Status::Completed) => self.taken_in.contains(&id),
+                    Some(Status::Interrupted) => self.ever_heard.contains(&id),
+                    _ => false,
+                };
+                assert!(has_it, "task {id} is delivered, and reached no turn that went well");
             }
             (_, Some(DeliveryState::Disposed)) => {
                 assert!(
@@ -195,6 +250,24 @@ impl Witness {
                 );
             }
             _ => {}
+        }
+    }
+
+    /// Once all work has ended: no result is left owed, and no message unsaid.
+    pub fn audit(&self) {
+        let status = |run: &String| self.runs.get(run).map(|(_, run)| run.status);
+        for (id, (_, task)) in &self.tasks {
+            let is_settled = task.completion_delivery.as_ref().is_some_and(|it| {
+                let reading = it.observed_by_run_id.as_ref().and_then(status);
+                !matches!(it.state, DeliveryState::Pending | DeliveryState::Claimed)
+                    && reading != Some(Status::Failed)
+            });
+            let state = &task.completion_delivery;
+            assert!(task.status.is_finished() && is_settled, "task {id} is left {state:?}");
+        }
+        for (mark, run) in self.marks.values() {
+            let is_due = status(run) == Some(Status::Completed);
+            assert!(!is_due || self.ever_heard.contains(mark), "the agent never got {mark}");
         }
     }
 
@@ -226,4 +299,20 @@ impl Witness {
         };
         is_settled || self.orders.iter().any(asks)
     }
+}
+
+fn marks(text: &str) -> impl Iterator<Item = &str> {
+    text.split('<').skip(1).filter_map(|it| it.split('>').next())
+}
+
+/// A cohort's generation grows by one with each new delivery, and at no other time.
+fn check_generation(before: &api::Run, now: &api::Run) {
+    let (Some(before), Some(cohort)) = (&before.delegated_completion, &now.delegated_completion)
+    else {
+        return;
+    };
+    let is_new = before.delivery.is_none() && cohort.delivery.is_some();
+    let next = before.next_generation + u32::from(is_new);
+    assert_eq!(cohort.next_generation, next, "the cohort of {} miscounts", now.id);
+    assert!(cohort.delivery.iter().all(|it| it.generation + 1 == next), "{cohort:?}");
 }

@@ -27,6 +27,9 @@ pub struct World {
     pub witness: Witness,
     /// Steps gather in the batch until [`World::commit`], and not one by one.
     pub is_batching: bool,
+    /// How many commits pass between checks that all is stored, which are slow.
+    pub reload_every: u32,
+    commits: u32,
     batch: Batch,
     commands: u32,
 }
@@ -58,6 +61,8 @@ impl World {
             notifications: Vec::new(),
             witness: Witness::default(),
             is_batching: false,
+            reload_every: 1,
+            commits: 0,
             batch: Batch::default(),
             commands: 0,
         }
@@ -65,7 +70,9 @@ impl World {
 
     pub fn step<R>(&mut self, input: impl FnOnce(&mut Step) -> R) -> R {
         let world = crate::World { rows: &self.disk, policies: &self.policies, now: self.now };
+        let before = check::Before::step_of(&self.core);
         let result = self.core.step(world, &mut self.batch, input);
+        keep(before.leads_to(&self.core));
         if !self.is_batching {
             self.commit();
         }
@@ -81,7 +88,11 @@ impl World {
                 None => self.disk.remove(&key),
             };
         }
-        check::promises(&self.core, &self.disk, self.now).unwrap_or_else(|why| panic!("{why}"));
+        self.commits += 1;
+        if self.commits.is_multiple_of(self.reload_every) {
+            keep(check::all_is_stored(&self.core, &self.disk));
+        }
+        keep(check::promises(&self.core, &self.disk, self.now));
         for effect in effects {
             match effect {
                 Effect::Agent(no, instruction) => self.agent(no).mail.push_back(instruction),
@@ -104,7 +115,10 @@ impl World {
     pub fn crash(&mut self) {
         self.batch = Batch::default();
         self.chores.clear();
-        for agent in self.agents.values_mut() {
+        for (&no, agent) in &mut self.agents {
+            if let Some(turn) = agent.turn {
+                self.witness.turn_ended(no, turn, false);
+            }
             *agent = Agent { heard: std::mem::take(&mut agent.heard), ..Agent::default() };
         }
         self.witness.crashed();
@@ -133,7 +147,21 @@ impl World {
 
     pub fn give(&mut self, order: Order) -> Result<Accepted, Refusal> {
         self.witness.ordered(&order.command);
-        self.step(|step| step.command(order))
+        let before = (self.core.sequence(), self.batch.bytes());
+        let is_batching = std::mem::replace(&mut self.is_batching, true);
+        let answer = self.step(|step| step.command(order));
+        match &answer {
+            Ok(accepted) => self.witness.accepted(accepted),
+            Err(refusal) => {
+                let after = (self.core.sequence(), self.batch.bytes());
+                assert_eq!(after, before, "a refusal stored something: {refusal}");
+            }
+        }
+        self.is_batching = is_batching;
+        if !is_batching {
+            self.commit();
+        }
+        answer
     }
 
     pub fn agent(&mut self, no: ThreadNo) -> &mut Agent {
@@ -196,6 +224,8 @@ impl World {
         let Some(turn) = agent.turn.take() else { return };
         (agent.is_interrupted, agent.has_shown_a_sign) = (false, false);
         agent.steers.clear();
+        let went_well = matches!(outcome, Outcome::Completed | Outcome::Interrupted);
+        self.witness.turn_ended(no, turn, went_well);
         self.ended(no, turn, outcome);
     }
 
@@ -231,5 +261,12 @@ impl World {
             _ => return false,
         }
         true
+    }
+}
+
+#[track_caller]
+fn keep(promise: Result<(), String>) {
+    if let Err(why) = promise {
+        panic!("{why}");
     }
 }

@@ -4,18 +4,21 @@ use rouse_protocol::{Failure, FailureClass, RequestKind, Status, Usage};
 use serde_json::json;
 
 use super::Simulation;
-use crate::ThreadNo;
 use crate::effect::Turn;
 use crate::report::{Activity, Outcome, Report, Request, Stream, ToolCall};
+use crate::{ThreadNo, ids};
 
 impl Simulation {
     pub(super) fn agents_move(&mut self) {
-        let no = self.some_thread();
+        let no = self.some_agent();
         let agent = self.world.agent(no);
         let (has_mail, has_turn, has_next) =
             (!agent.mail.is_empty(), agent.turn.is_some(), agent.next.is_some());
         // Mostly prompt, but an agent can be slow, and then what it does crosses its mail.
-        if self.dice.u8(..5) > 0 && (self.world.do_chore() || has_mail) {
+        if self.dice.u8(..4) == 0 && self.world.do_chore() {
+            return;
+        }
+        if has_mail && self.dice.u8(..5) > 0 {
             self.world.read_mail(no);
         } else if has_turn {
             self.work(no);
@@ -23,36 +26,48 @@ impl Simulation {
             self.marks += 1;
             let turn = Turn::Own(self.marks.into());
             self.world.agent(no).turn = Some(turn);
-            self.world.report(no, Report::Began { turn, can_steer: true, checkpoints: false });
-        } else if has_next && self.dice.u8(..12) == 0 {
+            let checkpoints = self.dice.bool();
+            self.world.report(no, Report::Began { turn, can_steer: true, checkpoints });
+        } else if has_next && self.dice.u8(..40) < self.mishaps {
             let outcome = self.mishap(no);
             self.world.give_up(no, outcome);
-        } else if self.world.begin_turn(no, self.dice.bool(), self.dice.u8(..4) == 0) {
+        } else if self.world.begin_turn(no, self.dice.u8(..3) > 0, self.dice.u8(..3) == 0) {
             let session = (self.dice.u8(..8) > 0).then(|| "session".into());
             self.world.report(no, Report::Session(session));
         }
     }
 
+    /// Mostly one that has something to do.
+    fn some_agent(&mut self) -> ThreadNo {
+        let busy = (self.world.agents.iter())
+            .filter(|(_, it)| it.turn.is_some() || it.next.is_some() || !it.mail.is_empty());
+        let busy = self.dice.choice(Vec::from_iter(busy.map(|(&no, _)| no)));
+        busy.filter(|_| self.dice.u8(..8) > 0).unwrap_or_else(|| self.some_thread())
+    }
+
     fn work(&mut self, no: ThreadNo) {
         let id = self.dice.u8(..3).to_string();
+        let agent = self.world.agent(no);
+        let (is_interrupted, is_steered) = (agent.is_interrupted, !agent.steers.is_empty());
+        // A lead stays in its turn for longer, so that results arrive during it.
+        let is_lead = self.world.core.threads.get(&no).is_some_and(|it| !it.tasks.is_empty());
         let activity = match self.dice.u8(..40) {
-            _ if self.world.agent(no).is_interrupted && self.dice.bool() => {
+            _ if is_interrupted && self.dice.bool() => {
                 return self.world.end_turn(no, Outcome::Interrupted);
             }
-            0..11 => return self.world.end_turn(no, Outcome::Completed),
-            11..14 => {
+            _ if is_steered && self.dice.u8(..3) == 0 => return self.hear_a_steer(no),
+            _ if self.dice.u8(..40) < self.mishaps => {
                 let outcome = self.mishap(no);
                 return self.world.end_turn(no, outcome);
             }
-            14..21 => return self.delegate(no),
-            21..24 => return self.read_a_task(no),
-            24..29 => return self.world.take_steer(no),
+            0..5 => return self.world.end_turn(no, Outcome::Completed),
+            5..18 if !is_lead => return self.world.end_turn(no, Outcome::Completed),
+            5..8 => return self.read_a_task(no),
+            8 => return self.stop_waiting(no),
+            18..29 => return self.delegate(no),
             29 => return self.world.report(no, Report::Background(self.dice.u8(..3) == 0)),
-            30..32 => match self.world.agent(no).steers.pop_front() {
-                Some((steer, _)) => Activity::SteerMissed(steer),
-                None => Activity::Usage(Usage { input_tokens: 100, output_tokens: 10 }),
-            },
-            32..36 => {
+            30..32 => Activity::Usage(Usage { input_tokens: 100, output_tokens: 10 }),
+            9..18 | 32..36 => {
                 let streams =
                     [Stream::Message, Stream::Message, Stream::Reasoning, Stream::ToolOutput];
                 let text = "word ".repeat(self.dice.choice([0, 1, 1, 1, 2000]).unwrap());
@@ -74,6 +89,23 @@ impl Simulation {
             }),
         };
         self.world.act(no, activity);
+    }
+
+    fn hear_a_steer(&mut self, no: ThreadNo) {
+        let steers = &mut self.world.agent(no).steers;
+        let (steer, is_result) = (steers[0].0, steers[0].1.starts_with("Delegated"));
+        let is_taken = self.dice.u8(..4) > 0;
+        self.reached.steer(is_result, is_taken);
+        if is_taken {
+            return self.world.take_steer(no);
+        }
+        steers.pop_front();
+        self.world.act(no, Activity::SteerMissed(steer));
+    }
+
+    fn stop_waiting(&mut self, no: ThreadNo) {
+        let (_, task) = ids::parse_task(&self.some_task(no)).unwrap();
+        self.world.step(|step| step.stop_waiting(no, task));
     }
 
     fn mishap(&mut self, no: ThreadNo) -> Outcome {

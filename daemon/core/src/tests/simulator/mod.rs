@@ -1,26 +1,29 @@
 //! A seeded simulation on the real core: people and agents that do anything, bad policies, a clock
 //! that jumps, and a crash between any two steps. [`World`] checks the promises at each commit.
-//! When the faults stop, all work must end.
+//! When the faults stop, all work must end. [`reach`] sees that the hard cases did come up.
 //!
 //! `ROUSE_SEED=N cargo test -p rouse-core simulator` replays one episode.
 
 mod agents;
 mod people;
+mod reach;
 
 use std::collections::BTreeSet;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::panic::{catch_unwind, resume_unwind};
 
 use fastrand::Rng;
 use rouse_protocol::method::{GetThreadProjection, ListThreads};
-use rouse_protocol::{Accepted, DeliveryState, Role, Run, Status, ThreadState};
+use rouse_protocol::{Accepted, Role, Run, Status, ThreadState};
 use serde_json::json;
 
+use self::reach::{Reached, Upset};
 use super::world::World;
 use crate::report::{Outcome, Report};
 use crate::{Order, Rules, Sweep, ThreadNo};
 
 /// Before the faults stop.
-const EPISODE_STEPS: u64 = 250;
+const EPISODE_STEPS: u64 = 400;
+const SHORT_EPISODES: u64 = 300;
 
 struct Simulation {
     world: World,
@@ -32,58 +35,90 @@ struct Simulation {
     /// Commands whose answers wait for the commit, and those that have been given.
     unanswered: Vec<(Order, Accepted)>,
     answered: Vec<(Order, Accepted)>,
-    /// The last prune, if there has been one.
+    /// A prune goes on between other steps.
     sweep: Option<Sweep>,
+    /// How often an agent fails, out of 40 moves.
+    mishaps: u8,
+    reached: Reached,
 }
 
 #[test]
 fn the_promises_hold_in_a_short_simulation() {
     match std::env::var("ROUSE_SEED") {
-        Ok(seed) => episode(seed.parse().expect("ROUSE_SEED is a number")),
-        Err(_) => (0..200).for_each(episode),
+        Ok(seed) => drop(episode(seed.parse().expect("ROUSE_SEED is a number"))),
+        Err(_) => simulate(SHORT_EPISODES),
     }
 }
 
 #[test]
 #[ignore = "takes minutes: `make soak` runs it"]
 fn the_promises_hold_for_ten_million_steps() {
-    let (episodes, workers) = (10_000_000 / EPISODE_STEPS, 2);
-    std::thread::scope(|scope| {
-        for worker in 0..workers {
-            scope.spawn(move || (worker..episodes).step_by(workers as usize).for_each(episode));
-        }
-    });
+    simulate(10_000_000 / EPISODE_STEPS);
 }
 
-fn episode(seed: u64) {
-    let outcome = catch_unwind(AssertUnwindSafe(|| {
+fn simulate(episodes: u64) {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let share = |core| Vec::from_iter((core as u64..episodes).step_by(cores).map(episode));
+    let reached = std::thread::scope(|scope| {
+        let workers = Vec::from_iter((0..cores).map(|core| scope.spawn(move || share(core))));
+        Vec::from_iter(
+            workers
+                .into_iter()
+                .flat_map(|worker| worker.join().unwrap_or_else(|panic| resume_unwind(panic))),
+        )
+    });
+    reach::assert_all(&reached);
+}
+
+fn episode(seed: u64) -> Reached {
+    if seed > 0 && (seed * EPISODE_STEPS).is_multiple_of(1_000_000) {
+        println!("at step {}", seed * EPISODE_STEPS);
+    }
+    let play = || {
         let mut simulation = Simulation::new(seed);
         (0..EPISODE_STEPS).for_each(|_| simulation.step());
+        simulation.commit();
+        simulation.reached.see_events(&simulation.world.witness.events);
         simulation.drain();
         simulation.audit();
-    }));
-    if let Err(panic) = outcome {
+        simulation.reached
+    };
+    catch_unwind(play).unwrap_or_else(|panic| {
         eprintln!("replay with: ROUSE_SEED={seed} cargo test -p rouse-core simulator");
-        resume_unwind(panic);
-    }
+        resume_unwind(panic)
+    })
 }
 
 impl Simulation {
     fn new(seed: u64) -> Self {
         let mut dice = Rng::with_seed(seed);
         let mut world = World::new(rules(&mut dice), seed);
-        world.is_batching = true;
-        let crashes = dice.choice([0, 5, 40]).unwrap();
+        (world.is_batching, world.reload_every) = (true, 8);
+        let crashes = dice.choice([0, 10, 40]).unwrap();
+        let mishaps = dice.choice([0, 2, 2, 6]).unwrap();
         let meddling = dice.choice([10, 60, 200]).unwrap();
-        let (unanswered, answered) = Default::default();
-        Self { world, dice, crashes, meddling, marks: 0, unanswered, answered, sweep: None }
+        let (unanswered, answered, sweep, reached) = Default::default();
+        Self {
+            world,
+            dice,
+            crashes,
+            meddling,
+            mishaps,
+            marks: 0,
+            unanswered,
+            answered,
+            sweep,
+            reached,
+        }
     }
 
     fn step(&mut self) {
         match self.dice.u32(..1000) {
             n if n < self.meddling => self.meddle(),
-            n if n < self.meddling + 100 => self.write(),
+            900..930 => self.cross_a_steer(),
+            n if n < self.meddling + 50 || self.world.core.threads.is_empty() => self.write(),
             960.. => self.upset(),
+            700.. if self.sweep.is_some() => self.prune(),
             _ => self.agents_move(),
         }
         if self.dice.u8(..4) > 0 {
@@ -91,8 +126,10 @@ impl Simulation {
         }
         if self.dice.u32(..1000) < self.crashes {
             self.unanswered.clear();
+            self.reached.meet(Upset::Crash, self.world.core.threads.values());
             self.world.crash();
         }
+        self.reached.see_state(&self.world.core);
     }
 
     fn commit(&mut self) {
@@ -108,17 +145,21 @@ impl Simulation {
                 self.world.step(|step| step.reconfigure(rules));
             }
             1 => self.world.now -= self.dice.u64(..100_000),
-            2 if self.dice.bool() => {
-                let mut sweep = Sweep::new(self.world.now - self.dice.u64(..10_000));
-                while !sweep.is_done() {
-                    // The witness must see each event before it is pruned.
-                    self.commit();
-                    self.world.step(|step| step.prune(&mut sweep));
-                }
-                self.sweep = Some(sweep);
-            }
+            2 => self.sweep = Some(Sweep::new(self.world.now + 1 - self.dice.u64(..2) * 10_000)),
             _ => self.world.pass(self.dice.choice([1, 1000, 40_000, 4_000_000]).unwrap()),
         }
+    }
+
+    fn prune(&mut self) {
+        let Some(mut sweep) = self.sweep.take() else { return };
+        // The witness must see each event before it is pruned.
+        self.commit();
+        let before = sweep.removed.runs;
+        self.world.step(|step| step.prune(&mut sweep));
+        if sweep.removed.runs > before {
+            self.reached.meet(Upset::Prune, self.world.core.threads.values());
+        }
+        self.sweep = Some(sweep).filter(|sweep| !sweep.is_done());
     }
 
     /// Nothing more goes wrong, and a person lifts every hold.
@@ -155,12 +196,8 @@ impl Simulation {
     /// Nothing is left owed or unsaid, and the events add up to what the projections show.
     fn audit(&self) {
         let (reader, witness) = (self.world.reader(), &self.world.witness);
-        for (id, (_, task)) in &witness.tasks {
-            let state = task.completion_delivery.as_ref().map(|delivery| delivery.state);
-            let is_owed =
-                matches!(state, None | Some(DeliveryState::Pending | DeliveryState::Claimed));
-            assert!(task.status.is_finished() && !is_owed, "task {id} is left {state:?}");
-        }
+        witness.audit();
+        assert_eq!(reader.globals().cleanups, [], "a clean-up never ends");
         let mut said = BTreeSet::new();
         let all = ListThreads { include_archived: Some(true), ..ListThreads::default() };
         for listed in reader.list(&all).unwrap().threads {
@@ -188,8 +225,6 @@ impl Simulation {
                     continue;
                 };
                 let status = witness.runs[&message.run_id].1.status;
-                let is_heard = witness.ever_heard.contains(mark);
-                assert!(is_heard || status != Status::Completed, "the agent never got {mark}");
                 assert!(
                     status == Status::Cancelled || said.insert(mark.to_owned()),
                     "{mark} is doubled"
@@ -209,9 +244,10 @@ impl Simulation {
 fn rules(dice: &mut Rng) -> Rules {
     let mut rules = Rules::default();
     rules.limits.max_running = dice.choice([1, 2, 4, 32]).unwrap();
-    rules.limits.max_open_tasks = dice.u32(2..6);
+    rules.limits.max_open_tasks = dice.u32(3..7);
     rules.limits.max_queue = 6;
-    rules.limits.max_unattended_wakes = dice.choice([1, 3, 200]).unwrap();
+    rules.limits.max_depth = dice.u32(1..4);
+    rules.limits.max_unattended_wakes = dice.choice([2, 200, 200]).unwrap();
     rules.recovery.after_restart = dice.u8(..10) > 0;
     rules.recovery.after_usage_limit = dice.u8(..10) > 0;
     rules.max_running.extend(dice.bool().then(|| ("b".into(), 1)));

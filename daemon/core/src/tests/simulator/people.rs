@@ -1,10 +1,11 @@
 //! What people do in the simulation: any command, about anything, whether or not it fits.
 
-use rouse_protocol::Accepted;
 use rouse_protocol::method::{ProviderSetting, UpdateSettings};
+use rouse_protocol::{Accepted, HoldReason};
 use serde_json::{Value, json};
 
 use super::Simulation;
+use super::reach::Upset;
 use crate::{Order, ThreadNo};
 
 const PROVIDERS: [&str; 2] = ["a", "b"];
@@ -16,11 +17,7 @@ impl Simulation {
     }
 
     pub(super) fn give_order(&mut self, order: Order) -> Option<Accepted> {
-        let before = self.world.core.sequence();
-        let Ok(accepted) = self.world.give(order.clone()) else {
-            assert_eq!(self.world.core.sequence(), before, "a refusal left events: {order:?}");
-            return None;
-        };
+        let accepted = self.world.give(order.clone()).ok()?;
         self.unanswered.push((order, accepted.clone()));
         Some(accepted)
     }
@@ -51,8 +48,12 @@ impl Simulation {
             let no = self.world.core.globals.threads_made;
             return self.send(ThreadNo(no), "start_immediately");
         }
+        let no = self.some_thread();
+        if self.dice.bool() && self.set_free(no) {
+            return;
+        }
         let modes = ["queue_after_active", "queue_after_active", "steer_active", "restart_active"];
-        let (no, mode) = (self.some_thread(), self.dice.choice(modes).unwrap());
+        let mode = self.dice.choice(modes).unwrap();
         self.send(no, mode);
     }
 
@@ -63,9 +64,26 @@ impl Simulation {
 
     pub(super) fn meddle(&mut self) {
         let no = self.some_thread();
+        if !(self.dice.bool() && self.set_free(no)) {
+            let roll = self.dice.u8(..32);
+            self.meddle_with(no, roll);
+        }
+    }
+
+    /// A steer is under way so briefly that chance alone would seldom cut a turn then.
+    pub(super) fn cross_a_steer(&mut self) {
+        let mut threads = self.world.core.threads.values();
+        let steered = threads.find(|it| it.active().is_some_and(|run| !run.steers.is_empty()));
+        if let Some(no) = steered.map(|it| it.thread.no) {
+            let roll = self.dice.u8(17..25);
+            self.meddle_with(no, roll);
+        }
+    }
+
+    fn meddle_with(&mut self, no: ThreadNo, roll: u8) {
         let thread = format!("th{no}");
         let (run, other, task) = (self.some_run(no), self.some_run(no), self.some_task(no));
-        let (kind, mut fields) = match self.dice.u8(..32) {
+        let (kind, mut fields) = match roll {
             0..4 => ("queued-run.cancel", json!({"runId": run})),
             4..6 => ("queued-run.reorder", json!({"runId": run, "beforeRunId": other})),
             6 => ("queued-run.reorder", json!({"runId": run})),
@@ -97,29 +115,55 @@ impl Simulation {
             ),
             27 => return self.answer_a_request(),
             28 => return self.switch_a_provider(),
-            29 if self.dice.bool() => {
-                return drop(self.world.step(|step| step.lock_files(&thread)));
-            }
-            29 => return self.world.step(|step| step.unlock_files(no)),
+            29 => return drop(self.world.step(|step| step.lock_files(&thread))),
             _ => return self.repeat_a_command(),
         };
         let key = if kind == "delegated_task.cancel" { "parentThreadId" } else { "threadId" };
         (fields["type"], fields[key]) = (kind.into(), thread.into());
         // So that the witness knows all that this command could be about.
         self.commit();
+        let upset = match kind {
+            "thread.stop" => Some(Upset::Stop),
+            "thread.archive" | "thread.delete" => Some(Upset::Archive),
+            _ => None,
+        };
+        if let Some(upset) = upset {
+            let tree = self.world.core.threads.values().filter(|it| it.thread.is_within(no));
+            self.reached.meet(upset, tree);
+        }
         self.give(fields);
         if kind == "thread.delete" {
             self.commit();
         }
     }
 
+    /// Gets a thread going again, if it needs a person, so that an episode does not stand still.
+    pub(super) fn set_free(&mut self, no: ThreadNo) -> bool {
+        let Some(open) = self.world.core.threads.get(&no) else { return false };
+        let (id, root, is_locked) = (format!("th{no}"), open.thread.root(), open.locked);
+        match open.hold.map(|hold| hold.reason) {
+            _ if is_locked => {
+                if let Some(run) = open.thread.last_ended.map(|run| no.run_id(run)) {
+                    let rollback = json!({"type": "thread.rollback", "threadId": id, "runId": run});
+                    let mut order = self.world.order(rollback);
+                    order.facts.as_mut().unwrap().files = vec!["file".into()];
+                    self.give_order(order);
+                }
+                self.world.step(|step| step.unlock_files(no));
+            }
+            None => return false,
+            Some(HoldReason::ProviderDisabled) => self.enable_all(),
+            Some(HoldReason::Budget) => {
+                self.give(json!({"type": "queue.resume", "threadId": format!("th{root}")}));
+            }
+            Some(_) => drop(self.give(json!({"type": "queue.resume", "threadId": id}))),
+        }
+        true
+    }
+
     /// Promise 1.
     fn repeat_a_command(&mut self) {
-        let Some((order, first)) =
-            self.dice.choice(&self.answered).filter(|_| self.sweep.is_none())
-        else {
-            return;
-        };
+        let Some((order, first)) = self.dice.choice(&self.answered) else { return };
         let before = self.world.core.sequence();
         assert_eq!(self.world.step(|step| step.command(order.clone())).as_ref(), Ok(first));
         assert_eq!(self.world.core.sequence(), before, "a repeated command acted again");

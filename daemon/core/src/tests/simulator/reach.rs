@@ -1,0 +1,154 @@
+//! Which of the hard cases an episode came to. A simulation that misses one proves little.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rouse_protocol::{AttemptReason, DeliveryState, HoldReason, MessageUpdate, Payload, Status};
+
+use crate::Core;
+use crate::model::{Delivery, Run};
+use crate::open::Open;
+
+/// Each case must come up in this many episodes.
+const OFTEN_ENOUGH: usize = 3;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Upset {
+    Crash,
+    Stop,
+    Archive,
+    Prune,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Case {
+    /// It befell a thread in one of the [`DELICATE`] states.
+    Met(Upset, &'static str),
+    State(&'static str),
+    Steer {
+        is_result: bool,
+        is_taken: bool,
+    },
+    Attempt(&'static str),
+    Hold(&'static str),
+    /// A result went from one state to another.
+    Result(&'static str, &'static str),
+    WakeJoined,
+    WakeLeft,
+    PolicyFailed,
+}
+
+type State = (&'static str, fn(&Open) -> bool);
+
+/// States in which a result or a run is easily lost.
+const DELICATE: [State; 8] = [
+    ("a queued wake", |open| !open.queue.wakes.is_empty()),
+    ("a live wake", |open| active(open, |run| run.wake.is_some())),
+    ("an untaken steer", |open| active(open, |run| !run.steers.is_empty())),
+    ("a parked run", Open::is_parked),
+    ("a checkpoint under way", |open| active(open, |run| run.status == Status::Waiting)),
+    ("a result that a policy keeps", |open| !open.waits.is_empty()),
+    ("a result that was read", |open| {
+        open.tasks.values().any(|task| matches!(task.delivery, Some(Delivery::Read(_))))
+    }),
+    ("a child with tasks", |open| open.thread.task.is_some() && !open.tasks.is_empty()),
+];
+
+const RARE: [State; 6] = [
+    ("a wait for a slot", |open| open.ticket.is_some()),
+    ("a turn of the agent's own before a prompt", |open| open.guest.is_some()),
+    ("a result withheld from a live turn", |open| open.tasks.values().any(|task| task.withheld)),
+    ("a wake that is restarted", |open| {
+        active(open, |run| run.wake.is_some() && !run.restart.is_empty())
+    }),
+    ("a third generation", |open| active(open, |run| run.wake.iter().any(|it| it.generation > 2))),
+    ("a child's second task", |open| {
+        open.thread.task.is_some() && !open.thread.task_had_run && open.thread.last_ended.is_some()
+    }),
+];
+
+fn active(open: &Open, test: fn(&Run) -> bool) -> bool {
+    open.active().is_some_and(test)
+}
+
+fn wanted() -> Vec<Case> {
+    use DeliveryState::*;
+    use HoldReason::*;
+    let mut cases = vec![Case::WakeJoined, Case::WakeLeft, Case::PolicyFailed];
+    for upset in [Upset::Crash, Upset::Stop, Upset::Archive, Upset::Prune] {
+        cases.extend(DELICATE.map(|(name, _)| Case::Met(upset, name)));
+    }
+    cases.extend(RARE.map(|(name, _)| Case::State(name)));
+    for is_result in [true, false] {
+        cases.extend([true, false].map(|is_taken| Case::Steer { is_result, is_taken }));
+    }
+    let attempts = [
+        AttemptReason::Retry,
+        AttemptReason::Restart,
+        AttemptReason::Recovery,
+        AttemptReason::UsageLimit,
+    ];
+    cases.extend(attempts.map(|reason| Case::Attempt(reason.as_str())));
+    let holds = [Manual, Stopped, RunFailed, ProviderDisabled, UsageLimit, Budget];
+    cases.extend(holds.map(|reason| Case::Hold(reason.as_str())));
+    for from in [Pending, Claimed, Acknowledged] {
+        let ends: &[DeliveryState] = match from {
+            Pending => &[Claimed, Acknowledged, Disposed],
+            Claimed => &[Pending, Delivered, Acknowledged, Disposed],
+            _ => &[Pending],
+        };
+        cases.extend(ends.iter().map(|to| Case::Result(from.as_str(), to.as_str())));
+    }
+    cases
+}
+
+/// Prints in how many of the `episodes` each case came up.
+pub fn assert_all(episodes: &[Reached]) {
+    let count = |case| (case, episodes.iter().filter(|it| it.0.contains(&case)).count());
+    let mut counts = Vec::from_iter(wanted().into_iter().map(count));
+    counts.iter().for_each(|(case, count)| println!("{count:6} {case:?}"));
+    counts.retain(|&(_, count)| count < OFTEN_ENOUGH);
+    assert!(counts.is_empty(), "the simulation hardly comes to these: {counts:?}");
+}
+
+#[derive(Default)]
+pub struct Reached(BTreeSet<Case>);
+
+impl Reached {
+    pub fn meet<'a>(&mut self, upset: Upset, threads: impl Iterator<Item = &'a Box<Open>>) {
+        for open in threads {
+            let met = DELICATE.iter().filter(|(_, holds)| holds(open));
+            self.0.extend(met.map(|(name, _)| Case::Met(upset, name)));
+        }
+    }
+
+    pub fn steer(&mut self, is_result: bool, is_taken: bool) {
+        self.0.insert(Case::Steer { is_result, is_taken });
+    }
+
+    pub fn see_state(&mut self, core: &Core) {
+        for open in core.threads.values() {
+            let states = RARE.iter().filter(|(_, holds)| holds(open));
+            self.0.extend(states.map(|(name, _)| Case::State(name)));
+            let hold = open.hold.filter(|_| open.is_waiting());
+            self.0.extend(hold.map(|hold| Case::Hold(hold.reason.as_str())));
+        }
+    }
+
+    pub fn see_events(&mut self, events: &[Payload]) {
+        let (mut results, mut wakes) = (BTreeMap::new(), BTreeMap::new());
+        self.0.extend(events.iter().filter_map(|event| match event {
+            Payload::AttemptCreated(attempt) => Some(Case::Attempt(attempt.reason.as_str())),
+            Payload::PolicyFailed { .. } => Some(Case::PolicyFailed),
+            Payload::TaskUpdated(task) => {
+                let state = task.completion_delivery.as_ref()?.state.as_str();
+                Some(Case::Result(results.insert(&task.id, state)?, state))
+            }
+            Payload::MessageUpdated(MessageUpdate::Whole(message)) => {
+                let tasks = message.delegated_completion.as_ref()?.task_ids.len();
+                let before = wakes.insert(&message.id, tasks)?;
+                Some(if tasks > before { Case::WakeJoined } else { Case::WakeLeft })
+            }
+            _ => None,
+        }));
+    }
+}
