@@ -123,8 +123,7 @@ impl<S: Surroundings> Writer<S> {
         {
             self.set_trouble(Some(format!("the disk failed a commit ({cause:#})")));
             self.store.reopen();
-            replies.clear();
-            if !self.pause() {
+            if !self.pause(std::mem::take(&mut replies)) {
                 return;
             }
         }
@@ -144,7 +143,7 @@ impl<S: Surroundings> Writer<S> {
         let mut cause = format!("{cause:#}");
         loop {
             self.set_trouble(Some(format!("the store could not be read ({cause})")));
-            if !self.pause() {
+            if !self.pause(Vec::new()) {
                 return;
             }
             self.store.reopen();
@@ -156,10 +155,12 @@ impl<S: Surroundings> Writer<S> {
         self.backlog.push_front(recovery());
     }
 
-    /// Refuses the commands that have waited out a failed try, and waits until the next is due:
-    /// for a while, or until a new command comes. Returns whether to go on.
-    fn pause(&mut self) -> bool {
+    /// Refuses the commands that were in a failed try or have waited it out, and waits until the
+    /// next is due: for a while, or until a new command comes. Returns whether to go on.
+    fn pause(&mut self, failed: Vec<Reply>) -> bool {
         self.backlog.extend(self.inbox.letters.try_iter());
+        // Only now, so that one which is repeated at once gets a try of its own.
+        drop(failed);
         self.backlog.retain(|letter| matches!(letter, Letter::Fact(_)));
         let due = Instant::now() + RETRY;
         while !self.is_stopping()

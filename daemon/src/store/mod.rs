@@ -1,13 +1,16 @@
 //! The store: an ordered map of bytes in redb. What the rows mean is the core's business.
 
 mod backup;
+mod rehearsal;
 mod snapshot;
 
 use std::fs::{File, OpenOptions};
+use std::io::ErrorKind;
 use std::os::unix::fs::OpenOptionsExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
-use std::sync::{PoisonError, RwLock};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
 use anyhow::{Context, anyhow, bail};
 use redb::backends::FileBackend;
@@ -16,6 +19,7 @@ use rouse_core::rows::{Changes, FORMAT};
 use rouse_core::{Core, Rules};
 use rouse_protocol::{Refusal, RefusalCode};
 
+use self::rehearsal::Rehearsal;
 pub use self::snapshot::Snapshot;
 
 const ROWS: TableDefinition<&[u8], &[u8]> = TableDefinition::new("rows");
@@ -24,19 +28,49 @@ const META: TableDefinition<&str, u32> = TableDefinition::new("meta");
 
 /// The system's page cache does the rest.
 const CACHE_BYTES: usize = 2 << 20;
+/// Every page of a store up to this size is verified at start-up. Of a larger one only the open
+/// work is read, so that start-up does not grow with history.
+const VERIFIED_BYTES: u64 = 8 << 20;
 
 type Opener = dyn Fn(&Builder) -> Result<Database, DatabaseError> + Send + Sync;
 
 pub struct Store {
     opener: Box<Opener>,
-    /// Why it is closed, if it is.
-    database: RwLock<Result<Database, String>>,
+    state: RwLock<State>,
+}
+
+enum State {
+    /// With whether the disk has failed a read.
+    Open(Database, Arc<AtomicBool>),
+    /// Why it could not be reopened.
+    Failed(String),
+    Closed,
+}
+
+impl State {
+    fn open(&self) -> anyhow::Result<(&Database, &Arc<AtomicBool>)> {
+        match self {
+            Self::Open(database, is_broken) => Ok((database, is_broken)),
+            Self::Failed(cause) => bail!("{cause}"),
+            Self::Closed => bail!("the daemon is stopping"),
+        }
+    }
+
+    fn is_broken(&self) -> bool {
+        match self {
+            Self::Open(_, is_broken) => is_broken.load(Ordering::Relaxed),
+            Self::Failed(_) => true,
+            Self::Closed => false,
+        }
+    }
 }
 
 impl Store {
     /// Opens the file, or makes it. One that is damaged or too new is left as it is.
     pub fn open(path: &Path) -> anyhow::Result<Self> {
-        let is_new = path.metadata().map_or(true, |found| found.len() == 0);
+        let is_new = path
+            .metadata()
+            .map_or_else(|error| error.kind() == ErrorKind::NotFound, |found| found.len() == 0);
         let owned = path.to_owned();
         let open = || {
             if !is_new {
@@ -54,6 +88,8 @@ impl Store {
             let cure = if cause.is::<TooNew>() {
                 "upgrade Rouse, or set ROUSE_HOME to another folder"
             } else if is_new {
+                // Half made, it would be taken for a damaged one next time.
+                let _ = std::fs::remove_file(path);
                 "check the folder's permissions and the disk's free space"
             } else {
                 "if it is damaged, move it away, and put a backup in its place or start afresh"
@@ -66,14 +102,14 @@ impl Store {
     pub fn with(
         opener: impl Fn(&Builder) -> Result<Database, DatabaseError> + Send + Sync + 'static,
     ) -> anyhow::Result<Self> {
-        let database = RwLock::new(Ok(open_checked(&opener)?));
-        Ok(Self { opener: Box::new(opener), database })
+        let state = RwLock::new(State::Open(open_checked(&opener)?, Arc::default()));
+        Ok(Self { opener: Box::new(opener), state })
     }
 
     /// On an error the rows may or may not have been written, and the store must be reopened.
     pub fn commit(&self, changes: &Changes) -> anyhow::Result<()> {
-        let database = self.database.read().unwrap_or_else(PoisonError::into_inner);
-        let database = database.as_ref().map_err(|cause| anyhow!("{cause}"))?;
+        let state = self.state();
+        let (database, _) = state.open()?;
         unpanicked(|| {
             let mut transaction = database.begin_write()?;
             // Without this, opening after a crash would read the whole file.
@@ -91,21 +127,41 @@ impl Store {
     }
 
     pub fn reopen(&self) {
-        let mut database = self.database.write().unwrap_or_else(PoisonError::into_inner);
+        self.reopen_if(|_| true);
+    }
+
+    fn reopen_if(&self, is_needed: fn(&State) -> bool) {
+        let mut state = self.state.write().unwrap_or_else(PoisonError::into_inner);
+        if matches!(*state, State::Closed) || !is_needed(&state) {
+            return;
+        }
         // The old one holds the file's lock.
-        *database = Err(String::new());
-        *database = unpanicked(|| open_checked(&*self.opener)).map_err(|why| format!("{why:#}"));
+        *state = State::Closed;
+        *state = match unpanicked(|| open_checked(&*self.opener)) {
+            Ok(database) => State::Open(database, Arc::default()),
+            Err(cause) => State::Failed(format!("{cause:#}")),
+        };
     }
 
     pub fn close(&self) {
-        *self.database.write().unwrap_or_else(PoisonError::into_inner) =
-            Err("the daemon is stopping".into());
+        *self.state.write().unwrap_or_else(PoisonError::into_inner) = State::Closed;
     }
 
+    fn state(&self) -> RwLockReadGuard<'_, State> {
+        self.state.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Reopens the store first, if the disk has failed a read: redb would refuse all later ones.
     pub fn snapshot(&self) -> Result<Snapshot, Refusal> {
-        let database = self.database.read().unwrap_or_else(PoisonError::into_inner);
-        let database = database.as_ref().map_err(unavailable)?;
-        unpanicked(|| Snapshot::of(database)).map_err(unavailable)
+        if self.state().is_broken() {
+            self.reopen_if(State::is_broken);
+        }
+        let state = self.state();
+        let (database, is_broken) = state.open().map_err(unavailable)?;
+        unpanicked(|| Snapshot::of(database, is_broken.clone())).map_err(|cause| {
+            is_broken.store(true, Ordering::Relaxed);
+            unavailable(cause)
+        })
     }
 
     /// What `read` finds in the latest commit, unless the disk fails it.
@@ -135,13 +191,12 @@ fn private_file(path: &Path) -> std::io::Result<File> {
 
 /// Looks at a store without writing to it, which opening it would do.
 fn inspect(path: &Path) -> anyhow::Result<()> {
-    let database = match builder().open_read_only(path) {
-        // It was not closed, and only a writer can bring it back.
-        Err(DatabaseError::RepairAborted) => return Ok(()),
-        other => other?,
-    };
+    let (file, mut builder) = (File::open(path)?, builder());
+    builder.set_check_integrity_on_open(file.metadata()?.len() <= VERIFIED_BYTES);
+    let database = builder.create_with_backend(Rehearsal::on(file)?)?;
     if has_format(&database)? {
-        Snapshot::of(&database)?.checked(|rows| drop(Core::load(rows, Rules::default())))?;
+        let snapshot = Snapshot::of(&database, Arc::default())?;
+        snapshot.checked(|rows| drop(Core::load(rows, Rules::default())))?;
     }
     Ok(())
 }

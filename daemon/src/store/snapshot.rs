@@ -1,8 +1,10 @@
 use std::cell::OnceCell;
 use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::bail;
-use redb::{ReadOnlyTable, ReadableDatabase, ReadableTable};
+use redb::{ReadOnlyTable, ReadableDatabase, ReadableTable, StorageError};
 use rouse_core::Rows;
 use rouse_core::rows::{Direction, Key, Scan, directed};
 
@@ -12,11 +14,20 @@ use super::{ROWS, unpanicked};
 pub struct Snapshot {
     table: ReadOnlyTable<&'static [u8], &'static [u8]>,
     poison: OnceCell<String>,
+    /// Tells the store that it must be reopened.
+    is_broken: Arc<AtomicBool>,
 }
 
 impl Snapshot {
-    pub(super) fn of(database: &impl ReadableDatabase) -> anyhow::Result<Self> {
-        Ok(Self { table: database.begin_read()?.open_table(ROWS)?, poison: OnceCell::new() })
+    pub(super) fn of(
+        database: &impl ReadableDatabase,
+        is_broken: Arc<AtomicBool>,
+    ) -> anyhow::Result<Self> {
+        Ok(Self {
+            table: database.begin_read()?.open_table(ROWS)?,
+            poison: OnceCell::new(),
+            is_broken,
+        })
     }
 
     /// What `read` returns, if it can be trusted: all its reads worked, and it did not panic.
@@ -29,6 +40,9 @@ impl Snapshot {
     }
 
     fn or_poison<T>(&self, result: redb::Result<T>) -> Option<T> {
+        if let Err(StorageError::Io(_) | StorageError::PreviousIo) = result {
+            self.is_broken.store(true, Ordering::Relaxed);
+        }
         result.map_err(|error| self.poison(error.to_string())).ok()
     }
 }
