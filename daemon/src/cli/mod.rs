@@ -8,6 +8,7 @@ mod ask;
 mod changes;
 pub mod connection;
 mod control;
+mod count;
 mod daemon;
 mod demo;
 mod doctor;

@@ -7,7 +7,8 @@ use std::time::Duration;
 use rouse_protocol::method::Diff;
 use rouse_protocol::{Refusal, RefusalCode};
 
-use super::git::{Git, fields, path_from};
+use super::git::Git;
+use super::listing::{fields, path_from};
 use super::refs::{Name, Refs};
 use super::tree::{DIFF_TREE, changes};
 use super::{Place, Result, Workspaces, names};

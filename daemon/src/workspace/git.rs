@@ -1,6 +1,6 @@
 //! Runs git: no hooks, no prompts, a time limit and bounded output.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -253,13 +253,4 @@ pub async fn tail(mut stream: impl AsyncRead + Unpin) -> String {
         kept.drain(..kept.len().saturating_sub(KEPT));
     }
     String::from_utf8_lossy(&kept).trim().into()
-}
-
-/// The fields of output that was asked for with `-z`.
-pub fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
-    output.split_inclusive(|&byte| byte == 0).filter_map(|field| field.strip_suffix(b"\0"))
-}
-
-pub fn path_from(bytes: &[u8]) -> PathBuf {
-    OsStr::from_bytes(bytes).into()
 }

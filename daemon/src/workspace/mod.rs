@@ -9,6 +9,7 @@ mod branch;
 mod checkpoint;
 mod diff;
 mod git;
+mod listing;
 mod locks;
 mod merge;
 mod refs;

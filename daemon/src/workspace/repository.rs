@@ -6,7 +6,8 @@ use std::time::Duration;
 use rouse_protocol::{Refusal, RefusalCode};
 
 use super::Result;
-use super::git::{Git, path_from};
+use super::git::Git;
+use super::listing::path_from;
 
 /// Both paths are free of symbolic links.
 #[derive(Debug, Clone, PartialEq)]

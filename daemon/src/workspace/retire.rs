@@ -2,7 +2,8 @@
 
 use rouse_protocol::{Refusal, RefusalCode};
 
-use super::git::{Git, fields, path_from};
+use super::git::Git;
+use super::listing::{fields, path_from};
 use super::refs::{Name, Refs};
 use super::repository::git_dir;
 use super::{Place, Result, Workspaces, Worktree, branch};

@@ -7,7 +7,8 @@ use rouse_protocol::{Refusal, RefusalCode};
 
 use super::apply::merge_cleanly;
 use super::diff::no_checkpoint;
-use super::git::{Git, fields, path_from};
+use super::git::Git;
+use super::listing::{fields, path_from};
 use super::refs::{Name, Refs};
 use super::tree::changes;
 use super::{Place, Result, Workspaces, cannot};

@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use super::git::{Git, fields, path_from};
+use super::git::Git;
+pub use super::listing::Change;
+use super::listing::{self, Entry, fields, path_from};
 use super::repository::{git_dir, not_a_repository};
 use super::{Result, Workspaces, cannot};
 
@@ -28,31 +30,6 @@ pub struct Snapshot {
     pub index: Index,
     /// Git's complaint, if it had to leave something out.
     pub incomplete: Option<String>,
-}
-
-/// A path's mode and object.
-#[derive(Clone, PartialEq)]
-pub struct Entry {
-    mode: String,
-    id: String,
-}
-
-impl Entry {
-    pub fn exists(&self) -> bool {
-        self.mode != "000000"
-    }
-
-    /// A submodule or nested repository, of which a tree knows only the commit.
-    pub fn is_repository(&self) -> bool {
-        self.mode == "160000"
-    }
-}
-
-#[derive(Clone)]
-pub struct Change {
-    pub path: PathBuf,
-    pub old: Entry,
-    pub new: Entry,
 }
 
 pub enum Merged {
@@ -125,18 +102,7 @@ pub async fn changes(git: &Git, from: &str, to: &str) -> Result<Vec<Change>> {
     }
     let args = [&DIFF_TREE[..], &["-z", "--no-renames", from, to]].concat();
     let output = git.call(&args).run().await?;
-    let fields: Vec<_> = fields(&output).collect();
-    let change = |[about, path]: &[&[u8]; 2]| {
-        // ":OLD_MODE NEW_MODE OLD_ID NEW_ID STATUS"
-        let words: Vec<_> = str::from_utf8(about).ok()?.strip_prefix(':')?.split(' ').collect();
-        let [old_mode, new_mode, old_id, new_id, _] = words[..] else { return None };
-        Some(Change {
-            path: path_from(path),
-            old: Entry { mode: old_mode.into(), id: old_id.into() },
-            new: Entry { mode: new_mode.into(), id: new_id.into() },
-        })
-    };
-    Ok(fields.as_chunks().0.iter().filter_map(change).collect())
+    Ok(listing::changes(&output))
 }
 
 /// Makes in `ours` the changes that lead from `base` to `theirs`. No file is touched.

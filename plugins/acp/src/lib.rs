@@ -39,7 +39,7 @@ const MODES: [(Mode, &str); 4] = [
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Settings {
+pub struct Settings {
     /// For each of Rouse's modes, the id of the agent's own.
     modes: BTreeMap<String, String>,
 }
@@ -50,7 +50,7 @@ enum Call {
     Prompt,
 }
 
-struct Acp {
+pub struct Acp {
     /// `resume` is cleared if that session turns out to be lost.
     session: Session,
     settings: Settings,

@@ -25,7 +25,7 @@ use turn::{Background, Run};
 
 rouse_sdk::export_provider!(Claude);
 
-struct Claude {
+pub struct Claude {
     ids: Uuids,
     control: Control,
     handshake: Handshake,

@@ -21,7 +21,7 @@ use turn::{Run, Thread};
 
 rouse_sdk::export_provider!(Codex);
 
-struct Codex {
+pub struct Codex {
     peer: Peer<Call>,
     handshake: Handshake,
     /// The conversation that Rouse prompts.
