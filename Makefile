@@ -8,8 +8,12 @@ ROUSE := $(TARGET)/release/rouse
 DAEMON := --locked --release --package roused
 OTHERS := --locked --workspace --exclude roused
 PLUGINS := $(OTHERS) --exclude rouse-core --exclude rouse-protocol
+PARSERS := --manifest-path fuzz/Cargo.toml --no-default-features --target-dir $(TARGET)
 
-.PHONY: build demo test lint soak bench dist help
+FUZZ_TARGETS ?= wire providers shell text
+FUZZ_SECONDS ?= 120
+
+.PHONY: build demo test lint soak fuzz bench dist help
 .NOTPARALLEL:
 
 build: ## Build target/release/rouse
@@ -21,11 +25,14 @@ demo: build ## Build, then watch a lead delegate two tasks, at no cost
 test: lint ## Run the lints and every test, those on real agents too
 	scripts/install-agents
 	$(CARGO) test $(OTHERS)
+	$(CARGO) test $(PARSERS)
 	$(CARGO) test $(DAEMON)
 
-lint: ## Check formatting, and run the linters with warnings denied
+lint: fuzz/Cargo.lock ## Check formatting, and run the linters with warnings denied
 	$(CARGO) fmt --all --check
+	$(CARGO) fmt --manifest-path fuzz/Cargo.toml --check
 	$(CARGO) clippy $(OTHERS) --all-targets -- -D warnings
+	$(CARGO) clippy $(PARSERS) --all-targets -- -D warnings
 	$(CARGO) --wasm clippy $(PLUGINS) --target wasm32-unknown-unknown --target-dir $(TARGET)/wasm-lint -- -D warnings
 	$(CARGO) clippy $(DAEMON) --all-targets -- -D warnings
 	RUSTDOCFLAGS="-D warnings" $(CARGO) doc --locked --package rouse-sdk --all-features --no-deps
@@ -34,6 +41,17 @@ lint: ## Check formatting, and run the linters with warnings denied
 soak: ## Run the long simulation, then kill a loaded daemon 200 times
 	$(CARGO) test --locked --release --package rouse-core -- --ignored --nocapture
 	$(CARGO) test $(DAEMON) --test e2e -- --ignored --nocapture soak::
+
+fuzz: fuzz/Cargo.lock ## Fuzz each parser for FUZZ_SECONDS; needs cargo-fuzz
+	ROUSE_CORPUS=$(CURDIR)/fuzz/corpus $(CARGO) test $(PARSERS)
+	for target in $(FUZZ_TARGETS); do \
+		$(CARGO) fuzz run --sanitizer none $$target -- \
+			-max_total_time=$(FUZZ_SECONDS) -timeout=10 -close_fd_mask=2 || exit; \
+	done
+
+# The versions that the daemon is built with.
+fuzz/Cargo.lock: Cargo.lock
+	cp $< $@
 
 bench: ## Measure against the goals; ARGS="--quick idle" picks a size and rows
 	ROUSE_TEMPORAL=$${ROUSE_TEMPORAL-$$(scripts/install-temporal)} \
