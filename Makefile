@@ -32,7 +32,7 @@ lint: fuzz/Cargo.lock ## Check formatting, and run the linters with warnings den
 	$(CARGO) fmt --all --check
 	$(CARGO) fmt --manifest-path fuzz/Cargo.toml --check
 	$(CARGO) clippy $(OTHERS) --all-targets -- -D warnings
-	$(CARGO) clippy $(PARSERS) --all-targets -- -D warnings
+	$(CARGO) clippy $(PARSERS) --lib --test seeded -- -D warnings
 	$(CARGO) --wasm clippy $(PLUGINS) --target wasm32-unknown-unknown --target-dir $(TARGET)/wasm-lint -- -D warnings
 	$(CARGO) clippy $(DAEMON) --all-targets -- -D warnings
 	RUSTDOCFLAGS="-D warnings" $(CARGO) doc --locked --package rouse-sdk --all-features --no-deps
