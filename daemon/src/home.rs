@@ -45,9 +45,23 @@ impl Home {
             &self.worktrees(),
         ];
         for dir in dirs {
-            private_dir(dir).with_context(|| format!("can't make the folder {}", dir.display()))?;
+            // ROUSE_HOME may name a folder that is used for more, whose mode is not ours to change.
+            let is_shared = *dir == self.config && *dir == self.state && self.has_strangers();
+            if !is_shared {
+                private_dir(dir)
+                    .with_context(|| format!("can't make the folder {}", dir.display()))?;
+            }
         }
         Ok(())
+    }
+
+    fn has_strangers(&self) -> bool {
+        let ours = ["cache", "config.", "plugins", "policies", "rouse.", "state.", "worktrees"];
+        let mut names =
+            self.state.read_dir().into_iter().flatten().flatten().map(|it| it.file_name());
+        names.any(|name| {
+            !ours.iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()))
+        })
     }
 
     pub fn config_file(&self) -> PathBuf {
@@ -103,4 +117,22 @@ pub fn private_dir(dir: &Path) -> io::Result<()> {
         std::fs::set_permissions(dir, Permissions::from_mode(0o700))?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_home_is_closed_to_others_unless_it_holds_other_things() {
+        for (file, mode) in [("config.toml", 0o700), ("notes.txt", 0o755)] {
+            let dir = tempfile::tempdir().unwrap();
+            std::fs::set_permissions(&dir, Permissions::from_mode(0o755)).unwrap();
+            std::fs::write(dir.path().join(file), "").unwrap();
+            let home = Home::at(dir.path());
+            home.create().unwrap();
+            let mode_of = |path: &Path| path.metadata().unwrap().permissions().mode() & 0o777;
+            assert_eq!((mode_of(dir.path()), mode_of(&home.worktrees())), (mode, 0o700));
+        }
+    }
 }

@@ -12,18 +12,24 @@ pub enum Access {
     Write,
 }
 
+/// It has two files. As a backend it is the first, unless it came from [`Disk::second_file`].
 #[derive(Debug, Clone, Default)]
-pub struct Disk(Arc<Mutex<State>>);
+pub struct Disk(Arc<Mutex<State>>, usize);
 
 #[derive(Debug, Default)]
 struct State {
+    files: [File; 2],
+    /// How many more such accesses work.
+    fuse: Option<(Access, usize)>,
+    has_failed: bool,
+}
+
+#[derive(Debug, Default)]
+struct File {
     synced: Vec<u8>,
     unsynced: Vec<Change>,
     /// What a read finds: `synced`, with `unsynced` applied.
     cached: Vec<u8>,
-    /// How many more such accesses work.
-    fuse: Option<(Access, usize)>,
-    has_failed: bool,
 }
 
 #[derive(Debug)]
@@ -59,17 +65,26 @@ impl Disk {
     }
 
     /// The disk as a reboot finds it. `survives` is asked about each write that was not synced.
-    pub fn after_power_cut(&self, survives: impl FnMut() -> bool) -> Self {
-        let synced = self.state().remains(survives);
-        Self(Arc::new(Mutex::new(State { cached: synced.clone(), synced, ..State::default() })))
+    pub fn after_power_cut(&self, mut survives: impl FnMut() -> bool) -> Self {
+        let files = self.state().files.each_ref().map(|file| file.remains(&mut survives));
+        Self(Arc::new(Mutex::new(State { files, ..State::default() })), 0)
     }
 
     /// Drops the writes that were not synced, but for those that `survives`.
-    pub fn forget(&self, survives: impl FnMut() -> bool) {
+    pub fn forget(&self, mut survives: impl FnMut() -> bool) {
+        self.state().files.iter_mut().for_each(|file| *file = file.remains(&mut survives));
+    }
+
+    pub fn second_file(&self) -> Self {
+        Self(self.0.clone(), 1)
+    }
+
+    fn change(&self, change: Change) -> Result<(), BackendError> {
         let mut state = self.state();
-        state.synced = state.remains(survives);
-        state.cached = state.synced.clone();
-        state.unsynced.clear();
+        state.attempt(Access::Write)?;
+        change.apply(&mut state.files[self.1].cached);
+        state.files[self.1].unsynced.push(change);
+        Ok(())
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -77,13 +92,15 @@ impl Disk {
     }
 }
 
-impl State {
-    fn remains(&self, mut survives: impl FnMut() -> bool) -> Vec<u8> {
-        let mut file = self.synced.clone();
-        self.unsynced.iter().filter(|_| survives()).for_each(|change| change.apply(&mut file));
-        file
+impl File {
+    fn remains(&self, mut survives: impl FnMut() -> bool) -> Self {
+        let mut synced = self.synced.clone();
+        self.unsynced.iter().filter(|_| survives()).for_each(|change| change.apply(&mut synced));
+        Self { cached: synced.clone(), synced, unsynced: Vec::new() }
     }
+}
 
+impl State {
     fn attempt(&mut self, access: Access) -> io::Result<()> {
         match self.fuse.as_mut().filter(|(failing, _)| *failing == access) {
             Some((_, 0)) => {
@@ -95,42 +112,36 @@ impl State {
         }
         Ok(())
     }
-
-    fn change(&mut self, change: Change) -> Result<(), BackendError> {
-        self.attempt(Access::Write)?;
-        change.apply(&mut self.cached);
-        self.unsynced.push(change);
-        Ok(())
-    }
 }
 
 impl StorageBackend for Disk {
     fn len(&self) -> Result<u64, BackendError> {
-        Ok(self.state().cached.len() as u64)
+        Ok(self.state().files[self.1].cached.len() as u64)
     }
 
     fn read(&self, offset: u64, out: &mut [u8]) -> Result<(), BackendError> {
         let mut state = self.state();
         state.attempt(Access::Read)?;
-        let bytes = state.cached.get(offset as usize..offset as usize + out.len());
+        let bytes = state.files[self.1].cached.get(offset as usize..offset as usize + out.len());
         out.copy_from_slice(bytes.ok_or(io::Error::from(io::ErrorKind::UnexpectedEof))?);
         Ok(())
     }
 
     fn set_len(&self, len: u64) -> Result<(), BackendError> {
-        self.state().change(Change::Resize(len as usize))
+        self.change(Change::Resize(len as usize))
     }
 
     fn sync_data(&self) -> Result<(), BackendError> {
         let state = &mut *self.state();
         state.attempt(Access::Write)?;
-        state.unsynced.drain(..).for_each(|change| change.apply(&mut state.synced));
+        let file = &mut state.files[self.1];
+        file.unsynced.drain(..).for_each(|change| change.apply(&mut file.synced));
         Ok(())
     }
 
     /// Page by page, so that a long write can be torn.
     fn write(&self, offset: u64, data: &[u8]) -> Result<(), BackendError> {
         let mut pages = (offset as usize..).step_by(4096).zip(data.chunks(4096));
-        pages.try_for_each(|(at, page)| self.state().change(Change::Write(at, page.into())))
+        pages.try_for_each(|(at, page)| self.change(Change::Write(at, page.into())))
     }
 }

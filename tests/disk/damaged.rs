@@ -19,7 +19,10 @@ fn used(how: Signal) -> (Rouse, Vec<u8>) {
     }
     let held = rouse.thread();
     held.hold();
+    // So that these are in the tree, and what follows is in the journal.
+    rouse.restart(Signal::TERM);
     held.send("open work");
+    held.send("more of it");
     rouse.shut_down(how);
     let store = fs::read(rouse.files().store()).unwrap();
     (rouse, store)
@@ -88,6 +91,16 @@ fn whichever_page_is_damaged_the_store_is_refused_or_has_lost_nothing() {
         }
     }
     assert!(refused > 3, "only {refused} pages mattered");
+}
+
+#[test]
+fn a_journal_that_is_damaged_before_its_end_is_refused() {
+    let (rouse, sound) = used(Signal::KILL);
+    let path = rouse.files().store().with_added_extension("journal");
+    let damaged = replaced(&fs::read(&path).unwrap(), b"open work", b"open word");
+    fs::write(&path, &damaged).unwrap();
+    assert_refused(&rouse, &sound, "its journal is damaged");
+    assert!(fs::read(&path).unwrap() == damaged);
 }
 
 #[test]

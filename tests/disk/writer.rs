@@ -12,7 +12,7 @@ use rouse_protocol::method::GetThreadProjection;
 use rouse_protocol::{Accepted, Refusal, RefusalCode};
 use roused::daemon::orders::ticket;
 use roused::engine::{Engine, Surroundings, Writer};
-use roused::store::Store;
+use roused::store::{Files, Store};
 use serde_json::{Value, json};
 
 use super::backend::{Access, Disk};
@@ -48,9 +48,9 @@ fn a_failed_commit_has_an_unknown_outcome_and_acts_once_when_repeated() {
     // A failed sync may have lost all that it was to write, or nothing.
     for survives in [false, true] {
         at_each_point(40, |point| {
-            let rig = Rig::with(Disk::default(), move |builder, disk| {
+            let rig = Rig::with(Disk::default(), move |disk| {
                 disk.forget(|| survives);
-                builder.create_with_backend(disk)
+                open(disk, CACHE_BYTES, JOURNAL_BYTES)
             });
             rig.disk.fail_after(Access::Write, point);
             for (command, result) in commands.iter().zip(&results) {
@@ -162,26 +162,32 @@ struct Rig {
     writer: Option<JoinHandle<()>>,
 }
 
-type Opened = Result<redb::Database, redb::DatabaseError>;
+const CACHE_BYTES: usize = 1 << 20;
+/// So small that the script's commits are now appended to it, and now folded.
+const JOURNAL_BYTES: usize = 8 << 10;
+
+fn open(disk: &Disk, cache_bytes: usize, journal_bytes: usize) -> anyhow::Result<Files> {
+    let database =
+        redb::Builder::new().set_cache_size(cache_bytes).create_with_backend(disk.clone());
+    Files::open(database?, Arc::new(disk.second_file()), journal_bytes)
+}
 
 impl Rig {
     fn on(disk: Disk) -> Self {
-        Self::with(disk, |builder, disk| builder.create_with_backend(disk))
+        Self::with(disk, |disk| open(disk, CACHE_BYTES, JOURNAL_BYTES))
     }
 
     /// Each read goes to the disk.
     fn uncached() -> Self {
-        Self::with(Disk::default(), |_, disk| {
-            redb::Builder::new().set_cache_size(0).create_with_backend(disk)
-        })
+        Self::with(Disk::default(), |disk| open(disk, 0, 0))
     }
 
     fn with(
         disk: Disk,
-        open: impl Fn(&redb::Builder, Disk) -> Opened + Send + Sync + 'static,
+        open: impl Fn(&Disk) -> anyhow::Result<Files> + Send + Sync + 'static,
     ) -> Self {
         let backend = disk.clone();
-        let store = Arc::new(Store::with(move |builder| open(builder, backend.clone())).unwrap());
+        let store = Arc::new(Store::with(move || open(&backend)).unwrap());
         let ((engine, inbox), outside) = (Engine::new(), Outside::default());
         let writer = Writer::new(inbox, store.clone(), outside.clone()).unwrap();
         let writer = Some(std::thread::spawn(|| writer.run()));

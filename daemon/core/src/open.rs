@@ -60,6 +60,7 @@ pub struct Transcript {
 #[derive(Debug, Clone, Copy)]
 pub struct Streaming {
     pub item: u32,
+    /// How many rows of streamed text follow it.
     pub parts: u32,
 }
 

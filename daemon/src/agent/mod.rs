@@ -12,7 +12,7 @@ mod translate;
 mod turn;
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use rouse_core::ThreadNo;
 use rouse_core::effect::Instruction;
@@ -20,6 +20,7 @@ use tokio::sync::{mpsc, oneshot};
 
 pub use self::check::check;
 use crate::daemon::Daemon;
+use crate::{lock, random};
 
 #[derive(Default)]
 pub struct Agents(Mutex<Roll>);
@@ -107,7 +108,7 @@ impl Agents {
     }
 
     fn roll(&self) -> MutexGuard<'_, Roll> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 
@@ -140,10 +141,4 @@ impl Drop for Token {
     fn drop(&mut self) {
         self.daemon.agents.roll().tokens.remove(&self.hash);
     }
-}
-
-fn random<const N: usize>() -> [u8; N] {
-    let mut bytes = [0; N];
-    getrandom::fill(&mut bytes).expect("the system has a source of randomness");
-    bytes
 }

@@ -13,15 +13,15 @@ use rouse_core::ThreadNo;
 use rouse_protocol::{Failure, FailureClass, Timestamp};
 use tokio::time::{Instant, sleep_until};
 
+use super::Token;
 use super::process::{Output, Process, Recipe};
 use super::repair::repair;
-use super::{Token, random};
 use crate::daemon::Daemon;
 use crate::home::private_dir;
 use crate::lines::Line;
-use crate::mcp;
 use crate::plugin::{ProviderInstance, ProviderSpec, wit};
 use crate::process::INSTALLED_AT;
+use crate::{mcp, random};
 
 const MAX_TIMERS: usize = 256;
 const LONGEST_TIMER_MS: u64 = 365 * 24 * 3_600_000;

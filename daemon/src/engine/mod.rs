@@ -4,7 +4,7 @@
 mod writer;
 
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 
 use rouse_core::Step;
 use rouse_protocol::{Refusal, RefusalCode};
@@ -130,7 +130,7 @@ impl Engine {
 
 impl Shared {
     fn trouble(&self) -> Option<String> {
-        self.trouble.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        crate::lock(&self.trouble).clone()
     }
 }
 

@@ -1,9 +1,9 @@
 //! The writer's thread: takes whatever is in the inbox, decides each, and commits once.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::RecvTimeoutError;
-use std::sync::{Arc, PoisonError};
 use std::time::{Duration, Instant};
 
 use rouse_core::effect::Effect;
@@ -175,7 +175,7 @@ impl<S: Surroundings> Writer<S> {
     }
 
     fn set_trouble(&self, trouble: Option<String>) {
-        let mut known = self.inbox.shared.trouble.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = crate::lock(&self.inbox.shared.trouble);
         match (&*known, &trouble) {
             (None, Some(trouble)) => tracing::error!("{trouble}; trying again"),
             (Some(_), None) => tracing::info!("the store works again"),

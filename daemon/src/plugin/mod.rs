@@ -23,7 +23,7 @@ mod tests;
 pub mod toolchain;
 mod watch;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
@@ -40,7 +40,7 @@ use self::roster::Roster;
 use self::shelf::Sort;
 use crate::config::Config;
 use crate::home::Home;
-use crate::off_thread;
+use crate::{lock, off_thread};
 
 /// The types of the provider interface, generated from `sdk/wit/provider.wit`.
 pub mod wit {
@@ -152,9 +152,4 @@ impl Plugins {
         }
         Roster { catalog: &catalog, path }.find(name).await
     }
-}
-
-/// No lock here guards anything that a panic could leave half changed.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -3,12 +3,14 @@
 use std::path::Path;
 
 use anyhow::{Context, ensure};
+use redb::backends::FileBackend;
 use rouse_core::rows::{Changes, Direction};
 use rouse_core::{Archive, Rows};
 use rouse_protocol::method::BackedUp;
 use rouse_protocol::{Refusal, RefusalCode};
 
-use super::{Snapshot, Store};
+use super::tree::Tree;
+use super::{Snapshot, Store, builder};
 
 /// In one commit of the copy.
 const STRIDE_BYTES: usize = 8 << 20;
@@ -31,20 +33,20 @@ fn copy(snapshot: &Snapshot, path: &Path) -> anyhow::Result<BackedUp> {
     ensure!(path.symlink_metadata().is_err(), "there is a file already");
     let folder = path.parent().context("it has no folder")?;
     let draft = tempfile::Builder::new().prefix(".rouse-backup-").tempfile_in(folder)?;
-    let copy = Store::open(draft.path())?;
+    let copy = Tree::new(builder().create_with_backend(FileBackend::new(draft.reopen()?))?)?;
     snapshot.checked(|rows| {
         let (mut changes, mut bytes) = (Changes::new(), 0);
         for (key, value) in rows.scan(vec![0]..vec![u8::MAX], Direction::Forwards) {
             bytes += key.len() + value.len();
             changes.insert(key, Some(value));
             if bytes > STRIDE_BYTES {
-                copy.commit(&std::mem::take(&mut changes))?;
+                copy.fold([&std::mem::take(&mut changes)])?;
                 bytes = 0;
             }
         }
-        copy.commit(&changes)
+        copy.fold([&changes])
     })??;
-    copy.close();
+    drop(copy);
     let bytes = draft.persist_noclobber(path)?.metadata()?.len();
     std::fs::File::open(folder)?.sync_all()?;
     Ok(BackedUp { sequence: Archive::new(snapshot).sequence(), bytes })

@@ -4,30 +4,45 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::bail;
-use redb::{ReadOnlyTable, ReadableDatabase, ReadableTable, StorageError};
+use redb::{ReadableTable, StorageError};
 use rouse_core::Rows;
-use rouse_core::rows::{Direction, Key, Scan, directed};
+use rouse_core::rows::{Changes, Direction, Key, Scan, directed, overlaid};
 
-use super::{ROWS, unpanicked};
+use super::tree::Table;
+use super::unpanicked;
+
+/// The tree, and over it what is only in the journal.
+#[derive(Clone)]
+pub struct View {
+    pub table: Arc<Table>,
+    /// Oldest first. There are several only while snapshots hold the older ones.
+    pub layers: Vec<Arc<Changes>>,
+}
+
+impl View {
+    /// Never copies a layer, nor changes one that a snapshot has.
+    pub fn add(&mut self, changes: &Changes) {
+        self.layers.push(Arc::new(changes.clone()));
+        while let [.., older, newer] = &mut self.layers[..]
+            && let Some((older, newer)) = Arc::get_mut(older).zip(Arc::get_mut(newer))
+        {
+            older.extend(std::mem::take(newer));
+            self.layers.pop();
+        }
+    }
+}
 
 /// The rows as of one commit.
 pub struct Snapshot {
-    table: ReadOnlyTable<&'static [u8], &'static [u8]>,
+    view: View,
     poison: OnceCell<String>,
     /// Tells the store that it must be reopened.
     is_broken: Arc<AtomicBool>,
 }
 
 impl Snapshot {
-    pub(super) fn of(
-        database: &impl ReadableDatabase,
-        is_broken: Arc<AtomicBool>,
-    ) -> anyhow::Result<Self> {
-        Ok(Self {
-            table: database.begin_read()?.open_table(ROWS)?,
-            poison: OnceCell::new(),
-            is_broken,
-        })
+    pub(super) fn new(view: View, is_broken: Arc<AtomicBool>) -> Self {
+        Self { view, poison: OnceCell::new(), is_broken }
     }
 
     /// What `read` returns, if it can be trusted: all its reads worked, and it did not panic.
@@ -49,14 +64,22 @@ impl Snapshot {
 
 impl Rows for Snapshot {
     fn get(&self, key: &[u8]) -> Option<Vec<u8>> {
-        Some(self.or_poison(self.table.get(key))??.value().into())
+        match self.view.layers.iter().rev().find_map(|layer| layer.get(key)) {
+            Some(recent) => recent.clone(),
+            None => Some(self.or_poison(self.view.table.get(key))??.value().into()),
+        }
     }
 
     fn scan(&self, keys: Range<Key>, direction: Direction) -> Scan<'_> {
-        let range = self.or_poison(self.table.range(&keys.start[..]..&keys.end[..]));
+        let range = self.or_poison(self.view.table.range(&keys.start[..]..&keys.end[..]));
         let rows = range.into_iter().flat_map(move |range| directed(range, direction));
         let rows = rows.map_while(|row| self.or_poison(row));
-        Box::new(rows.map(|(key, value)| (key.value().into(), value.value().into())))
+        let folded: Scan =
+            Box::new(rows.map(|(key, value)| (key.value().into(), value.value().into())));
+        self.view
+            .layers
+            .iter()
+            .fold(folded, |below, layer| overlaid(layer, &keys, below, direction))
     }
 
     fn poison(&self, cause: String) {

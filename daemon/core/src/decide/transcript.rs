@@ -3,11 +3,14 @@
 use rouse_protocol::{Decision, MessageUpdate, NodeKind, NodeUpdate, Payload, Role, Status, Usage};
 
 use crate::effect::Turn;
-use crate::model::{Item, Message, Node};
+use crate::model::{Item, Message, Node, head};
 use crate::open::{Streaming, Transcript};
 use crate::report::{Activity, Stream, ToolCall};
 use crate::rows::key::{self, Owned};
 use crate::{Step, ThreadNo};
+
+/// Streamed text is kept in rows of this size, each of which just fills a page of the store.
+const PART_BYTES: usize = 4000;
 
 impl Step<'_> {
     pub(super) fn record(&mut self, no: ThreadNo, turn: Turn, activity: Activity) {
@@ -72,10 +75,10 @@ impl Step<'_> {
         if stream == Stream::ToolOutput && !self.open(no).transcript.streams.contains_key(&key) {
             self.tool_call(no, run, ToolCall { id: key.1.clone(), ..ToolCall::default() });
         }
-        let item = if let Some(streaming) = self.open(no).transcript.streams.get_mut(&key) {
-            streaming.parts += 1;
-            let streaming = *streaming;
-            self.append(no, run, stream, streaming, text);
+        let item = if let Some(&streaming) = self.open(no).transcript.streams.get(&key) {
+            let extended = self.extend(no, run, streaming, &text);
+            self.open(no).transcript.streams.insert(key, extended);
+            self.announce_text(no, run, stream, streaming.item, text);
             streaming.item
         } else {
             let first = match stream {
@@ -93,10 +96,28 @@ impl Step<'_> {
         }
     }
 
-    fn append(&mut self, no: ThreadNo, run: u32, stream: Stream, to: Streaming, append: String) {
-        let Streaming { item, parts } = to;
-        self.batch
-            .put_bytes(key::owned(no, Owned::Item, &[run, item, parts]), append.clone().into());
+    fn extend(
+        &mut self,
+        no: ThreadNo,
+        run: u32,
+        streaming: Streaming,
+        mut text: &str,
+    ) -> Streaming {
+        let (item, mut parts) = (streaming.item, streaming.parts.max(1));
+        let key = |part| key::owned(no, Owned::Item, &[run, item, part]);
+        let mut row = self.archive().bytes(&key(parts));
+        loop {
+            let (fits, rest) = text.split_at(head(text, PART_BYTES - row.len()).len());
+            row.extend(fits.as_bytes());
+            self.batch.put_bytes(key(parts), std::mem::take(&mut row));
+            if rest.is_empty() {
+                return Streaming { item, parts };
+            }
+            (text, parts) = (rest, parts + 1);
+        }
+    }
+
+    fn announce_text(&mut self, no: ThreadNo, run: u32, stream: Stream, item: u32, append: String) {
         let run_id = no.run_id(run);
         let payload = if stream == Stream::Message {
             let id = no.message_id(run, item);

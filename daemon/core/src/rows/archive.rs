@@ -134,6 +134,10 @@ impl<'a> Archive<'a> {
         text.head.clone() + &String::from_utf8_lossy(&tail.unwrap_or_default())
     }
 
+    pub(crate) fn bytes(self, key: &[u8]) -> Vec<u8> {
+        self.0.get(key).unwrap_or_default()
+    }
+
     pub(crate) fn has(self, key: &[u8]) -> bool {
         self.0.get(key).is_some()
     }

@@ -76,27 +76,38 @@ impl<'a> Overlay<'a> {
         if keys.is_empty() {
             return Box::new(std::iter::empty());
         }
-        let mut changes = directed(self.changes.range(keys.clone()), direction).peekable();
-        let mut below = self.below.scan(keys, direction).peekable();
-        Box::new(std::iter::from_fn(move || {
-            loop {
-                let order = match (changes.peek(), below.peek()) {
-                    (None, _) => Ordering::Greater,
-                    (_, None) => Ordering::Less,
-                    (Some((a, _)), Some((b, _))) if direction == Direction::Forwards => (*a).cmp(b),
-                    (Some((a, _)), Some((b, _))) => b.cmp(a),
-                };
-                match order {
-                    Ordering::Greater => return below.next(),
-                    Ordering::Equal => drop(below.next()),
-                    Ordering::Less => {}
-                }
-                if let (key, Some(value)) = changes.next()? {
-                    return Some((key.clone(), value.clone()));
-                }
-            }
-        }))
+        overlaid(self.changes, &keys, self.below.scan(keys.clone(), direction), direction)
     }
+}
+
+/// `below`, which is a scan of those `keys`, with `changes` made to it.
+pub fn overlaid<'a>(
+    changes: &'a Changes,
+    keys: &Range<Key>,
+    below: Scan<'a>,
+    direction: Direction,
+) -> Scan<'a> {
+    let mut changes =
+        directed(changes.range::<Key, _>(&keys.start..&keys.end), direction).peekable();
+    let mut below = below.peekable();
+    Box::new(std::iter::from_fn(move || {
+        loop {
+            let order = match (changes.peek(), below.peek()) {
+                (None, _) => Ordering::Greater,
+                (_, None) => Ordering::Less,
+                (Some((a, _)), Some((b, _))) if direction == Direction::Forwards => (*a).cmp(b),
+                (Some((a, _)), Some((b, _))) => b.cmp(a),
+            };
+            match order {
+                Ordering::Greater => return below.next(),
+                Ordering::Equal => drop(below.next()),
+                Ordering::Less => {}
+            }
+            if let (key, Some(value)) = changes.next()? {
+                return Some((key.clone(), value.clone()));
+            }
+        }
+    }))
 }
 
 impl Rows for Overlay<'_> {

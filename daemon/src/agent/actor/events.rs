@@ -35,7 +35,9 @@ impl Actor {
             (Ok(()), Some(crash)) => Outcome::Vanished(crash),
             (Ok(()), None) => return,
         };
-        if let Outcome::Failed(why) | Outcome::Vanished(why) = &outcome {
+        if let Outcome::Failed(why) | Outcome::Vanished(why) = &outcome
+            && (self.turn.is_some() || self.next.is_some() || why.class == FailureClass::Plugin)
+        {
             tracing::info!("the agent of thread {} has ended: {:?}", self.no, why.message);
         }
         self.fail(outcome).await;
