@@ -20,6 +20,8 @@ mod lines;
 pub mod listing;
 #[path = "../../policies/rules/src/paths.rs"]
 mod paths;
+#[path = "../../daemon/src/store/record.rs"]
+mod record;
 #[path = "../../daemon/src/agent/repair.rs"]
 mod repair;
 #[path = "../../daemon/src/cli/text.rs"]

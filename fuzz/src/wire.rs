@@ -13,7 +13,7 @@ use tokio::io::{AsyncRead, ReadBuf};
 
 use crate::lines::{Line, Lines};
 use crate::repair::repair;
-use crate::{frame, listing};
+use crate::{frame, listing, record};
 
 #[rustfmt::skip]
 pub const PIECES: &[&str] = &[
@@ -29,10 +29,20 @@ pub fn check(input: &[u8]) {
     every_call_can_be_answered(input);
     a_page_numbers_its_lines(input);
     a_listing_loses_no_byte(input);
+    a_journal_gives_back_its_records_and_no_others(input);
     if let Ok(id) = str::from_utf8(input) {
         assert!(ids::parse_run(id).is_none_or(|(thread, run)| thread.run_id(run) == id));
         assert!(ids::parse_task(id).is_none_or(|(thread, task)| thread.task_id(task) == id));
     }
+}
+
+fn a_journal_gives_back_its_records_and_no_others(input: &[u8]) {
+    let rows = input.split(|&byte| byte == b',').map(|row| row.split_at(row.len() / 2));
+    let changes =
+        rows.map(|(key, value)| (key.into(), (value.len() != 1).then(|| value.into()))).collect();
+    let written = record::encode(&changes, 1, 0);
+    assert_eq!(written.len(), record::encoded_len(&changes));
+    assert_eq!(record::replay(&[&written, input].concat(), 1).unwrap(), (changes, written.len()));
 }
 
 /// Gives a few bytes at a time, and is not ready before each.

@@ -34,7 +34,7 @@ fn read(rouse: &Rouse, file: &str) -> String {
 fn the_unit_passes_systemds_own_check_wherever_rouse_is() {
     let rouse = Rouse::unstarted();
     let analyze = which::which("systemd-analyze").expect("`systemd-analyze` on the PATH");
-    for folder in ["plain", "100% odd", "Bob's $HOME"] {
+    for folder in ["plain", "100% odd", "it's $HOME"] {
         let dir = rouse.root().join(folder);
         fs::create_dir(&dir).unwrap();
         let program = dir.join("rouse");

@@ -20,7 +20,9 @@ fn a_backup_of_a_running_daemon_can_be_restored() {
     rouse.typed("delete job --yes").ok();
 
     rouse.typed("daemon stop").ok();
-    fs::rename(rouse.files().store(), rouse.root().join("state.redb.old")).unwrap();
+    for name in ["state.redb", "state.redb.journal"] {
+        fs::rename(rouse.home().join(name), rouse.root().join(name)).unwrap();
+    }
     fs::copy(backup, rouse.files().store()).unwrap();
     rouse.typed("daemon start").ok();
 

@@ -73,6 +73,11 @@ pub fn merge(target: &Target, cx: &Context) -> Outcome {
 
 pub fn path(target: &Target, cx: &Context) -> Outcome {
     let (_, thread) = target.find(cx)?;
+    if thread.archived_at.is_some() && !std::path::Path::new(&thread.cwd).is_dir() {
+        let problem =
+            Exit::Refused.because(format!("{} is archived, and its folder is gone", thread.name));
+        return Err(problem.hint(format!("`rouse unarchive {}` brings it back", thread.id)).into());
+    }
     match cx.json {
         true => out::json(&thread)?,
         false => out::line(clean(&thread.cwd))?,

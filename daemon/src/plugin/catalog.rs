@@ -57,7 +57,7 @@ impl Catalog {
                     .hint(format!("Fix {}.", slot.draft.path().display()))
             }
             None => refusal(format!("There is no {kind} policy `{name:.80}`."))
-                .hint(format!("To get one, {}.", choices(shelf, kind))),
+                .hint(format!("To go on, {}.", choices(shelf, kind))),
         })
     }
 

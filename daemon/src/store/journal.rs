@@ -2,25 +2,18 @@
 //!
 //! A commit to redb that can be reopened quickly after a crash takes two syncs, and saves a map of
 //! the whole file. So the journal gathers commits, and they are folded into redb together.
-//!
-//! A record is a checksum, a length and the changes. The checksum covers the record's offset and
-//! the epoch, which each fold draws anew and saves in redb. So what is left in the file from before
-//! a fold, or from another store, is never taken for a record.
 
 use std::sync::Arc;
 
-use anyhow::ensure;
 use redb::StorageBackend;
 use rouse_core::rows::Changes;
+
+use super::record::{encode, encoded_len, replay};
 
 /// Small enough to replay at start-up, and to fold without a pause that anyone would notice.
 pub const CAPACITY: usize = 1 << 20;
 /// The file grows by this much, since a sync costs more when its length has changed.
 const GROWTH: usize = 128 << 10;
-
-const CHECKSUM_BYTES: usize = 16;
-/// In place of a value's length.
-const REMOVED: u32 = u32::MAX;
 
 pub struct Journal {
     file: Arc<dyn StorageBackend>,
@@ -51,9 +44,7 @@ impl Journal {
 
     /// Returns false, and writes nothing, if they don't fit.
     pub fn append(&mut self, changes: &Changes) -> anyhow::Result<bool> {
-        let sizes =
-            changes.iter().map(|(key, value)| 8 + key.len() + value.as_ref().map_or(0, Vec::len));
-        let end = self.end + CHECKSUM_BYTES + 4 + sizes.sum::<usize>();
+        let end = self.end + encoded_len(changes);
         if end > self.capacity {
             return Ok(false);
         }
@@ -78,105 +69,5 @@ impl Journal {
     pub fn discard(&mut self) -> anyhow::Result<()> {
         self.length = 0;
         Ok(self.file.set_len(0)?)
-    }
-}
-
-pub fn encode(changes: &Changes, epoch: u128, offset: usize) -> Vec<u8> {
-    let mut record = vec![0; CHECKSUM_BYTES + 4];
-    for piece in changes.iter().flat_map(|(key, value)| [Some(key), value.as_ref()]) {
-        record.extend(piece.map_or(REMOVED, |piece| piece.len() as u32).to_le_bytes());
-        record.extend(piece.map_or(&[][..], Vec::as_slice));
-    }
-    let (head, body) = record.split_at_mut(CHECKSUM_BYTES + 4);
-    head[..CHECKSUM_BYTES].copy_from_slice(&checksum(body, epoch, offset));
-    head[CHECKSUM_BYTES..].copy_from_slice(&(body.len() as u32).to_le_bytes());
-    record
-}
-
-/// The sum of the records in `bytes`, and where they end.
-pub fn replay(bytes: &[u8], epoch: u128) -> anyhow::Result<(Changes, usize)> {
-    let (mut changes, mut at) = (Changes::new(), 0);
-    while let Some((mut body, end, is_sound)) = record(bytes, epoch, at) {
-        if !is_sound {
-            // A crash can tear the last record, which was never acknowledged, but no other.
-            let is_last = !record(bytes, epoch, end).is_some_and(|(.., is_sound)| is_sound);
-            ensure!(is_last, "its journal is damaged at byte {at}");
-            break;
-        }
-        while let Some((Some(key), value)) = piece(&mut body).zip(piece(&mut body)) {
-            changes.insert(key.into(), value.map(Vec::from));
-        }
-        at = end;
-    }
-    Ok((changes, at))
-}
-
-/// The body of what may be a record, where it ends, and whether it is one.
-fn record(bytes: &[u8], epoch: u128, at: usize) -> Option<(&[u8], usize, bool)> {
-    let (sum, mut rest) = bytes[at..].split_first_chunk()?;
-    let body = piece(&mut rest)??;
-    Some((body, bytes.len() - rest.len(), *sum == checksum(body, epoch, at)))
-}
-
-/// Takes a length and that many bytes. The inner `None` is a removed value.
-fn piece<'a>(bytes: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
-    match u32::from_le_bytes(*bytes.split_off(..4)?.first_chunk()?) {
-        REMOVED => Some(None),
-        length => bytes.split_off(..length as usize).map(Some),
-    }
-}
-
-fn checksum(body: &[u8], epoch: u128, offset: usize) -> [u8; CHECKSUM_BYTES] {
-    let (mut hasher, mut sum) = (blake3::Hasher::new(), [0; CHECKSUM_BYTES]);
-    hasher.update(body).update(&epoch.to_le_bytes()).update(&(offset as u64).to_le_bytes());
-    hasher.finalize_xof().fill(&mut sum);
-    sum
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// Three records, where each ends, and the sum of the changes up to each.
-    fn written(dice: &mut fastrand::Rng) -> (Vec<u8>, Vec<(Changes, usize)>) {
-        let (mut bytes, mut sums) = (Vec::new(), vec![(Changes::new(), 0)]);
-        for _ in 0..3 {
-            let mut change = |_| {
-                (
-                    vec![dice.u8(..4); dice.usize(1..3)],
-                    dice.bool().then(|| vec![dice.u8(..); dice.usize(..9)]),
-                )
-            };
-            let changes: Changes = (0..3).map(&mut change).collect();
-            bytes.extend(encode(&changes, 7, bytes.len()));
-            let mut sum = sums.last().unwrap().0.clone();
-            sum.extend(changes);
-            sums.push((sum, bytes.len()));
-        }
-        (bytes, sums)
-    }
-
-    #[test]
-    fn a_journal_that_is_torn_anywhere_gives_its_whole_records() {
-        let mut dice = fastrand::Rng::with_seed(1);
-        for _ in 0..20 {
-            let (bytes, sums) = written(&mut dice);
-            for cut in 0..=bytes.len() {
-                let whole = sums.iter().rfind(|(_, end)| *end <= cut).unwrap();
-                assert_eq!(replay(&bytes[..cut], 7).unwrap(), *whole);
-            }
-            let leftovers = [&bytes[..], &bytes[..]].concat();
-            assert_eq!(replay(&leftovers, 7).unwrap(), sums[3]);
-            assert_eq!(replay(&bytes, 8).unwrap(), sums[0]);
-        }
-    }
-
-    #[test]
-    fn damage_before_the_last_record_is_an_error() {
-        let (mut bytes, sums) = written(&mut fastrand::Rng::with_seed(2));
-        bytes[sums[3].1 - 1] ^= 1;
-        assert_eq!(replay(&bytes, 7).unwrap(), sums[2]);
-        bytes[sums[1].1 - 1] ^= 1;
-        assert_eq!(replay(&bytes, 7).unwrap_err().to_string(), "its journal is damaged at byte 0");
     }
 }

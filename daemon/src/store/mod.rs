@@ -3,7 +3,8 @@
 
 mod backup;
 mod files;
-pub mod journal;
+mod journal;
+mod record;
 mod rehearsal;
 mod snapshot;
 mod tree;

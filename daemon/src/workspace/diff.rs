@@ -18,8 +18,19 @@ const TIME_LIMIT: Duration = Duration::from_secs(60);
 const PATCH_LIMIT: usize = 2 << 20;
 
 impl Workspaces {
-    /// Changes nothing, so it waits for no other operation.
+    /// Changes nothing, so as a rule it waits for no other operation.
     pub async fn diff(&self, place: &Place, run: Option<u32>) -> Result<Diff> {
+        match self.compare(place, run).await {
+            // An archive may have removed the worktree under it.
+            Err(failure) if failure.code == RefusalCode::GitFailed && place.worktree.is_some() => {
+                let _thread = tokio::time::timeout(TIME_LIMIT, self.threads.lock(&place.key)).await;
+                self.compare(place, run).await
+            }
+            result => result,
+        }
+    }
+
+    async fn compare(&self, place: &Place, run: Option<u32>) -> Result<Diff> {
         let git = place.repository()?;
         let compare = async {
             let refs = Refs::load(&git, place).await?;

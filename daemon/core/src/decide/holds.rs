@@ -165,7 +165,11 @@ impl Step<'_> {
             self.open(root);
             let [thread, root] = [no, root].map(|no| &self.core.threads[&no].thread);
             let (summary, hint) = hold_sentence(thread, root, hold, failure.as_ref());
-            self.notify(no, Occasion::Held, format!("{summary} To go on: {hint}"));
+            self.notify(
+                no,
+                Occasion::Held,
+                format!("{}. To go on: {hint}", summary.trim_end_matches('.')),
+            );
         }
     }
 

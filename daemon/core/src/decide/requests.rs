@@ -10,7 +10,7 @@ use rouse_protocol::{
 use super::{Result, check_size, invalid};
 use crate::effect::{Answer, Instruction, Occasion, Turn};
 use crate::model::{Item, Request};
-use crate::policy::{self, Approval};
+use crate::policy::{self, Approval, Fault};
 use crate::{Step, ThreadNo, ids, report};
 
 /// In one turn. Further ones are declined.
@@ -69,8 +69,16 @@ impl Step<'_> {
             paths: request.paths.clone(),
         };
         let verdict = self.world.policies.approve(&call, &seen);
-        let verdict =
-            verdict.map_err(|why| self.policy_failed(no, PluginKind::Approval, call, why));
+        let verdict = verdict.map_err(|why| {
+            if let Fault::Failed(cause) = &why {
+                self.add_notice(
+                    no,
+                    run,
+                    format!("The approval policy `{}` failed: {cause}", call.policy),
+                );
+            }
+            self.policy_failed(no, PluginKind::Approval, call, why);
+        });
         let by_mode = format!("the mode is {mode}");
         match (verdict, request.kind, mode) {
             (Ok(denied @ Approval::Deny(_)), ..) => denied,
