@@ -72,15 +72,18 @@ fn an_agent_delegates_once_for_each_request_id_and_is_woken() {
         "runtimeMode": "read-only", "clientRequestId": "1",
     });
     let made = turn.tool("delegate_task", input.clone()).unwrap();
-    assert_eq!(turn.tool("delegate_task", input.clone()).unwrap()["taskId"], made["taskId"]);
     let task = lead.task(text(&made["taskId"]));
     assert_eq!((&made["childThreadId"], lead.view().tasks.len()), (&json!(task.child().id), 1));
     assert_eq!(task.child().view().thread.runtime_mode, RuntimeMode::ReadOnly);
 
     let (_, stranger) = rouse.thread().begin("another tree");
-    assert_ne!(stranger.tool("delegate_task", input).unwrap()["taskId"], made["taskId"]);
+    assert_ne!(stranger.tool("delegate_task", input.clone()).unwrap()["taskId"], made["taskId"]);
     turn.finish("delegated");
-    assert!(task.wake().text.ends_with("(echo) [completed]:\nsay this"));
+    let wake = task.wake();
+    assert!(wake.text.ends_with("(echo) [completed]:\nsay this"));
+    let again = wake.tool("delegate_task", input).unwrap();
+    assert_eq!((&again["taskId"], &again["result"]), (&made["taskId"], &json!("say this")));
+    assert_eq!(lead.view().tasks.len(), 1);
 }
 
 #[test]

@@ -27,6 +27,15 @@ fn an_agent_that_exits_in_mid_turn_fails_the_run_and_the_next_one_resumes() {
 }
 
 #[test]
+fn an_agent_that_has_called_a_tool_is_not_given_its_prompt_again() {
+    let rouse = Rouse::start();
+    let (run, turn) = rouse.thread().begin("job");
+    turn.tool("capabilities", serde_json::json!({})).unwrap();
+    turn.agent.exit();
+    assert_eq!((run.await_failure().class, run.attempts().len()), (FailureClass::Crashed, 1));
+}
+
+#[test]
 fn an_agent_that_exits_with_no_sign_of_the_prompt_gets_three_attempts() {
     let rouse = Rouse::start();
     let thread = rouse.thread();

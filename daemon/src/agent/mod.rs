@@ -38,6 +38,8 @@ struct Roll {
 
 enum Mail {
     Instruction(Instruction),
+    /// The agent has called one of Rouse's tools, so it has its prompt.
+    Sign,
     /// Too many are idle.
     Evict,
     /// Dropped once all earlier mail has been dealt with.
@@ -80,9 +82,12 @@ impl Agents {
         self.end(&threads)
     }
 
-    /// The thread whose live agent was given `token`.
-    pub fn holder_of(&self, token: &str) -> Option<ThreadNo> {
-        self.roll().tokens.get(&blake3::hash(token.as_bytes())).copied()
+    /// The thread whose live agent was given `token`, and is now calling a tool with it.
+    pub fn caller(&self, token: &str) -> Option<ThreadNo> {
+        let roll = self.roll();
+        let no = *roll.tokens.get(&blake3::hash(token.as_bytes()))?;
+        roll.send(no, Mail::Sign);
+        Some(no)
     }
 
     /// Ends the agents that have been idle longest, until no more than `limit` are.

@@ -51,7 +51,7 @@ impl Connection {
             CallTool::NAME => {
                 let mut hung_up = self.hung_up.clone();
                 later(params, async move |CallTool { token, name, arguments }| {
-                    let caller = daemon.agents.holder_of(&token).ok_or_else(tools::unauthorized)?;
+                    let caller = daemon.agents.caller(&token).ok_or_else(tools::unauthorized)?;
                     let gave_up = async move { drop(hung_up.changed().await) };
                     Ok(tools::call(&daemon, caller, &name, arguments, gave_up).await)
                 })

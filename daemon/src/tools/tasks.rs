@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rouse_core::model::{Task, Thread};
 use rouse_core::read::task_not_found;
-use rouse_core::{ThreadNo, ids};
+use rouse_core::{ThreadNo, Ticket, ids};
 use rouse_protocol::method::Diff;
 use rouse_protocol::{
     self as api, Command, Delegate, Isolation, ModelSelection, Refusal, RefusalCode, RuntimeMode,
@@ -71,12 +71,17 @@ impl Call<'_> {
         let wait_ms = (input.mode == Some(Mode::Wait))
             .then(|| input.timeout_ms.unwrap_or(MAX_WAIT_MS).min(MAX_WAIT_MS));
         let ticket = self.ticket(input.client_request_id)?;
+        let redeem = |ticket: &Ticket| self.daemon.glance(|reader| ticket.redeem(reader.archive));
+        let is_repeat = ticket.as_ref().map(redeem).transpose()?.flatten().is_some();
         let made = self.give(command, ticket, wait_ms.map(|ms| ms + WAIT_MARGIN_MS)).await?;
         let id = made.task_id.unwrap_or_default();
         let (owner, task) = self.task(&id)?;
-        let Some(wait_ms) = wait_ms else {
-            // Only a read brings a result, since that is what takes it out of its wake.
-            return Ok(described(task.view(owner.no, None)));
+        // As it was made: a result goes out only by a read, which takes it out of its wake.
+        let begun = described(Task { finish: None, ..task.clone() }.view(owner.no, None));
+        let wait_ms = match wait_ms {
+            Some(wait_ms) => wait_ms,
+            None if is_repeat => return self.read_task(id, self.caller.active).await,
+            None => return Ok(begun),
         };
 
         let has_finished = tokio::select! {
@@ -89,7 +94,7 @@ impl Call<'_> {
         }
         let (no, number) = (owner.no, task.no);
         self.daemon.engine.tell(move |step| step.stop_waiting(no, number)).await;
-        let mut output = described(task.view(no, None));
+        let mut output = begun;
         output["waitTimedOut"] = true.into();
         Ok(output)
     }

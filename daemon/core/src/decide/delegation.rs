@@ -236,11 +236,16 @@ impl Step<'_> {
             && open.active().is_some_and(|run| {
                 run.is_under_way() && run.restart.is_empty() && during.is_none_or(|no| no == run.no)
             });
-        if no == reader && is_live && task.is_owed() {
-            let run = self.active(no);
-            self.leave_queued_wake(no, task.no);
-            self.set_delivery(no, task.no, Delivery::Read(run));
-            task = self.task(no, task.no).clone();
+        if no == reader && is_live && (task.is_owed() || task.delivery == Some(Delivery::Delivered))
+        {
+            let (run, number) = (self.active(no), task.no);
+            // One that has been delivered is never owed again, however this run ends.
+            let read =
+                if task.is_owed() { Delivery::Read(run) } else { Delivery::Acknowledged(run) };
+            self.open(no).tasks.insert(number, task);
+            self.leave_queued_wake(no, number);
+            self.set_delivery(no, number, read);
+            task = self.task(no, number).clone();
         }
         Ok(task.view(no, self.archive().result(no, &task)))
     }

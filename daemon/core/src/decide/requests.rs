@@ -57,7 +57,7 @@ impl Step<'_> {
     fn rule_on(&mut self, no: ThreadNo, run: u32, request: &report::Request) -> Approval {
         let open = &self.core.threads[&no];
         let mode = open.runs[&run].mode.min(open.thread.mode);
-        let chosen = &open.thread.policies.approval;
+        let chosen = &open.runs[&run].approval;
         let call =
             policy::Call { mode, ..open.call(chosen, &self.core.rules.approval, self.world.now) };
         let is_inside = |path: &String| Path::new(path).starts_with(&call.cwd);

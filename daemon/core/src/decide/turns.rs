@@ -64,8 +64,9 @@ impl Step<'_> {
         thread.runs_started += 1;
         thread.messages_since_wake = if is_wake { 0 } else { thread.messages_since_wake + 1 };
         let (root, turn, mode) = (thread.root(), thread.runs_started, thread.mode);
+        let approval = thread.policies.approval.clone();
         let run = self.run_mut(no, run);
-        (run.turn, run.mode, run.started_at) = (turn, mode, Some(now));
+        (run.turn, run.mode, run.approval, run.started_at) = (turn, mode, approval, Some(now));
         if !self.thread(root).at_work {
             self.thread_mut(root).at_work = true;
         }

@@ -223,8 +223,11 @@ impl Step<'_> {
     }
 
     pub(super) fn close_cohorts(&mut self, no: ThreadNo, disposition: Disposition) {
-        // Only a task that was added since the last time can have opened a cohort.
         let thread = self.thread_mut(no);
+        if thread.closed_as.replace(disposition) != Some(disposition) {
+            thread.tasks_closed = 0;
+        }
+        // Only a task that was added since the last time can have opened a cohort.
         let since = std::mem::replace(&mut thread.tasks_closed, thread.tasks_made) + 1..u32::MAX;
         let done = self.archive().all::<Task>(no, Owned::ClosedTask, since, Direction::Forwards);
         let mut cohorts: BTreeSet<u32> = done.map(|task| task.run).collect();

@@ -37,6 +37,8 @@ stored! {
 
         /// The mode that its attempt began with. Widening the thread's waits for the next turn.
         mode: RuntimeMode,
+        /// The thread's own approval policy when it started.
+        approval: Option<String>,
         /// The messages that make the prompt, if not just its own.
         prompt: Vec<u32>,
         /// The messages to begin a new attempt with, once this one has ended.

@@ -44,7 +44,7 @@ pub enum Delivery {
     /// This run, which is still active, read it with a tool.
     Read(u32),
     Delivered,
-    /// This run read it, and ended well.
+    /// This run read it, and it will not be owed again.
     Acknowledged(u32),
     Disposed,
 }

@@ -1,4 +1,4 @@
-use rouse_protocol::{HoldReason, PolicyChoice, RuntimeMode, Settled};
+use rouse_protocol::{Disposition, HoldReason, PolicyChoice, RuntimeMode, Settled};
 
 use crate::ThreadNo;
 
@@ -52,8 +52,9 @@ stored! {
         runs_started: u32,
         tasks_made: u32,
         children_made: u32,
-        /// The cohorts of the tasks up to this one have been closed.
+        /// The cohorts of the tasks up to this one have been closed, and how.
         tasks_closed: u32,
+        closed_as: Option<Disposition>,
         active: Option<u32>,
         /// The last run that started and has ended.
         last_ended: Option<u32>,

@@ -229,3 +229,25 @@ fn a_cancelled_task_does_not_swallow_the_answer_to_a_message_that_is_resumed() {
     story.finish(task.child, "an answer");
     assert!(story.last_heard(lead).ends_with("an answer"));
 }
+
+#[test]
+fn reading_a_delivered_result_acknowledges_it_for_good() {
+    let mut story = Story::new();
+    let QueuedWake { lead, a, .. } = story.queued_wake();
+    story.finish(lead, "no longer busy");
+    story.finish(lead, "noted");
+    story.send(lead, "look again");
+    story.read(lead, &a);
+    story.fail(lead);
+    assert_eq!((story.delivery(&a), story.queue(lead).len()), (Some(Acknowledged), 0));
+}
+
+#[test]
+fn settling_disposes_of_cohorts_that_a_stop_had_closed() {
+    let mut story = Story::new();
+    let QueuedWake { lead, origin, .. } = story.queued_wake();
+    story.tell(lead, "thread.stop");
+    assert_eq!(story.cohort(&origin).0, Disposition::Stopped);
+    story.tell(lead, "thread.settle");
+    assert_eq!(story.cohort(&origin).0, Disposition::Disposed);
+}

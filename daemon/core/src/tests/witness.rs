@@ -229,6 +229,7 @@ impl Witness {
         }
         match (before.as_ref().and_then(state), now) {
             (before, now) if before == now => {}
+            (Some(DeliveryState::Delivered), Some(DeliveryState::Acknowledged)) => {}
             (Some(last @ (DeliveryState::Delivered | DeliveryState::Disposed)), _) => {
                 panic!("task {id} was {last}, and is {now:?}");
             }

@@ -140,6 +140,7 @@ impl Actor {
     async fn read(&mut self, mail: Mail) {
         let instruction = match mail {
             Mail::Instruction(instruction) => instruction,
+            Mail::Sign => return self.turn.iter_mut().for_each(|turn| turn.is_taken = true),
             Mail::Evict if self.is_evictable() => return self.end_agent(true).await,
             Mail::Evict | Mail::Marker(_) => return,
         };
