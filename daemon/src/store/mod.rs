@@ -29,7 +29,7 @@ pub use self::snapshot::Snapshot;
 use self::tree::TooNew;
 
 /// The system's page cache does the rest.
-const CACHE_BYTES: usize = 2 << 20;
+const CACHE_BYTES: usize = 8 << 20;
 /// Every page of a store up to this size is verified at start-up. Of a larger one only the open
 /// work is read, so that start-up does not grow with history.
 const VERIFIED_BYTES: u64 = 8 << 20;

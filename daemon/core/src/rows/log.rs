@@ -53,9 +53,11 @@ pub struct Page {
 
 impl Page {
     pub fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
-        let lines: Vec<&[u8]> = self.lines.split(|&byte| byte == b'\n').collect();
-        let first = (self.last + 1).saturating_sub(lines.len() as u64);
-        lines.into_iter().zip(first..).map(|(line, sequence)| {
+        // Each subscriber does this for each commit.
+        let ends = || memchr::memchr_iter(b'\n', &self.lines);
+        let (first, mut start) = (self.last.saturating_sub(ends().count() as u64), 0);
+        ends().chain([self.lines.len()]).zip(first..).map(move |(end, sequence)| {
+            let line = &self.lines[std::mem::replace(&mut start, end + 1)..end];
             let space = line.iter().position(|&byte| byte == b' ').unwrap_or(0);
             let thread = str::from_utf8(&line[..space]).ok().and_then(|no| no.parse().ok());
             let json = line.get(space + 1..).unwrap_or_default();

@@ -23,6 +23,9 @@ use crate::plugin::wit;
 
 mod events;
 
+/// An agent counts as idle only after this, since a client often answers a turn with the next.
+const PAUSE: Duration = Duration::from_millis(100);
+
 struct Actor {
     daemon: Arc<Daemon>,
     no: ThreadNo,
@@ -33,7 +36,15 @@ struct Actor {
     /// For the plugin, in order.
     inputs: VecDeque<wit::Input>,
     outbox: Outbox,
-    is_idle: bool,
+    idleness: Idleness,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Idleness {
+    Busy,
+    /// It counts as idle from then on.
+    Pausing(Instant),
+    Idle,
 }
 
 struct Agent {
@@ -63,8 +74,16 @@ enum Stage {
 
 pub async fn run(daemon: Arc<Daemon>, no: ThreadNo, mut mailbox: mpsc::UnboundedReceiver<Mail>) {
     let (inputs, outbox) = (VecDeque::new(), Outbox::new());
-    let mut actor =
-        Actor { daemon, no, agent: None, next: None, turn: None, inputs, outbox, is_idle: false };
+    let mut actor = Actor {
+        daemon,
+        no,
+        agent: None,
+        next: None,
+        turn: None,
+        inputs,
+        outbox,
+        idleness: Idleness::Busy,
+    };
     loop {
         actor.catch_up().await;
         if actor.agent.is_none()
@@ -73,8 +92,9 @@ pub async fn run(daemon: Arc<Daemon>, no: ThreadNo, mut mailbox: mpsc::Unbounded
         {
             return actor.note_idleness(false);
         }
-        actor.note_idleness(actor.is_evictable() && mailbox.is_empty());
-        let alarm = actor.deadline().into_iter().chain(actor.outbox.due()).min();
+        actor.note_idleness(actor.is_evictable());
+        let pause = if let Idleness::Pausing(until) = actor.idleness { Some(until) } else { None };
+        let alarm = [actor.deadline(), actor.outbox.due(), pause].into_iter().flatten().min();
         let Actor { agent, next, .. } = &mut actor;
         tokio::select! {
             biased;
@@ -377,7 +397,15 @@ impl Actor {
     }
 
     fn note_idleness(&mut self, is_idle: bool) {
-        if std::mem::replace(&mut self.is_idle, is_idle) != is_idle {
+        let was_idle = self.idleness == Idleness::Idle;
+        self.idleness = match self.idleness {
+            _ if !is_idle => Idleness::Busy,
+            Idleness::Busy => Idleness::Pausing(Instant::now() + PAUSE),
+            Idleness::Pausing(until) if until <= Instant::now() => Idleness::Idle,
+            same => same,
+        };
+        let is_idle = self.idleness == Idleness::Idle;
+        if is_idle != was_idle {
             self.daemon.agents.set_idle(self.no, is_idle);
             self.daemon.agents.keep_warm(self.daemon.limits().max_idle_agents);
         }
