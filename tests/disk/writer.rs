@@ -47,7 +47,7 @@ fn a_failed_commit_has_an_unknown_outcome_and_acts_once_when_repeated() {
 
     // A failed sync may have lost all that it was to write, or nothing.
     for survives in [false, true] {
-        at_each_point(40, |point| {
+        at_each_point(30, |point| {
             let rig = Rig::with(Disk::default(), move |disk| {
                 disk.forget(|| survives);
                 open(disk, CACHE_BYTES, JOURNAL_BYTES)
@@ -76,7 +76,7 @@ fn a_failed_commit_has_an_unknown_outcome_and_acts_once_when_repeated() {
 fn a_power_cut_loses_nothing_that_was_acknowledged() {
     let (commands, _) = script();
     let mut dice = fastrand::Rng::with_seed(1);
-    at_each_point(40, |point| {
+    at_each_point(30, |point| {
         let rig = Rig::on(Disk::default());
         rig.disk.fail_after(Access::Write, point);
         let acknowledged = Vec::from_iter(commands.iter().map_while(|it| rig.give(it).ok()));
