@@ -28,6 +28,8 @@ pub struct Witness {
     orders: Vec<Command>,
     /// Tasks whose results someone has asked to withhold.
     withheld: BTreeSet<String>,
+    /// Those that were read after they had been delivered, and so are never owed again.
+    reread: BTreeSet<String>,
     /// Results, by task id, and messages, by their `<mark>`, that an agent has ever been given.
     ever_heard: BTreeSet<String>,
     /// Those that it has been given in its live turn.
@@ -229,7 +231,9 @@ impl Witness {
         }
         match (before.as_ref().and_then(state), now) {
             (before, now) if before == now => {}
-            (Some(DeliveryState::Delivered), Some(DeliveryState::Acknowledged)) => {}
+            (Some(DeliveryState::Delivered), Some(DeliveryState::Acknowledged)) => {
+                self.reread.insert(id);
+            }
             (Some(last @ (DeliveryState::Delivered | DeliveryState::Disposed)), _) => {
                 panic!("task {id} was {last}, and is {now:?}");
             }
@@ -261,7 +265,7 @@ impl Witness {
             let is_settled = task.completion_delivery.as_ref().is_some_and(|it| {
                 let reading = it.observed_by_run_id.as_ref().and_then(status);
                 !matches!(it.state, DeliveryState::Pending | DeliveryState::Claimed)
-                    && reading != Some(Status::Failed)
+                    && (reading != Some(Status::Failed) || self.reread.contains(id))
             });
             let state = &task.completion_delivery;
             assert!(task.status.is_finished() && is_settled, "task {id} is left {state:?}");
