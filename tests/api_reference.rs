@@ -27,7 +27,7 @@ fn reference(document: &Value) -> String {
     };
     let mut page = String::new();
 
-    let tools = roused::tools::catalog::tools().into_iter();
+    let tools = rouse_protocol::tools::tools().into_iter();
     let tools = tools.map(|tool| [code(tool.name), fields(&tool.schema), tool.description.into()]);
     table(&mut page, "", ["Tool", "Input", "What the model is told"], tools);
 

@@ -3,7 +3,7 @@
 use std::fs;
 
 use rouse_protocol::{DeliveryState, RefusalCode, RuntimeMode, Status};
-use roused::plugin::{MAX_WASM_BYTES, toolchain};
+use rouse_wasm::{MAX_WASM_BYTES, toolchain};
 
 use crate::frozen_wit::fixtures::*;
 use crate::harness::{Rouse, Signal, Verdict, status_field, until_some};

@@ -8,6 +8,7 @@ mod api_reference;
 mod authoring;
 mod bad_plugins;
 mod cli;
+mod config_manual;
 mod contract;
 mod disk;
 mod faults;

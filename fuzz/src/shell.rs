@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use rouse_sdk::shell::{CommandLine, Prefix};
 
-use crate::paths::{Glob, Place};
+use rouse_policy_rules::paths::{Glob, Place};
 
 #[rustfmt::skip]
 pub const PIECES: &[&str] = &[

@@ -11,9 +11,11 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::io::{AsyncRead, ReadBuf};
 
-use crate::lines::{Line, Lines};
-use crate::repair::repair;
-use crate::{frame, listing, record};
+use rouse_os::lines::{Line, Lines};
+use rouse_os::repair::repair;
+use rouse_os::jsonrpc;
+use rouse_store::record;
+use rouse_workspace::listing;
 
 #[rustfmt::skip]
 pub const PIECES: &[&str] = &[
@@ -106,7 +108,7 @@ fn repair_spoils_nothing(input: &[u8]) {
 
 fn every_call_can_be_answered(input: &[u8]) {
     let value = serde_json::from_slice::<Value>(input);
-    let frame = match frame::parse(input) {
+    let frame = match jsonrpc::parse(input) {
         Ok(frame) => frame,
         Err(error) => return assert!(error.code != RpcError::PARSE || value.is_err()),
     };
@@ -122,7 +124,7 @@ fn every_call_can_be_answered(input: &[u8]) {
             }
         }
         let mut answer = Vec::new();
-        frame::write_answer(&mut answer, call.id.unwrap_or("0"), call.request.map(|_| "1".into()));
+        jsonrpc::write_answer(&mut answer, call.id.unwrap_or("0"), call.request.map(|_| "1".into()));
         assert!(serde_json::from_slice::<&RawValue>(&answer).is_ok() && !answer.contains(&b'\n'));
     }
 }

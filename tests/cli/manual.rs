@@ -1,7 +1,7 @@
 use std::fs;
 
 use clap::{Arg, Command, CommandFactory};
-use roused::cli::Cli;
+use roused::Cli;
 
 use super::assert_has;
 use crate::harness::Rouse;

@@ -4,7 +4,7 @@ use std::fs;
 
 use redb::{Database, TableDefinition};
 use rouse_core::rows::FORMAT;
-use roused::store::Store;
+use rouse_store::Store;
 
 use crate::harness::{Rouse, Signal};
 

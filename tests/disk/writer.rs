@@ -7,12 +7,12 @@ use rouse_core::effect::{Effect, Instruction, Turn};
 use rouse_core::policy::Policies;
 use rouse_core::read::Reader;
 use rouse_core::report::{Outcome, Report};
-use rouse_core::{Archive, Facts, Order, Rules, ThreadNo};
+use rouse_core::{CoreConfig, Resolved, ResolvedCommand, Tables, ThreadNo};
 use rouse_protocol::method::GetThreadProjection;
 use rouse_protocol::{Accepted, Refusal, RefusalCode};
-use roused::daemon::orders::ticket;
-use roused::engine::{Engine, Surroundings, Writer};
-use roused::store::{Files, Store};
+use rouse_store::{Files, Store};
+use roused::commands::ticket;
+use roused::engine::{Engine, Runtime, Writer};
 use serde_json::{Value, json};
 
 use super::backend::{Access, Disk};
@@ -86,7 +86,7 @@ fn a_power_cut_loses_nothing_that_was_acknowledged() {
             let rebooted = Rig::on(rig.disk.after_power_cut(|| dice.f32() < chance));
             for (command, result) in commands.iter().zip(&acknowledged) {
                 let ticket = ticket_for(command);
-                let receipt = rebooted.store.read(|rows| ticket.redeem(Archive::new(rows)));
+                let receipt = rebooted.store.read(|rows| ticket.lookup(Tables::new(rows)));
                 assert_eq!(receipt.unwrap().as_ref(), Some(result), "at {point}");
             }
             commands.iter().for_each(|command| drop(rebooted.give(command).unwrap()));
@@ -196,11 +196,11 @@ impl Rig {
     }
 
     fn give(&self, command: &Value) -> Result<Accepted, Refusal> {
-        let order = Order {
+        let order = ResolvedCommand {
             command: serde_json::from_value(command.clone()).unwrap(),
             ticket: Some(ticket_for(command)),
             agent: None,
-            facts: Ok(Facts { cwd: "/".into(), ..Facts::default() }),
+            facts: Ok(Resolved { cwd: "/".into(), ..Resolved::default() }),
         };
         block_on(self.engine.decide(|step| step.command(order)))
     }
@@ -221,8 +221,9 @@ impl Rig {
     /// The lead's messages, and how many tasks it has.
     fn messages(&self) -> Result<(Vec<String>, usize), Refusal> {
         let ask = GetThreadProjection { thread_id: "lead".into(), limit: None, cursor: None };
-        let view = (self.store)
-            .read(|rows| Reader::new(rows, 0).projection(&ask, &StandIns, &Rules::default()))?;
+        let view = (self.store).read(|rows| {
+            Reader::new(rows, 0).projection(&ask, &StandIns, &CoreConfig::default())
+        })?;
         Ok((view.messages.into_iter().map(|message| message.text).collect(), view.tasks.len()))
     }
 
@@ -230,7 +231,7 @@ impl Rig {
     fn assert_script_ran_once(&self) {
         assert_eq!(self.messages(), Ok((script().1, 1)));
         let snapshot = self.store.snapshot().unwrap();
-        let pages = Vec::from_iter(Archive::new(&snapshot).log_after(0));
+        let pages = Vec::from_iter(Tables::new(&snapshot).log_after(0));
         let sequences = pages.iter().flat_map(|page| page.entries()).map(|entry| entry.sequence);
         assert!(sequences.eq(1..=*self.engine.committed().borrow()), "the log has a gap");
     }
@@ -245,7 +246,7 @@ impl Drop for Rig {
 }
 
 /// The same command always has the same id.
-fn ticket_for(command: &Value) -> rouse_core::Ticket {
+fn ticket_for(command: &Value) -> rouse_core::IdempotencyKey {
     ticket(ticket(String::new(), command).digest, command)
 }
 
@@ -256,9 +257,9 @@ fn block_on<T>(future: impl Future<Output = T>) -> T {
 #[derive(Clone, Default)]
 struct Outside(Arc<Mutex<Vec<Effect>>>);
 
-impl Surroundings for Outside {
-    fn rules(&self) -> Rules {
-        Rules::default()
+impl Runtime for Outside {
+    fn rules(&self) -> CoreConfig {
+        CoreConfig::default()
     }
 
     fn policies(&self) -> impl Policies {

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use rouse_protocol::PolicyChoice;
 use rouse_protocol::method::{ListPlugins, Plugin};
-use roused::plugin::toolchain::{self, TARGET, Toolchain};
+use rouse_wasm::toolchain::{self, TARGET, Toolchain};
 
 use crate::harness::{Rouse, Thread, until_eq, until_some};
 

@@ -21,7 +21,7 @@ pub fn unique(prefix: &str) -> String {
 
 impl Rouse {
     fn connect(&self) -> io::Result<UnixStream> {
-        let socket = roused::socket::connect(&self.files().socket())?;
+        let socket = rouse_os::socket::connect(&self.files().socket())?;
         socket.set_read_timeout(Some(*PATIENCE))?;
         socket.set_write_timeout(Some(*PATIENCE))?;
         Ok(socket)

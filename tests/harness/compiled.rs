@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Once;
 use std::time::Duration;
 
-use roused::plugin::Loader;
+use rouse_wasm::Loader;
 
 /// Every rebuilt plugin leaves a file behind.
 const KEPT_FOR: Duration = Duration::from_secs(24 * 60 * 60);
@@ -34,7 +34,7 @@ fn compile_bundled() {
 pub(super) fn lend(cache: &Path) {
     static COMPILED: Once = Once::new();
     COMPILED.call_once(compile_bundled);
-    roused::home::private_dir(cache).unwrap();
+    rouse_os::home::private_dir(cache).unwrap();
     for file in compiled_files(&shared()) {
         let made = file.metadata().and_then(|metadata| metadata.modified());
         if made.is_ok_and(|made| made.elapsed().is_ok_and(|age| age > KEPT_FOR)) {

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Mutex;
 
+use rouse_os::home::Home;
 use rouse_protocol::method::GetStatus;
-use roused::home::Home;
 use tempfile::TempDir;
 
 use super::wait::poll;
@@ -55,7 +55,7 @@ impl Rouse {
         let scratch = tempfile::env::temp_dir().canonicalize().unwrap();
         let root = tempfile::Builder::new().prefix("rouse-").tempdir_in(scratch).unwrap();
         for dir in ["bin", "home", "home/plugins", "home/policies", "work"] {
-            roused::home::private_dir(&root.path().join(dir)).unwrap();
+            rouse_os::home::private_dir(&root.path().join(dir)).unwrap();
         }
         let stage = Stage::new(root.path());
         let rouse = Self { stage, env: Mutex::default(), daemon: Mutex::default(), root };

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 
 use rouse_protocol::RuntimeMode::{ApprovalRequired, AutoAcceptEdits, FullAccess, ReadOnly};
-use roused::plugin::{Answer, Loader, Question};
+use rouse_wasm::{Answer, Loader, Question};
 use serde_json::json;
 
 use super::thread_in;

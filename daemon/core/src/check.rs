@@ -8,7 +8,7 @@ use rouse_protocol::{Disposition, Hold, HoldReason, Status};
 use crate::effect::Turn;
 use crate::model::{Cohort, Delivery, Run, Task, Thread};
 use crate::open::Open;
-use crate::{Archive, Core, Rows, ThreadNo};
+use crate::{Core, Rows, Tables, ThreadNo};
 
 type Checked = Result<(), String>;
 
@@ -22,11 +22,11 @@ macro_rules! ensure {
 
 /// `rows` must hold all that the core has decided.
 pub fn promises(core: &Core, rows: &dyn Rows, now: u64) -> Checked {
-    let archive = Archive::new(rows);
+    let tables = Tables::new(rows);
     for open in core.threads.values() {
         let check = || {
             one_run_is_active(core, open)?;
-            a_quiet_thread_has_a_reason(core, archive, open, now)?;
+            a_quiet_thread_has_a_reason(core, tables, open, now)?;
             a_working_child_has_a_task(open)?;
             a_cohort_has_one_wake(open)?;
             open.runs.values().try_for_each(|run| a_queued_wake_has_its_results(open, run))?;
@@ -34,7 +34,7 @@ pub fn promises(core: &Core, rows: &dyn Rows, now: u64) -> Checked {
             tasks.chunk_by(|a, b| a.run == b.run).try_for_each(|siblings| {
                 let run = siblings[0].run;
                 let spawner =
-                    open.runs.get(&run).cloned().or_else(|| archive.run(open.thread.no, run));
+                    open.runs.get(&run).cloned().or_else(|| tables.run(open.thread.no, run));
                 let cohort = spawner.and_then(|run| run.cohort).ok_or("a task has no cohort")?;
                 siblings
                     .iter()
@@ -138,13 +138,13 @@ fn one_run_is_active(core: &Core, open: &Open) -> Checked {
 }
 
 /// Promise 2.
-fn a_quiet_thread_has_a_reason(core: &Core, archive: Archive, open: &Open, now: u64) -> Checked {
+fn a_quiet_thread_has_a_reason(core: &Core, tables: Tables, open: &Open, now: u64) -> Checked {
     let Thread { no, active, .. } = open.thread;
     if open.queue.is_empty() && !open.is_parked() || active.is_some() && !open.is_parked() {
         return Ok(());
     }
     let root = core.threads.get(&open.thread.root()).map(|root| root.thread.clone());
-    let root = root.or_else(|| archive.thread(open.thread.root())).ok_or("its root is gone")?;
+    let root = root.or_else(|| tables.thread(open.thread.root())).ok_or("its root is gone")?;
     let hold = core.globals.hold(&open.thread, &root, true, now);
     // Not `hold`: a clock that is set back revives a lapsed limit, which the core need not heed.
     if let Some(until) = open.hold.and_then(|hold| hold.until) {

@@ -4,7 +4,7 @@ use rouse_protocol::{Decision, RuntimeMode};
 use serde::Serialize;
 
 use crate::ThreadNo;
-use crate::model::{Cleanup, Place};
+use crate::model::{Cleanup, Location};
 
 /// Names one turn of an agent, so that a late word about it can't be taken for the next.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -20,7 +20,7 @@ pub enum Effect {
     Agent(ThreadNo, Instruction),
     /// After a run, answered with [`Step::checkpointed`](crate::Step::checkpointed).
     Checkpoint {
-        place: Place,
+        place: Location,
         run: u32,
         after: bool,
     },
@@ -28,7 +28,7 @@ pub enum Effect {
     CleanUp(Cleanup),
     /// Drops the checkpoints of these pruned runs, or all that git remembers of the thread.
     Forget {
-        place: Place,
+        place: Location,
         runs: Option<Vec<u32>>,
     },
     Notify(Notification),
@@ -55,7 +55,7 @@ pub struct Start {
     pub run: u32,
     pub prompt: String,
     pub provider: String,
-    pub place: Place,
+    pub place: Location,
     pub mode: RuntimeMode,
     pub model: Option<String>,
     pub instructions: Option<String>,

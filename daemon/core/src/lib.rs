@@ -21,9 +21,9 @@ mod step;
 mod tests;
 mod wire;
 
-pub use decide::command::{Facts, Order, Repository, Ticket};
+pub use decide::command::{IdempotencyKey, Repository, Resolved, ResolvedCommand};
 pub use decide::prune::Sweep;
 pub use ids::ThreadNo;
-pub use rows::{Archive, Batch, Rows};
-pub use rules::{Limits, Recovery, Rules};
+pub use rows::{Batch, Rows, Tables};
+pub use rules::{CoreConfig, Limits, Recovery};
 pub use step::{Core, Step, World};

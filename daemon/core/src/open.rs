@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use rouse_protocol::{self as api, Hold, HoldReason};
 
-use crate::Archive;
+use crate::Tables;
 use crate::effect::Turn;
 use crate::model::{Run, Task, Thread};
 use crate::policy::{self, Call, Entry, Fault, Policies, VISIBLE_MESSAGES};
@@ -137,20 +137,20 @@ impl Open {
         }
     }
 
-    pub fn idle(archive: Archive, thread: Thread) -> Self {
-        let parent = thread.parent().and_then(|parent| archive.thread(parent));
+    pub fn idle(tables: Tables, thread: Thread) -> Self {
+        let parent = thread.parent().and_then(|parent| tables.thread(parent));
         Self::new(thread, parent.map(|parent| parent.id))
     }
 
-    pub fn load(archive: Archive, thread: Thread) -> Self {
+    pub fn load(tables: Tables, thread: Thread) -> Self {
         let no = thread.no;
-        let mut open = Self::idle(archive, thread);
-        for run in archive.every::<Run>(no, Owned::OpenRun) {
+        let mut open = Self::idle(tables, thread);
+        for run in tables.every::<Run>(no, Owned::OpenRun) {
             open.thread.runs_made = open.thread.runs_made.max(run.no);
             open.queue.insert(&run);
             open.runs.insert(run.no, run);
         }
-        open.tasks = archive.every(no, Owned::OpenTask).map(|task: Task| (task.no, task)).collect();
+        open.tasks = tables.every(no, Owned::OpenTask).map(|task: Task| (task.no, task)).collect();
         open
     }
 

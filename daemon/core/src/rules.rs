@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Rules {
+pub struct CoreConfig {
     pub limits: Limits,
     pub recovery: Recovery,
     /// The policies of a thread that names none.
@@ -17,7 +17,7 @@ pub struct Rules {
     pub max_running: BTreeMap<String, u32>,
 }
 
-impl Default for Rules {
+impl Default for CoreConfig {
     fn default() -> Self {
         Self {
             limits: Limits::default(),

@@ -10,11 +10,11 @@ use crate::open::Open;
 use crate::policy::{Call, Fault, Policies, VISIBLE_TEXT};
 use crate::rows::Key;
 use crate::rows::key::{self, Owned};
-use crate::{Archive, Batch, Rows, Rules, ThreadNo};
+use crate::{Batch, CoreConfig, Rows, Tables, ThreadNo};
 
 #[derive(Debug)]
 pub struct Core {
-    pub(crate) rules: Rules,
+    pub(crate) rules: CoreConfig,
     pub(crate) globals: Globals,
     pub(crate) sequence: u64,
     /// Between steps, those with open work.
@@ -52,14 +52,14 @@ pub struct Step<'a> {
 
 impl Core {
     /// Reads the open work, and no history. The first step must be [`Step::recover`].
-    pub fn load(rows: &dyn Rows, rules: Rules) -> Self {
-        let archive = Archive::new(rows);
-        let threads = archive.listed(vec![key::OPEN]).filter_map(|no| archive.thread(no));
-        let load = |thread| Box::new(Open { listed: true, ..Open::load(archive, thread) });
+    pub fn load(rows: &dyn Rows, rules: CoreConfig) -> Self {
+        let tables = Tables::new(rows);
+        let threads = tables.listed(vec![key::OPEN]).filter_map(|no| tables.thread(no));
+        let load = |thread| Box::new(Open { listed: true, ..Open::load(tables, thread) });
         Self {
             rules,
-            globals: archive.globals(),
-            sequence: archive.sequence(),
+            globals: tables.globals(),
+            sequence: tables.sequence(),
             threads: threads.map(|thread| (thread.no, load(thread))).collect(),
             running: BTreeSet::new(),
             line: BTreeMap::new(),
@@ -104,15 +104,15 @@ impl Core {
 }
 
 impl Step<'_> {
-    pub(crate) fn archive(&self) -> Archive<'_> {
+    pub(crate) fn tables(&self) -> Tables<'_> {
         self.batch.over(self.world.rows)
     }
 
     /// Brings a thread into memory. What is changed through this is not stored.
     pub(crate) fn open(&mut self, no: ThreadNo) -> &mut Open {
         if !self.core.threads.contains_key(&no) {
-            let thread = self.archive().thread(no).expect("a thread that is referred to exists");
-            self.adopt(Open::idle(self.archive(), thread));
+            let thread = self.tables().thread(no).expect("a thread that is referred to exists");
+            self.adopt(Open::idle(self.tables(), thread));
         }
         self.touched.insert(no);
         self.core.threads.get_mut(&no).expect("it was just loaded")
@@ -147,7 +147,7 @@ impl Step<'_> {
 
     pub(crate) fn find_run(&mut self, no: ThreadNo, run: u32) -> Option<&Run> {
         if !self.open(no).runs.contains_key(&run) {
-            let found = self.archive().run(no, run)?;
+            let found = self.tables().run(no, run)?;
             let open = self.open(no);
             open.runs.insert(run, found);
             open.dirty.fetched.push(run);

@@ -21,6 +21,7 @@ pub mod method;
 mod openrpc;
 mod record;
 mod time;
+pub mod tools;
 mod vocabulary;
 
 pub use client::{Client, ClientError};

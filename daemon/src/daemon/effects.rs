@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use rouse_core::Rules;
+use rouse_core::CoreConfig;
 use rouse_core::effect::{Effect, Instruction};
 use rouse_core::model::{self, Cleanup};
 use rouse_core::policy::Policies;
 
 use super::Daemon;
-use crate::engine::Surroundings;
-use crate::workspace::When;
+use crate::engine::Runtime;
+use rouse_workspace::When;
 
-impl Surroundings for Arc<Daemon> {
-    fn rules(&self) -> Rules {
+impl Runtime for Arc<Daemon> {
+    fn rules(&self) -> CoreConfig {
         self.plugins.config().rules.clone()
     }
 
@@ -22,7 +22,7 @@ impl Surroundings for Arc<Daemon> {
 
     fn perform(&self, effect: Effect) {
         match effect {
-            Effect::Agent(no, instruction) => self.agents.instruct(self, no, instruction),
+            Effect::Agent(no, instruction) => self.agents.instruct(self.clone(), no, instruction),
             Effect::Notify(notification) => self.notifier.send(self, notification),
             Effect::Checkpoint { place, run, after } => {
                 self.background.spawn(checkpoint(self.clone(), place, run, after));
@@ -34,7 +34,7 @@ impl Surroundings for Arc<Daemon> {
             }
             Effect::Forget { place, runs } => {
                 if runs.is_none() {
-                    self.agents.instruct(self, place.thread, Instruction::End);
+                    self.agents.instruct(self.clone(), place.thread, Instruction::End);
                 }
                 let daemon = self.clone();
                 self.background
@@ -48,7 +48,7 @@ impl Surroundings for Arc<Daemon> {
     }
 }
 
-async fn checkpoint(daemon: Arc<Daemon>, place: model::Place, run: u32, after: bool) {
+async fn checkpoint(daemon: Arc<Daemon>, place: model::Location, run: u32, after: bool) {
     let when = if after { When::After } else { When::Before };
     let notice = daemon.workspaces.checkpoint(&(&place).into(), run, when).await.err();
     let no = place.thread;
@@ -75,7 +75,7 @@ async fn clean_up(daemon: Arc<Daemon>, job: Cleanup, agents_ended: impl Future<O
     daemon.engine.tell(move |step| step.cleaned_up(job.id, notices)).await;
 }
 
-async fn forget(daemon: &Daemon, place: &model::Place, runs: Option<&[u32]>) {
+async fn forget(daemon: &Daemon, place: &model::Location, runs: Option<&[u32]>) {
     // A prune can ask for thousands at once, and each starts git.
     static ONE_AT_A_TIME: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
     let _turn = ONE_AT_A_TIME.lock().await;

@@ -1,13 +1,12 @@
 //! The running daemon: its parts, and the work that takes several of them.
 
 mod effects;
+mod host;
 mod log;
+mod maintenance;
 mod notifier;
-pub mod orders;
 mod serve;
-mod upkeep;
 
-use std::path::Path;
 use std::sync::Arc;
 
 use rouse_core::read::Reader;
@@ -16,13 +15,13 @@ use rouse_protocol::{Refusal, Timestamp};
 use tokio::sync::Notify;
 
 pub use self::serve::serve;
-use crate::agent::Agents;
-use crate::config::Project;
 use crate::engine::Engine;
-use crate::home::Home;
-use crate::plugin::Plugins;
-use crate::store::Store;
-use crate::workspace::{Place, Workspaces, Worktree};
+use rouse_agent::Agents;
+use rouse_config::Project;
+use rouse_os::home::Home;
+use rouse_store::Store;
+use rouse_wasm::Plugins;
+use rouse_workspace::{Place, Workspaces};
 
 pub struct Daemon {
     pub home: Home,
@@ -30,7 +29,7 @@ pub struct Daemon {
     pub engine: Engine,
     pub plugins: Arc<Plugins>,
     pub workspaces: Workspaces,
-    pub agents: Agents,
+    pub agents: Arc<Agents>,
     /// Runs agents and git, so that no flood of theirs delays a client.
     pub background: tokio::runtime::Handle,
     pub started_at: Timestamp,
@@ -58,7 +57,7 @@ impl Daemon {
         read: impl FnOnce(&Reader, &Self) -> Result<T, Refusal> + Send + 'static,
     ) -> Result<T, Refusal> {
         let daemon = self.clone();
-        crate::off_thread(move || daemon.glance(|reader| read(reader, &daemon))).await
+        rouse_os::unblock(move || daemon.glance(|reader| read(reader, &daemon))).await
     }
 
     pub fn project(&self, place: &Place) -> Project {
@@ -67,25 +66,12 @@ impl Daemon {
     }
 
     /// Makes a thread's worktree, unless it is there.
-    pub async fn make_worktree(&self, place: &model::Place) -> Result<(), Refusal> {
+    pub async fn make_worktree(&self, place: &model::Location) -> Result<(), Refusal> {
         let Some(worktree) = &place.worktree else { return Ok(()) };
         let (no, branch) = (place.thread, self.workspaces.ensure(&place.into()).await?);
         if worktree.branch.as_ref() != Some(&branch) {
             self.engine.tell(move |step| step.set_branch(no, branch)).await;
         }
         Ok(())
-    }
-}
-
-impl From<&model::Place> for Place {
-    fn from(place: &model::Place) -> Self {
-        let worktree = place.worktree.as_ref().map(|worktree| Worktree {
-            folder: Path::new(&worktree.folder).into(),
-            origin: Path::new(&worktree.origin).into(),
-            project: Path::new(&worktree.project).into(),
-            base: worktree.base.clone(),
-        });
-        let (key, name, path) = (place.key.clone(), place.name.clone(), place.path.clone());
-        Self { key, name, cwd: Path::new(&place.cwd).into(), path, worktree }
     }
 }

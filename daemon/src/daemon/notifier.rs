@@ -10,7 +10,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::sync::Semaphore;
 
 use super::Daemon;
-use crate::process::contained;
+use rouse_os::process::contained;
 
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 const MAX_RUNNING: usize = 8;

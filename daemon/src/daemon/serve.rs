@@ -10,18 +10,18 @@ use rouse_protocol::Timestamp;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use sd_notify::NotifyState;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
-use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::notifier::Notifier;
-use super::{Daemon, log, upkeep};
+use super::{Daemon, log, maintenance};
 use crate::engine::{Engine, Writer};
-use crate::home::Home;
-use crate::plugin::Plugins;
-use crate::process::INSTALLED_AT;
-use crate::store::Store;
-use crate::workspace::Workspaces;
-use crate::{rpc, socket};
+use crate::rpc;
+use rouse_os::home::Home;
+use rouse_os::process::INSTALLED_AT;
+use rouse_os::socket;
+use rouse_store::Store;
+use rouse_wasm::Plugins;
+use rouse_workspace::Workspaces;
 
 /// A command that only looks whether a daemon runs holds the lock for a moment.
 const LOCK_PATIENCE: Duration = Duration::from_millis(200);
@@ -56,7 +56,7 @@ pub fn serve(home: Home) -> anyhow::Result<()> {
         engine,
         plugins,
         workspaces: Workspaces::new(&home),
-        agents: Default::default(),
+        agents: rouse_agent::Agents::new(home.clone(), back.handle().clone()),
         background: back.handle().clone(),
         started_at: Timestamp::now(),
         stop: Default::default(),
@@ -66,8 +66,8 @@ pub fn serve(home: Home) -> anyhow::Result<()> {
     let writer = Writer::new(inbox, store, daemon.clone())
         .with_context(|| format!("can't read the store {}", daemon.home.store().display()))?;
     let listener = listen(&daemon.home)?;
-    back.spawn(upkeep::follow_config(daemon.clone(), changes));
-    back.spawn(upkeep::prune_daily(daemon.clone()));
+    back.spawn(maintenance::follow_config(daemon.clone(), changes));
+    back.spawn(maintenance::prune_daily(daemon.clone()));
     spawn("agents", move || back.block_on(std::future::pending()))?;
     let writer = spawn("writer", || writer.run())?;
 
@@ -92,7 +92,7 @@ pub fn serve(home: Home) -> anyhow::Result<()> {
         let _ = std::fs::remove_file(daemon.home.socket());
         // First, so that the cut turns stay on record as they were, and are continued.
         daemon.engine.stop();
-        let _ = crate::off_thread(|| writer.join()).await;
+        let _ = rouse_os::unblock(|| writer.join()).await;
         let _ = tokio::time::timeout(END_PATIENCE, daemon.agents.end_all()).await;
         daemon.store.close();
         tracing::info!("stopped");
@@ -132,7 +132,7 @@ fn listen(home: &Home) -> anyhow::Result<std::os::unix::net::UnixListener> {
     Ok(listener)
 }
 
-fn runtime() -> anyhow::Result<Runtime> {
+fn runtime() -> anyhow::Result<tokio::runtime::Runtime> {
     let mut builder = tokio::runtime::Builder::new_current_thread();
     builder.enable_all().max_blocking_threads(8).thread_keep_alive(Duration::from_millis(500));
     builder.build().context("can't start a runtime")

@@ -10,7 +10,7 @@ use rouse_core::Step;
 use rouse_protocol::{Refusal, RefusalCode};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot, watch};
 
-pub use self::writer::{Surroundings, Writer};
+pub use self::writer::{Runtime, Writer};
 
 /// The inbox holds this many jobs from clients. A large one counts once for each [`JOB_BYTES`].
 const INBOX: usize = 4096;
@@ -130,7 +130,7 @@ impl Engine {
 
 impl Shared {
     fn trouble(&self) -> Option<String> {
-        crate::lock(&self.trouble).clone()
+        rouse_os::lock(&self.trouble).clone()
     }
 }
 

@@ -9,11 +9,11 @@ use std::time::{Duration, Instant};
 use rouse_core::effect::Effect;
 use rouse_core::policy::Policies;
 use rouse_core::rows::Changes;
-use rouse_core::{Batch, Core, Rules, World};
+use rouse_core::{Batch, Core, CoreConfig, World};
 use rouse_protocol::Timestamp;
 
 use super::{Inbox, Job, Letter, Reply};
-use crate::store::Store;
+use rouse_store::Store;
 
 /// A commit takes no further jobs once it has this many, or this much to write.
 const BATCH_JOBS: usize = 512;
@@ -25,8 +25,8 @@ const LONGEST_WAIT: Duration = Duration::from_secs(30);
 const RETRY: Duration = Duration::from_secs(1);
 
 /// What the writer needs of the rest of the daemon.
-pub trait Surroundings: Send + 'static {
-    fn rules(&self) -> Rules;
+pub trait Runtime: Send + 'static {
+    fn rules(&self) -> CoreConfig;
     fn policies(&self) -> impl Policies;
     /// Must not block.
     fn perform(&self, effect: Effect);
@@ -37,7 +37,7 @@ pub trait Surroundings: Send + 'static {
 pub struct Writer<S> {
     inbox: Inbox,
     store: Arc<Store>,
-    surroundings: S,
+    runtime: S,
     core: Core,
     /// Taken from the inbox, and not yet decided.
     backlog: VecDeque<Letter>,
@@ -51,12 +51,12 @@ struct Decided {
     receipts: Vec<Reply>,
 }
 
-impl<S: Surroundings> Writer<S> {
+impl<S: Runtime> Writer<S> {
     /// Reads the open work.
-    pub fn new(inbox: Inbox, store: Arc<Store>, surroundings: S) -> anyhow::Result<Self> {
-        let core = load(&store, &surroundings)?;
+    pub fn new(inbox: Inbox, store: Arc<Store>, runtime: S) -> anyhow::Result<Self> {
+        let core = load(&store, &runtime)?;
         inbox.shared.committed.send_replace(core.sequence());
-        Ok(Self { inbox, store, surroundings, core, backlog: VecDeque::from([recovery()]) })
+        Ok(Self { inbox, store, runtime, core, backlog: VecDeque::from([recovery()]) })
     }
 
     /// Until the engine is stopped.
@@ -93,7 +93,7 @@ impl<S: Surroundings> Writer<S> {
     /// On an error, the core in memory can no longer be trusted.
     fn decide(&mut self) -> anyhow::Result<Decided> {
         let snapshot = self.store.snapshot()?;
-        let policies = self.surroundings.policies();
+        let policies = self.runtime.policies();
         let (mut batch, mut replies, mut receipts) = (Batch::default(), Vec::new(), Vec::new());
         snapshot.checked(|rows| {
             let world = World { rows, policies: &policies, now: Timestamp::now().0 };
@@ -133,13 +133,13 @@ impl<S: Surroundings> Writer<S> {
             .shared
             .committed
             .send_if_modified(|s| std::mem::replace(s, sequence) != sequence);
-        effects.into_iter().for_each(|effect| self.surroundings.perform(effect));
+        effects.into_iter().for_each(|effect| self.runtime.perform(effect));
         replies.into_iter().chain(receipts).for_each(|reply| reply());
     }
 
     /// A read failed, or the core has a bug. All that was not committed is dropped.
     fn start_afresh(&mut self, cause: &anyhow::Error) {
-        self.surroundings.reset();
+        self.runtime.reset();
         let mut cause = format!("{cause:#}");
         loop {
             self.set_trouble(Some(format!("the store could not be read ({cause})")));
@@ -147,7 +147,7 @@ impl<S: Surroundings> Writer<S> {
                 return;
             }
             self.store.reopen();
-            match load(&self.store, &self.surroundings) {
+            match load(&self.store, &self.runtime) {
                 Ok(core) => break self.core = core,
                 Err(again) => cause = format!("{again:#}"),
             }
@@ -175,7 +175,7 @@ impl<S: Surroundings> Writer<S> {
     }
 
     fn set_trouble(&self, trouble: Option<String>) {
-        let mut known = crate::lock(&self.inbox.shared.trouble);
+        let mut known = rouse_os::lock(&self.inbox.shared.trouble);
         match (&*known, &trouble) {
             (None, Some(trouble)) => tracing::error!("{trouble}; trying again"),
             (Some(_), None) => tracing::info!("the store works again"),
@@ -185,8 +185,8 @@ impl<S: Surroundings> Writer<S> {
     }
 }
 
-fn load(store: &Store, surroundings: &impl Surroundings) -> anyhow::Result<Core> {
-    store.snapshot()?.checked(|rows| Core::load(rows, surroundings.rules()))
+fn load(store: &Store, runtime: &impl Runtime) -> anyhow::Result<Core> {
+    store.snapshot()?.checked(|rows| Core::load(rows, runtime.rules()))
 }
 
 fn recovery() -> Letter {

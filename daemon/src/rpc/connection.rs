@@ -12,10 +12,10 @@ use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 
-use super::frame;
 use super::methods::{Pending, encode};
 use crate::daemon::Daemon;
-use crate::lines::{Line, Lines};
+use rouse_os::jsonrpc;
+use rouse_os::lines::{Line, Lines};
 
 /// Lines that have been read and have no answer yet.
 const MAX_IN_FLIGHT: usize = 256;
@@ -69,15 +69,15 @@ async fn read(
     while let Ok(Some(line)) = lines.next().await {
         let frame = match &line {
             Line::Whole(line) if line.trim_ascii().is_empty() => continue,
-            Line::Whole(line) => frame::parse(line),
-            Line::TooLong(_) => Err(frame::invalid("That line is over the limit of 16 MiB.")),
+            Line::Whole(line) => jsonrpc::parse(line),
+            Line::TooLong(_) => Err(jsonrpc::invalid("That line is over the limit of 16 MiB.")),
         };
-        let frame = frame.unwrap_or_else(|error| frame::Frame {
-            calls: vec![frame::Call { id: Some("null"), request: Err(error) }],
+        let frame = frame.unwrap_or_else(|error| jsonrpc::Frame {
+            calls: vec![jsonrpc::Call { id: Some("null"), request: Err(error) }],
             is_batch: false,
         });
         let mut calls = Vec::new();
-        for frame::Call { id, request } in frame.calls {
+        for jsonrpc::Call { id, request } in frame.calls {
             let pending = async {
                 let (method, params) = request?;
                 connection.begin(&method, params).await
@@ -116,7 +116,7 @@ async fn answer(mut exchanges: mpsc::Receiver<Exchange>, output: Output) {
                 if is_batch {
                     line.push(if line.is_empty() { b'[' } else { b',' });
                 }
-                frame::write_answer(&mut line, &id, outcome);
+                jsonrpc::write_answer(&mut line, &id, outcome);
             }
         }
         if !line.is_empty() {

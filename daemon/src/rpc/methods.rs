@@ -11,17 +11,17 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::connection::Connection;
-use super::frame::{Outcome, to_json};
+use crate::commands::{CommandRequest, Submitted, ticket};
 use crate::daemon::Daemon;
-use crate::daemon::orders::{Given, Placed, ticket};
-use crate::{agent, tools};
+use crate::tools;
+use rouse_os::jsonrpc::{Outcome, to_json};
 
 const DEFAULT_DECISIONS: u32 = 50;
 
 /// An answer, or the means to get it.
 pub enum Pending {
     Ready(Outcome),
-    Command(Placed),
+    Command(Submitted),
     /// Begins once all earlier requests have their answers, so a read sees their commands.
     Later(Pin<Box<dyn Future<Output = Outcome> + Send>>),
     /// A result, and what to do once that is on its way.
@@ -40,7 +40,7 @@ impl Connection {
                 check_providers(&daemon, &update).await?;
                 let answer =
                     daemon.engine.submit(params.len(), |step| step.update_settings(update));
-                Ok(Pending::Command(Placed::InInbox(answer.await)))
+                Ok(Pending::Command(Submitted::InInbox(answer.await)))
             }
             Subscribe::NAME => self.subscribe(parse(params)?).await,
             Subscription::NAME => self.unsubscribe(&parse(params)?),
@@ -91,7 +91,7 @@ fn read(daemon: Arc<Daemon>, name: &str, params: &str) -> Result<Pending, RpcErr
         }),
         GetDiff::NAME => later(params, async move |GetDiff { thread_id, run_id }| {
             let (thread, run) = daemon.glance(|reader| {
-                let thread = reader.archive.thread_by_id(&thread_id)?;
+                let thread = reader.tables.thread_by_id(&thread_id)?;
                 let run = run_id.map(|id| reader.run(&thread, &id)).transpose()?;
                 Ok((thread, run.map(|run| run.no)))
             })?;
@@ -108,7 +108,7 @@ fn read(daemon: Arc<Daemon>, name: &str, params: &str) -> Result<Pending, RpcErr
             })
         }),
         Backup::NAME => later(params, async move |Backup { path }| {
-            crate::off_thread(move || daemon.store.back_up(Path::new(&path))).await
+            rouse_os::unblock(move || daemon.store.back_up(Path::new(&path))).await
         }),
         Prune::NAME => {
             later(params, async move |Prune { older_than_ms }| daemon.prune(older_than_ms).await)
@@ -116,9 +116,11 @@ fn read(daemon: Arc<Daemon>, name: &str, params: &str) -> Result<Pending, RpcErr
         ListProviders::NAME => later(params, async move |ListProviders { path }| {
             Ok(Providers { providers: daemon.plugins.providers(path.as_deref()).await })
         }),
-        CheckProvider::NAME => {
-            later(params, async move |ask: CheckProvider| agent::check(&daemon, ask).await)
-        }
+        CheckProvider::NAME => later(params, async move |ask: CheckProvider| {
+            let spec = daemon.plugins.provider(&ask.name, ask.path.as_deref()).await?;
+            let timeout_ms = daemon.limits().start_timeout_ms;
+            Ok(rouse_agent::check(&daemon.agents, spec, ask.path, timeout_ms).await)
+        }),
         ListPlugins::NAME => later(params, async move |ListPlugins {}| {
             Ok(Plugins { plugins: daemon.plugins.list().await })
         }),
@@ -152,7 +154,7 @@ fn parse<T: DeserializeOwned>(params: &str) -> Result<T, RpcError> {
     serde_path_to_error::deserialize(&mut params).map_err(bad_params)
 }
 
-fn command(params: &str) -> Result<Given, RpcError> {
+fn command(params: &str) -> Result<CommandRequest, RpcError> {
     let mut fields: serde_json::Map<String, Value> = parse(params)?;
     let Some(Value::String(id)) = fields.remove("commandId") else {
         return Err(bad_params("a command needs a `commandId`, as a string"));
@@ -163,7 +165,7 @@ fn command(params: &str) -> Result<Given, RpcError> {
     let fields = Value::Object(fields);
     let ticket = Some(ticket(id, &fields));
     let command: Command = serde_json::from_value(fields).map_err(bad_params)?;
-    Ok(Given { command, ticket, agent: None, wait_ms: None, bytes: params.len() })
+    Ok(CommandRequest { command, ticket, agent: None, wait_ms: None, bytes: params.len() })
 }
 
 fn bad_params(cause: impl std::fmt::Display) -> RpcError {

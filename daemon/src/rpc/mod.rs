@@ -1,7 +1,6 @@
 //! The control interface: JSON-RPC 2.0 on the Unix socket.
 
 mod connection;
-pub mod frame;
 mod methods;
 mod subscription;
 
@@ -14,6 +13,7 @@ use tokio::net::UnixListener;
 use tokio::sync::Semaphore;
 
 use crate::daemon::Daemon;
+use rouse_os::jsonrpc;
 
 pub const MAX_CONNECTIONS: usize = 1024;
 /// On one connection.
@@ -42,7 +42,7 @@ pub async fn accept(daemon: Arc<Daemon>, listener: UnixListener) {
             let refusal = Refusal::new(RefusalCode::LimitExceeded, message)
                 .hint("close some, or send all requests over one");
             // A new socket has room for this, so it does not wait.
-            let _ = socket.write_all(&frame::error_line(refusal.into())).await;
+            let _ = socket.write_all(&jsonrpc::error_line(refusal.into())).await;
         }
     }
 }

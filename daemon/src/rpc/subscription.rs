@@ -12,9 +12,9 @@ use tokio::sync::{Semaphore, oneshot, watch};
 
 use super::MAX_SUBSCRIPTIONS;
 use super::connection::{Connection, Output};
-use super::frame::{error_line, to_json};
 use super::methods::Pending;
 use crate::daemon::Daemon;
+use rouse_os::jsonrpc::{error_line, to_json};
 
 /// How much of the log is read before other work gets its turn.
 const PIECE_BYTES: usize = 128 << 10;
@@ -48,7 +48,7 @@ impl Connection {
         }
         let thread = self.daemon.glance(|reader| {
             check_kept(reader, after)?;
-            ask.thread_id.map(|id| reader.archive.thread_no(&id)).transpose()
+            ask.thread_id.map(|id| reader.tables.thread_no(&id)).transpose()
         })?;
 
         self.subscribed += 1;
@@ -112,7 +112,7 @@ impl Cursor {
     fn read(&self, reader: &Reader, latest: u64) -> Result<(Vec<u8>, u64), Refusal> {
         check_kept(reader, self.after)?;
         let (mut lines, mut after, mut bytes) = (Vec::new(), self.after, 0);
-        for page in reader.archive.log_after(after).take_while(|page| page.last <= latest) {
+        for page in reader.tables.log_after(after).take_while(|page| page.last <= latest) {
             let is_wanted = |thread| self.thread.is_none() || thread == self.thread;
             for event in page.entries().filter(|it| it.sequence > after && is_wanted(it.thread)) {
                 let fields = event.json.get(1..).unwrap_or_default();

@@ -1,6 +1,5 @@
 //! The tools that agents have. Each acts on the caller's thread and its descendants alone.
 
-pub mod catalog;
 mod queue;
 mod tasks;
 mod threads;
@@ -8,14 +7,15 @@ mod threads;
 use std::sync::Arc;
 
 use rouse_core::model::Thread;
-use rouse_core::{ThreadNo, Ticket};
+use rouse_core::{IdempotencyKey, ThreadNo};
 use rouse_protocol::method::ToolResult;
+use rouse_protocol::tools::{failure, refused};
 use rouse_protocol::{Accepted, Command, Refusal, RefusalCode};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use crate::commands::{CommandRequest, ticket};
 use crate::daemon::Daemon;
-use crate::daemon::orders::{Given, ticket};
 
 const MAX_REQUEST_ID_BYTES: usize = 256;
 
@@ -49,7 +49,7 @@ pub async fn call(
 ) -> ToolResult {
     let result = async {
         let caller =
-            daemon.glance(|reader| reader.archive.thread(caller).ok_or_else(unauthorized))?;
+            daemon.glance(|reader| reader.tables.thread(caller).ok_or_else(unauthorized))?;
         let arguments = if arguments.is_null() { json!({}) } else { arguments };
         let call = Call { daemon, caller, arguments };
         match name {
@@ -74,17 +74,6 @@ pub async fn call(
     }
 }
 
-pub fn failure(code: &str, message: String) -> ToolResult {
-    ToolResult { is_error: true, content: json!({"code": code, "message": message}) }
-}
-
-pub fn refused(Refusal { code, message, hint, .. }: Refusal) -> ToolResult {
-    let mut result = failure("orchestration_error", message);
-    result.content["reason"] = code.as_str().into();
-    result.content["hint"] = hint.into();
-    result
-}
-
 pub fn unauthorized() -> Refusal {
     Refusal::new(RefusalCode::Unauthorized, "That token belongs to no live agent.")
         .hint("Rouse's tools work only for an agent that the running daemon started")
@@ -106,15 +95,16 @@ impl Call<'_> {
     async fn give(
         &self,
         command: Command,
-        ticket: Option<Ticket>,
+        ticket: Option<IdempotencyKey>,
         wait_ms: Option<u64>,
     ) -> Result<Accepted> {
-        let given = Given { command, ticket, agent: Some(self.caller.no), wait_ms, bytes: 0 };
+        let given =
+            CommandRequest { command, ticket, agent: Some(self.caller.no), wait_ms, bytes: 0 };
         Ok(self.daemon.place(given).await.result().await?)
     }
 
     /// Makes a repeat of the call harmless. How long it waits is no part of what it asks.
-    fn ticket(&self, request_id: Option<String>) -> Result<Option<Ticket>> {
+    fn ticket(&self, request_id: Option<String>) -> Result<Option<IdempotencyKey>> {
         let Some(id) = request_id.filter(|id| !id.is_empty()) else { return Ok(None) };
         if id.len() > MAX_REQUEST_ID_BYTES {
             return Err(Error::Arguments(format!(
@@ -130,12 +120,9 @@ impl Call<'_> {
     /// The caller's own thread or a descendant, by id or name. Any other is as good as unknown.
     fn reach(&self, reference: &str) -> Result<Thread> {
         let found = self.daemon.glance(|reader| {
-            let no = reader
-                .archive
-                .thread_no(reference)
-                .ok()
-                .or_else(|| reader.archive.named(reference));
-            Ok(no.and_then(|no| reader.archive.thread(no)))
+            let no =
+                reader.tables.thread_no(reference).ok().or_else(|| reader.tables.named(reference));
+            Ok(no.and_then(|no| reader.tables.thread(no)))
         })?;
         found.filter(|thread| thread.is_within(self.caller.no)).ok_or_else(|| {
             let message = format!("This thread has no descendant {reference:.100}.");
@@ -147,7 +134,7 @@ impl Call<'_> {
 
     /// The thread numbered `no`, if it is the caller's own or a descendant.
     fn reach_no(&self, no: Option<ThreadNo>) -> Result<Option<Thread>> {
-        let found = self.daemon.glance(|reader| Ok(no.and_then(|no| reader.archive.thread(no))))?;
+        let found = self.daemon.glance(|reader| Ok(no.and_then(|no| reader.tables.thread(no))))?;
         Ok(found.filter(|thread| thread.is_within(self.caller.no)))
     }
 }

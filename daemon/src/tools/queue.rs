@@ -99,7 +99,7 @@ impl Call<'_> {
 
     fn read_entry(&self, (thread_id, run_id): (String, String)) -> Result {
         Ok(self.daemon.glance(|reader| {
-            let thread = reader.archive.thread_by_id(&thread_id)?;
+            let thread = reader.tables.thread_by_id(&thread_id)?;
             let run = reader.run(&thread, &run_id)?;
             if run.status != Status::Queued {
                 let message = format!("Run {run_id} is {}, not queued.", run.status);
@@ -107,7 +107,7 @@ impl Call<'_> {
                     Refusal::new(RefusalCode::RunNotQueued, message).hint("list the queue again")
                 );
             }
-            let text = reader.archive.message_text(thread.no, &run, 0);
+            let text = reader.tables.message_text(thread.no, &run, 0);
             Ok(json!({"queuedRunId": run_id, "text": text, "truncated": false}))
         })?)
     }

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use rouse_core::model::{Task, Thread};
 use rouse_core::read::task_not_found;
-use rouse_core::{ThreadNo, Ticket, ids};
+use rouse_core::{IdempotencyKey, ThreadNo, ids};
 use rouse_protocol::method::Diff;
+use rouse_protocol::tools::MAX_WAIT_MS;
 use rouse_protocol::{
     self as api, Command, Delegate, Isolation, ModelSelection, Refusal, RefusalCode, RuntimeMode,
     Status,
@@ -15,8 +16,6 @@ use serde_json::{Value, json};
 
 use super::{Call, Result};
 
-/// Agents give up on a tool call after a minute.
-pub const MAX_WAIT_MS: u64 = 25_000;
 /// The core keeps a result back this much longer than the call waits, in case the call is lost.
 const WAIT_MARGIN_MS: u64 = 2_000;
 /// How much of a worktree's changes an agent is shown. It can read the rest there.
@@ -71,8 +70,9 @@ impl Call<'_> {
         let wait_ms = (input.mode == Some(Mode::Wait))
             .then(|| input.timeout_ms.unwrap_or(MAX_WAIT_MS).min(MAX_WAIT_MS));
         let ticket = self.ticket(input.client_request_id)?;
-        let redeem = |ticket: &Ticket| self.daemon.glance(|reader| ticket.redeem(reader.archive));
-        let is_repeat = ticket.as_ref().map(redeem).transpose()?.flatten().is_some();
+        let lookup =
+            |ticket: &IdempotencyKey| self.daemon.glance(|reader| ticket.lookup(reader.tables));
+        let is_repeat = ticket.as_ref().map(lookup).transpose()?.flatten().is_some();
         let made = self.give(command, ticket, wait_ms.map(|ms| ms + WAIT_MARGIN_MS)).await?;
         let id = made.task_id.unwrap_or_default();
         let (owner, task) = self.task(&id)?;
@@ -171,7 +171,7 @@ impl Call<'_> {
     pub(super) fn mode(&self) -> Result<RuntimeMode> {
         let Thread { no, active, mode, .. } = self.caller;
         let run =
-            self.daemon.glance(|reader| Ok(active.and_then(|run| reader.archive.run(no, run))))?;
+            self.daemon.glance(|reader| Ok(active.and_then(|run| reader.tables.run(no, run))))?;
         Ok(run.map_or(mode, |run| run.mode.min(mode)))
     }
 
@@ -182,7 +182,7 @@ impl Call<'_> {
         let (owner, number) = found.ok_or_else(|| task_not_found(id))?;
         let task = self
             .daemon
-            .glance(|it| it.archive.task(owner.no, number).ok_or_else(|| task_not_found(id)))?;
+            .glance(|it| it.tables.task(owner.no, number).ok_or_else(|| task_not_found(id)))?;
         Ok((owner, task))
     }
 }

@@ -1,6 +1,6 @@
 //! Allows and denies commands and edits by the rules in its settings. Deny wins.
 
-mod paths;
+pub mod paths;
 
 use rouse_sdk::Context;
 use rouse_sdk::approval::{Approval, ApprovalPolicy, Kind, Request};

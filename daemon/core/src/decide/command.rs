@@ -5,29 +5,29 @@ use rouse_protocol::{Accepted, Command, Refusal, RefusalCode};
 use super::{Result, check_id};
 use crate::model::Receipt;
 use crate::rows::key;
-use crate::{Archive, Step, ThreadNo};
+use crate::{Step, Tables, ThreadNo};
 
 /// A command, with what the daemon found out about it.
 #[derive(Debug, Clone)]
-pub struct Order {
+pub struct ResolvedCommand {
     pub command: Command,
-    pub ticket: Option<Ticket>,
+    pub ticket: Option<IdempotencyKey>,
     /// The thread whose agent gave it by a tool. Without one, it is a person's.
     pub agent: Option<ThreadNo>,
     /// An error here is the answer only if the command is new: a repeat still gets its receipt.
-    pub facts: Result<Facts>,
+    pub facts: Result<Resolved>,
 }
 
 /// Identifies a command, so that a repeat can be told from a new one.
 #[derive(Debug, Clone)]
-pub struct Ticket {
+pub struct IdempotencyKey {
     pub id: String,
     pub digest: String,
 }
 
 /// What the core can't look up itself. Paths are absolute, with links resolved.
 #[derive(Debug, Clone, Default)]
-pub struct Facts {
+pub struct Resolved {
     /// For a new root.
     pub cwd: String,
     /// The one around the new thread's directory.
@@ -49,10 +49,10 @@ pub struct Repository {
     pub project: String,
 }
 
-impl Ticket {
+impl IdempotencyKey {
     /// The first result, if this is a repeat.
-    pub fn redeem(&self, archive: Archive) -> Result<Option<Accepted>> {
-        match archive.receipt(&self.id) {
+    pub fn lookup(&self, tables: Tables) -> Result<Option<Accepted>> {
+        match tables.receipt(&self.id) {
             Some(receipt) if receipt.digest != self.digest => {
                 let message = "That command id has been used for a different command.";
                 Err(Refusal::new(RefusalCode::CommandIdConflict, message)
@@ -64,20 +64,20 @@ impl Ticket {
 }
 
 impl Step<'_> {
-    pub fn command(&mut self, order: Order) -> Result<Accepted> {
-        let Order { command, ticket, agent, facts } = order;
+    pub fn command(&mut self, order: ResolvedCommand) -> Result<Accepted> {
+        let ResolvedCommand { command, ticket, agent, facts } = order;
         if let Some(ticket) = &ticket {
             if agent.is_none() {
                 check_id("command id", &Some(ticket.id.clone()))?;
             }
-            if let Some(first) = ticket.redeem(self.archive())? {
+            if let Some(first) = ticket.lookup(self.tables())? {
                 return Ok(first);
             }
         }
         let mut result = match command {
             Command::CreateThread(create) => self.create_thread(*create, facts?)?,
             command => {
-                let no = self.archive().thread_no(subject(&command))?;
+                let no = self.tables().thread_no(subject(&command))?;
                 let result = self.apply(no, command, agent.is_some(), facts?)?;
                 if agent.is_none() && self.exists(no) {
                     self.attend(no);
@@ -87,7 +87,7 @@ impl Step<'_> {
         };
         self.conclude();
         result.sequence = self.core.sequence;
-        if let Some(Ticket { id, digest }) = ticket {
+        if let Some(IdempotencyKey { id, digest }) = ticket {
             let receipt = Receipt::new(digest, self.world.now, result.clone());
             self.batch.put(key::named(key::RECEIPTS, &id), &receipt);
         }
@@ -99,7 +99,7 @@ impl Step<'_> {
         no: ThreadNo,
         command: Command,
         by_agent: bool,
-        facts: Facts,
+        facts: Resolved,
     ) -> Result<Accepted> {
         match command {
             Command::CreateThread(_) => unreachable!("it has no thread yet"),
@@ -139,7 +139,7 @@ impl Step<'_> {
     /// Whether a thread has not been deleted. What comes from outside may name one that has.
     pub(super) fn exists(&self, no: ThreadNo) -> bool {
         self.core.threads.contains_key(&no)
-            || self.archive().has(&key::owned(no, key::Owned::Thread, &[]))
+            || self.tables().has(&key::owned(no, key::Owned::Thread, &[]))
     }
 }
 

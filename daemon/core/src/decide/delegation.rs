@@ -10,14 +10,14 @@ use super::wakes::WAKE_BYTES;
 use super::{Result, check_text, nonempty};
 use crate::model::{Cohort, Delivery, Finish, Item, Message, Origin, Task, Thread};
 use crate::rows::key::{self, Owned};
-use crate::{Facts, Step, ThreadNo, ids};
+use crate::{Resolved, Step, ThreadNo, ids};
 
 impl Step<'_> {
     pub(super) fn delegate(
         &mut self,
         no: ThreadNo,
         delegate: Delegate,
-        facts: Facts,
+        facts: Resolved,
     ) -> Result<Accepted> {
         let selection = delegate.model_selection;
         check_text("task", &delegate.task)?;
@@ -155,7 +155,7 @@ impl Step<'_> {
             return (Status::Cancelled, "It was cancelled before it began.".into());
         };
         let run = self.run(no, run).clone();
-        let answer = run.answer.map(|item| self.archive().message_text(no, &run, item));
+        let answer = run.answer.map(|item| self.tables().message_text(no, &run, item));
         let result = match (run.failure, answer) {
             (Some(why), Some(answer)) => format!("{}\n\nIts last message:\n{answer}", why.message),
             (Some(why), None) => why.message,
@@ -197,13 +197,13 @@ impl Step<'_> {
         let task = &self.core.threads[&no].tasks[&number];
         // A long result is in one event only: the one that finished the task.
         let is_short = task.finish.as_ref().is_some_and(|finish| finish.result.more < WAKE_BYTES);
-        let result = is_short.then(|| self.archive().result(no, task)).flatten();
+        let result = is_short.then(|| self.tables().result(no, task)).flatten();
         self.emit(no, &Payload::TaskUpdated(task.view(no, result)));
     }
 
     fn find_task(&mut self, no: ThreadNo, id: &str) -> Result<Task> {
         let number = ids::parse_task(id).filter(|&(thread, _)| thread == no).map(|(_, task)| task);
-        let task = number.and_then(|number| self.archive().task(no, number));
+        let task = number.and_then(|number| self.tables().task(no, number));
         task.ok_or_else(|| task_not_found(id))
     }
 
@@ -247,7 +247,7 @@ impl Step<'_> {
             self.set_delivery(no, number, read);
             task = self.task(no, number).clone();
         }
-        Ok(task.view(no, self.archive().result(no, &task)))
+        Ok(task.view(no, self.tables().result(no, &task)))
     }
 
     /// A tool call no longer waits for that task, so a wake will bring its result.

@@ -4,7 +4,7 @@
 use rouse_protocol::{Accepted, Refusal, RefusalCode};
 
 use super::Result;
-use crate::model::Place;
+use crate::model::Location;
 use crate::{Step, ThreadNo};
 
 /// How many paths the agent is told by name.
@@ -13,8 +13,8 @@ const MAX_NOTE_BYTES: usize = 16 << 10;
 
 impl Step<'_> {
     /// Keeps the thread from starting a run until [`Step::unlock_files`].
-    pub fn lock_files(&mut self, id: &str) -> Result<Place> {
-        let no = self.archive().thread_no(id)?;
+    pub fn lock_files(&mut self, id: &str) -> Result<Location> {
+        let no = self.tables().thread_no(id)?;
         let open = self.open(no);
         let (place, is_locked) = (open.thread.place(), open.locked);
         let tree = self.core.threads.values().map(|open| &open.thread);

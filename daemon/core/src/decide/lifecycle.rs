@@ -44,7 +44,7 @@ impl Step<'_> {
     /// With `forget`, git's records of the tree go too.
     pub(super) fn archive_tree(&mut self, top: ThreadNo, forget: bool) {
         let mut places = Vec::new();
-        for no in self.archive().tree(top).into_iter().rev() {
+        for no in self.tables().tree(top).into_iter().rev() {
             let is_live = self.thread(no).archived_at.is_none();
             if is_live {
                 self.archive_one(no);
@@ -106,7 +106,7 @@ impl Step<'_> {
             return Err(Refusal::new(RefusalCode::ThreadArchived, message)
                 .hint(format!("bring back the whole tree with `rouse unarchive {}`", parent.id)));
         }
-        for no in self.archive().tree(top) {
+        for no in self.tables().tree(top) {
             let parent = self.thread(no).parent();
             let has_parent = parent.is_none_or(|parent| self.thread(parent).archived_at.is_none());
             // One that was archived by itself earlier stays so.
@@ -126,7 +126,7 @@ impl Step<'_> {
         self.archive_tree(top, true);
         // A child reports to its parent before it goes.
         self.conclude();
-        let tree = self.archive().tree(top);
+        let tree = self.tables().tree(top);
         let born_after = self.thread(top).born_after;
         tree.iter().for_each(|&no| self.emit(no, &Payload::ThreadDeleted {}));
         self.batch.scrub_log(self.world.rows, &tree, born_after);

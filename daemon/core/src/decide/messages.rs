@@ -107,7 +107,7 @@ impl Step<'_> {
             self.check_task_room(root)?;
         }
         match &message.message_id {
-            Some(id) if self.archive().has(&key::message_id(no, id)) => {
+            Some(id) if self.tables().has(&key::message_id(no, id)) => {
                 Err(invalid(format!("This thread already has a message with the id {id}."))
                     .hint("choose another id, or leave it out"))
             }
@@ -142,7 +142,7 @@ impl Step<'_> {
             return Ok(delivered(no, queued, Delivery::Queued));
         };
         let source = self.run(no, queued).clone();
-        let mut message = source.message(self.archive().message_text(no, &source, 0));
+        let mut message = source.message(self.tables().message_text(no, &source, 0));
         message.origin.id = None;
         self.cancel_run(no, queued);
         self.steer(no, run, message, source.arrived);
@@ -176,7 +176,7 @@ impl Step<'_> {
     pub(super) fn steer_ended(&mut self, no: ThreadNo, run: u32, item: u32, taken: bool) {
         let steers = &mut self.run_mut(no, run).steers;
         let Some(steer) = steers.extract_if(.., |steer| steer.item == item).next() else { return };
-        let Some(Item::Message(mut message)) = self.archive().item(no, run, item) else {
+        let Some(Item::Message(mut message)) = self.tables().item(no, run, item) else {
             unreachable!("a steer has its message");
         };
         if !taken {

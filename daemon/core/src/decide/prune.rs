@@ -62,7 +62,7 @@ impl Step<'_> {
 
     fn prune_events(&mut self, sweep: &mut Sweep) -> Stage {
         let pruned = self.core.globals.pruned_through;
-        let pages = self.archive().log_after(pruned).take(STRIDE);
+        let pages = self.tables().log_after(pruned).take(STRIDE);
         let old = pages.take_while(|page| page.time().is_some_and(|at| at < sweep.before));
         let old: Vec<u64> = old.map(|page| page.last).collect();
         old.iter().for_each(|&last| self.batch.remove(key::events(last)));
@@ -75,9 +75,9 @@ impl Step<'_> {
     fn prune_receipts(&mut self, sweep: &mut Sweep, from: Key) -> Stage {
         let before = sweep.before.min(self.world.now.saturating_sub(RECEIPT_MS));
         let end = key::under(vec![key::RECEIPTS]).end;
-        let rows: Vec<_> = self.archive().scan(from..end).take(8 * STRIDE).collect();
+        let rows: Vec<_> = self.tables().scan(from..end).take(8 * STRIDE).collect();
         for (key, row) in &rows {
-            if self.archive().parse::<Receipt>(key, row).is_some_and(|found| found.at < before) {
+            if self.tables().parse::<Receipt>(key, row).is_some_and(|found| found.at < before) {
                 self.batch.remove(key.clone());
                 sweep.removed.receipts += 1;
             }
@@ -90,10 +90,10 @@ impl Step<'_> {
 
     fn prune_thread(&mut self, sweep: &mut Sweep, at: u32, from_run: u32) -> Stage {
         let up_to = key::all_of(ThreadNo(0))..key::under(key::all_of(ThreadNo(at))).end;
-        let Some((last, _)) = self.archive().scan_back(up_to).next() else { return Stage::Done };
+        let Some((last, _)) = self.tables().scan_back(up_to).next() else { return Stage::Done };
         let no = ThreadNo(key::number(&last[..5], 0));
         let runs =
-            self.archive().all(no, Owned::FinishedRun, from_run..u32::MAX, Direction::Forwards);
+            self.tables().all(no, Owned::FinishedRun, from_run..u32::MAX, Direction::Forwards);
         let old = runs.take(STRIDE).take_while(|run: &Run| run.created_at < sweep.before);
         let old: Vec<Run> = old.collect();
 
@@ -117,8 +117,7 @@ impl Step<'_> {
         }
         if self.is_spent(no, sweep.before) {
             let thread = self.thread(no).clone();
-            sweep.removed.runs +=
-                self.archive().every::<Run>(no, Owned::FinishedRun).count() as u64;
+            sweep.removed.runs += self.tables().every::<Run>(no, Owned::FinishedRun).count() as u64;
             sweep.removed.threads += 1;
             self.erase(&thread);
             self.batch.then(Effect::Forget { place: thread.place(), runs: None });
@@ -128,7 +127,7 @@ impl Step<'_> {
 
     fn erase_run(&mut self, no: ThreadNo, run: &Run, removed: &mut Pruned) {
         let mut message_ids = Vec::from_iter(run.origin.id.clone());
-        for (_, item, _) in self.archive().items(no, &[run.no]) {
+        for (_, item, _) in self.tables().items(no, &[run.no]) {
             match item {
                 Item::Message(message) => message_ids.extend(message.origin.id),
                 Item::Task(task) => {
@@ -165,6 +164,6 @@ impl Step<'_> {
         let is_owed = |parent| self.open(parent).tasks.values().any(|task| task.child == no);
         is_old
             && !thread.parent().is_some_and(is_owed)
-            && self.archive().children(no).next().is_none()
+            && self.tables().children(no).next().is_none()
     }
 }

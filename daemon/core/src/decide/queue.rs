@@ -66,7 +66,7 @@ impl Step<'_> {
     pub(super) fn edit_queued(&mut self, no: ThreadNo, id: &str, text: &str) -> Result {
         let run = self.queued_message(no, id)?;
         check_text("message", text)?;
-        if self.archive().message_text(no, &self.core.threads[&no].runs[&run], 0) != text {
+        if self.tables().message_text(no, &self.core.threads[&no].runs[&run], 0) != text {
             self.rewrite(no, run, text.into());
         }
         Ok(())

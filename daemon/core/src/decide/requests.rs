@@ -176,7 +176,7 @@ impl Step<'_> {
     }
 
     fn request(&self, no: ThreadNo, run: u32, item: u32) -> Option<Request> {
-        match self.archive().item(no, run, item)? {
+        match self.tables().item(no, run, item)? {
             Item::Request(request) => Some(request),
             _ => None,
         }

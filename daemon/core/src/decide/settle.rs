@@ -8,7 +8,7 @@ use rouse_protocol::{AttemptReason, Status};
 
 use crate::effect::{Effect, Notification, Occasion};
 use crate::read::excerpt;
-use crate::{Rules, Step, ThreadNo};
+use crate::{CoreConfig, Step, ThreadNo};
 
 impl Step<'_> {
     /// Time has passed.
@@ -18,7 +18,7 @@ impl Step<'_> {
     }
 
     /// The config or a policy has changed, so every waiting result is asked about again.
-    pub fn reconfigure(&mut self, rules: Rules) {
+    pub fn reconfigure(&mut self, rules: CoreConfig) {
         self.core.rules = rules;
         self.core.threads.values_mut().for_each(|open| open.waits.clear());
         self.stir_all(|_| true);
@@ -129,7 +129,7 @@ impl Step<'_> {
         let (event, summary) = match (run.status, &run.failure, run.answer) {
             (_, Some(why), _) => (Occasion::Failed, format!("failed: {}", excerpt(&why.message))),
             (Status::Completed, _, Some(item)) => {
-                let answer = self.archive().message_text(root, &run, item);
+                let answer = self.tables().message_text(root, &run, item);
                 (Occasion::Finished, format!("finished: {}", excerpt(&answer)))
             }
             (Status::Completed, ..) => (Occasion::Finished, "finished.".into()),

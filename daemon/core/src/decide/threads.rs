@@ -11,20 +11,24 @@ use super::{Result, check_id, check_label, check_size, invalid, nonempty};
 use crate::model::{Thread, Worktree};
 use crate::open::Open;
 use crate::rows::key;
-use crate::{Facts, Step, ThreadNo};
+use crate::{Resolved, Step, ThreadNo};
 
 const MAX_NAME_BYTES: usize = 64;
 const MADE_NAME_BYTES: usize = 24;
 const MAX_PATH_BYTES: usize = 64 << 10;
 
 impl Step<'_> {
-    pub(super) fn create_thread(&mut self, create: CreateThread, facts: Facts) -> Result<Accepted> {
+    pub(super) fn create_thread(
+        &mut self,
+        create: CreateThread,
+        facts: Resolved,
+    ) -> Result<Accepted> {
         check_id("thread id", &create.thread_id)?;
         check_label("project id", &create.project_id)?;
         check_size("PATH", create.path.as_deref().unwrap_or_default(), MAX_PATH_BYTES)?;
         check_settings(&create.title, &create.model_selection.model, &create.instructions)?;
         if let Some(id) = &create.thread_id
-            && self.archive().thread_no(id).is_ok()
+            && self.tables().thread_no(id).is_ok()
         {
             let message = format!("There is already a thread with the id {id}.");
             return Err(Refusal::new(RefusalCode::ThreadExists, message)
@@ -63,7 +67,7 @@ impl Step<'_> {
                 .hint("use letters, digits, - and _, and begin with a letter or a digit"));
         }
         check_size("name", &name, MAX_NAME_BYTES)?;
-        if self.archive().named(&name).is_some() {
+        if self.tables().named(&name).is_some() {
             let message = format!("There is already a thread named {name}.");
             return Err(Refusal::new(RefusalCode::NameTaken, message)
                 .hint(format!("choose another name, or free it with `rouse archive {name}`")));
@@ -91,7 +95,7 @@ impl Step<'_> {
 
     /// `wanted`, with the thread's number added if the `index` has it already.
     pub(super) fn unused(&self, index: u8, mut wanted: String, no: ThreadNo) -> String {
-        while self.archive().has(&key::named(index, &wanted)) {
+        while self.tables().has(&key::named(index, &wanted)) {
             wanted = format!("{wanted}-{no}");
         }
         wanted
@@ -140,7 +144,7 @@ impl Step<'_> {
         }
         if let Some(mode) = update.runtime_mode {
             self.thread_mut(no).mode = mode;
-            for descendant in self.archive().tree(no) {
+            for descendant in self.tables().tree(no) {
                 if self.thread(descendant).mode > mode {
                     self.thread_mut(descendant).mode = mode;
                 }
@@ -190,7 +194,7 @@ pub(super) fn check_settings(
 }
 
 /// Moves a new thread to the same subfolder of a worktree of its own.
-pub(super) fn isolate(thread: &mut Thread, facts: Facts) -> Result {
+pub(super) fn isolate(thread: &mut Thread, facts: Resolved) -> Result {
     let Some(repository) = facts.repository else {
         let message = format!("{} is not in a git repository.", thread.cwd);
         return Err(Refusal::new(RefusalCode::NotARepository, message)

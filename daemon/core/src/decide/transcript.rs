@@ -105,7 +105,7 @@ impl Step<'_> {
     ) -> Streaming {
         let (item, mut parts) = (streaming.item, streaming.parts.max(1));
         let key = |part| key::owned(no, Owned::Item, &[run, item, part]);
-        let mut row = self.archive().bytes(&key(parts));
+        let mut row = self.tables().bytes(&key(parts));
         loop {
             let (fits, rest) = text.split_at(head(text, PART_BYTES - row.len()).len());
             row.extend(fits.as_bytes());
@@ -134,7 +134,7 @@ impl Step<'_> {
     }
 
     fn node(&self, no: ThreadNo, run: u32, item: u32) -> Node {
-        match self.archive().item(no, run, item) {
+        match self.tables().item(no, run, item) {
             Some(Item::Node(node)) => node,
             _ => unreachable!("a tool call has its node"),
         }

@@ -125,7 +125,7 @@ impl Step<'_> {
         let is_repeat = run.times_sent > 0;
         let mut parts: Vec<String> = open.thread.note.iter().cloned().collect();
         parts.extend(is_repeat.then(|| CONTINUE.into()));
-        parts.extend(items.iter().map(|&item| self.archive().message_text(no, run, item)));
+        parts.extend(items.iter().map(|&item| self.tables().message_text(no, run, item)));
         if is_repeat {
             // A resumed session may lack the end of the cut turn, and these with it.
             let in_prompt = run.wake.as_ref().filter(|_| items.contains(&0));

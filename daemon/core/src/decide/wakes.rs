@@ -229,7 +229,7 @@ impl Step<'_> {
         }
         // Only a task that was added since the last time can have opened a cohort.
         let since = std::mem::replace(&mut thread.tasks_closed, thread.tasks_made) + 1..u32::MAX;
-        let done = self.archive().all::<Task>(no, Owned::ClosedTask, since, Direction::Forwards);
+        let done = self.tables().all::<Task>(no, Owned::ClosedTask, since, Direction::Forwards);
         let mut cohorts: BTreeSet<u32> = done.map(|task| task.run).collect();
         cohorts.extend(self.open(no).tasks.values().map(|task| task.run));
         cohorts.into_iter().for_each(|cohort| self.close_cohort(no, cohort, disposition));
@@ -304,7 +304,7 @@ impl Step<'_> {
             let size = header.len() + finish.result.head.len() + finish.result.more;
             let block = if size <= room {
                 room = room.saturating_sub(size + "\n\n".len());
-                header + &self.archive().result(no, task).unwrap_or_default()
+                header + &self.tables().result(no, task).unwrap_or_default()
             } else {
                 format!(
                     "Delegated task {id} reached a terminal state. Use task_status with taskId \

@@ -2,7 +2,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rouse_protocol::{Accepted, Hold, HoldReason, Timestamp};
 
-use super::{Place, Thread};
+use super::{Location, Thread};
 
 /// Threads go on one after another when a usage limit resets, spread over this many steps.
 const STAGGER_STEPS: u32 = 10;
@@ -40,7 +40,7 @@ stored! {
     Cleanup {
         id: u64,
         /// Descendants first.
-        places: Vec<Place>,
+        places: Vec<Location>,
     } if_set {
         /// Drop its checkpoints too.
         forget: bool,

@@ -92,8 +92,8 @@ impl Thread {
         self.budget.tokens.is_some_and(|tokens| spent >= tokens)
     }
 
-    pub fn place(&self) -> Place {
-        Place {
+    pub fn place(&self) -> Location {
+        Location {
             // With the time, since another home may number threads in the same repository.
             key: format!("{}-{:x}", self.no, self.created_at),
             name: self.name.clone(),
@@ -133,7 +133,7 @@ stored! {
 
 stored! {
     /// Where a thread works: all that git needs to know of it.
-    Place {
+    Location {
         thread: ThreadNo,
         key: String,
         name: String,

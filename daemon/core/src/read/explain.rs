@@ -48,7 +48,7 @@ impl Glance {
 
 impl Reader<'_> {
     pub fn explain(&self, thread_id: &str) -> Result<Explanation, Refusal> {
-        let glance = self.glance(self.archive.thread_by_id(thread_id)?);
+        let glance = self.glance(self.tables.thread_by_id(thread_id)?);
         let thread = &glance.thread;
         let last = self.last_run(thread);
         let Verdict { state, summary, hint, hold } =
@@ -56,18 +56,18 @@ impl Reader<'_> {
         let last = last.filter(|_| state == ThreadState::Idle);
         let result = last.as_ref().and_then(|run| match &run.failure {
             Some(failure) => Some(failure.message.clone()),
-            None => Some(self.archive.message_text(thread.no, run, run.answer?)),
+            None => Some(self.tables.message_text(thread.no, run, run.answer?)),
         });
-        let (sequence, outcome) = (self.archive.sequence(), last.map(|run| run.status));
+        let (sequence, outcome) = (self.tables.sequence(), last.map(|run| run.status));
         Ok(Explanation { sequence, state, summary, hint, hold, outcome, result })
     }
 
     pub(super) fn glance(&self, thread: Thread) -> Glance {
         let no = thread.no;
-        let active = thread.active.and_then(|run| self.archive.run(no, run));
-        let unfinished = self.archive.scan(key::under(key::owned(no, Owned::OpenRun, &[]))).count();
+        let active = thread.active.and_then(|run| self.tables.run(no, run));
+        let unfinished = self.tables.scan(key::under(key::owned(no, Owned::OpenRun, &[]))).count();
         let queued = (unfinished as u32).saturating_sub(active.is_some().into());
-        let tasks = self.archive.every(no, Owned::OpenTask).collect();
+        let tasks = self.tables.every(no, Owned::OpenTask).collect();
         let mut glance = Glance { thread, active, queued, tasks, hold: None };
         glance.hold = self.hold(&glance.thread, glance.is_waiting());
         glance
@@ -75,17 +75,17 @@ impl Reader<'_> {
 
     /// The descendants of `root` that have open work.
     pub(super) fn open_tree(&self, root: ThreadNo) -> Vec<Glance> {
-        let open = self.archive.listed(key::numbered(key::OPEN, &[root.0]));
-        let threads = open.filter(|&no| no != root).filter_map(|no| self.archive.thread(no));
+        let open = self.tables.listed(key::numbered(key::OPEN, &[root.0]));
+        let threads = open.filter(|&no| no != root).filter_map(|no| self.tables.thread(no));
         threads.map(|thread| self.glance(thread)).collect()
     }
 
     pub(super) fn last_run(&self, thread: &Thread) -> Option<Run> {
-        self.archive.run(thread.no, thread.last_ended?)
+        self.tables.run(thread.no, thread.last_ended?)
     }
 
     pub(super) fn requests_of(&self, no: ThreadNo, run: &Run) -> Vec<(u32, Request)> {
-        let request = |&item: &u32| match self.archive.item(no, run.no, item)? {
+        let request = |&item: &u32| match self.tables.item(no, run.no, item)? {
             Item::Request(request) => Some((item, request)),
             _ => None,
         };
@@ -119,7 +119,7 @@ impl Reader<'_> {
         }
         if let Some((held, hold)) = blocker(own, tree) {
             let (thread, last) = (&held.thread, self.last_run(&held.thread));
-            let root = self.archive.thread(thread.root());
+            let root = self.tables.thread(thread.root());
             let failure = last.as_ref().and_then(|run| run.failure.as_ref());
             let (summary, hint) =
                 hold_sentence(thread, root.as_ref().unwrap_or(thread), hold, failure);

@@ -9,8 +9,8 @@ use super::explain::Glance;
 use super::{Reader, excerpt, parse_cursor};
 use crate::ThreadNo;
 use crate::model::{Item, Run, Thread};
-use crate::rows::archive::thread_not_found;
 use crate::rows::key;
+use crate::rows::tables::thread_not_found;
 
 const DEFAULT_THREADS: u32 = 200;
 const MAX_THREADS: u32 = 1000;
@@ -23,10 +23,10 @@ impl Reader<'_> {
         let from = parse_cursor(ask.cursor.as_deref())?.unwrap_or(0);
         let with_archived = ask.include_archived == Some(true);
         let mut numbers = match &ask.tree_of {
-            Some(top) => self.archive.tree(self.archive.thread_no(top)?),
+            Some(top) => self.tables.tree(self.tables.thread_no(top)?),
             None => {
-                let archived = with_archived.then(|| self.archive.listed(vec![key::ARCHIVED]));
-                self.archive
+                let archived = with_archived.then(|| self.tables.listed(vec![key::ARCHIVED]));
+                self.tables
                     .listed(vec![key::LISTED])
                     .chain(archived.into_iter().flatten())
                     .collect()
@@ -34,7 +34,7 @@ impl Reader<'_> {
         };
         numbers.retain(|no| no.0 >= from);
         numbers.sort_unstable();
-        let mut found = (numbers.into_iter().filter_map(|no| self.archive.thread(no)))
+        let mut found = (numbers.into_iter().filter_map(|no| self.tables.thread(no)))
             .filter(|thread| with_archived || thread.archived_at.is_none())
             .filter(|thread| ask.project_id.as_ref().is_none_or(|id| *id == thread.project));
 
@@ -45,7 +45,7 @@ impl Reader<'_> {
         });
         let threads = threads.collect();
         let next_cursor = found.next().map(|thread| thread.no.to_string());
-        Ok(Threads { sequence: self.archive.sequence(), threads, next_cursor })
+        Ok(Threads { sequence: self.tables.sequence(), threads, next_cursor })
     }
 
     fn summary(&self, glance: Glance, tree: &[Glance]) -> ThreadSummary {
@@ -74,10 +74,10 @@ impl Reader<'_> {
         }
         match (&run.failure, run.answer) {
             (Some(failure), _) => excerpt(&failure.message),
-            (None, Some(item)) => match self.archive.item(no, run.no, item) {
+            (None, Some(item)) => match self.tables.item(no, run.no, item) {
                 // Enough, without reading all that was streamed to it.
                 Some(Item::Message(message)) if message.text.len() > 200 => excerpt(&message.text),
-                _ => excerpt(&self.archive.message_text(no, run, item)),
+                _ => excerpt(&self.tables.message_text(no, run, item)),
             },
             (None, None) => excerpt(&run.text.head),
         }
@@ -85,9 +85,8 @@ impl Reader<'_> {
 
     pub fn pending_requests(&self) -> Vec<api::RuntimeRequest> {
         let mut requests = Vec::new();
-        for thread in self.archive.listed(vec![key::OPEN]).filter_map(|no| self.archive.thread(no))
-        {
-            let Some(run) = thread.active.and_then(|run| self.archive.run(thread.no, run)) else {
+        for thread in self.tables.listed(vec![key::OPEN]).filter_map(|no| self.tables.thread(no)) {
+            let Some(run) = thread.active.and_then(|run| self.tables.run(thread.no, run)) else {
                 continue;
             };
             let asked = self.requests_of(thread.no, &run).into_iter();
@@ -104,14 +103,13 @@ impl Reader<'_> {
 
     /// By id, by name, by an archived thread's name, then by a unique prefix of a name or an id.
     pub fn find(&self, reference: &str) -> Result<Thread, Refusal> {
-        let exact =
-            self.archive.thread_no(reference).ok().or_else(|| self.archive.named(reference));
-        if let Some(thread) = exact.and_then(|no| self.archive.thread(no)) {
+        let exact = self.tables.thread_no(reference).ok().or_else(|| self.tables.named(reference));
+        if let Some(thread) = exact.and_then(|no| self.tables.thread(no)) {
             return Ok(thread);
         }
-        let archived = self.archive.scan_back(key::under(vec![key::ARCHIVED]));
+        let archived = self.tables.scan_back(key::under(vec![key::ARCHIVED]));
         let mut archived =
-            archived.filter_map(|(key, _)| self.archive.thread(ThreadNo(key::number(&key, 0))));
+            archived.filter_map(|(key, _)| self.tables.thread(ThreadNo(key::number(&key, 0))));
         if let Some(thread) = archived.find(|thread| thread.name == reference) {
             return Ok(thread);
         }
@@ -135,8 +133,8 @@ impl Reader<'_> {
     /// A thread's descendants don't compete with it, though their names begin with its own.
     fn by_prefix(&self, index: u8, prefix: &str) -> Vec<Thread> {
         let mut found: Vec<Thread> = Vec::new();
-        for (key, row) in self.archive.scan(key::under(key::named(index, prefix))) {
-            let thread = self.archive.parse(&key, &row).and_then(|no| self.archive.thread(no));
+        for (key, row) in self.tables.scan(key::under(key::named(index, prefix))) {
+            let thread = self.tables.parse(&key, &row).and_then(|no| self.tables.thread(no));
             let is_new = |thread: &Thread| {
                 index != key::NAMES || !found.iter().any(|other| thread.is_within(other.no))
             };

@@ -11,20 +11,20 @@ pub(crate) use self::explain::hold_sentence;
 use crate::decide::runs::run_not_found;
 use crate::model::{Globals, Run, Thread};
 use crate::rows::key::Owned;
-use crate::{Archive, Rows, ids};
+use crate::{Rows, Tables, ids};
 
 pub use crate::decide::delegation::task_not_found;
 
 pub struct Reader<'a> {
-    pub archive: Archive<'a>,
+    pub tables: Tables<'a>,
     globals: Globals,
     now: u64,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(rows: &'a dyn Rows, now: u64) -> Self {
-        let archive = Archive::new(rows);
-        Self { archive, globals: archive.globals(), now }
+        let tables = Tables::new(rows);
+        Self { tables, globals: tables.globals(), now }
     }
 
     pub fn globals(&self) -> &Globals {
@@ -32,25 +32,25 @@ impl<'a> Reader<'a> {
     }
 
     fn hold(&self, thread: &Thread, waiting: bool) -> Option<Hold> {
-        let root = thread.parent().and_then(|_| self.archive.thread(thread.root()));
+        let root = thread.parent().and_then(|_| self.tables.thread(thread.root()));
         self.globals.hold(thread, root.as_ref().unwrap_or(thread), waiting, self.now)
     }
 
     fn view(&self, thread: &Thread, hold: Option<Hold>) -> api::Thread {
-        let parent = thread.parent().and_then(|parent| self.archive.thread(parent));
+        let parent = thread.parent().and_then(|parent| self.tables.thread(parent));
         thread.view(parent.map(|parent| parent.id), hold)
     }
 
     pub fn run(&self, thread: &Thread, id: &str) -> Result<Run, Refusal> {
         ids::parse_run(id)
             .filter(|&(owner, _)| owner == thread.no)
-            .and_then(|(owner, run)| self.archive.run(owner, run))
+            .and_then(|(owner, run)| self.tables.run(owner, run))
             .ok_or_else(|| run_not_found(&thread.name, id))
     }
 
     /// `first` and the finished runs that started after it, in the order in which they did.
     pub fn runs_since(&self, thread: &Thread, first: &Run) -> Vec<u32> {
-        let runs = self.archive.every::<Run>(thread.no, Owned::FinishedRun);
+        let runs = self.tables.every::<Run>(thread.no, Owned::FinishedRun);
         let mut later: Vec<(u32, u32)> = runs
             .filter(|run| first.turn > 0 && run.turn > first.turn)
             .map(|run| (run.turn, run.no))

@@ -4,7 +4,7 @@ use rouse_protocol::Refusal;
 use rouse_protocol::method::{GetThreadProjection, Projection};
 
 use super::{Reader, parse_cursor};
-use crate::Rules;
+use crate::CoreConfig;
 use crate::model::{Item, Run, Task, Thread};
 use crate::open::Open;
 use crate::policy::Policies;
@@ -20,11 +20,11 @@ impl Reader<'_> {
         &self,
         ask: &GetThreadProjection,
         policies: &dyn Policies,
-        rules: &Rules,
+        rules: &CoreConfig,
     ) -> Result<Projection, Refusal> {
-        let thread = self.archive.thread_by_id(&ask.thread_id)?;
+        let thread = self.tables.thread_by_id(&ask.thread_id)?;
         let before = parse_cursor(ask.cursor.as_deref())?;
-        let mut open = Open::load(self.archive, thread);
+        let mut open = Open::load(self.tables, thread);
         open.hold = self.hold(&open.thread, open.is_waiting());
         let (thread, no) = (&open.thread, open.thread.no);
         let order = self.order_of(&open, policies, rules);
@@ -33,7 +33,7 @@ impl Reader<'_> {
             thread,
             bytes: 0,
             projection: Projection {
-                sequence: self.archive.sequence(),
+                sequence: self.tables.sequence(),
                 thread: open.view(),
                 runs: Vec::new(),
                 attempts: Vec::new(),
@@ -50,7 +50,7 @@ impl Reader<'_> {
         let mut unfinished = open.runs.values().rev().filter(|_| before.is_none()).peekable();
         let mut oldest = before.unwrap_or(u32::MAX);
         let finished =
-            self.archive.all::<Run>(no, Owned::FinishedRun, 0..oldest, Direction::Backwards);
+            self.tables.all::<Run>(no, Owned::FinishedRun, 0..oldest, Direction::Backwards);
         for (run, count) in finished.zip(0..) {
             if count >= ask.limit.unwrap_or(DEFAULT_RUNS) || (count > 0 && page.bytes > MAX_BYTES) {
                 page.projection.next_cursor = Some(oldest.to_string());
@@ -71,14 +71,14 @@ impl Reader<'_> {
         Ok(page.finish())
     }
 
-    fn order_of(&self, open: &Open, policies: &dyn Policies, rules: &Rules) -> Vec<u32> {
+    fn order_of(&self, open: &Open, policies: &dyn Policies, rules: &CoreConfig) -> Vec<u32> {
         let call = open.call(&open.thread.policies.ordering, &rules.ordering, self.now);
         open.delivery_order(policies, &call).0.collect()
     }
 
     /// The queued runs, in the order in which they would start.
-    pub fn queue(&self, thread: Thread, policies: &dyn Policies, rules: &Rules) -> Vec<Run> {
-        let mut open = Open::load(self.archive, thread);
+    pub fn queue(&self, thread: Thread, policies: &dyn Policies, rules: &CoreConfig) -> Vec<Run> {
+        let mut open = Open::load(self.tables, thread);
         let order = self.order_of(&open, policies, rules);
         order.iter().filter_map(|run| open.runs.remove(run)).collect()
     }
@@ -94,8 +94,8 @@ struct Page<'a> {
 
 impl Page<'_> {
     fn add(&mut self, run: &Run) {
-        let (archive, no) = (self.reader.archive, self.thread.no);
-        let items = if run.items == 0 { Vec::new() } else { archive.items(no, &[run.no]) };
+        let (tables, no) = (self.reader.tables, self.thread.no);
+        let items = if run.items == 0 { Vec::new() } else { tables.items(no, &[run.no]) };
         for (index, item, streamed) in items.into_iter().rev() {
             self.bytes += streamed.len();
             match item {
@@ -114,13 +114,13 @@ impl Page<'_> {
                     self.projection.runtime_requests.push(request);
                 }
                 Item::Task(task) => {
-                    let Some(task) = archive.task(no, task) else { continue };
+                    let Some(task) = tables.task(no, task) else { continue };
                     self.projection.nodes.push(task.node(no));
                     self.add_task(&task);
                 }
             }
         }
-        let text = archive.message_text(no, run, 0);
+        let text = tables.message_text(no, run, 0);
         self.bytes += text.len();
         let projection = &mut self.projection;
         projection.messages.push(run.message(text).view(no, run.no, 0));
@@ -130,7 +130,7 @@ impl Page<'_> {
     }
 
     fn add_task(&mut self, task: &Task) {
-        let result = self.reader.archive.result(self.thread.no, task);
+        let result = self.reader.tables.result(self.thread.no, task);
         self.bytes += result.as_ref().map_or(0, String::len);
         self.projection.tasks.push(task.view(self.thread.no, result));
     }

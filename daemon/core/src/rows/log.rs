@@ -6,7 +6,7 @@ use std::io::Write;
 use rouse_protocol::{Payload, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{Archive, Batch, Rows, key};
+use super::{Batch, Rows, Tables, key};
 use crate::ThreadNo;
 
 /// A commit with more events than this takes several rows. Just under a power of two, to which the
@@ -81,7 +81,7 @@ impl Entry<'_> {
     }
 }
 
-impl<'a> Archive<'a> {
+impl<'a> Tables<'a> {
     /// The latest event's.
     pub fn sequence(self) -> u64 {
         match self.scan_back(key::under(vec![key::EVENTS])).next() {

@@ -1,8 +1,8 @@
 //! How the state lies in an ordered map of bytes. The store beneath knows nothing of what it holds.
 
-pub(crate) mod archive;
 pub(crate) mod key;
 pub mod log;
+pub(crate) mod tables;
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-pub use self::archive::Archive;
+pub use self::tables::Tables;
 use crate::effect::Effect;
 
 /// Raised when stored rows change in a way that an older Rouse would misread.
@@ -145,8 +145,8 @@ impl Batch {
         (self.changes, self.effects)
     }
 
-    pub(crate) fn over<'a>(&'a self, below: &'a dyn Rows) -> Archive<'a> {
-        Archive(Overlay { changes: &self.changes, below })
+    pub(crate) fn over<'a>(&'a self, below: &'a dyn Rows) -> Tables<'a> {
+        Tables(Overlay { changes: &self.changes, below })
     }
 
     pub(crate) fn put(&mut self, key: Key, value: &impl Serialize) {

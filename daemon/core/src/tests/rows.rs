@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::story::{QueuedWake, Story};
 use crate::rows::{Changes, Direction, Key, Overlay, Scan};
-use crate::{Batch, Core, Rows, Rules, Sweep, ThreadNo, World, ids};
+use crate::{Batch, Core, CoreConfig, Rows, Sweep, ThreadNo, World, ids};
 
 struct Counting<'a>(&'a dyn Rows, Cell<usize>);
 
@@ -49,7 +49,7 @@ fn start_up_reads_no_history() {
         }
         story.send(ThreadNo(1), "open work");
         let rows = Counting(&story.disk, Cell::new(0));
-        Core::load(&rows, Rules::default());
+        Core::load(&rows, CoreConfig::default());
         rows.1.get()
     };
     assert_eq!([rows_read(2), rows_read(50)], [5, 5]);
@@ -67,7 +67,7 @@ fn an_enqueue_reads_two_rows_and_writes_three_at_any_depth() {
         story.commit();
         let order =
             story.order(json!({"type": "message.dispatch", "threadId": "th1", "text": "hi"}));
-        let mut core = Core::load(&story.disk, Rules::default());
+        let mut core = Core::load(&story.disk, CoreConfig::default());
         let (rows, mut batch) = (Counting(&story.disk, Cell::new(0)), Batch::default());
         let world = World { rows: &rows, policies: &story.policies, now: story.now };
         core.step(world, &mut batch, |step| step.command(order)).unwrap();
@@ -97,7 +97,7 @@ fn pruning_leaves_nothing_of_an_archived_tree() {
         json!({"text": "long ".repeat(500), "messageId": "mine"}),
     );
     story.finish(b.child, &"long ".repeat(500));
-    story.tell(lead, "thread.archive");
+    story.tell(lead, "thread.tables");
     assert_eq!(prune_all(&mut story).removed.threads, 3);
     assert_eq!(Vec::from_iter(story.disk.keys()), [b"g"]);
 }

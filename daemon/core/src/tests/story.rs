@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::world::World;
 use crate::report::{Activity, Outcome, Report, Stream};
-use crate::{Rules, ThreadNo, ids};
+use crate::{CoreConfig, ThreadNo, ids};
 
 pub struct Story {
     world: World,
@@ -51,8 +51,8 @@ impl Story {
         Self::with(|_| ())
     }
 
-    pub fn with(configure: impl FnOnce(&mut Rules)) -> Self {
-        let mut rules = Rules::default();
+    pub fn with(configure: impl FnOnce(&mut CoreConfig)) -> Self {
+        let mut rules = CoreConfig::default();
         configure(&mut rules);
         Self { world: World::new(rules, 0), can_steer: false }
     }

@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use crate::effect::{Effect, Instruction, Turn};
 use crate::rows::{Changes, Overlay};
-use crate::{Archive, ThreadNo, ids};
+use crate::{Tables, ThreadNo, ids};
 
 #[derive(Default)]
 pub struct Witness {
@@ -106,7 +106,7 @@ impl Witness {
 
     pub fn committed(&mut self, changes: &Changes, effects: &[Effect]) {
         let rows = Overlay { changes, below: &BTreeMap::new() };
-        for page in Archive::new(&rows).log_after(self.sequence) {
+        for page in Tables::new(&rows).log_after(self.sequence) {
             for entry in page.entries() {
                 let Logged { sequence, thread_id, payload } =
                     serde_json::from_slice(entry.json).unwrap();

@@ -13,7 +13,10 @@ use crate::effect::{Effect, Instruction, Notification, Turn};
 use crate::read::Reader;
 use crate::report::{Activity, Outcome, Report};
 use crate::rows::Key;
-use crate::{Batch, Core, Facts, Order, Repository, Rules, Step, ThreadNo, Ticket, check};
+use crate::{
+    Batch, Core, CoreConfig, IdempotencyKey, Repository, Resolved, ResolvedCommand, Step, ThreadNo,
+    check,
+};
 
 pub struct World {
     pub disk: BTreeMap<Key, Vec<u8>>,
@@ -49,7 +52,7 @@ pub struct Agent {
 }
 
 impl World {
-    pub fn new(rules: Rules, seed: u64) -> Self {
+    pub fn new(rules: CoreConfig, seed: u64) -> Self {
         let disk = BTreeMap::new();
         Self {
             core: Core::load(&disk, rules),
@@ -136,16 +139,16 @@ impl World {
     }
 
     /// A person's command, under a new id.
-    pub fn order(&mut self, command: Value) -> Order {
+    pub fn order(&mut self, command: Value) -> ResolvedCommand {
         self.commands += 1;
-        let ticket = Ticket { id: self.commands.to_string(), digest: command.to_string() };
+        let ticket = IdempotencyKey { id: self.commands.to_string(), digest: command.to_string() };
         let command: Command = serde_json::from_value(command).unwrap();
         let repository = Some(Repository { top: "/work".into(), project: "/work".into() });
-        let facts = Facts { cwd: "/work".into(), repository, ..Facts::default() };
-        Order { command, ticket: Some(ticket), agent: None, facts: Ok(facts) }
+        let facts = Resolved { cwd: "/work".into(), repository, ..Resolved::default() };
+        ResolvedCommand { command, ticket: Some(ticket), agent: None, facts: Ok(facts) }
     }
 
-    pub fn give(&mut self, order: Order) -> Result<Accepted, Refusal> {
+    pub fn give(&mut self, order: ResolvedCommand) -> Result<Accepted, Refusal> {
         self.witness.ordered(&order.command);
         let before = (self.core.sequence(), self.batch.bytes());
         let is_batching = std::mem::replace(&mut self.is_batching, true);

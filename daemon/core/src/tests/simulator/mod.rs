@@ -19,7 +19,7 @@ use serde_json::json;
 use self::reach::{Reached, Upset};
 use super::world::World;
 use crate::report::{Outcome, Report};
-use crate::{Order, Rules, Sweep, ThreadNo};
+use crate::{CoreConfig, ResolvedCommand, Sweep, ThreadNo};
 
 /// Before the faults stop.
 const EPISODE_STEPS: u64 = 400;
@@ -33,8 +33,8 @@ struct Simulation {
     meddling: u32,
     marks: u32,
     /// Commands whose answers wait for the commit, and those that have been given.
-    unanswered: Vec<(Order, Accepted)>,
-    answered: Vec<(Order, Accepted)>,
+    unanswered: Vec<(ResolvedCommand, Accepted)>,
+    answered: Vec<(ResolvedCommand, Accepted)>,
     /// A prune goes on between other steps.
     sweep: Option<Sweep>,
     /// How often an agent fails, out of 40 moves.
@@ -166,7 +166,7 @@ impl Simulation {
     fn drain(&mut self) {
         self.commit();
         self.world.is_batching = false;
-        self.world.step(|step| step.reconfigure(Rules::default()));
+        self.world.step(|step| step.reconfigure(CoreConfig::default()));
         self.enable_all();
         for _ in 0..1000 {
             let open = self.world.core.threads.values();
@@ -182,8 +182,8 @@ impl Simulation {
                 self.world.begin_turn(no, false, false);
                 self.world.report(no, Report::Background(false));
                 if hold.is_some_and(|hold| hold.until.is_none()) {
-                    let root = self.world.reader().archive.thread(no).unwrap().root();
-                    for id in [id, self.world.reader().archive.thread(root).unwrap().id] {
+                    let root = self.world.reader().tables.thread(no).unwrap().root();
+                    for id in [id, self.world.reader().tables.thread(root).unwrap().id] {
                         self.give(json!({"type": "queue.resume", "threadId": id}));
                     }
                 }
@@ -241,8 +241,8 @@ impl Simulation {
     }
 }
 
-fn rules(dice: &mut Rng) -> Rules {
-    let mut rules = Rules::default();
+fn rules(dice: &mut Rng) -> CoreConfig {
+    let mut rules = CoreConfig::default();
     rules.limits.max_running = dice.choice([1, 2, 4, 32]).unwrap();
     rules.limits.max_open_tasks = dice.u32(3..7);
     rules.limits.max_queue = 6;

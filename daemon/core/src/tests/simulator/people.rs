@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Simulation;
 use super::reach::Upset;
-use crate::{Order, ThreadNo};
+use crate::{ResolvedCommand, ThreadNo};
 
 const PROVIDERS: [&str; 2] = ["a", "b"];
 
@@ -16,7 +16,7 @@ impl Simulation {
         self.give_order(order)
     }
 
-    pub(super) fn give_order(&mut self, order: Order) -> Option<Accepted> {
+    pub(super) fn give_order(&mut self, order: ResolvedCommand) -> Option<Accepted> {
         let accepted = self.world.give(order.clone()).ok()?;
         self.unanswered.push((order, accepted.clone()));
         Some(accepted)
@@ -100,7 +100,7 @@ impl Simulation {
             22..24 => (
                 self.dice
                     .choice([
-                        "thread.archive",
+                        "thread.tables",
                         "thread.unarchive",
                         "thread.unarchive",
                         "thread.delete",
@@ -124,7 +124,7 @@ impl Simulation {
         self.commit();
         let upset = match kind {
             "thread.stop" => Some(Upset::Stop),
-            "thread.archive" | "thread.delete" => Some(Upset::Archive),
+            "thread.tables" | "thread.delete" => Some(Upset::Tables),
             _ => None,
         };
         if let Some(upset) = upset {

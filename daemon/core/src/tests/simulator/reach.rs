@@ -15,7 +15,7 @@ const OFTEN_ENOUGH: usize = 3;
 pub enum Upset {
     Crash,
     Stop,
-    Archive,
+    Tables,
     Prune,
 }
 
@@ -74,7 +74,7 @@ fn wanted() -> Vec<Case> {
     use DeliveryState::*;
     use HoldReason::*;
     let mut cases = vec![Case::WakeJoined, Case::WakeLeft, Case::PolicyFailed];
-    for upset in [Upset::Crash, Upset::Stop, Upset::Archive, Upset::Prune] {
+    for upset in [Upset::Crash, Upset::Stop, Upset::Tables, Upset::Prune] {
         cases.extend(DELICATE.map(|(name, _)| Case::Met(upset, name)));
     }
     cases.extend(RARE.map(|(name, _)| Case::State(name)));

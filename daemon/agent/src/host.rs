@@ -1,0 +1,44 @@
+//! What agents need of the process that runs them.
+
+use std::pin::Pin;
+use std::sync::Arc;
+
+use rouse_core::effect::Start;
+use rouse_core::report::Report;
+use rouse_core::{Limits, ThreadNo};
+use rouse_protocol::Failure;
+use rouse_protocol::method::ToolResult;
+use rouse_wasm::ProviderSpec;
+use serde_json::Value;
+
+pub type BoxFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;
+
+/// The daemon, as its agents see it.
+pub trait Host: Send + Sync + 'static {
+    fn limits(&self) -> Limits;
+
+    /// Readies the thread's files and finds its provider. The future may be dropped at any point,
+    /// and the next call then repeats the work.
+    fn prepare(self: Arc<Self>, start: Arc<Start>) -> BoxFuture<Result<Prepared, Failure>>;
+
+    /// Resolves once the reports are on disk.
+    fn report(self: Arc<Self>, thread: ThreadNo, reports: Vec<Report>) -> BoxFuture<()>;
+
+    /// Calls one of Rouse's tools for the thread's provider plugin.
+    fn call_tool(
+        self: Arc<Self>,
+        thread: ThreadNo,
+        name: String,
+        arguments: Value,
+    ) -> BoxFuture<ToolResult>;
+}
+
+/// What a turn needs before its prompt is sent.
+pub struct Prepared {
+    /// An error here does not stop a live agent that can't be replaced.
+    pub spec: Result<ProviderSpec, Failure>,
+    /// Whether the run takes checkpoints.
+    pub checkpoints: bool,
+    /// A line for the transcript, such as why the first checkpoint failed.
+    pub notice: Option<String>,
+}

@@ -1,0 +1,201 @@
+//! Between the plugin's types and the core's. What a plugin says is bounded here.
+
+use std::path::{Component, Path, PathBuf};
+
+use rouse_core::effect::Answer;
+use rouse_core::model::head;
+use rouse_core::report::{Outcome, Request, ToolCall};
+use rouse_protocol::{
+    Decision, Failure, FailureClass, MAX_TEXT_BYTES, Question, RequestKind, RuntimeMode, Status,
+};
+
+use super::session::Session;
+use rouse_wasm::wit;
+
+pub const LABEL_BYTES: usize = 1 << 10;
+pub const PROSE_BYTES: usize = 16 << 10;
+const DIFF_BYTES: usize = 256 << 10;
+const MAX_PATHS: usize = 4096;
+const MAX_PATH_BYTES: usize = 4096;
+const MAX_QUESTIONS: usize = 32;
+/// As many as Linux follows.
+const MAX_LINKS: u32 = 40;
+
+pub fn cut(text: String, bytes: usize) -> String {
+    if text.len() <= bytes { text } else { format!("{}… [cut]", head(&text, bytes)) }
+}
+
+pub fn options(
+    mode: RuntimeMode,
+    model: Option<String>,
+    instructions: Option<String>,
+) -> wit::Options {
+    let mode = match mode {
+        RuntimeMode::ReadOnly => wit::Mode::ReadOnly,
+        RuntimeMode::ApprovalRequired => wit::Mode::ApprovalRequired,
+        RuntimeMode::AutoAcceptEdits => wit::Mode::AutoAcceptEdits,
+        RuntimeMode::FullAccess => wit::Mode::FullAccess,
+    };
+    wit::Options { mode, model, instructions }
+}
+
+pub fn answer(Answer { request, decision, answers, reason, .. }: Answer) -> wit::Input {
+    let decision = match decision {
+        Decision::Accept => wit::Decision::Accept,
+        Decision::AcceptForSession => wit::Decision::AcceptForSession,
+        Decision::Decline => wit::Decision::Decline,
+        Decision::Cancel => wit::Decision::Cancel,
+    };
+    wit::Input::Answer(wit::Answer { request, decision, answers, reason })
+}
+
+/// The answer to a request that nobody will see.
+pub fn dismissal(request: String) -> wit::Input {
+    let (decision, answers) = (wit::Decision::Cancel, Vec::new());
+    wit::Input::Answer(wit::Answer { request, decision, answers, reason: None })
+}
+
+pub fn outcome(outcome: wit::Outcome, session: &Session) -> Outcome {
+    match outcome {
+        wit::Outcome::Completed => Outcome::Completed,
+        wit::Outcome::Interrupted => Outcome::Interrupted,
+        wit::Outcome::Failed(why) => match why.class {
+            wit::FailureClass::UsageLimit(resets_at) => {
+                Outcome::UsageLimit { resets_at, message: failure(why, session).message }
+            }
+            _ => Outcome::Failed(failure(why, session)),
+        },
+        wit::Outcome::Other((name, _)) => {
+            Outcome::Failed(session.misbehaved(&format!("it ended the turn as {name:.40?}")))
+        }
+    }
+}
+
+pub fn failure(failure: wit::Failure, session: &Session) -> Failure {
+    let class = match failure.class {
+        wit::FailureClass::NotInstalled => FailureClass::NotInstalled,
+        wit::FailureClass::NotLoggedIn => FailureClass::NotLoggedIn,
+        wit::FailureClass::UsageLimit(_) => FailureClass::UsageLimit,
+        wit::FailureClass::Overloaded => FailureClass::Overloaded,
+        wit::FailureClass::ContextFull => FailureClass::ContextFull,
+        wit::FailureClass::Crashed => FailureClass::Crashed,
+        wit::FailureClass::TimedOut => FailureClass::TimedOut,
+        wit::FailureClass::Other(_) => FailureClass::Agent,
+    };
+    Failure::new(class, cut(session.redact(failure.message), PROSE_BYTES))
+}
+
+pub fn plan(steps: Vec<wit::Step>) -> String {
+    let line = |step: wit::Step| {
+        let mark = match step.progress {
+            wit::Progress::Pending => ' ',
+            wit::Progress::Running => '>',
+            wit::Progress::Completed => 'x',
+            wit::Progress::Failed => '!',
+        };
+        format!("[{mark}] {}", step.text)
+    };
+    cut(steps.into_iter().map(line).collect::<Vec<_>>().join("\n"), PROSE_BYTES)
+}
+
+pub fn tool(tool: wit::Tool) -> ToolCall {
+    ToolCall {
+        id: tool.id,
+        title: tool.title.map(|title| cut(title, LABEL_BYTES)),
+        status: tool.progress.map(|progress| match progress {
+            wit::Progress::Pending | wit::Progress::Running => Status::Running,
+            wit::Progress::Completed => Status::Completed,
+            wit::Progress::Failed => Status::Failed,
+        }),
+        input: tool.input.map(|input| cut(input, PROSE_BYTES)),
+        diff: tool.diff.map(|diff| cut(diff, DIFF_BYTES)),
+    }
+}
+
+/// None if it is too large. What a verdict rests on is never cut.
+pub fn request(request: wit::Request, cwd: &str) -> Option<Request> {
+    let fits = request.command.as_ref().is_none_or(|command| command.len() <= MAX_TEXT_BYTES)
+        && request.paths.len() <= MAX_PATHS
+        && request.paths.iter().all(|path| path.len() <= MAX_PATH_BYTES)
+        && request.questions.len() <= MAX_QUESTIONS;
+    let question = |question: wit::Question| Question {
+        id: question.id,
+        text: cut(question.text, PROSE_BYTES),
+        options: question.options.into_iter().take(64).map(|it| cut(it, LABEL_BYTES)).collect(),
+    };
+    fits.then(|| Request {
+        id: request.id,
+        kind: match request.kind {
+            wit::RequestKind::Command => RequestKind::Command,
+            wit::RequestKind::Edit => RequestKind::Edit,
+            wit::RequestKind::Read => RequestKind::Read,
+            wit::RequestKind::Fetch => RequestKind::Fetch,
+            wit::RequestKind::Question => RequestKind::Question,
+            wit::RequestKind::Tool | wit::RequestKind::Other(_) => RequestKind::Tool,
+        },
+        title: cut(request.title, LABEL_BYTES),
+        command: request.command,
+        paths: request.paths.iter().map(|path| resolve(Path::new(cwd), path)).collect(),
+        diff: request.diff.map(|diff| cut(diff, DIFF_BYTES)),
+        questions: request.questions.into_iter().map(question).collect(),
+    })
+}
+
+/// Where a write to `path` would land. Unlike `canonicalize`, this takes files that are yet to be
+/// made, and links to them.
+fn resolve(cwd: &Path, path: &str) -> String {
+    // Some agents expand it, so it must not pass for a folder in `cwd`.
+    let path = match path.strip_prefix("~/") {
+        Some(rest) => std::env::home_dir().unwrap_or_else(|| "/".into()).join(rest),
+        None => cwd.join(path),
+    };
+    let (mut resolved, mut links) = (PathBuf::from("/"), MAX_LINKS);
+    walk(&mut resolved, &path, &mut links);
+    resolved.to_string_lossy().into_owned()
+}
+
+fn walk(resolved: &mut PathBuf, path: &Path, links: &mut u32) {
+    for component in path.components() {
+        if component == Component::ParentDir {
+            resolved.pop();
+        } else if component != Component::CurDir {
+            resolved.push(component);
+            if *links > 0
+                && let Ok(target) = resolved.read_link()
+            {
+                *links -= 1;
+                resolved.pop();
+                walk(resolved, &target, links);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn a_path_is_resolved_to_where_a_write_would_land() {
+        let root = tempfile::tempdir().unwrap();
+        let root = root.path().canonicalize().unwrap();
+        let cwd = root.join("work");
+        std::fs::create_dir_all(cwd.join("src")).unwrap();
+        symlink("../../secrets", cwd.join("src/out")).unwrap();
+        symlink(root.join("not-yet"), cwd.join("dangling")).unwrap();
+        symlink("loop", cwd.join("loop")).unwrap();
+        for (given, landing) in [
+            ("src/./new/a.rs", "work/src/new/a.rs"),
+            ("src/new/../../../b", "b"),
+            ("src/out/key", "secrets/key"),
+            ("src/out/../c", "c"),
+            ("dangling", "not-yet"),
+            ("loop", "work/loop"),
+        ] {
+            assert_eq!(Path::new(&resolve(&cwd, given)), root.join(landing), "{given}");
+        }
+        assert!(!Path::new(&resolve(&cwd, "~/.profile")).starts_with(&cwd));
+    }
+}

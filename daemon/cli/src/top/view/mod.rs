@@ -1,0 +1,201 @@
+//! Draws the panes, one above the other. All text that others wrote is cleaned on its way in.
+
+mod footer;
+mod threads;
+
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::{Color, Modifier, Style};
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{List, Paragraph};
+use rouse_protocol::RequestKind;
+
+use super::app::{App, Pane, Scrollback};
+use super::wrap::wrap;
+use crate::out::{ACCENT, BOLD, DIM, PLAIN, WARN};
+use crate::page::{self, Page};
+use crate::text::{clean, one_line, plural};
+use crate::{request, transcript};
+
+/// With less room, a request could be approved unseen.
+const SMALLEST: (u16, u16) = (40, 14);
+/// How far back a transcript can be scrolled.
+const MOST_ROWS: usize = 2_000;
+
+pub fn draw(frame: &mut Frame, app: &mut App) {
+    let area = frame.area();
+    app.is_blind = area.width < SMALLEST.0 || area.height < SMALLEST.1;
+    if app.is_blind {
+        let plea = format!("Make the terminal at least {}x{}. q quits.", SMALLEST.0, SMALLEST.1);
+        return frame.render_widget(Paragraph::new(rows(WARN, &plea, area.width)), area);
+    }
+    let footer = footer::Footer::of(app, area.width);
+    let asked = request_rows(app, area.width);
+    let room = usize::from(area.height).saturating_sub(footer.height() + 1);
+    let [threads, queue, request] = heights(app, asked.len(), room);
+    let fixed = |rows: usize| Constraint::Length(rows.try_into().unwrap_or(u16::MAX));
+    let [title, threads, transcript, queue, request, bottom] = area.layout(&Layout::vertical([
+        fixed(1),
+        fixed(threads),
+        Constraint::Fill(1),
+        fixed(queue),
+        fixed(request),
+        fixed(footer.height()),
+    ]));
+    threads::title(frame, title, app);
+    threads::table(frame, threads, app);
+    draw_transcript(frame, transcript, app);
+    draw_queue(frame, queue, app);
+    draw_request(frame, request, app, &asked);
+    footer.draw(frame, bottom);
+}
+
+/// The rows for the threads, the queue and the request. The transcript gets what they leave.
+fn heights(app: &App, request_rows: usize, room: usize) -> [usize; 3] {
+    let queued = app.watched.as_ref().map_or(0, |watched| watched.delivery_order.len());
+    let framed = |rows: usize, frame: usize| if rows == 0 { 0 } else { rows + frame };
+    // Each as the rows that it could fill, and its usual share.
+    let threads = (app.rows().len().max(1) + 1, room / 3 + 1);
+    let queue = (framed(queued, 1), 4);
+    let request = (framed(request_rows, 2), room * 2 / 5);
+    let mut left = room;
+    let mut take = |(wanted, share): (usize, usize), others: usize| {
+        let taken = wanted.min(share).min(left.saturating_sub(others));
+        left -= taken;
+        taken
+    };
+    match app.focus {
+        Pane::Threads => {
+            let request = take((request.0, request.1.max(4)), 0);
+            [take(threads, 2), take(queue, 4), request]
+        }
+        Pane::Request => {
+            let request = take((request.0, room), 2);
+            [take(threads, 0), take(queue, 4), request]
+        }
+        Pane::Queue | Pane::Transcript => {
+            let request = take((request.0, 4), 0);
+            let queue = take((queue.0, if app.focus == Pane::Queue { room / 2 } else { 0 }), 2);
+            [take((threads.0, room / 4 + 1), 1), queue, request]
+        }
+    }
+}
+
+fn draw_transcript(frame: &mut Frame, area: Rect, app: &mut App) {
+    let Some(summary) = app.thread() else { return };
+    let (name, sentence) = (summary.thread.name.clone(), summary.summary.clone());
+    let Scrollback { rows, columns, outdated, back, height } = &mut app.scrollback;
+    if let Some(watched) = &app.watched
+        && (*columns != area.width || (*outdated && *back == 0))
+    {
+        *rows = last_rows(&transcript::lines(watched, app.detail), area.width);
+        if watched.next_cursor.is_some() || rows.len() >= MOST_ROWS {
+            rows.insert(0, span(DIM, &format!("`rouse log {name}` has what came before.")).into());
+        }
+        (*columns, *outdated) = (area.width, false);
+    }
+    *height = area.height.saturating_sub(1).into();
+    *back = rows.len().saturating_sub(*height).min(*back);
+    let end = rows.len() - *back;
+    let shown = rows[end.saturating_sub(*height)..end].to_vec();
+    let note = if *back > 0 { "paused until End".into() } else { sentence };
+    let body = rule(frame, area, app.focus == Pane::Transcript, &name, &note);
+    frame.render_widget(Paragraph::new(shown), body);
+}
+
+fn last_rows(lines: &[page::Line], columns: u16) -> Vec<Line<'static>> {
+    let backwards = lines.iter().rev();
+    let backwards = backwards.flat_map(|it| rows(it.style, &it.text, columns).into_iter().rev());
+    let mut rows: Vec<_> = backwards.take(MOST_ROWS).collect();
+    rows.reverse();
+    rows
+}
+
+fn draw_queue(frame: &mut Frame, area: Rect, app: &mut App) {
+    if area.is_empty() {
+        return;
+    }
+    let (queue, focused) = (app.queue(), app.focus == Pane::Queue);
+    let body = rule(frame, area, focused, "Queue", &queue.len().to_string());
+    let entries: Vec<_> = (queue.iter().zip(1..))
+        .map(|(message, number)| {
+            let look = if message.delegated_completion.is_some() { ACCENT } else { PLAIN };
+            let start: String = message.text.chars().take(2 * usize::from(area.width)).collect();
+            let text = one_line(&format!("{number}. {start}"), usize::from(area.width) - 2);
+            Line::from(vec!["  ".into(), span(look, &text)])
+        })
+        .collect();
+    let place = app.queue_place().filter(|_| focused);
+    app.queue_list.select(place);
+    let list = List::new(entries).highlight_style(Modifier::REVERSED);
+    frame.render_stateful_widget(list, body, &mut app.queue_list);
+}
+
+fn request_rows(app: &App, columns: u16) -> Vec<Line<'static>> {
+    let mut page = Page::default();
+    if let Some(asked) = app.request() {
+        request::describe(&mut page, app.name_of(&asked.thread_id), asked);
+    }
+    page.into_lines().iter().flat_map(|line| rows(line.style, &line.text, columns)).collect()
+}
+
+fn draw_request(frame: &mut Frame, area: Rect, app: &mut App, rows: &[Line<'static>]) {
+    let height = usize::from(area.height.saturating_sub(2));
+    app.request_scroll = app.request_scroll.min(rows.len().saturating_sub(height));
+    let below = rows.len().saturating_sub(app.request_scroll + height);
+    app.request_is_cut = below > 0;
+    let Some(asked) = app.request() else { return };
+    let focused = app.focus == Pane::Request;
+    let number = app.requests.iter().take_while(|other| other.id != asked.id).count() + 1;
+    let mut title = format!("Request {number} of {}", app.requests.len());
+    if below > 0 {
+        title += &format!(", {} below", plural(below as u64, "row"));
+    }
+    let note = if below > 0 && !focused { "tab shows them" } else { "" };
+    let body = rule(frame, area, focused, &title, note);
+    let mut shown: Vec<_> = rows.iter().skip(app.request_scroll).take(height).cloned().collect();
+    let mut keys = match asked.kind {
+        RequestKind::Question => vec![("a", "answer"), ("d", "decline")],
+        _ => vec![("a", "approve"), ("A", "always"), ("d", "decline")],
+    };
+    keys.extend((app.requests.len() > 1).then_some(("n", "next")));
+    shown.push(footer::legend(&keys));
+    frame.render_widget(Paragraph::new(shown), body);
+}
+
+/// Draws the line above a pane, and returns the rest of its area.
+fn rule(frame: &mut Frame, area: Rect, focused: bool, title: &str, note: &str) -> Rect {
+    let [top, body] = area.layout(&Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]));
+    let (look, stroke) = if focused { (ACCENT, "━") } else { (DIM, "─") };
+    let mut line = Line::from(vec![span(look, stroke), span(BOLD, &format!(" {title} "))]);
+    let note = one_line(note, usize::from(area.width).saturating_sub(line.width() + 4));
+    if !note.is_empty() {
+        line.push_span(span(DIM, &format!("· {note} ")));
+    }
+    line.push_span(span(look, &stroke.repeat(area.width.into())));
+    frame.render_widget(line, top);
+    body
+}
+
+/// Wraps text, which may have several lines.
+fn rows(look: anstyle::Style, text: &str, columns: u16) -> Vec<Line<'static>> {
+    let text = clean(text);
+    let rows = text.split('\n').flat_map(|line| wrap(line, columns.into()));
+    rows.map(|row| Span::styled(row, style(look)).into()).collect()
+}
+
+fn span(look: anstyle::Style, text: &str) -> Span<'static> {
+    Span::styled(clean(text).replace(['\n', '\t'], " "), style(look))
+}
+
+/// The command line's styles, in ratatui's terms.
+fn style(look: anstyle::Style) -> Style {
+    let mut style = Style::new();
+    if let Some(anstyle::Color::Ansi(colour)) = look.get_fg_color() {
+        style = style.fg(Color::Indexed(anstyle::Ansi256Color::from_ansi(colour).index()));
+    }
+    let effects =
+        [(anstyle::Effects::BOLD, Modifier::BOLD), (anstyle::Effects::DIMMED, Modifier::DIM)];
+    let used = effects.into_iter().filter(|&(effect, _)| look.get_effects().contains(effect));
+    used.fold(style, |style, (_, modifier)| style.add_modifier(modifier))
+}

@@ -1,0 +1,3 @@
+//! What every client of the daemon needs. It prints nothing.
+
+pub mod mcp;

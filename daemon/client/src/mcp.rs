@@ -1,0 +1,122 @@
+//! `rouse mcp`: the stdio MCP server that each agent starts. It passes tool calls to the daemon.
+
+use std::net::Shutdown;
+use std::path::PathBuf;
+
+use anyhow::Context;
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use rouse_protocol::method::{CallTool, ToolResult};
+use rouse_protocol::{Client, ClientError};
+use serde_json::Value;
+
+use rouse_os::home::Home;
+use rouse_os::socket;
+use rouse_protocol::tools;
+
+/// A provider may set this, for an agent that has no other way to take standing instructions.
+const INSTRUCTIONS_FILE: &str = "ROUSE_INSTRUCTIONS_FILE";
+
+struct Server {
+    socket: PathBuf,
+    token: String,
+    instructions: String,
+}
+
+/// Returns when the agent closes its end.
+pub fn serve() -> anyhow::Result<()> {
+    let socket = match std::env::var_os(tools::SOCKET_VARIABLE) {
+        Some(socket) => socket.into(),
+        None => Home::from_env()?.socket(),
+    };
+    let mut instructions = tools::INSTRUCTIONS.to_owned();
+    if let Some(path) = std::env::var_os(INSTRUCTIONS_FILE) {
+        let more = std::fs::read_to_string(&path);
+        instructions += "\n\n";
+        instructions += &more.with_context(|| format!("can't read {}", path.display()))?;
+    }
+    let server = Server {
+        socket,
+        token: std::env::var(tools::TOKEN_VARIABLE).unwrap_or_default(),
+        instructions,
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let served = runtime.block_on(async {
+        let running = server.serve(rmcp::transport::stdio()).await;
+        running
+            .context("no MCP client spoke: this command is for agents that Rouse starts")?
+            .waiting()
+            .await?;
+        Ok(())
+    });
+    runtime.shutdown_background();
+    served
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("rouse", env!("CARGO_PKG_VERSION")))
+            .with_instructions(&self.instructions)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let tools = tools::tools().into_iter().map(|tool| {
+            Tool::new(
+                tool.name,
+                tool.description,
+                tool.schema.as_object().cloned().unwrap_or_default(),
+            )
+        });
+        Ok(ListToolsResult::with_all_items(tools.collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let arguments = Value::Object(request.arguments.unwrap_or_default());
+        let call = CallTool { token: self.token.clone(), name: request.name.into(), arguments };
+        let result = match self.forward(call, context.ct.cancelled()).await {
+            Ok(result) => result,
+            Err(ClientError::Refused(refusal)) => tools::refused(refusal),
+            Err(ClientError::Rpc(error)) => tools::failure("invalid_arguments", error.message),
+            Err(error) => tools::failure("unavailable", format!("Rouse {error}. Try again later.")),
+        };
+        let wrap = if result.is_error {
+            CallToolResult::structured_error
+        } else {
+            CallToolResult::structured
+        };
+        Ok(wrap(result.content).into())
+    }
+}
+
+impl Server {
+    /// On a connection of its own, so that a call that waits delays no other, and so that the
+    /// daemon learns when one is `cancelled`: a result that nobody reads must not count as read.
+    async fn forward(
+        &self,
+        call: CallTool,
+        cancelled: impl Future<Output = ()>,
+    ) -> Result<ToolResult, ClientError> {
+        let stream = socket::connect(&self.socket)?;
+        let line = stream.try_clone()?;
+        tokio::select! {
+            result = rouse_os::unblock(move || Client::from(stream).call(&call)) => result,
+            () = cancelled => {
+                line.shutdown(Shutdown::Both)?;
+                Ok(tools::failure("cancelled", "The call was cancelled.".into()))
+            }
+        }
+    }
+}

@@ -1,0 +1,220 @@
+//! The config as it is written. The doc comments become the reference in `docs/config.md`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rouse_core::{CoreConfig, Limits, Recovery};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::source::Source;
+use super::{Env, Problem, expand_tilde};
+use rouse_os::user_file;
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct File {
+    /// A provider is an instance of a provider plugin. One that is named here replaces an agent of
+    /// that name on the PATH.
+    pub providers: BTreeMap<String, Provider>,
+    /// The policies of each thread that names none of its own.
+    pub policies: Policies,
+    /// Applies to that directory and all below it, unless a deeper one has a table of its own.
+    pub projects: BTreeMap<String, Project>,
+    /// Tells you when a thread needs approval or is held, and when a tree has finished or failed.
+    pub notify: Notify,
+    /// What happens to a turn that was cut.
+    pub recovery: Recovery,
+    /// What is pruned by itself. Open work and owed results never are.
+    pub retention: Retention,
+    /// `max_running`, `max_queue`, `start_timeout_ms` and `max_silence_ms` can't be 0.
+    pub limits: Limits,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Provider {
+    /// A bundled provider plugin, or the stem of a file in `plugins/`.
+    pub plugin: String,
+    /// The agent's program and its arguments, run with no shell. A plugin that knows its agent has
+    /// a default, and adds its own arguments.
+    pub command: Option<Vec<String>>,
+    /// Variables for the agent. Their values never reach the store or a log.
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, String>")]
+    pub env: Env,
+    /// A file of `NAME=value` lines, read each time an agent starts. `env` wins over it. A relative
+    /// path starts at the config's folder.
+    pub env_file: Option<PathBuf>,
+    /// Active runs on this provider. Others stay queued.
+    pub max_running: Option<u32>,
+    /// The plugin's own settings, which it checks.
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, Value>")]
+    pub settings: Settings,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Policies {
+    /// Turns a queue into the order in which it starts: `results-first`, `fifo`, `fair`, or the
+    /// stem of a file in `policies/`.
+    pub ordering: String,
+    /// Decides when finished tasks wake their parent: `eager`, `batch`, or the stem of a file.
+    pub delivery: String,
+    /// Answers permission requests before the runtime mode does: `rules`, or the stem of a file.
+    pub approval: String,
+    /// Each policy's own settings, which it checks, as `[policies.settings.NAME]`.
+    #[schemars(with = "BTreeMap<String, Value>")]
+    pub settings: BTreeMap<String, Settings>,
+    /// Each runs beside the live policy of its kind, with no effect. `rouse plugin log` shows both.
+    pub shadow: Shadow,
+}
+
+impl Default for Policies {
+    fn default() -> Self {
+        let CoreConfig { ordering, delivery, approval, .. } = CoreConfig::default();
+        Self { ordering, delivery, approval, settings: BTreeMap::new(), shadow: Shadow::default() }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Shadow {
+    /// An ordering policy to try out.
+    pub ordering: Option<String>,
+    /// A delivery policy to try out.
+    pub delivery: Option<String>,
+    /// An approval policy to try out.
+    pub approval: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Project {
+    /// A program and its arguments, run in each new worktree. If it fails, the run does.
+    pub setup: Vec<String>,
+    /// Take a checkpoint before and after each run, for `rouse diff` and `rouse rollback`.
+    pub checkpoints: bool,
+}
+
+impl Default for Project {
+    fn default() -> Self {
+        Self { setup: Vec::new(), checkpoints: true }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Notify {
+    /// A program and its arguments, run with no shell. It gets `{event, threadId, name, summary}`
+    /// as JSON on its standard input, and has 10 seconds.
+    pub command: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Retention {
+    /// Events and finished work that are older than this are removed.
+    pub days: u32,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        Self { days: 30 }
+    }
+}
+
+/// A table that only its plugin understands.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Settings(toml::Table);
+
+impl Settings {
+    /// As the plugin gets them.
+    pub fn json(&self) -> Arc<Value> {
+        Arc::new(table_json(&self.0))
+    }
+
+    pub(super) fn keys(&self) -> impl Iterator<Item = &String> {
+        self.0.keys()
+    }
+}
+
+fn table_json(table: &toml::Table) -> Value {
+    table.iter().map(|(key, value)| (key.clone(), value_json(value))).collect()
+}
+
+fn value_json(value: &toml::Value) -> Value {
+    match value {
+        toml::Value::String(text) => text.as_str().into(),
+        toml::Value::Integer(number) => (*number).into(),
+        toml::Value::Float(number) => (*number).into(),
+        toml::Value::Boolean(flag) => (*flag).into(),
+        toml::Value::Datetime(time) => time.to_string().into(),
+        toml::Value::Array(items) => items.iter().map(value_json).collect(),
+        toml::Value::Table(table) => table_json(table),
+    }
+}
+
+impl File {
+    /// Refuses values that have the right type and still can't work.
+    pub(super) fn check(&self, source: &Source) -> Result<(), Problem> {
+        let check = |keys: &[&str], result: Result<(), &str>| {
+            result.map_err(|cause| source.problem(keys, cause))
+        };
+        for (name, provider) in &self.providers {
+            let key = |key| ["providers", name, key];
+            let named = user_file::is_name(name);
+            check(&["providers", name], named.then_some(()).ok_or(user_file::NAME_RULE))?;
+            if provider.command.as_ref().is_some_and(Vec::is_empty) {
+                check(&key("command"), Err("it is empty: name a program, or leave it out"))?;
+            }
+            check(&key("command"), command(provider.command.as_deref().unwrap_or_default()))?;
+            check(&key("env"), provider.env.check())?;
+            check(&key("max_running"), positive(provider.max_running.unwrap_or(1).into()))?;
+        }
+        for (dir, project) in &self.projects {
+            let absolute = expand_tilde(Path::new(dir)).is_absolute();
+            let cure = "a project is named by its directory: start with `/` or `~/`";
+            check(&["projects", dir], absolute.then_some(()).ok_or(cure))?;
+            check(&["projects", dir, "setup"], command(&project.setup))?;
+        }
+        check(&["notify", "command"], command(&self.notify.command))?;
+        check(&["retention", "days"], positive(self.retention.days.into()))?;
+        check(&["limits", "max_running"], positive(self.limits.max_running.into()))?;
+        check(&["limits", "max_queue"], positive(self.limits.max_queue.into()))?;
+        check(&["limits", "start_timeout_ms"], positive(self.limits.start_timeout_ms))?;
+        check(&["limits", "max_silence_ms"], positive(self.limits.max_silence_ms))
+    }
+
+    /// No shell will expand a `~`, and the daemon's directory means nothing to the user.
+    pub(super) fn resolve_paths(&mut self, dir: &Path) {
+        for provider in self.providers.values_mut() {
+            provider.env_file = provider.env_file.take().map(|file| dir.join(expand_tilde(&file)));
+        }
+        let agents = self.providers.values_mut().filter_map(|provider| provider.command.as_mut());
+        let setups = self.projects.values_mut().map(|project| &mut project.setup);
+        for command in agents.chain(setups).chain([&mut self.notify.command]) {
+            if let Some(program) = command.first_mut() {
+                *program = expand_tilde(Path::new(program)).to_string_lossy().into_owned();
+            }
+        }
+    }
+}
+
+fn positive(number: u64) -> Result<(), &'static str> {
+    if number == 0 { Err("it must be 1 or more: 0 does not mean `no limit`") } else { Ok(()) }
+}
+
+fn command(words: &[String]) -> Result<(), &'static str> {
+    if words.first().is_some_and(|program| program.trim().is_empty()) {
+        Err("its first word is blank, and must name a program")
+    } else if words.iter().any(|word| word.contains('\0')) {
+        Err("a command can't hold a NUL character")
+    } else {
+        Ok(())
+    }
+}

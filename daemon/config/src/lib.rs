@@ -1,0 +1,174 @@
+//! `config.toml`: what it may say, and what is wrong with one that is refused.
+//!
+//! Whether the plugins that it names exist is for the plugin host to say: see [`Use`].
+
+mod env;
+mod file;
+#[cfg(test)]
+mod reference;
+mod source;
+#[cfg(test)]
+mod tests;
+mod uses;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rouse_core::CoreConfig;
+use rouse_protocol::PluginKind;
+use serde_json::Value;
+
+pub use self::env::Env;
+use self::file::{File, Policies};
+pub use self::file::{Notify, Project, Provider, Retention, Shadow};
+use self::source::Source;
+pub use self::uses::{Need, Use};
+use rouse_os::user_file;
+
+const MAX_BYTES: u64 = 1 << 20;
+
+/// A longer wait is as good as none, and adding it to a time could overflow.
+const TEN_YEARS_MS: u64 = 10 * 365 * 24 * 60 * 60 * 1000;
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Config {
+    pub rules: CoreConfig,
+    pub providers: BTreeMap<String, Provider>,
+    pub shadow: Shadow,
+    pub notify: Notify,
+    pub retention: Retention,
+    settings: BTreeMap<String, Arc<Value>>,
+    projects: BTreeMap<PathBuf, Project>,
+    uses: Vec<Use>,
+}
+
+/// Why a config is refused. It never holds a value from `env`.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Problem {
+    pub line: Option<usize>,
+    pub cause: String,
+}
+
+impl Problem {
+    /// The message for the user, who has the config at `path`.
+    pub fn in_file(&self, path: &Path) -> String {
+        match self.line {
+            Some(_) => format!("{}, {self}", path.display()),
+            None => format!("{}: {self}", path.display()),
+        }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(line) = self.line {
+            write!(f, "line {line}: ")?;
+        }
+        f.write_str(&self.cause)
+    }
+}
+
+impl std::error::Error for Problem {}
+
+impl Config {
+    /// No file is as good as an empty one.
+    pub fn read(path: &Path) -> Result<Self, Problem> {
+        if path.symlink_metadata().is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound)
+        {
+            return Self::parse("", path);
+        }
+        let text = user_file::read(path, MAX_BYTES)
+            .and_then(user_file::text)
+            .map_err(|cause| Problem { line: None, cause })?;
+        Self::parse(&text, path.parent().unwrap_or(path))
+    }
+
+    /// A relative `env_file` is in `dir`.
+    pub fn parse(text: &str, dir: &Path) -> Result<Self, Problem> {
+        let source = Source::parse(text)?;
+        let mut file: File = source.deserialize()?;
+        file.check(&source)?;
+        file.resolve_paths(dir);
+        let uses = uses::of(&file, &source);
+        let rules = rules(&file);
+        let File { providers, policies, projects, notify, retention, .. } = file;
+        let Policies { settings, shadow, .. } = policies;
+        Ok(Self {
+            rules,
+            providers,
+            shadow,
+            notify,
+            retention,
+            settings: settings.iter().map(|(name, it)| (name.clone(), it.json())).collect(),
+            projects: projects.into_iter().map(|(dir, it)| (real_dir(&dir), it)).collect(),
+            uses,
+        })
+    }
+
+    /// The settings of the innermost project that holds `dir`.
+    pub fn project(&self, dir: &Path) -> Project {
+        if self.projects.is_empty() {
+            return Project::default();
+        }
+        let real = dir.canonicalize().unwrap_or_else(|_| dir.into());
+        let found = real.ancestors().chain(dir.ancestors()).find_map(|dir| self.projects.get(dir));
+        found.cloned().unwrap_or_default()
+    }
+
+    /// A policy's table of `[policies.settings]`, as a JSON object.
+    pub fn settings(&self, policy: &str) -> Arc<Value> {
+        let none = || Arc::new(Value::Object(Default::default()));
+        self.settings.get(policy).cloned().unwrap_or_else(none)
+    }
+
+    /// Each place that names a plugin, in the order of the file.
+    pub fn uses(&self) -> &[Use] {
+        &self.uses
+    }
+}
+
+impl Shadow {
+    pub fn of(&self, kind: PluginKind) -> Option<&str> {
+        match kind {
+            PluginKind::Ordering => self.ordering.as_deref(),
+            PluginKind::Delivery => self.delivery.as_deref(),
+            PluginKind::Approval => self.approval.as_deref(),
+            PluginKind::Provider | PluginKind::Unknown => None,
+        }
+    }
+}
+
+fn rules(file: &File) -> CoreConfig {
+    let mut limits = file.limits;
+    for ms in [
+        &mut limits.max_wake_delay_ms,
+        &mut limits.start_timeout_ms,
+        &mut limits.max_silence_ms,
+        &mut limits.interrupt_grace_ms,
+    ] {
+        *ms = TEN_YEARS_MS.min(*ms);
+    }
+    let limited = |(name, it): (&String, &Provider)| Some((name.clone(), it.max_running?));
+    CoreConfig {
+        limits,
+        recovery: file.recovery,
+        ordering: file.policies.ordering.clone(),
+        delivery: file.policies.delivery.clone(),
+        approval: file.policies.approval.clone(),
+        max_running: file.providers.iter().filter_map(limited).collect(),
+    }
+}
+
+fn real_dir(dir: &str) -> PathBuf {
+    let dir = expand_tilde(Path::new(dir));
+    dir.canonicalize().unwrap_or(dir)
+}
+
+fn expand_tilde(path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path.into(),
+    }
+}

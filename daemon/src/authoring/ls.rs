@@ -1,0 +1,39 @@
+//! `rouse plugin ls`.
+
+use std::collections::BTreeSet;
+
+use rouse_protocol::method::ListPlugins;
+
+use rouse_cli::out::{self, BAD, DIM, GOOD, WARN, paint};
+use rouse_cli::table::{Cell, Table};
+use rouse_cli::text::clean;
+use rouse_cli::{Context, Exit, Outcome};
+
+pub fn run(cx: &Context) -> Outcome {
+    let list = cx.connect()?.call(&ListPlugins {})?;
+    if cx.json {
+        return out::json(&list).map(|()| Exit::Done);
+    }
+    let mut table = Table::new(["NAME", "KIND", "VERSION", "STATE", "FILE"]);
+    let mut errors = BTreeSet::new();
+    for plugin in &list.plugins {
+        errors.extend(plugin.error.as_ref().map(|error| (&plugin.name, error)));
+        table.row([
+            plugin.name.as_str().into(),
+            plugin.kind.map_or("-", |kind| kind.as_str()).into(),
+            format!("{:.8}", plugin.hash.as_deref().unwrap_or("-")).into(),
+            match (&plugin.hash, &plugin.error) {
+                (_, None) => Cell::new(GOOD, "ok"),
+                (Some(_), Some(_)) => Cell::new(WARN, "error"),
+                (None, Some(_)) => Cell::new(BAD, "refused"),
+            },
+            plugin.path.as_ref().map_or(Cell::new(DIM, "bundled"), Cell::from),
+        ]);
+    }
+    table.print()?;
+    // Below the table, which would cut them.
+    for (name, error) in errors {
+        out::line(format_args!("\n{}: {}", paint(BAD, name), clean(error)))?;
+    }
+    Ok(Exit::Done)
+}

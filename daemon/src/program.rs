@@ -1,0 +1,96 @@
+//! The `rouse` program: the commands of `rouse-cli`, and those that need the daemon's own code.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand, ValueHint};
+use rouse_cli::{AdminCommand, Context, Exit, Outcome, ThreadCommand, exit, launch, manual};
+use rouse_os::home::Home;
+use rouse_wasm::Plugins;
+
+use crate::authoring;
+
+/// Keeps coding agents working while you are away
+#[derive(Debug, Parser)]
+#[command(name = "rouse", version, max_term_width = 100)]
+#[command(after_help = "Try `rouse demo`, then `rouse run \"Fix the failing test\"`.")]
+pub struct Cli {
+    /// Act as if started in DIR
+    #[arg(short = 'C', global = true, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    #[arg(help_heading = "Global options")]
+    directory: Option<PathBuf>,
+    /// Print results as JSON, in the API's shapes
+    #[arg(long, global = true, help_heading = "Global options")]
+    json: bool,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Thread(ThreadCommand),
+    /// Write, test and add plugins, and see what policies decide
+    #[command(subcommand)]
+    Plugin(authoring::Plugin),
+    #[command(flatten)]
+    Admin(AdminCommand),
+    /// Print a shell's completion script
+    Completions {
+        /// The shell to complete for
+        shell: clap_complete::Shell,
+    },
+    /// Write the man pages into a directory
+    #[command(hide = true)]
+    Man { dir: PathBuf },
+    /// Serve Rouse's tools to an agent. The daemon has each agent start this
+    Mcp,
+    /// Run the daemon in the foreground
+    Serve {
+        /// Leave the terminal's session, as a daemon that a command started does
+        #[arg(long, hide = true)]
+        detach: bool,
+    },
+}
+
+impl Command {
+    fn run(self, cx: &Context) -> Outcome {
+        match self {
+            Self::Thread(command) => command.run(cx),
+            Self::Plugin(command) => command.run(cx),
+            Self::Admin(command) => command.run(cx),
+            Self::Completions { shell } => manual::completions(Cli::command(), shell),
+            Self::Man { dir } => manual::pages(Cli::command(), &dir),
+            Self::Mcp => rouse_client::mcp::serve().map(|()| Exit::Done),
+            Self::Serve { detach } => {
+                if detach {
+                    launch::detach()?;
+                }
+                crate::daemon::serve(cx.home.clone()).map(|()| Exit::Done)
+            }
+        }
+    }
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let json = cli.json;
+    run(cli).unwrap_or_else(|error| exit::report(&error, json)).into()
+}
+
+fn run(cli: Cli) -> Outcome {
+    // First, so that a relative ROUSE_HOME means the same with and without `-C`.
+    let cx = Context { home: Home::from_env()?, json: cli.json, check_config };
+    if let Some(dir) = &cli.directory {
+        std::env::set_current_dir(dir).map_err(|error| {
+            Exit::Refused
+                .because(format!("can't enter the directory {}: {error}", dir.display()))
+                .hint("give -C a directory that exists")
+        })?;
+    }
+    cli.command.unwrap_or(Command::Thread(ThreadCommand::default())).run(&cx)
+}
+
+fn check_config(home: &Home) -> anyhow::Result<()> {
+    Plugins::check_config(home).map_err(anyhow::Error::msg)
+}

@@ -1,0 +1,256 @@
+//! Runs git: no hooks, no prompts, a time limit and bounded output.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use rouse_protocol::{Refusal, RefusalCode};
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::{Child, Command};
+
+use super::Result;
+
+/// Enough to check out a very large repository. Checkpoints and diffs have shorter limits.
+const TIME_LIMIT: Duration = Duration::from_secs(600);
+const OUTPUT_LIMIT: usize = 128 << 20;
+/// Between SIGTERM and SIGKILL: enough for git to remove its lock files.
+const GRACE: Duration = Duration::from_millis(200);
+
+/// Settings of the user's that would run their hooks, or change what an operation means.
+const SETTINGS: [&str; 13] = [
+    "advice.addEmbeddedRepo=false",
+    "core.fsmonitor=false",
+    "core.hooksPath=/dev/null",
+    "core.ignoreStat=false",
+    "core.quotePath=false",
+    "core.safecrlf=false",
+    "core.splitIndex=false",
+    "diff.suppressBlankEmpty=false",
+    "gc.auto=0",
+    "merge.directoryRenames=false",
+    "merge.renames=true",
+    "merge.renormalize=false",
+    "submodule.recurse=false",
+];
+
+const ENVIRONMENT: [(&str, &str); 6] = [
+    ("GIT_AUTHOR_EMAIL", "rouse@localhost"),
+    ("GIT_AUTHOR_NAME", "Rouse"),
+    ("GIT_COMMITTER_EMAIL", "rouse@localhost"),
+    ("GIT_COMMITTER_NAME", "Rouse"),
+    ("GIT_OPTIONAL_LOCKS", "0"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+];
+
+/// Git, at the root of a working tree or in a bare repository.
+#[derive(Clone)]
+pub struct Git {
+    pub dir: PathBuf,
+    program: PathBuf,
+    path: Option<String>,
+    index: Option<PathBuf>,
+}
+
+impl Git {
+    pub fn new(dir: &Path, path: Option<&str>) -> Self {
+        let program = which::which_in("git", path, dir).or_else(|_| which::which("git"));
+        let program = program.unwrap_or_else(|_| "git".into());
+        Self { dir: dir.into(), program, path: path.map(Into::into), index: None }
+    }
+
+    /// The same, with a private index in place of the user's.
+    pub fn with_index(&self, index: PathBuf) -> Self {
+        Self { index: Some(index), ..self.clone() }
+    }
+
+    pub fn call(&self, args: &[&str]) -> Call {
+        let mut command = Command::new(&self.program);
+        command.current_dir(&self.dir).process_group(0).envs(ENVIRONMENT);
+        for name in rouse_os::process::GIT_LOCAL.into_iter().chain(["GIT_DIFF_OPTS"]) {
+            command.env_remove(name);
+        }
+        // If this repository is broken, git must not settle for one around it.
+        command.envs(self.dir.parent().map(|parent| ("GIT_CEILING_DIRECTORIES", parent)));
+        command.envs(self.path.iter().map(|path| ("PATH", path)));
+        command.args(SETTINGS.into_iter().flat_map(|setting| ["-c", setting]));
+        if let Some(index) = &self.index {
+            // A checksum is wasted on an index that lasts a moment.
+            command.env("GIT_INDEX_FILE", index).args(["-c", "index.skipHash=true"]);
+        }
+        command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let what = format!("`git {}` in {}", args[0], self.dir.display());
+        Call { command, what, input: Vec::new(), cut_at: None, stoppable: true }
+    }
+
+    /// The commit that `revision` names, if any.
+    pub async fn commit_named(&self, revision: &str) -> Result<Option<String>> {
+        let commit = format!("{revision}^{{commit}}");
+        let args = ["rev-parse", "--quiet", "--verify", "--end-of-options", &commit];
+        let answer = self.call(&args).answer().await?;
+        Ok(answer.yes.then(|| answer.line()))
+    }
+
+    pub async fn commit(&self, tree: &str, parents: &[&str], message: &str) -> Result<String> {
+        let mut args = vec!["commit-tree", "--no-gpg-sign", "-m", message, tree];
+        args.extend(parents.iter().flat_map(|parent| ["-p", parent]));
+        self.call(&args).line().await
+    }
+
+    pub async fn tree_of(&self, commit: &str) -> Result<String> {
+        self.call(&["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).line().await
+    }
+}
+
+#[must_use]
+pub struct Call {
+    command: Command,
+    what: String,
+    input: Vec<u8>,
+    cut_at: Option<usize>,
+    stoppable: bool,
+}
+
+pub struct Answer {
+    /// Whether the status was 0, not 1.
+    pub yes: bool,
+    pub output: Vec<u8>,
+    pub complaint: String,
+}
+
+impl Answer {
+    pub fn line(&self) -> String {
+        String::from_utf8_lossy(&self.output).trim_end().into()
+    }
+}
+
+impl Call {
+    pub fn arg(mut self, arg: impl Into<OsString>) -> Self {
+        self.command.arg(arg.into());
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: &Path) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    pub fn input(self, input: impl Into<Vec<u8>>) -> Self {
+        Self { input: input.into(), ..self }
+    }
+
+    /// Gives it paths, each ended by a NUL.
+    pub fn paths(self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
+        let ended = |path: &Path| [path.as_os_str().as_bytes(), b"\0"].concat();
+        self.input(paths.into_iter().flat_map(|path| ended(path.as_ref())).collect::<Vec<_>>())
+    }
+
+    /// Stops git once it has written more than `bytes`, and counts that as success.
+    pub fn cut_at(self, bytes: usize) -> Self {
+        Self { cut_at: Some(bytes), ..self }
+    }
+
+    /// Lets git finish even if nobody waits for it any more: for work that must not be half done.
+    pub fn unstoppable(self) -> Self {
+        Self { stoppable: false, ..self }
+    }
+
+    pub async fn run(self) -> Result<Vec<u8>> {
+        Ok(self.finish(&[0]).await?.output)
+    }
+
+    pub async fn line(self) -> Result<String> {
+        Ok(self.finish(&[0]).await?.line())
+    }
+
+    /// For commands whose status 1 means "no".
+    pub async fn answer(self) -> Result<Answer> {
+        self.finish(&[0, 1]).await
+    }
+
+    async fn finish(mut self, expected: &[i32]) -> Result<Answer> {
+        let failed = |cause: &str| {
+            Refusal::new(RefusalCode::GitFailed, format!("{} failed: {cause}", self.what))
+        };
+        let child = self.command.spawn().map_err(|error| {
+            failed(&error.to_string()).hint("check that git is installed and on the PATH")
+        })?;
+        let mut running = Running { child: Some(child), stoppable: self.stoppable };
+        let talk = running.talk(&self.input, self.cut_at.unwrap_or(OUTPUT_LIMIT));
+        let outcome = tokio::time::timeout(TIME_LIMIT, talk).await;
+        running.stoppable = true;
+        let (code, output, complaint) = outcome
+            .map_err(|_| failed(&format!("it took over {} seconds", TIME_LIMIT.as_secs())))?
+            .map_err(|error| failed(&error.to_string()))?;
+        let cut = self.cut_at.is_some_and(|limit| output.len() > limit);
+        if output.len() > OUTPUT_LIMIT {
+            Err(failed("it wrote too much"))
+        } else if cut || code.is_some_and(|code| expected.contains(&code)) {
+            Ok(Answer { yes: code == Some(0), output, complaint })
+        } else if code == Some(129) {
+            Err(failed("it lacks an option").hint("Rouse needs git 2.38 or later"))
+        } else {
+            Err(failed(if complaint.is_empty() { "it gave no reason" } else { &complaint }))
+        }
+    }
+}
+
+/// Dropping this ends git and its process group. That spares every call the shim's extra `exec`,
+/// and a git that outlives a killed daemon ends by itself and removes its own locks.
+struct Running {
+    child: Option<Child>,
+    stoppable: bool,
+}
+
+impl Running {
+    async fn talk(
+        &mut self,
+        input: &[u8],
+        limit: usize,
+    ) -> io::Result<(Option<i32>, Vec<u8>, String)> {
+        let child = self.child.as_mut().expect("taken only on drop");
+        let (Some(mut stdin), Some(stdout), Some(stderr)) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        else {
+            unreachable!("all three are piped");
+        };
+        // If git stops reading, its status says why.
+        let write = async move { drop(stdin.write_all(input).await) };
+        let read = async move {
+            let mut output = Vec::new();
+            stdout.take(limit as u64 + 1).read_to_end(&mut output).await.map(|_| output)
+        };
+        let ((), output, complaint) = tokio::join!(write, read, tail(stderr));
+        Ok((child.wait().await?.code(), output?, complaint))
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let Some(child) = self.child.take().filter(|_| self.stoppable) else { return };
+        let Some(group) = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) else {
+            return;
+        };
+        let _ = kill_process_group(group, Signal::TERM);
+        let _ = std::thread::Builder::new().spawn(move || {
+            std::thread::sleep(GRACE);
+            let _ = kill_process_group(group, Signal::KILL);
+            // Until now it was not waited for, so its id could not be reused.
+            drop(child);
+        });
+    }
+}
+
+/// Reads to the end, and keeps the last few lines.
+pub async fn tail(mut stream: impl AsyncRead + Unpin) -> String {
+    const KEPT: usize = 4096;
+    let (mut kept, mut buffer) = (Vec::new(), vec![0; KEPT]);
+    while let Ok(count @ 1..) = stream.read(&mut buffer).await {
+        kept.extend_from_slice(&buffer[..count]);
+        kept.drain(..kept.len().saturating_sub(KEPT));
+    }
+    String::from_utf8_lossy(&kept).trim().into()
+}
