@@ -4,10 +4,12 @@ CARGO := scripts/cargo
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 ROUSE := $(TARGET)/release/rouse
 
-# Always this profile and this package alone: any other choice would compile wasmtime again.
-DAEMON := --locked --release --package roused
-OTHERS := --locked --workspace --exclude roused
-PLUGINS := $(OTHERS) --exclude rouse-core --exclude rouse-protocol
+# The crates under daemon/, always together and in this profile. Any other choice would compile
+# wasmtime again.
+DAEMON := --locked --release
+DAEMON_CRATES := roused $(patsubst daemon/%/Cargo.toml,rouse-%,$(wildcard daemon/*/Cargo.toml))
+OTHERS := --locked --workspace $(addprefix --exclude ,$(DAEMON_CRATES))
+PLUGINS := $(OTHERS)
 PARSERS := --manifest-path fuzz/Cargo.toml --no-default-features --target-dir $(TARGET)
 
 FUZZ_TARGETS ?= wire providers shell text
@@ -17,7 +19,7 @@ FUZZ_SECONDS ?= 120
 .NOTPARALLEL:
 
 build: ## Build target/release/rouse
-	$(CARGO) build $(DAEMON)
+	$(CARGO) build $(DAEMON) --bin rouse
 
 demo: build ## Build, then watch a lead delegate two tasks, at no cost
 	$(ROUSE) demo
@@ -39,7 +41,7 @@ lint: fuzz/Cargo.lock ## Check formatting, and run the linters with warnings den
 	scripts/lint-python
 
 soak: ## Run the long simulation, then kill a loaded daemon 200 times
-	$(CARGO) test --locked --release --package rouse-core -- --ignored --nocapture
+	$(CARGO) test $(DAEMON) --lib -- --ignored --nocapture
 	$(CARGO) test $(DAEMON) --test e2e -- --ignored --nocapture soak::
 
 fuzz: fuzz/Cargo.lock ## Fuzz each parser for FUZZ_SECONDS; needs cargo-fuzz
@@ -55,7 +57,7 @@ fuzz/Cargo.lock: Cargo.lock
 
 bench: ## Measure against the goals; ARGS="--quick idle" picks a size and rows
 	ROUSE_TEMPORAL=$${ROUSE_TEMPORAL-$$(scripts/install-temporal)} \
-	$(CARGO) bench --locked --profile release --package roused --bench bench -- $(ARGS)
+	$(CARGO) bench --locked --profile release --bench bench -- $(ARGS)
 
 dist: build ## Pack the binary, completions and man pages into target/dist
 	scripts/dist $(ROUSE) $(TARGET)/dist
