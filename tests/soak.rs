@@ -34,7 +34,7 @@ fn soak(kills: usize, seed: u64) {
     println!("ROUSE_SEED={seed}");
     let mut random = fastrand::Rng::with_seed(seed);
     let rouse = Rouse::with_config("[limits]\nmax_unattended_wakes = 1000000");
-    rouse.stage.on_prompt(|turn| {
+    rouse.agents.on_prompt(|turn| {
         turn.think("on it");
         // Long enough for a client to delegate, and for kills to land in mid-turn.
         std::thread::sleep(Duration::from_millis(fastrand::u64(..30)));
@@ -61,7 +61,7 @@ fn soak(kills: usize, seed: u64) {
     let mut tally = Tally::default();
     leads.iter().for_each(drain);
     rouse.restart(Signal::KILL);
-    let prompts = rouse.stage.prompts();
+    let prompts = rouse.agents.prompts();
     for (lead, ledger) in leads.iter().zip(&ledgers) {
         let view = whole_projection(lead);
         check_commands(&rouse, ledger, &view, &mut tally);

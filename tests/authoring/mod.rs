@@ -1,6 +1,7 @@
 //! `rouse plugin`, as an author uses it: in a folder outside the checkout.
 
 mod commands;
+mod provider;
 
 use std::path::Path;
 use std::process::Command;
@@ -18,9 +19,7 @@ pub fn author(rouse: &Rouse, args: &[&str]) -> Output {
     let mut command = Command::new(ROUSE);
     command.arg("plugin").args(args).current_dir(rouse.work()).env("ROUSE_HOME", rouse.home());
     command.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("authoring"));
-    let output = command.output().unwrap();
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    Output { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    Output::of(&mut command)
 }
 
 /// Takes the template of `kind` all the way into the daemon, as `my-KIND`.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use rouse_protocol::method::{ListThreads, Subscribe};
 use rouse_protocol::{Client, Command, DispatchType};
 
-use crate::harness::{PATIENCE, Rouse, Thread, Turn, unique};
+use crate::harness::{Rouse, TIMEOUT, Thread, Turn, unique};
 use crate::measure::{await_answer, timed};
 
 /// Every message, signal and row: 100 bytes.
@@ -102,25 +102,25 @@ pub fn start(rouse: &Rouse) -> Duration {
     })
 }
 
-/// The prompts that played agents get, each with the moment at which it came.
+/// The prompts that fake agents get, each with the moment at which it came.
 pub struct Prompts(Receiver<(Instant, Turn)>);
 
 impl Prompts {
     pub fn of(rouse: &Rouse) -> Self {
         let (sender, receiver) = channel();
-        rouse.stage.on_prompt(move |turn| drop(sender.send((Instant::now(), turn))));
+        rouse.agents.on_prompt(move |turn| drop(sender.send((Instant::now(), turn))));
         Self(receiver)
     }
 
     pub fn next(&self) -> Turn {
-        self.0.recv_timeout(*PATIENCE).expect("a prompt").1
+        self.0.recv_timeout(*TIMEOUT).expect("a prompt").1
     }
 
     /// Ends `turn`, and returns the prompt that follows and how long it took to come.
     pub fn after(&self, turn: &Turn) -> (Turn, Duration) {
         let ended = Instant::now();
         turn.finish(TEXT);
-        let (came, next) = self.0.recv_timeout(*PATIENCE).expect("a prompt");
+        let (came, next) = self.0.recv_timeout(*TIMEOUT).expect("a prompt");
         (next, came - ended)
     }
 }

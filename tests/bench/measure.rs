@@ -81,7 +81,7 @@ pub fn median(mut values: Vec<f64>) -> f64 {
 
 /// Polls far more finely than a test needs to, since the wait is what is measured.
 pub fn await_answer(pause: Duration, mut answers: impl FnMut() -> bool) {
-    let deadline = Instant::now() + *crate::harness::PATIENCE;
+    let deadline = Instant::now() + *crate::harness::TIMEOUT;
     while !answers() {
         assert!(Instant::now() < deadline, "the server never answered");
         std::thread::sleep(pause);

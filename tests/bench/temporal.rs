@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use crate::Options;
 use crate::drive::TEXT;
-use crate::harness::{PATIENCE, Signal, signal, unique, until_some};
+use crate::harness::{Signal, TIMEOUT, signal, unique, until_some};
 use crate::measure::{await_answer, timed};
 
 pub const NAME: &str = "Temporal";
@@ -91,7 +91,7 @@ impl Http {
     fn connect(port: u16) -> io::Result<Self> {
         let socket = TcpStream::connect((LOOPBACK, port))?;
         socket.set_nodelay(true)?;
-        socket.set_read_timeout(Some(*PATIENCE))?;
+        socket.set_read_timeout(Some(*TIMEOUT))?;
         Ok(Self(BufReader::new(socket)))
     }
 

@@ -11,12 +11,12 @@ use super::{ECHO, assert_has};
 use crate::harness::{Rouse, is_alive};
 
 /// Answers at the socket until it is dropped. `on_command` gives a reply, or none to hang up.
-struct StandIn<'a> {
+struct FakeDaemon<'a> {
     rouse: &'a Rouse,
     command_ids: Arc<Mutex<Vec<Value>>>,
 }
 
-impl<'a> StandIn<'a> {
+impl<'a> FakeDaemon<'a> {
     fn new(
         rouse: &'a Rouse,
         version: &'static str,
@@ -54,7 +54,7 @@ impl<'a> StandIn<'a> {
     }
 }
 
-impl Drop for StandIn<'_> {
+impl Drop for FakeDaemon<'_> {
     fn drop(&mut self) {
         std::fs::remove_file(self.rouse.files().socket()).unwrap();
     }
@@ -67,12 +67,12 @@ fn outcome_unknown() -> Value {
 #[test]
 fn a_command_is_repeated_under_its_id_until_its_outcome_is_known() {
     let rouse = Rouse::unstarted();
-    let daemon = StandIn::new(&rouse, env!("CARGO_PKG_VERSION"), |tried| match tried {
+    let daemon = FakeDaemon::new(&rouse, env!("CARGO_PKG_VERSION"), |tried| match tried {
         1 => None,
         2 => Some(outcome_unknown()),
         _ => Some(json!({"result": {"sequence": 1}})),
     });
-    rouse.typed("send job hello").ok();
+    rouse.run("send job hello").ok();
     let ids = daemon.command_ids.lock().unwrap();
     assert_eq!(*ids, [ids[0].as_str().unwrap(); 3]);
 }
@@ -80,52 +80,52 @@ fn a_command_is_repeated_under_its_id_until_its_outcome_is_known() {
 #[test]
 fn a_disk_that_keeps_failing_is_not_reported_as_a_refusal() {
     let rouse = Rouse::unstarted();
-    let _daemon = StandIn::new(&rouse, env!("CARGO_PKG_VERSION"), |_| Some(outcome_unknown()));
-    assert_has(&rouse.typed("hold job").fails(5), &["The disk failed."]);
+    let _daemon = FakeDaemon::new(&rouse, env!("CARGO_PKG_VERSION"), |_| Some(outcome_unknown()));
+    assert_has(&rouse.run("hold job").fails(5), &["The disk failed."]);
 }
 
 #[test]
 fn a_daemon_of_another_version_is_pointed_out() {
     let rouse = Rouse::unstarted();
-    let _daemon = StandIn::new(&rouse, "0.0.1", |_| Some(json!({"result": {"sequence": 1}})));
+    let _daemon = FakeDaemon::new(&rouse, "0.0.1", |_| Some(json!({"result": {"sequence": 1}})));
     let said = ["version 0.0.1", env!("CARGO_PKG_VERSION"), "rouse daemon restart"];
-    assert_has(&rouse.typed("hold job").fails(0), &said);
-    assert_has(&rouse.typed("doctor").stdout, &said);
+    assert_has(&rouse.run("hold job").fails(0), &said);
+    assert_has(&rouse.run("doctor").stdout, &said);
 }
 
 #[test]
 fn a_daemon_that_cannot_start_gives_its_cause() {
     let rouse = Rouse::unstarted();
     rouse.save("config.toml", "[limits]\nmax_runing = 3\n");
-    assert_has(&rouse.typed("ls").fails(5), &["can't start", "max_runing"]);
+    assert_has(&rouse.run("ls").fails(5), &["can't start", "max_runing"]);
 }
 
 #[test]
 fn commands_that_race_to_start_the_daemon_share_one() {
     let rouse = Rouse::unstarted();
-    let racers = [(); 4].map(|()| rouse.typed_in_background(&format!("new {ECHO}")));
+    let racers = [(); 4].map(|()| rouse.run_in_background(&format!("new {ECHO}")));
     racers.into_iter().for_each(|racer| drop(racer.finish().ok()));
-    assert_eq!(rouse.typed("ls --json").json::<Threads>().threads.len(), 4);
-    rouse.typed("daemon stop").ok();
-    rouse.typed("daemon status").fails(5);
+    assert_eq!(rouse.run("ls --json").json::<Threads>().threads.len(), 4);
+    rouse.run("daemon stop").ok();
+    rouse.run("daemon status").fails(5);
 }
 
 #[test]
 fn the_daemon_is_started_restarted_and_stopped() {
     let rouse = Rouse::unstarted();
-    assert_has(&rouse.typed("daemon status").fails(5), &["not running"]);
-    assert_has(&rouse.typed("daemon stop").fails(0), &["not running"]);
+    assert_has(&rouse.run("daemon status").fails(5), &["not running"]);
+    assert_has(&rouse.run("daemon stop").fails(0), &["not running"]);
 
-    let pid = |line| rouse.typed(line).json::<ServerStatus>().pid;
+    let pid = |line| rouse.run(line).json::<ServerStatus>().pid;
     let first = pid("daemon start --json");
     assert_eq!([pid("daemon start --json"), pid("daemon status --json")], [first; 2]);
     let second = pid("daemon restart --json");
     assert!(second != first && is_alive(second));
-    assert_has(&rouse.typed("daemon status").ok(), &[&second.to_string(), "running for"]);
+    assert_has(&rouse.run("daemon status").ok(), &[&second.to_string(), "running for"]);
 
-    rouse.typed("daemon stop").ok();
+    rouse.run("daemon stop").ok();
     assert!(rouse.try_client().is_err());
-    assert_eq!(rouse.typed("daemon log -n 1").ok().lines().count(), 1);
+    assert_eq!(rouse.run("daemon log -n 1").ok().lines().count(), 1);
 }
 
 #[test]
@@ -136,6 +136,6 @@ fn a_home_too_deep_for_a_socket_address_works() {
     std::fs::rename(rouse.home(), &deep).unwrap();
     std::os::unix::fs::symlink(&deep, rouse.home()).unwrap();
     rouse.set_env("ROUSE_HOME", &deep);
-    assert_eq!(rouse.typed(&format!("run hello {ECHO}")).ok(), "hello\n");
-    assert_has(&rouse.typed("doctor").ok(), &["other clients may not", "shorter path"]);
+    assert_eq!(rouse.run(&format!("run hello {ECHO}")).ok(), "hello\n");
+    assert_has(&rouse.run("doctor").ok(), &["other clients may not", "shorter path"]);
 }

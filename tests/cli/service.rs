@@ -17,8 +17,8 @@ fn with_fake_systemd() -> Rouse {
         show) cat "$HOME/pid" ;;
         disable) "$ROUSE" daemon stop ;;
         esac"#;
-    rouse.fake("systemctl", systemctl);
-    rouse.fake("loginctl", "echo no");
+    rouse.fake_program("systemctl", systemctl);
+    rouse.fake_program("loginctl", "echo no");
     rouse
 }
 
@@ -55,7 +55,7 @@ fn the_unit_passes_systemds_own_check_wherever_rouse_is() {
         verdict.ok();
     }
     assert!(!unit_file(&rouse).exists());
-    let agent = rouse.typed("daemon install --print --manager launchd").ok();
+    let agent = rouse.run("daemon install --print --manager launchd").ok();
     assert_has(&agent, &["<key>RunAtLoad</key>", "<string>serve</string>", "ROUSE_HOME"]);
 }
 
@@ -63,22 +63,22 @@ fn the_unit_passes_systemds_own_check_wherever_rouse_is() {
 fn install_hands_the_daemon_over_to_the_service_for_good() {
     let rouse = with_fake_systemd();
     rouse.set_env("SOME_API_KEY", "secret");
-    rouse.typed("daemon start").ok();
+    rouse.run("daemon start").ok();
     let is_the_services = || read(&rouse, "pid").trim() == rouse.pid().to_string();
 
-    assert_has(&rouse.typed("daemon install").fails(0), &["loginctl enable-linger"]);
+    assert_has(&rouse.run("daemon install").fails(0), &["loginctl enable-linger"]);
     assert_has(&read(&rouse, "calls"), &["--user daemon-reload\n--user enable rouse.service\n"]);
     assert!(is_the_services());
     assert!(!fs::read_to_string(unit_file(&rouse)).unwrap().contains("secret"));
-    assert_has(&rouse.typed("doctor").ok(), &["ok       service", "warning  lingering"]);
+    assert_has(&rouse.run("doctor").ok(), &["ok       service", "warning  lingering"]);
 
-    rouse.typed("daemon stop").ok();
-    rouse.typed("ls").ok();
+    rouse.run("daemon stop").ok();
+    rouse.run("ls").ok();
     assert!(is_the_services());
 
-    rouse.typed("daemon uninstall").ok();
+    rouse.run("daemon uninstall").ok();
     assert!(!unit_file(&rouse).exists());
-    rouse.typed("daemon status").fails(5);
+    rouse.run("daemon status").fails(5);
 }
 
 #[test]
@@ -86,9 +86,9 @@ fn a_unit_that_is_not_ours_is_neither_replaced_nor_started() {
     let rouse = with_fake_systemd();
     fs::create_dir_all(unit_file(&rouse).parent().unwrap()).unwrap();
     fs::write(unit_file(&rouse), "# by hand").unwrap();
-    assert_has(&rouse.typed("daemon install").fails(3), &["--force"]);
-    rouse.typed("daemon uninstall").ok();
-    rouse.typed("ls").ok();
+    assert_has(&rouse.run("daemon install").fails(3), &["--force"]);
+    rouse.run("daemon uninstall").ok();
+    rouse.run("ls").ok();
     assert_eq!(fs::read_to_string(unit_file(&rouse)).unwrap(), "# by hand");
     assert!(!rouse.root().join("calls").exists());
 }
@@ -97,9 +97,9 @@ fn a_unit_that_is_not_ours_is_neither_replaced_nor_started() {
 fn with_no_service_manager_install_changes_nothing() {
     let rouse = Rouse::start();
     let pid = rouse.pid();
-    assert_has(&rouse.typed("daemon install").fails(1), &["`systemctl` is not on the PATH"]);
-    rouse.fake("systemctl", "echo 'Failed to connect to bus' >&2; exit 1");
-    assert_has(&rouse.typed("daemon install").fails(1), &["Failed to connect to bus", "@reboot"]);
+    assert_has(&rouse.run("daemon install").fails(1), &["`systemctl` is not on the PATH"]);
+    rouse.fake_program("systemctl", "echo 'Failed to connect to bus' >&2; exit 1");
+    assert_has(&rouse.run("daemon install").fails(1), &["Failed to connect to bus", "@reboot"]);
     assert!(!unit_file(&rouse).exists());
     assert_eq!(rouse.pid(), pid);
 }

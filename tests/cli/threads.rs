@@ -14,7 +14,7 @@ fn run_starts_the_daemon_and_prints_the_answer_alone() {
         "Fix the login\nplease\n"
     );
 
-    let [made] = &rouse.typed("ls --json").json::<Threads>().threads[..] else { panic!() };
+    let [made] = &rouse.run("ls --json").json::<Threads>().threads[..] else { panic!() };
     assert_eq!(made.thread.title.as_deref(), Some("Fix the login"));
     assert!(made.thread.name.contains("login"), "{made:?}");
 }
@@ -24,7 +24,7 @@ fn new_and_set_pass_every_setting_on() {
     let rouse = Rouse::start();
     let settings =
         "--mode read-only --budget 1.5k --ordering fifo --delivery batch --instructions terse";
-    assert_eq!(rouse.typed(&format!("new -C .. --name job {ECHO} {settings}")).ok(), "job\n");
+    assert_eq!(rouse.run(&format!("new -C .. --name job {ECHO} {settings}")).ok(), "job\n");
     let thread = rouse.find("job").view().thread;
     assert_eq!((thread.runtime_mode, thread.token_budget), (RuntimeMode::ReadOnly, Some(1_500)));
     assert_eq!(
@@ -32,9 +32,9 @@ fn new_and_set_pass_every_setting_on() {
         json!({"ordering": "fifo", "delivery": "batch", "approval": null})
     );
     assert_eq!(thread.instructions.as_deref(), Some("terse"));
-    assert_eq!(rouse.typed("path job").ok().trim_end(), rouse.root().to_str().unwrap());
+    assert_eq!(rouse.run("path job").ok().trim_end(), rouse.root().to_str().unwrap());
 
-    rouse.typed("set job --mode full-access --budget 0 --ordering= --title Nightly").ok();
+    rouse.run("set job --mode full-access --budget 0 --ordering= --title Nightly").ok();
     let thread = rouse.find("job").view().thread;
     assert_eq!((thread.runtime_mode, thread.token_budget), (RuntimeMode::FullAccess, None));
     assert_eq!(
@@ -49,8 +49,8 @@ fn agents_get_the_callers_path_and_not_the_daemons() {
     let rouse = Rouse::start();
     let path = format!("{}:/the/callers/own", rouse.bin().display());
     rouse.set_env("PATH", &path);
-    rouse.typed("new hello").ok();
-    let agent = rouse.stage.turn("hello").agent.pid;
+    rouse.run("new hello").ok();
+    let agent = rouse.agents.turn("hello").agent.pid;
     let environment = std::fs::read_to_string(format!("/proc/{agent}/environ")).unwrap();
     assert!(environment.split('\0').any(|entry| entry == format!("PATH={path}")), "{environment}");
 }
@@ -58,14 +58,14 @@ fn agents_get_the_callers_path_and_not_the_daemons() {
 #[test]
 fn the_agent_must_be_named_unless_there_is_just_one() {
     let rouse = Rouse::unstarted();
-    assert_has(&rouse.typed("new").fails(3), &["no agent was found", "--agent replay"]);
+    assert_has(&rouse.run("new").fails(3), &["no agent was found", "--agent replay"]);
 
-    rouse.configure(&rouse.stage.provider("other"));
-    until("the config to load", || rouse.typed("new").code == Some(2));
-    assert_has(&rouse.typed("new").fails(2), &["other, played", "--agent"]);
+    rouse.configure(&rouse.agents.provider("other"));
+    until("the config to load", || rouse.run("new").code == Some(2));
+    assert_has(&rouse.run("new").fails(2), &["other, fake", "--agent"]);
 
     rouse.set_env("ROUSE_AGENT", "other");
-    let name = rouse.typed("new").ok();
+    let name = rouse.run("new").ok();
     assert_eq!(rouse.find(name.trim()).view().thread.model_selection.instance_id, "other");
 }
 
@@ -76,25 +76,25 @@ fn bad_input_names_its_cause_and_leaves_no_thread() {
     assert_has(&piped(b" \n").fails(2), &["empty"]);
     assert_has(&piped(b"caf\xe9").fails(2), &["not UTF-8"]);
     assert_has(&piped(&vec![b'x'; MAX_TEXT_BYTES + 1]).fails(3), &["1 MiB"]);
-    assert_has(&rouse.typed("new hi --budget lots").fails(2), &["500k"]);
-    assert_has(&rouse.typed("new hi --mode wild").fails(2), &["read-only"]);
-    assert_has(&rouse.typed("new hi --agent nobody").fails(3), &["nobody"]);
-    assert_has(&rouse.typed("new hi --ordering nothing").fails(3), &["nothing"]);
-    assert_has(&rouse.typed("new hi -C nowhere").fails(3), &["nowhere"]);
-    assert_has(&rouse.typed("send").fails(2), &["Usage"]);
-    assert_has(&rouse.typed("send job hi --timeout 1").fails(2), &["--wait"]);
-    assert_has(&rouse.typed("set job").fails(2), &["nothing to set"]);
-    assert_eq!(rouse.typed("ls --all").ok(), "");
+    assert_has(&rouse.run("new hi --budget lots").fails(2), &["500k"]);
+    assert_has(&rouse.run("new hi --mode wild").fails(2), &["read-only"]);
+    assert_has(&rouse.run("new hi --agent nobody").fails(3), &["nobody"]);
+    assert_has(&rouse.run("new hi --ordering nothing").fails(3), &["nothing"]);
+    assert_has(&rouse.run("new hi -C nowhere").fails(3), &["nowhere"]);
+    assert_has(&rouse.run("send").fails(2), &["Usage"]);
+    assert_has(&rouse.run("send job hi --timeout 1").fails(2), &["--wait"]);
+    assert_has(&rouse.run("set job").fails(2), &["nothing to set"]);
+    assert_eq!(rouse.run("ls --all").ok(), "");
 }
 
 #[test]
 fn an_ambiguous_prefix_lists_the_candidates() {
     let rouse = Rouse::start();
     let _ = ["login", "logout"].map(|name| rouse.named(name));
-    assert_has(&rouse.typed("show log").fails(3), &["login", "logout"]);
-    assert_has(&rouse.typed("show logi").ok(), &["login"]);
+    assert_has(&rouse.run("show log").fails(3), &["login", "logout"]);
+    assert_has(&rouse.run("show logi").ok(), &["login"]);
 
-    let missing = rouse.typed("show nothing --json");
+    let missing = rouse.run("show nothing --json");
     let error: Value = serde_json::from_str(&missing.stdout).unwrap();
     assert_eq!(
         (missing.code, &error["error"]["data"]["code"]),
@@ -113,26 +113,26 @@ fn ls_and_show_say_who_waits_for_what() {
     child.ask_to_run("cargo test -p auth");
     review.child().await_request();
 
-    insta::assert_snapshot!(rouse.typed("").ok(), @r"
+    insta::assert_snapshot!(rouse.run("").ok(), @r"
     NAME       AGENT   STATE           QUEUED  TOKENS  LAST
-    login      played  waiting for 1   0       48k     Delegated the review
-    └ login/1  played  needs approval  0       0       cargo test -p auth
+    login      fake  waiting for 1   0       48k     Delegated the review
+    └ login/1  fake  needs approval  0       0       cargo test -p auth
     ");
     assert_has(
-        &rouse.typed("show login").ok(),
+        &rouse.run("show login").ok(),
         &["rouse approve", "login/1 wants to run", "cargo test -p auth"],
     );
-    let both: Value = rouse.typed("show login --json").json();
+    let both: Value = rouse.run("show login --json").json();
     assert_eq!([&both["state"], &both["thread"]["name"]], ["waiting_for_approval", "login"]);
 }
 
 #[test]
 fn log_tells_the_whole_turn() {
     let rouse = Rouse::start();
-    rouse.typed("run Fix --agent replay --name tour").fails(4);
-    rouse.typed("approve").ok();
-    rouse.typed("wait tour").ok();
-    insta::assert_snapshot!(timeless(&rouse.typed("log tour").ok()), @r"
+    rouse.run("run Fix --agent replay --name tour").fails(4);
+    rouse.run("approve").ok();
+    rouse.run("wait tour").ok();
+    insta::assert_snapshot!(timeless(&rouse.run("log tour").ok()), @r"
     Turn 1
     › Fix
     The login test fails now and then. I will read it first, then fix the cause and run it.
@@ -146,7 +146,7 @@ fn log_tells_the_whole_turn() {
     The test slept instead of waiting for the session. It now waits, and it passes. (This was a script: nothing ran, and no file changed.)
     Done
     ");
-    assert_has(&rouse.typed("log tour -v").ok(), &["+session.opened().await;", "4 passed"]);
+    assert_has(&rouse.run("log tour -v").ok(), &["+session.opened().await;", "4 passed"]);
 }
 
 #[test]
@@ -158,13 +158,13 @@ fn log_pages_through_a_long_history() {
     thread.await_idle();
 
     let prompts = |options: &str| -> Vec<String> {
-        let log = rouse.typed(&format!("log {} {options}", thread.id)).ok();
+        let log = rouse.run(&format!("log {} {options}", thread.id)).ok();
         log.lines().filter_map(|line| line.strip_prefix("› ")).map(String::from).collect()
     };
     assert_eq!(prompts(""), texts);
     assert_eq!(prompts("-n 2"), texts[103..]);
     assert_eq!(
-        rouse.typed(&format!("log {} --json", thread.id)).json::<Projection>().runs.len(),
+        rouse.run(&format!("log {} --json", thread.id)).json::<Projection>().runs.len(),
         105
     );
 }
@@ -173,49 +173,49 @@ fn log_pages_through_a_long_history() {
 fn stop_with_turn_ends_the_turn_alone() {
     let rouse = Rouse::start();
     let thread = rouse.named("job");
-    assert_has(&rouse.typed("stop job --turn").fails(3), &["no live turn"]);
+    assert_has(&rouse.run("stop job --turn").fails(3), &["no live turn"]);
     let (first, _) = thread.begin("first");
     thread.send("second");
     thread.send("third");
 
-    rouse.typed("stop job --turn").ok();
+    rouse.run("stop job --turn").ok();
     first.await_status(Status::Interrupted);
-    let second = rouse.stage.turn("second");
-    rouse.typed("stop job").ok();
+    let second = rouse.agents.turn("second");
+    rouse.run("stop job").ok();
     second.await_cancel();
-    assert_has(&rouse.typed("wait job").fails(4), &["rouse resume job"]);
+    assert_has(&rouse.run("wait job").fails(4), &["rouse resume job"]);
 }
 
 #[test]
 fn settling_and_archiving_can_be_undone_and_deleting_needs_a_yes() {
     let rouse = Rouse::start();
     let thread = rouse.named("job");
-    assert!(rouse.typed("settle job --json").json::<Accepted>().sequence > 0);
+    assert!(rouse.run("settle job --json").json::<Accepted>().sequence > 0);
     assert_eq!(thread.view().thread.settled_override, Some(Settled::Settled));
-    rouse.typed("unsettle job").ok();
+    rouse.run("unsettle job").ok();
     assert_eq!(thread.view().thread.settled_override, Some(Settled::Active));
 
-    rouse.typed("archive job missing").fails(3);
-    assert_has(&rouse.typed("ls").ok(), &["job"]);
-    rouse.typed("archive job").ok();
-    assert_eq!(rouse.typed("ls").ok(), "");
-    assert_has(&rouse.typed("ls --all").ok(), &["archived"]);
-    assert_has(&rouse.typed("send job hi").fails(3), &["archived"]);
-    rouse.typed("unarchive job").ok();
+    rouse.run("archive job missing").fails(3);
+    assert_has(&rouse.run("ls").ok(), &["job"]);
+    rouse.run("archive job").ok();
+    assert_eq!(rouse.run("ls").ok(), "");
+    assert_has(&rouse.run("ls --all").ok(), &["archived"]);
+    assert_has(&rouse.run("send job hi").fails(3), &["archived"]);
+    rouse.run("unarchive job").ok();
 
-    assert_has(&rouse.typed("delete job").fails(4), &["--yes"]);
-    rouse.typed("delete job --yes").ok();
-    assert_eq!(rouse.typed("ls --all").ok(), "");
+    assert_has(&rouse.run("delete job").fails(4), &["--yes"]);
+    rouse.run("delete job --yes").ok();
+    assert_eq!(rouse.run("ls --all").ok(), "");
 }
 
 #[test]
 fn api_makes_a_raw_call() {
     let rouse = Rouse::start();
-    assert_eq!(rouse.typed("api server.status").json::<Value>()["pid"], rouse.pid());
-    assert_has(&rouse.typed("api no.such").fails(2), &["no.such"]);
-    assert_has(&rouse.typed("api server.status {oops").fails(2), &["not JSON"]);
+    assert_eq!(rouse.run("api server.status").json::<Value>()["pid"], rouse.pid());
+    assert_has(&rouse.run("api no.such").fails(2), &["no.such"]);
+    assert_has(&rouse.run("api server.status {oops").fails(2), &["not JSON"]);
 
-    let events = rouse.typed_in_background(r#"api orchestration.subscribe {"afterSequence":0}"#);
+    let events = rouse.run_in_background(r#"api orchestration.subscribe {"afterSequence":0}"#);
     rouse.named("job");
     until("the event", || events.stdout().contains("thread.created"));
 }

@@ -11,22 +11,22 @@ fn wait_covers_the_whole_tree() {
     let (_, turn) = lead.begin("plan");
     let (review, child) = lead.delegate("review");
     turn.finish("delegated");
-    assert_has(&rouse.typed("wait lead --timeout 0.2").fails(124), &["rouse wait lead"]);
+    assert_has(&rouse.run("wait lead --timeout 0.2").fails(124), &["rouse wait lead"]);
 
-    let waiting = rouse.typed_in_background("wait lead");
+    let waiting = rouse.run_in_background("wait lead");
     child.finish("two findings");
     review.wake().finish("all reviewed");
     assert_eq!(waiting.finish().ok(), "all reviewed\n");
-    assert_eq!(rouse.typed("wait lead --timeout 0").ok(), "all reviewed\n");
-    let end: Value = rouse.typed("wait lead --json").json();
+    assert_eq!(rouse.run("wait lead --timeout 0").ok(), "all reviewed\n");
+    let end: Value = rouse.run("wait lead --json").json();
     assert_eq!([&end["outcome"], &end["result"]], ["completed", "all reviewed"]);
 }
 
 #[test]
 fn a_failed_run_exits_with_1_and_its_cause() {
     let rouse = Rouse::start();
-    rouse.stage.on_prompt(|turn| turn.fail("the model is on strike"));
-    let failed = rouse.typed("run hello");
+    rouse.agents.on_prompt(|turn| turn.fail("the model is on strike"));
+    let failed = rouse.run("run hello");
     assert_eq!(failed.stdout, "");
     assert_has(&failed.fails(1), &["the model is on strike"]);
 }
@@ -35,11 +35,11 @@ fn a_failed_run_exits_with_1_and_its_cause() {
 fn run_rides_out_a_crash_and_a_restart() {
     for how in [Signal::KILL, Signal::TERM] {
         let rouse = Rouse::start();
-        let running = rouse.typed_in_background("run hello --name job");
-        rouse.stage.turn("hello").say("half");
+        let running = rouse.run_in_background("run hello --name job");
+        rouse.agents.turn("hello").say("half");
         until("the first words", || rouse.find("job").runs()[0].answer() == "half");
         rouse.restart(how);
-        rouse.stage.turn("hello").finish("the rest");
+        rouse.agents.turn("hello").finish("the rest");
         assert_has(&running.finish().ok(), &["the rest"]);
     }
 }
@@ -50,8 +50,8 @@ fn a_follower_sees_each_word_once_across_a_restart() {
     let thread = rouse.named("job");
     let (first, turn) = thread.begin("one");
     turn.say("before, ");
-    let log = rouse.typed_in_background("log -f job");
-    let events = rouse.typed_in_background("log -f job --json");
+    let log = rouse.run_in_background("log -f job");
+    let events = rouse.run_in_background("log -f job --json");
     until("the first words", || log.stdout().contains("before, ") && !events.stdout().is_empty());
     turn.finish("and after");
     first.await_status(Status::Completed);
@@ -63,7 +63,7 @@ fn a_follower_sees_each_word_once_across_a_restart() {
     until("the second turn", || log.stdout().matches("Done").count() == 2);
     let told = "Turn 1\n› one\nbefore, and after\nDone\n\nTurn 2\n› two\nagain\nDone\n";
     assert_eq!(timeless(&log.stdout()), told);
-    assert_eq!(timeless(&rouse.typed("log job").ok()), told);
+    assert_eq!(timeless(&rouse.run("log job").ok()), told);
 
     until("its events", || events.stdout().contains("again"));
     thread.delete();
@@ -76,31 +76,31 @@ fn a_follower_sees_each_word_once_across_a_restart() {
 #[test]
 fn ctrl_c_detaches_and_the_work_goes_on() {
     let rouse = Rouse::start();
-    let running = rouse.typed_in_background("run hello --name job");
-    let turn = rouse.stage.turn("hello");
+    let running = rouse.run_in_background("run hello --name job");
+    let turn = rouse.agents.turn("hello");
     until("its first line", || running.stderr().contains("Started job"));
     running.signal(Signal::INT);
     assert_has(&running.finish().fails(130), &["rouse wait job", "rouse stop job"]);
 
-    let log = rouse.typed_in_background("log -f job");
+    let log = rouse.run_in_background("log -f job");
     until("the prompt", || log.stdout().contains("hello"));
     log.signal(Signal::INT);
     assert_has(&log.finish().fails(130), &["rouse log -f job"]);
 
     turn.finish("finished anyway");
-    assert_eq!(rouse.typed("wait job").ok(), "finished anyway\n");
+    assert_eq!(rouse.run("wait job").ok(), "finished anyway\n");
 }
 
 #[test]
 fn the_demo_delegates_ends_by_itself_and_leaves_nothing() {
     let rouse = Rouse::unstarted();
     rouse.set_env("TMPDIR", rouse.work());
-    let tour = rouse.typed("demo").ok();
+    let tour = rouse.run("demo").ok();
     assert_has(&tour, &["└ login/2", "Both tasks have reported", "All 42 tests pass."]);
     assert_eq!(rouse.work().read_dir().unwrap().count(), 0);
     assert!(!rouse.files().store().exists());
 
-    let cut_short = rouse.typed_in_background("demo");
+    let cut_short = rouse.run_in_background("demo");
     until("the tour to begin", || !cut_short.stdout().is_empty());
     cut_short.signal(Signal::INT);
     cut_short.finish().fails(130);

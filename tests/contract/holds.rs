@@ -4,7 +4,7 @@ use rouse_protocol::HoldReason::{Budget, Manual, ProviderDisabled, RunFailed, St
 use rouse_protocol::Status::{Completed, Interrupted, Queued};
 use rouse_protocol::{DeliveryState, ThreadState};
 
-use crate::harness::{PLAYED, Rouse, Signal};
+use crate::harness::{FAKE, Rouse, Signal};
 
 #[test]
 fn a_manual_hold_spares_the_live_turn_and_is_lifted_by_resume_alone() {
@@ -22,7 +22,7 @@ fn a_manual_hold_spares_the_live_turn_and_is_lifted_by_resume_alone() {
     rouse.restart(Signal::KILL);
     assert_eq!((thread.held_for(), later.status()), (Some(Manual), Queued));
     thread.resume();
-    rouse.stage.turn("later");
+    rouse.agents.turn("later");
     assert_eq!((thread.held_for(), later.get().queue_held), (None, false));
 }
 
@@ -60,11 +60,11 @@ fn a_hold_after_a_failure_or_a_stop_is_lifted_in_three_ways() {
 
         let (thread, _, turn) = held();
         thread.resume();
-        assert_eq!(rouse.stage.turn_after(&turn).text, "next");
+        assert_eq!(rouse.agents.turn_after(&turn).text, "next");
 
         let (thread, _, turn) = held();
         thread.begin("a correction goes first").1.finish("done");
-        assert_eq!(rouse.stage.turn_after(&turn).text, "next");
+        assert_eq!(rouse.agents.turn_after(&turn).text, "next");
 
         let (thread, queued, _) = held();
         queued.cancel().unwrap();
@@ -75,18 +75,18 @@ fn a_hold_after_a_failure_or_a_stop_is_lifted_in_three_ways() {
 #[test]
 fn a_correction_goes_before_a_failed_wakes_successor() {
     let rouse = Rouse::start();
-    let scene = rouse.queued_wake();
-    scene.busy_turn.finish("done");
-    scene.a.wake().fail("no luck");
-    scene.wake.await_failure();
-    assert_eq!(scene.lead.held_for(), Some(RunFailed));
+    let setup = rouse.queued_wake();
+    setup.busy_turn.finish("done");
+    setup.a.wake().fail("no luck");
+    setup.wake.await_failure();
+    assert_eq!(setup.lead.held_for(), Some(RunFailed));
 
-    scene.lead.send("try another way");
-    let correction = rouse.stage.turn_after(&scene.busy_turn);
+    setup.lead.send("try another way");
+    let correction = rouse.agents.turn_after(&setup.busy_turn);
     assert_eq!(correction.text, "try another way");
     correction.finish("done");
-    scene.a.wake().finish("noted");
-    scene.a.await_delivery(DeliveryState::Delivered);
+    setup.a.wake().finish("noted");
+    setup.a.await_delivery(DeliveryState::Delivered);
 }
 
 #[test]
@@ -94,7 +94,7 @@ fn a_disabled_provider_holds_its_project_and_the_setting_is_stored() {
     let rouse = Rouse::start();
     let [shop, blog] = ["shop", "blog"]
         .map(|project| rouse.thread_with(|thread| thread.project_id = Some(project.into())));
-    rouse.enable(PLAYED, Some("shop"), false);
+    rouse.enable(FAKE, Some("shop"), false);
     assert_eq!(shop.held_for(), None, "there is no next run");
     rouse.restart(Signal::KILL);
 
@@ -103,7 +103,7 @@ fn a_disabled_provider_holds_its_project_and_the_setting_is_stored() {
     shop.resume();
     assert_eq!((shop.held_for(), waiting.status()), (Some(ProviderDisabled), Queued));
 
-    rouse.enable(PLAYED, None, false);
+    rouse.enable(FAKE, None, false);
     let next = blog.send("more for the blog");
     turn.finish("a live turn goes on");
     run.await_status(Completed);
@@ -111,10 +111,10 @@ fn a_disabled_provider_holds_its_project_and_the_setting_is_stored() {
     next.cancel().unwrap();
     assert_eq!(blog.held_for(), None);
 
-    rouse.enable(PLAYED, None, true);
+    rouse.enable(FAKE, None, true);
     assert_eq!(shop.held_for(), Some(ProviderDisabled));
-    rouse.enable(PLAYED, Some("shop"), true);
-    rouse.stage.turn("for the shop");
+    rouse.enable(FAKE, Some("shop"), true);
+    rouse.agents.turn("for the shop");
 }
 
 #[test]
@@ -123,7 +123,7 @@ fn each_of_several_holds_is_lifted_by_itself() {
     let thread = rouse.thread();
     let (run, turn) = thread.begin("work");
     thread.send("next");
-    rouse.enable(PLAYED, None, false);
+    rouse.enable(FAKE, None, false);
     assert_eq!(thread.held_for(), Some(ProviderDisabled));
     turn.fail("no luck");
     run.await_failure();
@@ -133,8 +133,8 @@ fn each_of_several_holds_is_lifted_by_itself() {
 
     thread.resume();
     assert_eq!(thread.held_for(), Some(ProviderDisabled));
-    rouse.enable(PLAYED, None, true);
-    rouse.stage.turn("next");
+    rouse.enable(FAKE, None, true);
+    rouse.agents.turn("next");
 }
 
 #[test]
@@ -155,7 +155,7 @@ fn a_spent_budget_holds_the_tree_and_resume_grants_as_much_again() {
     assert_eq!(lead.held_for(), Some(Budget));
     lead.resume();
     task.wake().finish_spending("noted", 90, 9);
-    rouse.stage.turn("next").finish_spending("done", 1, 0);
+    rouse.agents.turn("next").finish_spending("done", 1, 0);
     lead.await_state(ThreadState::Held);
     assert_eq!((lead.held_for(), lead.queue()), (Some(Budget), vec![last]));
 }
@@ -168,7 +168,7 @@ fn a_tree_is_held_before_it_passes_its_unattended_wakes() {
     let round = |turn: crate::harness::Turn| {
         let made = turn.tool("delegate_task", serde_json::json!({"task": "dig deeper"})).unwrap();
         turn.finish("delegated");
-        rouse.stage.turn("dig deeper").finish("found more");
+        rouse.agents.turn("dig deeper").finish("found more");
         lead.task(made["taskId"].as_str().unwrap())
     };
     let first = round(lead.begin("research").1);

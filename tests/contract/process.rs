@@ -16,14 +16,6 @@ pub(super) fn files_in(dir: &Path) -> Vec<PathBuf> {
     paths.flat_map(|path| [files_in(&path), vec![path]].concat()).collect()
 }
 
-/// Asserts that neither the store nor a log holds `secret`.
-#[track_caller]
-pub(super) fn assert_never_written(rouse: &Rouse, secret: &str) {
-    let store = fs::read(rouse.files().store()).unwrap();
-    assert!(!String::from_utf8_lossy(&store).contains(secret), "the store holds {secret}");
-    assert!(!rouse.log().contains(secret), "the log holds {secret}");
-}
-
 #[test]
 fn it_needs_no_config_and_keeps_its_files_private() {
     let rouse = Rouse::unstarted();
@@ -73,7 +65,7 @@ fn a_second_daemon_exits_and_disturbs_nothing() {
 #[test]
 fn sigterm_ends_it_with_status_0_even_in_mid_turn() {
     let rouse = Rouse::start();
-    rouse.stage.behave(|agents| agents.ignores_cancel = true);
+    rouse.agents.behave(|agents| agents.ignores_cancel = true);
     let (_, turn) = rouse.thread().begin("work");
     assert_eq!(rouse.shut_down(Signal::TERM).code(), Some(0));
     turn.agent.await_exit();
@@ -111,7 +103,7 @@ fn an_agent_gets_the_environment_less_gits_repository_variables() {
 
     turn.finish("done");
     run.await_answer();
-    assert_never_written(&rouse, "secret-in-");
+    rouse.assert_never_written("secret-in-");
 }
 
 #[test]
@@ -121,7 +113,7 @@ fn a_threads_path_finds_an_agent_that_the_daemons_does_not() {
     fs::create_dir(&tools).unwrap();
     fs::write(
         tools.join("my-agent"),
-        format!("#!/bin/sh\nexec /bin/sh {:?}", rouse.stage.script()),
+        format!("#!/bin/sh\nexec /bin/sh {:?}", rouse.agents.script()),
     )
     .unwrap();
     fs::set_permissions(tools.join("my-agent"), fs::Permissions::from_mode(0o700)).unwrap();

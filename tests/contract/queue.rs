@@ -18,7 +18,7 @@ fn a_new_entry_goes_after_the_highest_and_nothing_else_renumbers() {
     b.cancel().unwrap();
     d.cancel().unwrap();
     turn.finish("done");
-    rouse.stage.turn("first");
+    rouse.agents.turn("first");
 
     let e = thread.send("fifth");
     assert_eq!(positions([&a, &b, &c, &d, &e]), [None, None, Some(3), None, Some(4)]);
@@ -59,19 +59,19 @@ fn an_edit_keeps_the_runs_id_and_place() {
 #[test]
 fn only_a_queued_run_can_be_changed_and_a_wake_only_cancelled() {
     let rouse = Rouse::start();
-    let scene = rouse.queued_wake();
-    let message = scene.lead.send("later");
+    let setup = rouse.queued_wake();
+    let message = setup.lead.send("later");
     let before = rouse.sequence();
 
     let cases =
-        [(&scene.origin, RunNotQueued), (&scene.busy, RunNotQueued), (&scene.wake, RunIsWake)];
+        [(&setup.origin, RunNotQueued), (&setup.busy, RunNotQueued), (&setup.wake, RunIsWake)];
     for (run, code) in cases {
         let answers = [run.edit("other"), run.move_before(None), run.promote()];
         assert_eq!(answers.map(|answer| answer.unwrap_err().code), [code; 3]);
     }
-    assert_eq!(scene.busy.cancel().unwrap_err().code, RunNotQueued);
-    assert_eq!(message.move_before(Some(&scene.busy)).unwrap_err().code, RunNotQueued);
-    assert_eq!(message.move_before(Some(&scene.wake)).unwrap_err().code, PolicyRefused);
+    assert_eq!(setup.busy.cancel().unwrap_err().code, RunNotQueued);
+    assert_eq!(message.move_before(Some(&setup.busy)).unwrap_err().code, RunNotQueued);
+    assert_eq!(message.move_before(Some(&setup.wake)).unwrap_err().code, PolicyRefused);
     assert_eq!(rouse.sequence(), before);
 }
 
@@ -96,7 +96,7 @@ fn a_threads_own_policy_orders_its_queue() {
     assert_eq!(choose("fifo"), [&early, &wake, &late]);
     late.move_before(Some(&early)).unwrap();
     turn.finish("done");
-    assert_eq!(rouse.stage.turn_after(&turn).text, "late");
+    assert_eq!(rouse.agents.turn_after(&turn).text, "late");
 }
 
 #[test]

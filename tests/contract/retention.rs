@@ -38,18 +38,18 @@ fn a_cursor_older_than_what_is_kept_is_refused_and_no_sequence_is_reused() {
 #[test]
 fn pruning_spares_open_work_and_owed_results() {
     let rouse = Rouse::start();
-    let scene = rouse.queued_wake();
-    scene.lead.send("later");
+    let setup = rouse.queued_wake();
+    setup.lead.send("later");
     prune(&rouse);
     rouse.restart(Signal::KILL);
 
-    scene.b.finish(&rouse.stage.turn_after(&scene.b_turn), "result of B");
-    rouse.stage.turn_after(&scene.busy_turn).finish("done");
-    let wake = scene.a.wake();
+    setup.b.finish(&rouse.agents.turn_after(&setup.b_turn), "result of B");
+    rouse.agents.turn_after(&setup.busy_turn).finish("done");
+    let wake = setup.a.wake();
     assert!(wake.text.contains("result of A") && wake.text.contains("result of B"));
     wake.finish("noted");
-    rouse.stage.turn("later");
-    assert_eq!(scene.a.delivery(), Some(DeliveryState::Delivered));
+    rouse.agents.turn("later");
+    assert_eq!(setup.a.delivery(), Some(DeliveryState::Delivered));
 }
 
 #[test]
@@ -79,17 +79,17 @@ fn pruned_space_is_used_again() {
 #[test]
 fn a_backup_taken_in_mid_work_restores_it() {
     let rouse = Rouse::start();
-    let scene = rouse.queued_wake();
+    let setup = rouse.queued_wake();
     let copy = rouse.root().join("backup.redb");
     let backup = Backup { path: copy.display().to_string() };
     assert_eq!(rouse.call(&backup).sequence, rouse.sequence());
     rouse.try_call(&backup).expect_err("a backup overwrites nothing");
-    scene.lead.delete();
+    setup.lead.delete();
 
     rouse.shut_down(Signal::TERM);
     std::fs::rename(copy, rouse.files().store()).unwrap();
     rouse.boot();
-    rouse.stage.turn_after(&scene.busy_turn).finish("done");
-    assert!(scene.a.wake().text.ends_with("result of A"));
+    rouse.agents.turn_after(&setup.busy_turn).finish("done");
+    assert!(setup.a.wake().text.ends_with("result of A"));
     rouse.assert_orderly_history();
 }

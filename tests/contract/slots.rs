@@ -15,10 +15,10 @@ fn runs_past_max_running_wait_for_a_slot_in_turn() {
     assert_eq!(other.explain().state, ThreadState::WaitingForSlot);
     assert_eq!((waiting.status(), waiting.get().queue_held), (Status::Queued, false));
 
-    rouse.stage.on_prompt(|turn| turn.finish("done"));
+    rouse.agents.on_prompt(|turn| turn.finish("done"));
     turn.finish("done");
     greedy.await_idle();
-    assert_eq!(rouse.stage.prompts(), ["first", "second", "third"]);
+    assert_eq!(rouse.agents.prompts(), ["first", "second", "third"]);
 }
 
 #[test]
@@ -29,7 +29,7 @@ fn a_providers_own_limit_holds_up_no_other_provider() {
     assert_eq!(rouse.replay("echo").send("hello").await_answer(), "hello");
     assert_eq!(second.thread.explain().state, ThreadState::WaitingForSlot);
     turn.finish("done");
-    rouse.stage.turn("second");
+    rouse.agents.turn("second");
 }
 
 #[test]
@@ -41,7 +41,7 @@ fn a_lead_that_holds_the_last_slot_still_gets_one_child_at_a_time() {
     let second = lead.try_delegate("B", |_| {}).unwrap();
     assert_eq!(second.child().explain().state, ThreadState::WaitingForSlot);
     first.finish("done");
-    rouse.stage.turn("work on B");
+    rouse.agents.turn("work on B");
 }
 
 #[test]
@@ -50,7 +50,7 @@ fn raising_max_running_starts_what_waited() {
     rouse.thread().begin("first");
     rouse.thread().send("second");
     rouse.configure("[limits]\nmax_running = 2");
-    rouse.stage.turn("second");
+    rouse.agents.turn("second");
 }
 
 #[test]
@@ -75,13 +75,13 @@ fn idle_agents_past_the_limit_end_and_resume_on_demand() {
 #[test]
 fn an_agent_that_cannot_resume_is_kept_past_the_limit() {
     let rouse = Rouse::with_config("[limits]\nmax_idle_agents = 0");
-    rouse.stage.behave(|agents| agents.cannot_resume = true);
+    rouse.agents.behave(|agents| agents.cannot_resume = true);
     let thread = rouse.thread();
     let (run, first) = thread.begin("hello");
     first.finish("hi");
     run.await_answer();
 
-    rouse.stage.behave(|agents| agents.cannot_resume = false);
+    rouse.agents.behave(|agents| agents.cannot_resume = false);
     let (_, other) = rouse.thread().begin("hello");
     other.finish("hi");
     other.agent.await_exit();

@@ -59,22 +59,22 @@ fn an_update_spares_the_live_turn_and_the_conversation() {
 #[test]
 fn stop_ends_the_whole_tree_holds_the_queue_and_withholds_the_results() {
     let rouse = Rouse::start();
-    let scene = rouse.queued_wake();
-    let (subtask, grandchild) = scene.b.child().delegate("detail");
-    let later = scene.lead.send("later");
+    let setup = rouse.queued_wake();
+    let (subtask, grandchild) = setup.b.child().delegate("detail");
+    let later = setup.lead.send("later");
 
-    scene.lead.stop();
-    scene.busy.await_status(Interrupted);
-    for task in [&scene.b, &subtask] {
+    setup.lead.stop();
+    setup.busy.await_status(Interrupted);
+    for task in [&setup.b, &subtask] {
         task.child().runs()[0].await_status(Interrupted);
     }
-    assert!(scene.b_turn.was_cancelled() && grandchild.was_cancelled());
-    for task in [&scene.a, &scene.b, &subtask] {
+    assert!(setup.b_turn.was_cancelled() && grandchild.was_cancelled());
+    for task in [&setup.a, &setup.b, &subtask] {
         assert_eq!(task.delivery(), Some(DeliveryState::Disposed));
     }
-    scene.origin.assert_cohort(Disposition::Stopped, 2);
-    assert_eq!((scene.wake.status(), scene.lead.queue()), (Cancelled, vec![later]));
-    assert_eq!(scene.lead.held_for(), Some(HoldReason::Stopped));
+    setup.origin.assert_cohort(Disposition::Stopped, 2);
+    assert_eq!((setup.wake.status(), setup.lead.queue()), (Cancelled, vec![later]));
+    assert_eq!(setup.lead.held_for(), Some(HoldReason::Stopped));
 }
 
 #[test]
@@ -100,23 +100,23 @@ fn settle_is_refused_with_a_queued_message_and_undone_by_a_new_one() {
 #[test]
 fn archive_ends_a_tree_and_its_agents_until_it_is_unarchived() {
     let rouse = Rouse::start();
-    let scene = rouse.queued_wake();
-    let lead = &scene.lead;
+    let setup = rouse.queued_wake();
+    let lead = &setup.lead;
     lead.send("later");
 
     lead.archive();
-    rouse.stage.agents().iter().for_each(|agent| agent.await_exit());
+    rouse.agents.processes().iter().for_each(|agent| agent.await_exit());
     lead.await_idle();
     assert_eq!(lead.statuses(), [Completed, Interrupted, Cancelled, Cancelled]);
-    for thread in [lead, &scene.b.child()] {
+    for thread in [lead, &setup.b.child()] {
         assert!(thread.view().thread.archived_at.is_some());
         let message = thread.message("too late", DispatchType::default());
         assert_eq!(rouse.refusal(message).code, ThreadArchived);
     }
 
     lead.unarchive();
-    assert_eq!(lead.begin("back again").1.session, scene.busy_turn.session);
-    assert_eq!(scene.a.get().result.unwrap(), "result of A");
+    assert_eq!(lead.begin("back again").1.session, setup.busy_turn.session);
+    assert_eq!(setup.a.get().result.unwrap(), "result of A");
 }
 
 #[test]
@@ -131,13 +131,13 @@ fn an_archived_threads_name_is_free_again() {
 #[test]
 fn deleting_a_thread_leaves_its_events_in_place_with_empty_payloads() {
     let rouse = Rouse::start();
-    let scene = rouse.queued_wake();
+    let setup = rouse.queued_wake();
     let kept = rouse.replay("echo");
     kept.send("keep me").await_answer();
-    let gone = [scene.lead.id(), scene.a.child().id, scene.b.child().id];
+    let gone = [setup.lead.id(), setup.a.child().id, setup.b.child().id];
 
-    scene.lead.delete();
-    rouse.stage.agents().iter().for_each(|agent| agent.await_exit());
+    setup.lead.delete();
+    rouse.agents.processes().iter().for_each(|agent| agent.await_exit());
     for restart in [false, true] {
         if restart {
             rouse.restart(Signal::KILL);

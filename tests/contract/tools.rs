@@ -4,8 +4,7 @@ use rouse_protocol::method::CallTool;
 use rouse_protocol::{DeliveryState, RefusalCode, RuntimeMode, Status};
 use serde_json::{Value, json};
 
-use super::process::assert_never_written;
-use crate::harness::{PLAYED, Rouse, Turn};
+use crate::harness::{FAKE, Rouse, Turn};
 
 fn text(value: &Value) -> &str {
     value.as_str().expect("a string")
@@ -35,7 +34,7 @@ fn an_agent_gets_one_server_whose_tools_teach_it_not_to_poll() {
     assert!(tools.iter().all(|tool| tool["inputSchema"]["type"] == "object"));
     let delegate = tools.iter().find(|tool| tool["name"] == "delegate_task").unwrap();
     assert!(text(&delegate["description"]).to_lowercase().contains("end your turn"));
-    assert!(turn.tool("capabilities", json!({})).unwrap().to_string().contains(PLAYED));
+    assert!(turn.tool("capabilities", json!({})).unwrap().to_string().contains(FAKE));
 }
 
 #[test]
@@ -49,7 +48,7 @@ fn the_token_is_on_no_command_line_and_in_no_file_and_ends_with_its_thread() {
     assert!(!turn.agent.mcp_servers()[0]["args"].to_string().contains(&token));
     let command_line = std::fs::read_to_string(format!("/proc/{}/cmdline", turn.agent.pid));
     assert!(!command_line.unwrap().contains(&token));
-    assert_never_written(&rouse, &token);
+    rouse.assert_never_written(&token);
 
     let call = |token: &str| {
         let call =
@@ -91,7 +90,7 @@ fn a_wait_that_gets_the_result_needs_no_wake() {
     let rouse = Rouse::start();
     let lead = rouse.thread();
     let (_, turn) = lead.begin("plan");
-    rouse.stage.on_prompt(|child| child.finish("two findings"));
+    rouse.agents.on_prompt(|child| child.finish("two findings"));
     let got = turn.tool("delegate_task", json!({"task": "review", "mode": "wait"})).unwrap();
     assert_eq!([&got["status"], &got["result"]], ["completed", "two findings"]);
     assert_ne!(got["waitTimedOut"], true);
@@ -99,7 +98,7 @@ fn a_wait_that_gets_the_result_needs_no_wake() {
     turn.finish("done");
     lead.await_idle();
     assert_eq!(lead.task(text(&got["taskId"])).delivery(), Some(DeliveryState::Acknowledged));
-    assert_eq!(rouse.stage.prompts(), ["plan", "review"]);
+    assert_eq!(rouse.agents.prompts(), ["plan", "review"]);
 }
 
 #[test]
@@ -112,7 +111,7 @@ fn a_wait_that_times_out_is_followed_by_a_wake() {
     assert_eq!((&got["waitTimedOut"], text(&got["status"])), (&json!(true), "running"));
 
     turn.finish("I will wait");
-    rouse.stage.turn("review").finish("two findings");
+    rouse.agents.turn("review").finish("two findings");
     assert!(lead.task(text(&got["taskId"])).wake().text.ends_with("two findings"));
 }
 
@@ -170,38 +169,38 @@ fn an_agent_pages_reads_and_changes_its_queue() {
 #[test]
 fn an_agent_reads_follows_up_and_cancels_its_descendants() {
     let rouse = Rouse::start();
-    let scene = rouse.queued_wake();
-    let (turn, child) = (&scene.busy_turn, scene.a.child());
+    let setup = rouse.queued_wake();
+    let (turn, child) = (&setup.busy_turn, setup.a.child());
 
     let read = turn.tool("thread_read", json!({"threadId": child.id})).unwrap().to_string();
     assert!(read.contains("work on A") && read.contains("result of A"), "{read}");
     turn.tool("thread_send", json!({"threadId": child.id, "text": "one more thing"})).unwrap();
-    rouse.stage.turn("one more thing");
+    rouse.agents.turn("one more thing");
     assert_eq!(child.runs()[1].prompt().created_by, "agent");
 
-    let cancelled = turn.tool("task_cancel", json!({"taskId": scene.b.id})).unwrap();
-    assert_eq!(cancelled["taskId"], scene.b.id);
-    scene.b.child().runs()[0].await_status(Status::Interrupted);
-    assert_eq!(scene.b.delivery(), Some(DeliveryState::Disposed));
+    let cancelled = turn.tool("task_cancel", json!({"taskId": setup.b.id})).unwrap();
+    assert_eq!(cancelled["taskId"], setup.b.id);
+    setup.b.child().runs()[0].await_status(Status::Interrupted);
+    assert_eq!(setup.b.delivery(), Some(DeliveryState::Disposed));
 }
 
 #[test]
 fn tools_reach_no_stranger_parent_or_sibling() {
     let rouse = Rouse::start();
-    let scene = rouse.queued_wake();
+    let setup = rouse.queued_wake();
     let (_, stranger) = rouse.thread().begin("another tree");
     let before = rouse.sequence();
     let calls = [
-        ("task_status", json!({"taskId": scene.a.id})),
-        ("task_cancel", json!({"taskId": scene.a.id})),
-        ("task_merge", json!({"taskId": scene.a.id})),
-        ("queue", json!({"action": "read", "queuedRunId": scene.wake.id})),
-        ("queue", json!({"action": "cancel", "queuedRunId": scene.wake.id})),
-        ("thread_read", json!({"threadId": scene.lead.id})),
-        ("thread_read", json!({"threadId": scene.a.child().id})),
-        ("thread_send", json!({"threadId": scene.lead.id, "text": "hello"})),
+        ("task_status", json!({"taskId": setup.a.id})),
+        ("task_cancel", json!({"taskId": setup.a.id})),
+        ("task_merge", json!({"taskId": setup.a.id})),
+        ("queue", json!({"action": "read", "queuedRunId": setup.wake.id})),
+        ("queue", json!({"action": "cancel", "queuedRunId": setup.wake.id})),
+        ("thread_read", json!({"threadId": setup.lead.id})),
+        ("thread_read", json!({"threadId": setup.a.child().id})),
+        ("thread_send", json!({"threadId": setup.lead.id, "text": "hello"})),
     ];
-    for outsider in [&stranger, &scene.b_turn] {
+    for outsider in [&stranger, &setup.b_turn] {
         for (tool, input) in calls.clone() {
             outsider.tool(tool, input).expect_err(tool);
         }

@@ -11,7 +11,7 @@ fn await_budget_hold(thread: &Thread) {
 #[test]
 fn a_tree_that_has_spent_its_budget_is_held_and_resume_grants_as_much_again() {
     let rouse = Rouse::start();
-    rouse.cli(&["new", "--agent", "played", "--name", "lead", "--budget", "1000"]).ok();
+    rouse.cli(&["new", "--agent", "fake", "--name", "lead", "--budget", "1000"]).ok();
     let lead = rouse.find("lead");
     let (first, turn) = lead.begin("plan");
     let (task, child) = lead.delegate("review");
@@ -48,7 +48,7 @@ fn a_live_turn_goes_on_past_the_budget_but_a_new_task_does_not_start() {
     assert_eq!(late.child().statuses(), [Status::Queued]);
 
     lead.update(|update| update.token_budget = Some(0)).unwrap();
-    rouse.stage.turn("work on late");
+    rouse.agents.turn("work on late");
 }
 
 /// Delegates by tool, since a command on the socket would be a person writing.
@@ -57,7 +57,7 @@ fn round<'a>(lead: &Thread<'a>, turn: &Turn) -> Task<'a> {
     let text = format!("<{}>", unique("round"));
     let task = turn.tool("delegate_task", json!({"task": text})).unwrap();
     turn.finish("delegated");
-    lead.rouse.stage.turn(&text).finish("done");
+    lead.rouse.agents.turn(&text).finish("done");
     lead.task(task["taskId"].as_str().unwrap())
 }
 

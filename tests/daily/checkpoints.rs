@@ -1,5 +1,3 @@
-use std::os::unix::fs::PermissionsExt;
-
 use rouse_protocol::Isolation::Shared;
 use rouse_protocol::{Command, RefusalCode};
 
@@ -59,7 +57,7 @@ fn a_turn_is_reversed_in_the_order_that_it_ran_not_the_order_that_it_was_sent() 
     second.move_before(Some(&first)).unwrap();
     fix.resume();
     for name in ["second.txt", "first.txt"] {
-        let turn = rouse.stage.turn(name);
+        let turn = rouse.agents.turn(name);
         repo.write(name, "new\n");
         turn.finish("done");
     }
@@ -76,7 +74,7 @@ fn a_turn_that_failed_or_was_cut_by_a_crash_is_rolled_back_whole() {
     let (run, turn) = fix.begin("work");
     repo.write("before.txt", "new\n");
     rouse.restart(Signal::KILL);
-    let turn = rouse.stage.turn_after(&turn);
+    let turn = rouse.agents.turn_after(&turn);
     repo.write("after.txt", "new\n");
     turn.fail("out of ideas");
     run.await_failure();
@@ -99,22 +97,11 @@ fn there_are_none_outside_a_repository_or_where_the_project_says_so() {
     assert!(rouse.cli(&["rollback", "fix"]).fails(3).contains("checkpoints = false"));
 }
 
-/// Puts a script in the place of the `git` on the PATH.
-fn replace_git(rouse: &Rouse, script: &str) {
-    let (git, text) = (rouse.bin().join("git"), rouse.root().join("git.sh"));
-    fs::remove_file(&git).unwrap();
-    fs::write(&text, format!("#!/bin/sh\n{script}\n")).unwrap();
-    // Another process writes it: a file that we had open could be busy when it is run.
-    let mut copy = rouse.program("sh");
-    assert!(copy.args(["-c", r#"cat "$0" >"$1""#]).args([&text, &git]).status().unwrap().success());
-    fs::set_permissions(git, PermissionsExt::from_mode(0o755)).unwrap();
-}
-
 #[test]
 fn a_git_that_fails_leaves_a_notice_and_the_run_completes() {
     let rouse = Rouse::start();
     project(&rouse);
-    replace_git(&rouse, "echo 'fatal: disk on fire' >&2; exit 128");
+    rouse.fake_program("git", "echo 'fatal: disk on fire' >&2; exit 128");
     let notices = edit(&rouse.thread(), &[]).notices();
     assert!(notices.iter().any(|notice| notice.contains("disk on fire")), "{notices:?}");
 }
@@ -129,7 +116,7 @@ fn a_git_that_hangs_holds_up_no_other_thread() {
         hung.display(),
         go.display()
     );
-    replace_git(&rouse, &format!("{wait}; exit 128"));
+    rouse.fake_program("git", &format!("{wait}; exit 128"));
     let slow = rouse.replay("echo").send("slow");
     until("git to hang", || hung.exists());
     let elsewhere = rouse.thread_with(|thread| thread.cwd = rouse.home().display().to_string());

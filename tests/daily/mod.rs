@@ -1,12 +1,12 @@
 //! A night's work in a repository: worktrees, checkpoints, budgets, notices and the live view.
 //!
-//! Where agents are played, the test edits the files in their place. Git's own corners are tested
-//! in `daemon/src/workspace`.
+//! With fake agents, the test edits the files itself. Git's own corners are tested
+//! in `daemon/workspace`.
 
 mod budgets;
 mod checkpoints;
 mod notices;
-mod story;
+mod overnight;
 mod top;
 mod worktrees;
 

@@ -145,7 +145,7 @@ fn it_starts_in_the_same_subfolder_from_the_base_that_was_named() {
     repo.git(&["branch", "rouse/fix"]);
     repo.write("web/page.txt", "newer\n");
     repo.commit("Newer");
-    let new = "-C web new --agent played --name fix --worktree --base HEAD~1";
+    let new = "-C web new --agent fake --name fix --worktree --base HEAD~1";
     rouse.cli(&new.split(' ').collect::<Vec<_>>()).ok();
     let fix = rouse.find("fix");
     edit(&fix, &[("more.txt", "more\n")]);
@@ -158,9 +158,8 @@ fn it_starts_in_the_same_subfolder_from_the_base_that_was_named() {
 #[test]
 fn a_worktree_that_cannot_be_had_is_refused_with_the_cause() {
     let rouse = Rouse::start();
-    let refusal = |base: &str| {
-        rouse.cli(&["new", "--agent", "played", "--worktree", "--base", base]).fails(3)
-    };
+    let refusal =
+        |base: &str| rouse.cli(&["new", "--agent", "fake", "--worktree", "--base", base]).fails(3);
     assert!(refusal("HEAD").contains("not in a git repository"));
     let repo = rouse.repo_at(rouse.work());
     repo.git(&["init"]);

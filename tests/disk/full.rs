@@ -57,7 +57,7 @@ fn a_result_that_arrives_while_nothing_can_be_written_wakes_its_parent_later() {
     assert!(wake.text.ends_with("two findings"));
     wake.finish("noted");
     lead.await_idle();
-    assert_eq!(rouse.stage.prompts().len(), 3);
+    assert_eq!(rouse.agents.prompts().len(), 3);
 }
 
 #[test]

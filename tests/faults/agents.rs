@@ -8,7 +8,7 @@ use crate::harness::{Rouse, Verdict, until};
 #[test]
 fn an_agent_that_exits_in_mid_turn_fails_the_run_and_the_next_one_resumes() {
     let rouse = Rouse::start();
-    rouse.stage.prelude("echo 'out of memory' >&2");
+    rouse.agents.on_start("echo 'out of memory' >&2");
     let thread = rouse.thread();
     let (run, turn) = thread.begin("work");
     turn.say("half of it");
@@ -40,13 +40,13 @@ fn an_agent_that_exits_with_no_sign_of_the_prompt_gets_three_attempts() {
     let rouse = Rouse::start();
     let thread = rouse.thread();
     let lucky = thread.send("third time lucky");
-    (0..2).for_each(|_| rouse.stage.turn("lucky").agent.exit());
-    let third = rouse.stage.turn("lucky");
+    (0..2).for_each(|_| rouse.agents.turn("lucky").agent.exit());
+    let third = rouse.agents.turn("lucky");
     assert_eq!(third.text, "third time lucky");
     third.finish("done");
     lucky.await_answer();
 
-    rouse.stage.on_prompt(|turn| turn.agent.exit());
+    rouse.agents.on_prompt(|turn| turn.agent.exit());
     let doomed = thread.send("doomed");
     assert_eq!(doomed.await_failure().class, FailureClass::Crashed);
     for run in [lucky, doomed] {
@@ -58,7 +58,7 @@ fn an_agent_that_exits_with_no_sign_of_the_prompt_gets_three_attempts() {
 #[test]
 fn an_agent_that_cannot_start_fails_the_run_with_its_last_words() {
     let rouse = Rouse::start();
-    rouse.stage.prelude("echo 'unknown flag --acp' >&2; exit 2");
+    rouse.agents.on_start("echo 'unknown flag --acp' >&2; exit 2");
     let run = rouse.thread().send("work");
     assert!(run.await_failure().message.contains("unknown flag --acp"), "{:#?}", run.get());
     assert!(run.attempts().len() <= 3);
@@ -85,45 +85,45 @@ fn a_handshake_that_hangs_fails_the_run_with_the_end_of_stderr() {
     let rouse = Rouse::start();
     // Compiling the plugin is no part of the handshake, but would be slow enough to matter here.
     rouse.thread().begin("warm up");
-    rouse.stage.prelude("echo 'waiting for a browser login' >&2");
-    rouse.stage.behave(|agents| agents.stalls_at = Some("initialize"));
+    rouse.agents.on_start("echo 'waiting for a browser login' >&2");
+    rouse.agents.behave(|agents| agents.stalls_at = Some("initialize"));
     rouse.configure("[limits]\nstart_timeout_ms = 1500");
     rouse.restart(crate::harness::Signal::TERM);
 
     let failure = rouse.thread().send("work").await_failure();
     assert_eq!(failure.class, FailureClass::TimedOut);
     assert!(failure.message.contains("waiting for a browser login"), "{failure:?}");
-    rouse.stage.agents().iter().for_each(|agent| agent.await_exit());
+    rouse.agents.processes().iter().for_each(|agent| agent.await_exit());
 }
 
 #[test]
 fn after_a_stop_during_the_handshake_the_prompt_is_never_sent() {
     let rouse = Rouse::start();
-    rouse.stage.behave(|agents| agents.stalls_at = Some("session/new"));
+    rouse.agents.behave(|agents| agents.stalls_at = Some("session/new"));
     let thread = rouse.thread();
     let run = thread.send("drop the tables");
-    let agent = rouse.stage.agent_at("session/new");
+    let agent = rouse.agents.process_sent("session/new");
     assert_eq!(run.status(), Status::Starting);
 
     thread.stop();
-    rouse.stage.behave(|agents| agents.stalls_at = None);
-    agent.catch_up();
+    rouse.agents.behave(|agents| agents.stalls_at = None);
+    agent.unstall();
     run.await_status(Status::Interrupted);
     thread.begin("list the tables");
-    assert_eq!(rouse.stage.prompts(), ["list the tables"]);
+    assert_eq!(rouse.agents.prompts(), ["list the tables"]);
 }
 
 #[test]
 fn an_agent_that_ignores_an_interrupt_is_killed_and_the_queue_goes_on() {
     let rouse = Rouse::with_config("[limits]\ninterrupt_grace_ms = 100");
-    rouse.stage.behave(|agents| agents.ignores_cancel = true);
+    rouse.agents.behave(|agents| agents.ignores_cancel = true);
     let thread = rouse.thread();
     let (run, turn) = thread.begin("work");
     thread.send("next");
     run.interrupt().unwrap();
     run.await_status(Status::Interrupted);
     turn.agent.await_exit();
-    assert_eq!(rouse.stage.turn_after(&turn).text, "next");
+    assert_eq!(rouse.agents.turn_after(&turn).text, "next");
 }
 
 #[test]
@@ -131,7 +131,7 @@ fn a_silent_turn_fails_but_not_while_it_waits_for_a_person() {
     let rouse = Rouse::with_config("[limits]\nmax_silence_ms = 1000");
     let asking = rouse.thread();
     let waiting = asking.send("ask first");
-    let turn = rouse.stage.turn("ask first");
+    let turn = rouse.agents.turn("ask first");
     let ask = turn.ask_to_run("make");
     asking.await_request();
 
@@ -152,7 +152,7 @@ fn an_agent_that_reads_nothing_holds_up_nobody() {
     // It stops reading for as long as it plays this prompt.
     let (release, stuck) = std::sync::mpsc::channel::<()>();
     let stuck = std::sync::Mutex::new(stuck);
-    rouse.stage.on_prompt(move |turn| {
+    rouse.agents.on_prompt(move |turn| {
         turn.finish("done");
         let _ = stuck.lock().unwrap().recv();
     });
@@ -191,8 +191,8 @@ fn a_deleted_directory_fails_the_run_and_is_named() {
 fn a_session_that_cannot_be_resumed_is_replaced_with_a_notice() {
     for cannot_resume in [false, true] {
         let rouse = Rouse::start();
-        rouse.stage.behave(|agents| agents.cannot_resume = cannot_resume);
-        rouse.stage.behave(|agents| agents.lost_its_sessions = true);
+        rouse.agents.behave(|agents| agents.cannot_resume = cannot_resume);
+        rouse.agents.behave(|agents| agents.fails_to_resume = true);
         let thread = rouse.thread();
         let (run, first) = thread.begin("remember this");
         first.crash();

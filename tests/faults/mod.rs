@@ -1,7 +1,8 @@
-//! Agents that fail, and daemons that are killed.
+//! Agents and plugins that fail, and daemons that are killed.
 
 mod agents;
 mod output;
+mod plugins;
 mod processes;
 mod restarts;
 mod usage_limits;

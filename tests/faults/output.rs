@@ -80,7 +80,7 @@ fn an_answer_over_the_limit_ends_the_wait_for_it() {
 #[test]
 fn history_that_is_replayed_on_resuming_is_not_new_output() {
     let rouse = Rouse::with_config("[limits]\nmax_idle_agents = 0");
-    rouse.stage.behave(|agents| agents.history = Some("the first answer".into()));
+    rouse.agents.behave(|agents| agents.history = Some("the first answer".into()));
     let thread = rouse.thread();
     let runs = ["the first answer", "the second answer"].map(|answer| {
         let (run, turn) = thread.begin("a question");
@@ -109,7 +109,7 @@ fn a_flood_on_stderr_blocks_nothing() {
     let rouse = Rouse::start();
     let noise = rouse.root().join("noise");
     std::fs::write(&noise, "a line of debug output\n".repeat(200_000)).unwrap();
-    rouse.stage.prelude(&format!("cat {noise:?} >&2; echo 'the real cause' >&2"));
+    rouse.agents.on_start(&format!("cat {noise:?} >&2; echo 'the real cause' >&2"));
     let (run, turn) = rouse.thread().begin("work");
     turn.crash();
     let message = run.await_failure().message;

@@ -8,7 +8,7 @@ fn assert_no_survivor(end: impl FnOnce(&Rouse, Run, Turn)) {
     let rouse = Rouse::with_config("[limits]\nmax_idle_agents = 0\ninterrupt_grace_ms = 100");
     rouse.allow_program("setsid");
     let pid_file = rouse.root().join("pid");
-    rouse.stage.prelude(&format!(
+    rouse.agents.on_start(&format!(
         "(setsid sh -c 'trap \"\" TERM HUP; echo $$ >{pid_file:?}; exec sleep 300' </dev/null &)"
     ));
     let (run, turn) = rouse.thread().begin("start a server");
@@ -56,7 +56,7 @@ fn none_survives_an_idle_agent_that_is_ended() {
 #[test]
 fn none_survives_an_interrupt_that_is_ignored() {
     assert_no_survivor(|rouse, run, _| {
-        rouse.stage.behave(|agents| agents.ignores_cancel = true);
+        rouse.agents.behave(|agents| agents.ignores_cancel = true);
         run.interrupt().unwrap();
     });
 }

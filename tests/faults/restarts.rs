@@ -20,7 +20,7 @@ fn a_cut_turn_continues_in_its_own_session_and_the_queue_goes_on() {
         thread.send("next");
 
         rouse.restart(how);
-        let resumed = rouse.stage.turn_after(&turn);
+        let resumed = rouse.agents.turn_after(&turn);
         let notice = resumed.text.strip_suffix("a long job").expect("the prompt, repeated");
         assert!(notice.to_lowercase().contains("continue"), "{notice}");
         resumed.finish("and the rest");
@@ -28,7 +28,7 @@ fn a_cut_turn_continues_in_its_own_session_and_the_queue_goes_on() {
         let reasons: Vec<_> = run.attempts().iter().map(|attempt| attempt.reason).collect();
         assert_eq!(reasons, [Initial, Recovery]);
 
-        let next = rouse.stage.turn_after(&turn);
+        let next = rouse.agents.turn_after(&turn);
         assert_eq!(next.text, "next");
         next.finish("done");
         thread.await_idle();
@@ -42,7 +42,7 @@ fn a_turn_is_continued_three_times_at_most() {
     let (run, turn) = rouse.thread().begin("a job that takes the machine down");
     let prompts = [(); 3].map(|()| {
         rouse.restart(Signal::KILL);
-        let resumed = rouse.stage.turn_after(&turn);
+        let resumed = rouse.agents.turn_after(&turn);
         run.await_status(Status::Running);
         resumed.text
     });
@@ -56,13 +56,13 @@ fn a_turn_is_continued_three_times_at_most() {
 #[test]
 fn a_run_that_was_cut_in_its_handshake_just_starts() {
     let rouse = Rouse::start();
-    rouse.stage.behave(|agents| agents.stalls_at = Some("initialize"));
+    rouse.agents.behave(|agents| agents.stalls_at = Some("initialize"));
     let run = rouse.thread().send("work");
-    rouse.stage.agent_at("initialize");
-    rouse.stage.behave(|agents| agents.stalls_at = None);
+    rouse.agents.process_sent("initialize");
+    rouse.agents.behave(|agents| agents.stalls_at = None);
 
     rouse.restart(Signal::KILL);
-    rouse.stage.turn("work").finish("done");
+    rouse.agents.turn("work").finish("done");
     assert_eq!(run.await_answer(), "done");
 }
 
@@ -73,12 +73,12 @@ fn a_turn_that_cannot_be_continued_fails_and_its_parent_is_told() {
             Rouse::with_config(&format!("[recovery]\nafter_restart = {}", cause != "switched off"));
         let lead = rouse.thread();
         let (run, turn) = lead.begin("plan");
-        rouse.stage.behave(|agents| agents.cannot_resume = cause == "cannot resume");
+        rouse.agents.behave(|agents| agents.cannot_resume = cause == "cannot resume");
         let (task, _) = lead.delegate("review");
         turn.finish("delegated");
         run.await_answer();
 
-        rouse.stage.behave(|agents| agents.lost_its_sessions = cause == "session lost");
+        rouse.agents.behave(|agents| agents.fails_to_resume = cause == "session lost");
         rouse.restart(Signal::KILL);
         let failure = task.child().runs()[0].await_failure();
         assert_eq!(failure.class, FailureClass::NotResumable, "{cause}");
@@ -89,7 +89,7 @@ fn a_turn_that_cannot_be_continued_fails_and_its_parent_is_told() {
 #[test]
 fn a_turn_that_was_being_stopped_is_not_continued() {
     let rouse = Rouse::with_config("[limits]\ninterrupt_grace_ms = 600000");
-    rouse.stage.behave(|agents| agents.ignores_cancel = true);
+    rouse.agents.behave(|agents| agents.ignores_cancel = true);
     let thread = rouse.thread();
     let (run, _) = thread.begin("drop the tables");
     thread.send("next");
@@ -97,37 +97,37 @@ fn a_turn_that_was_being_stopped_is_not_continued() {
 
     rouse.restart(Signal::KILL);
     run.await_status(Status::Interrupted);
-    assert_eq!((thread.held_for(), rouse.stage.prompts().len()), (Some(HoldReason::Stopped), 1));
+    assert_eq!((thread.held_for(), rouse.agents.prompts().len()), (Some(HoldReason::Stopped), 1));
 }
 
 #[test]
 fn a_restarted_turn_is_continued_with_its_new_text() {
     let rouse = Rouse::with_config("[limits]\ninterrupt_grace_ms = 600000");
-    rouse.stage.behave(|agents| agents.ignores_cancel = true);
+    rouse.agents.behave(|agents| agents.ignores_cancel = true);
     let thread = rouse.thread();
     let (_, turn) = thread.begin("use sqlite");
     thread.dispatch("no, use postgres", rouse_protocol::DispatchType::RestartActive);
 
     rouse.restart(Signal::KILL);
-    assert!(rouse.stage.turn_after(&turn).text.ends_with("no, use postgres"));
+    assert!(rouse.agents.turn_after(&turn).text.ends_with("no, use postgres"));
 }
 
 #[test]
 fn a_crash_expires_requests_and_keeps_a_queued_wake_single() {
     let rouse = Rouse::start();
-    let scene = rouse.queued_wake();
-    scene.busy_turn.ask_to_run("make");
-    let request = scene.lead.await_request();
+    let setup = rouse.queued_wake();
+    setup.busy_turn.ask_to_run("make");
+    let request = setup.lead.await_request();
 
     rouse.restart(Signal::KILL);
-    let late = scene.lead.respond(&request.id, Decision::Accept).unwrap_err();
+    let late = setup.lead.respond(&request.id, Decision::Accept).unwrap_err();
     assert_eq!(late.code, RefusalCode::RequestNotPending);
-    scene.b.finish(&rouse.stage.turn_after(&scene.b_turn), "result of B");
-    assert_eq!(scene.lead.queue(), [&scene.wake]);
-    rouse.stage.turn_after(&scene.busy_turn).finish("done");
-    scene.a.wake().finish("noted");
-    scene.lead.await_idle();
-    scene.origin.assert_cohort(Disposition::Open, 2);
+    setup.b.finish(&rouse.agents.turn_after(&setup.b_turn), "result of B");
+    assert_eq!(setup.lead.queue(), [&setup.wake]);
+    rouse.agents.turn_after(&setup.busy_turn).finish("done");
+    setup.a.wake().finish("noted");
+    setup.lead.await_idle();
+    setup.origin.assert_cohort(Disposition::Open, 2);
 }
 
 #[test]
@@ -145,17 +145,17 @@ fn a_result_is_repeated_when_its_turn_was_cut_and_never_once_delivered() {
     task.await_delivery(DeliveryState::Delivered);
     rouse.restart(Signal::KILL);
     lead.begin("anything new?");
-    let prompts = rouse.stage.prompts();
+    let prompts = rouse.agents.prompts();
     assert_eq!(prompts.iter().filter(|prompt| prompt.contains("two findings")).count(), 2);
 }
 
 #[test]
 fn a_resumed_agent_has_working_tools() {
     let rouse = Rouse::start();
-    let scene = rouse.queued_wake();
+    let setup = rouse.queued_wake();
     rouse.restart(Signal::KILL);
-    let resumed = rouse.stage.turn_after(&scene.busy_turn);
-    let status = resumed.tool("task_status", serde_json::json!({"taskId": scene.a.id})).unwrap();
+    let resumed = rouse.agents.turn_after(&setup.busy_turn);
+    let status = resumed.tool("task_status", serde_json::json!({"taskId": setup.a.id})).unwrap();
     assert_eq!(status["result"], "result of A");
 }
 
@@ -166,10 +166,10 @@ fn a_run_that_waited_for_a_slot_still_waits_and_then_starts() {
     let second = rouse.thread().send("second");
 
     rouse.restart(Signal::KILL);
-    let resumed = rouse.stage.turn_after(&first);
+    let resumed = rouse.agents.turn_after(&first);
     assert_eq!(second.status(), Status::Queued);
     resumed.finish("done");
-    rouse.stage.turn("second");
+    rouse.agents.turn("second");
 }
 
 #[test]
@@ -179,7 +179,7 @@ fn work_whose_provider_left_the_config_fails_and_names_it() {
     rouse.shut_down(Signal::TERM);
     rouse.save("config.toml", "");
     rouse.boot();
-    assert!(run.await_failure().message.contains("played"), "{:#?}", run.get());
+    assert!(run.await_failure().message.contains("fake"), "{:#?}", run.get());
 }
 
 #[test]

@@ -14,12 +14,12 @@ fn the_cut_run_continues_at_the_reset_and_then_the_queue_in_order() {
     let (_, turn) = thread.begin("a long job");
     let queued = ["first", "second", "third"];
     queued.iter().for_each(|text| drop(thread.send(text)));
-    rouse.stage.on_prompt(|turn| turn.finish("done"));
+    rouse.agents.on_prompt(|turn| turn.finish("done"));
 
     turn.fail(FOR_A_MOMENT);
     thread.await_idle();
     assert_eq!(thread.statuses(), [Status::Completed; 4]);
-    let prompts = rouse.stage.prompts();
+    let prompts = rouse.agents.prompts();
     assert!(prompts[1].ends_with("\na long job"), "{prompts:#?}");
     assert_eq!(prompts[2..], queued);
     rouse.assert_orderly_history();
@@ -42,7 +42,7 @@ fn a_limit_holds_every_thread_of_that_provider_also_across_a_crash() {
     assert_eq!(rouse.replay("echo").send("hello").await_answer(), "hello");
 
     thread.resume();
-    rouse.stage.turn_after(&turn).finish("done");
+    rouse.agents.turn_after(&turn).finish("done");
     run.await_answer();
 }
 
@@ -53,7 +53,7 @@ fn a_reset_that_is_due_after_a_crash_still_lifts_the_hold() {
     turn.fail(FOR_A_MOMENT);
     run.thread.await_state(ThreadState::Held);
     rouse.restart(Signal::KILL);
-    rouse.stage.on_prompt(|turn| turn.finish("done"));
+    rouse.agents.on_prompt(|turn| turn.finish("done"));
     run.await_answer();
 }
 
@@ -84,7 +84,7 @@ fn a_child_that_hits_a_limit_is_not_reported_until_it_has_finished() {
     assert_eq!(lead.explain().state, ThreadState::Held);
 
     task.child().resume();
-    rouse.stage.turn_after(&child).finish("two findings");
+    rouse.agents.turn_after(&child).finish("two findings");
     task.await_delivery(DeliveryState::Claimed);
     assert_eq!(task.get().result.unwrap(), "two findings");
 }

@@ -88,7 +88,7 @@ pub fn queued(thread: &Thread) -> Vec<String> {
     thread.queue().iter().map(|run| run.prompt().text).collect()
 }
 
-/// A thread with a played agent, for which `policy` times wakes and answers requests.
+/// A thread with a fake agent, for which `policy` times wakes and answers requests.
 #[track_caller]
 pub fn governed_by<'a>(rouse: &'a Rouse, policy: &str) -> Thread<'a> {
     let (delivery, approval) = (Some(policy.into()), Some(policy.into()));

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Mutex;
@@ -12,30 +13,30 @@ use rouse_protocol::method::GetStatus;
 use tempfile::TempDir;
 
 use super::wait::poll;
-use super::{Signal, Stage, compiled, is_alive, signal, until_some};
+use super::{FakeAgents, Running, Signal, is_alive, plugin_cache, signal, until_some};
 
 /// The binary under test.
 pub const ROUSE: &str = env!("CARGO_BIN_EXE_rouse");
 
-/// The provider whose agents the test plays, on the `acp` plugin.
-pub const PLAYED: &str = "played";
+/// The provider of [`FakeAgents`], on the `acp` plugin.
+pub const FAKE: &str = "fake";
 
-/// All that is on the PATH, so that no real agent can be found.
-const PROGRAMS: [&str; 14] = [
+/// The only programs on the PATH, so that no real agent can be found.
+const PROGRAMS: [&str; 16] = [
     "cat", "chmod", "echo", "env", "false", "git", "mkdir", "mkfifo", "mv", "rm", "sh", "sleep",
-    "touch", "true",
+    "stty", "touch", "true", "tty",
 ];
 
 /// Dropping it ends the daemon and its agents, and removes every file.
 pub struct Rouse {
-    pub stage: Stage,
+    pub agents: FakeAgents,
     env: Mutex<BTreeMap<String, OsString>>,
     daemon: Mutex<Option<Child>>,
     root: TempDir,
 }
 
 impl Rouse {
-    /// A running daemon, with the providers [`PLAYED`] and `replay`.
+    /// A running daemon, with the providers [`FAKE`] and `replay`.
     #[track_caller]
     pub fn start() -> Self {
         Self::with_config("")
@@ -57,8 +58,8 @@ impl Rouse {
         for dir in ["bin", "home", "home/plugins", "home/policies", "work"] {
             rouse_os::home::private_dir(&root.path().join(dir)).unwrap();
         }
-        let stage = Stage::new(root.path());
-        let rouse = Self { stage, env: Mutex::default(), daemon: Mutex::default(), root };
+        let agents = FakeAgents::new(root.path());
+        let rouse = Self { agents, env: Mutex::default(), daemon: Mutex::default(), root };
         rouse.set_env("HOME", rouse.root());
         rouse.set_env("ROUSE_HOME", rouse.home());
         rouse.set_env("PATH", rouse.bin());
@@ -66,7 +67,7 @@ impl Rouse {
         for program in PROGRAMS {
             rouse.allow_program(program);
         }
-        compiled::lend(rouse.files().cache());
+        plugin_cache::link_into(rouse.files().cache());
         rouse
     }
 
@@ -102,7 +103,19 @@ impl Rouse {
         std::os::unix::fs::symlink(program, self.bin().join(name)).unwrap();
     }
 
-    /// For every process that is started from now on. They inherit nothing else.
+    /// Puts a shell script on the PATH, in place of any program of that name.
+    #[track_caller]
+    pub fn fake_program(&self, name: &str, script: &str) {
+        let path = self.bin().join(name);
+        let _ = fs::remove_file(&path);
+        // Another process writes the file. If a fork of this one held it open, it could not be run.
+        let mut write = self.program("sh");
+        write.args(["-c", r##"printf '#!/bin/sh\n%s\n' "$1" >"$0""##]).arg(&path).arg(script);
+        Running::spawn(&mut write).finish().ok();
+        fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+    }
+
+    /// Sets a variable for every process that is started from now on. They inherit nothing else.
     pub fn set_env(&self, name: &str, value: impl AsRef<OsStr>) {
         self.env.lock().unwrap().insert(name.into(), value.as_ref().into());
     }
@@ -111,9 +124,9 @@ impl Rouse {
         self.env.lock().unwrap().remove(name);
     }
 
-    /// Saves a config file of the table `[providers.played]` followed by `more`.
+    /// Saves a config file of the table `[providers.fake]` followed by `more`.
     pub fn configure(&self, more: &str) {
-        let config = format!("{}{more}\n", self.stage.provider(PLAYED));
+        let config = format!("{}{more}\n", self.agents.provider(FAKE));
         self.save("config.toml", config);
     }
 
@@ -185,6 +198,21 @@ impl Rouse {
         [self.log_file(), self.files().log()].map(read).concat()
     }
 
+    /// Asserts that `secret` is in no log and in none of the store's files.
+    #[track_caller]
+    pub fn assert_never_written(&self, secret: &str) {
+        // The newest commits are only in the write-ahead log, whose name extends the store's.
+        let store = self.files().store().display().to_string();
+        let paths = fs::read_dir(self.home()).unwrap().map(|entry| entry.unwrap().path());
+        let paths = paths.filter(|path| path.display().to_string().starts_with(&store));
+        let bytes: Vec<_> = paths.map(|path| fs::read(path).unwrap()).collect();
+        let stored = String::from_utf8_lossy(&bytes.concat()).into_owned();
+        let cwd = self.work().display().to_string();
+        assert!(stored.contains(&cwd), "the search can't even find a thread's folder");
+        assert!(!stored.contains(secret), "the store holds {secret}");
+        assert!(!self.log().contains(secret), "the log holds {secret}");
+    }
+
     fn log_file(&self) -> PathBuf {
         self.root().join("serve.log")
     }
@@ -194,7 +222,7 @@ impl Rouse {
             let _ = daemon.kill();
             let _ = daemon.wait();
         }
-        // One that a CLI command started in this home.
+        // A CLI command may have started another daemon in this home.
         if let Some(status) = self.try_client().ok().and_then(|mut c| c.call(&GetStatus {}).ok()) {
             signal(status.pid, Signal::KILL);
             poll(|| (!is_alive(status.pid)).then_some(()));
@@ -206,8 +234,8 @@ impl Drop for Rouse {
     fn drop(&mut self) {
         self.daemon.clear_poison();
         self.end_daemons();
-        let survivors = self.stage.close();
-        let _ = compiled::collect(self.files().cache());
+        let survivors = self.agents.close();
+        let _ = plugin_cache::save_from(self.files().cache());
         let log = self.log();
         if std::thread::panicking() {
             let lines: Vec<_> = log.lines().collect();

@@ -1,4 +1,4 @@
-//! A real daemon in a scratch home, with the test playing its agents.
+//! A real daemon in a scratch home, with fake agents that the test controls.
 //!
 //! ```ignore
 //! let rouse = Rouse::start();
@@ -11,32 +11,25 @@
 //! ```
 //!
 //! Whatever goes wrong panics, and a failing test prints the daemon's log. Each wait has a
-//! deadline, which `ROUSE_TEST_PATIENCE` sets in seconds.
+//! deadline, which `ROUSE_TEST_TIMEOUT` sets in seconds.
 
-mod agent;
 mod api;
 mod cli;
-mod compiled;
 mod daemon;
-mod history;
-mod lines;
+mod fake_agent;
+mod generated;
+mod plugin_cache;
 mod process;
 mod repo;
-mod scene;
-mod stage;
-mod thread;
-mod turn;
+mod setups;
 mod wait;
 
-pub use agent::Agent;
-pub use api::unique;
-pub use cli::{Output, Running};
-pub use daemon::{PLAYED, ROUSE, Rouse};
-pub use lines::{Lines, request};
+pub use api::{JsonLines, Run, Task, Thread, request, unique};
+pub use cli::{Output, Running, Terminal, normalise};
+pub use daemon::{FAKE, ROUSE, Rouse};
+pub use fake_agent::{AgentRequest, Behaviour, FakeAgent, FakeAgents, Turn, Verdict};
+pub use generated::assert_generated;
 pub use process::{Signal, is_alive, signal, status_field};
 pub use repo::Repo;
-pub use scene::QueuedWake;
-pub use stage::{Behaviour, Stage};
-pub use thread::{Run, Task, Thread};
-pub use turn::{Ask, Turn, Verdict};
-pub use wait::{PATIENCE, until, until_eq, until_some};
+pub use setups::QueuedWake;
+pub use wait::{TIMEOUT, until, until_eq, until_some};

@@ -5,15 +5,15 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 /// How long any one wait may take. Only a failing test waits this long, so it is generous.
-pub static PATIENCE: LazyLock<Duration> = LazyLock::new(|| {
-    let seconds = std::env::var("ROUSE_TEST_PATIENCE")
-        .map_or(60, |text| text.parse().expect("ROUSE_TEST_PATIENCE is a number of seconds"));
+pub static TIMEOUT: LazyLock<Duration> = LazyLock::new(|| {
+    let seconds = std::env::var("ROUSE_TEST_TIMEOUT")
+        .map_or(60, |text| text.parse().expect("ROUSE_TEST_TIMEOUT is a number of seconds"));
     Duration::from_secs(seconds)
 });
 
 /// Polls until `probe` gives a value or the deadline passes.
 pub(super) fn poll<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {
-    let deadline = Instant::now() + *PATIENCE;
+    let deadline = Instant::now() + *TIMEOUT;
     let mut pause = Duration::from_millis(1);
     loop {
         let value = probe();

@@ -7,7 +7,7 @@ use rouse_protocol::{PolicyChoice, RuntimeMode};
 
 use crate::harness::{Rouse, Thread};
 
-/// A thread with a played agent, and with the policies that `choose` names.
+/// A thread with a fake agent, and with the policies that `choose` names.
 #[track_caller]
 pub fn thread_under(rouse: &Rouse, choose: impl FnOnce(&mut PolicyChoice)) -> Thread<'_> {
     let mut choice = PolicyChoice::default();

@@ -97,7 +97,5 @@ fn a_providers_variables_reach_its_next_agent_and_no_file_of_the_daemon() {
     rouse.configure("env = { FROM_TABLE = secret-four }");
     until_some("the config to be refused", || config_error(&rouse));
 
-    let store = std::fs::read(rouse.files().store()).unwrap();
-    assert!(!String::from_utf8_lossy(&store).contains("secret-"));
-    assert!(!rouse.log().contains("secret-"));
+    rouse.assert_never_written("secret-");
 }

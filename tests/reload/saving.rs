@@ -20,7 +20,7 @@ fn takes_effect(save: impl Fn(&Path, &str)) {
     for version in ["one", "two"] {
         save(&rouse.files().policies().join("mine.rhai"), &script(version));
         await_version(&rouse, "mine", script(version));
-        save(&rouse.files().config_file(), &rouse.stage.provider(version));
+        save(&rouse.files().config_file(), &rouse.agents.provider(version));
         until("the config to take effect", || offers(&rouse, version));
     }
 }
@@ -133,10 +133,10 @@ fn a_half_written_file_is_not_read_even_when_another_is_saved() {
     install(&rouse, "policies/other.rhai", script("other"));
     install(&rouse, "policies/other.rhai", script("other, once more"));
     await_version(&rouse, "mine", script("old"));
-    assert!(offers(&rouse, crate::harness::PLAYED));
+    assert!(offers(&rouse, crate::harness::FAKE));
 
     half.write_all(rest.as_bytes()).unwrap();
-    empty.write_all(rouse.stage.provider("new").as_bytes()).unwrap();
+    empty.write_all(rouse.agents.provider("new").as_bytes()).unwrap();
     drop((half, empty));
     await_version(&rouse, "mine", text);
     until("the config to take effect", || offers(&rouse, "new"));

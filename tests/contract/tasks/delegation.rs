@@ -35,7 +35,7 @@ fn a_child_gets_the_tasks_text_alone_and_inherits_its_parents_set_up() {
 #[test]
 fn delegating_needs_an_active_run_that_is_not_being_stopped() {
     let rouse = Rouse::with_config("[limits]\ninterrupt_grace_ms = 600000");
-    rouse.stage.behave(|agents| agents.ignores_cancel = true);
+    rouse.agents.behave(|agents| agents.ignores_cancel = true);
     let lead = rouse.thread();
     assert_eq!(lead.try_delegate("early", |_| {}).unwrap_err().code, ParentNotActive);
     lead.begin("plan");
@@ -131,7 +131,7 @@ fn a_task_is_unfinished_while_its_child_has_queued_work() {
     assert_eq!(task.get().status, Running);
 
     task.child().resume();
-    task.finish(&rouse.stage.turn("and the tests"), "the tests are not");
+    task.finish(&rouse.agents.turn("and the tests"), "the tests are not");
     assert_eq!(task.get().result.unwrap(), "the tests are not");
 }
 
@@ -156,50 +156,50 @@ fn a_task_waits_for_its_own_tasks_and_their_results() {
 #[test]
 fn a_new_turn_on_a_child_that_has_reported_is_a_new_task() {
     let rouse = Rouse::start();
-    let scene = rouse.queued_wake();
-    scene.busy_turn.finish("done");
-    scene.a.wake().finish("noted");
-    scene.a.await_delivery(Delivered);
+    let setup = rouse.queued_wake();
+    setup.busy_turn.finish("done");
+    setup.a.wake().finish("noted");
+    setup.a.await_delivery(Delivered);
 
-    let (_, turn) = scene.a.child().begin("one more thing");
-    let again = scene.lead.view().tasks.into_iter().find(|task| task.run_id == scene.wake.id);
-    let again = scene.lead.task(again.expect("a task of the latest run").id);
+    let (_, turn) = setup.a.child().begin("one more thing");
+    let again = setup.lead.view().tasks.into_iter().find(|task| task.run_id == setup.wake.id);
+    let again = setup.lead.task(again.expect("a task of the latest run").id);
     turn.finish("a second result");
     assert!(again.wake().text.ends_with("a second result"));
-    assert_eq!(scene.a.get().result.unwrap(), "result of A");
+    assert_eq!(setup.a.get().result.unwrap(), "result of A");
 }
 
 #[test]
 fn cancelling_a_task_stops_its_descendants_and_spares_its_sibling() {
     let rouse = Rouse::start();
-    let scene = rouse.queued_wake();
-    let (_, grandchild) = scene.b.child().delegate("detail");
+    let setup = rouse.queued_wake();
+    let (_, grandchild) = setup.b.child().delegate("detail");
 
-    scene.b.cancel().unwrap();
-    scene.b_turn.await_cancel();
+    setup.b.cancel().unwrap();
+    setup.b_turn.await_cancel();
     grandchild.await_cancel();
-    scene.busy_turn.finish("done");
-    let wake = scene.a.wake();
-    assert!(!wake.text.contains(&scene.b.id), "{}", wake.text);
+    setup.busy_turn.finish("done");
+    let wake = setup.a.wake();
+    assert!(!wake.text.contains(&setup.b.id), "{}", wake.text);
     wake.finish("noted");
-    scene.lead.await_idle();
-    assert_eq!((scene.a.delivery(), scene.b.delivery()), (Some(Delivered), Some(Disposed)));
-    assert_eq!(scene.lead.statuses(), [Completed; 3]);
-    scene.origin.assert_cohort(Disposition::Open, 2);
+    setup.lead.await_idle();
+    assert_eq!((setup.a.delivery(), setup.b.delivery()), (Some(Delivered), Some(Disposed)));
+    assert_eq!(setup.lead.statuses(), [Completed; 3]);
+    setup.origin.assert_cohort(Disposition::Open, 2);
 }
 
 #[test]
 fn cancelling_a_finished_task_takes_it_out_of_the_wake() {
     let rouse = Rouse::start();
-    let scene = rouse.queued_wake();
-    scene.finish_b();
-    scene.a.cancel().unwrap();
-    assert_eq!(scene.origin.cohort().delivery.unwrap().task_ids, [&*scene.b.id]);
-    assert!(!scene.wake.prompt().text.contains("result of A"));
-    assert_eq!(scene.a.get().result.unwrap(), "result of A");
+    let setup = rouse.queued_wake();
+    setup.finish_b();
+    setup.a.cancel().unwrap();
+    assert_eq!(setup.origin.cohort().delivery.unwrap().task_ids, [&*setup.b.id]);
+    assert!(!setup.wake.prompt().text.contains("result of A"));
+    assert_eq!(setup.a.get().result.unwrap(), "result of A");
 
-    scene.b.cancel().unwrap();
-    scene.wake.assert_cancelled_once();
+    setup.b.cancel().unwrap();
+    setup.wake.assert_cancelled_once();
 }
 
 #[test]

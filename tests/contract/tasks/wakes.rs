@@ -1,4 +1,4 @@
-//! How results reach the parent. The reference scenarios have more.
+//! How results reach the parent. `scenarios` has longer cases.
 
 use rouse_protocol::DeliveryState::{Acknowledged, Claimed, Delivered, Pending};
 use rouse_protocol::{Disposition, HoldReason, Status, ThreadState};
@@ -51,15 +51,15 @@ fn a_result_that_does_not_fit_is_pointed_to_and_never_cut() {
 #[test]
 fn a_wake_that_a_person_interrupts_counts_as_delivered() {
     let rouse = Rouse::start();
-    let scene = rouse.queued_wake();
-    scene.busy_turn.finish("done");
-    scene.a.wake();
-    scene.wake.await_status(Status::Running);
-    assert_eq!(scene.a.delivery(), Some(Claimed));
+    let setup = rouse.queued_wake();
+    setup.busy_turn.finish("done");
+    setup.a.wake();
+    setup.wake.await_status(Status::Running);
+    assert_eq!(setup.a.delivery(), Some(Claimed));
 
-    scene.wake.interrupt().unwrap();
-    scene.wake.await_status(Status::Interrupted);
-    assert_eq!((scene.a.delivery(), scene.lead.queue().len()), (Some(Delivered), 0));
+    setup.wake.interrupt().unwrap();
+    setup.wake.await_status(Status::Interrupted);
+    assert_eq!((setup.a.delivery(), setup.lead.queue().len()), (Some(Delivered), 0));
 }
 
 #[test]
@@ -70,13 +70,13 @@ fn a_wake_that_ends_before_its_prompt_was_sent_is_owed_again() {
     let (task, child) = lead.delegate("review");
     turn.finish("delegated");
     turn.agent.await_exit();
-    rouse.stage.behave(|agents| agents.stalls_at = Some("session/load"));
+    rouse.agents.behave(|agents| agents.stalls_at = Some("session/load"));
     child.finish("two findings");
-    let starting = rouse.stage.agent_at("session/load");
+    let starting = rouse.agents.process_sent("session/load");
 
-    rouse.stage.behave(|agents| agents.stalls_at = None);
+    rouse.agents.behave(|agents| agents.stalls_at = None);
     lead.runs()[1].interrupt().unwrap();
-    starting.catch_up();
+    starting.unstall();
     task.wake().finish("noted");
     lead.await_idle();
     assert_eq!(lead.statuses(), [Status::Completed, Status::Interrupted, Status::Completed]);
@@ -85,41 +85,41 @@ fn a_wake_that_ends_before_its_prompt_was_sent_is_owed_again() {
 #[test]
 fn a_failed_wake_is_sent_again_with_what_finished_meanwhile() {
     let rouse = Rouse::start();
-    let scene = rouse.queued_wake();
-    scene.busy_turn.finish("done");
-    let first = scene.a.wake();
-    scene.finish_b();
+    let setup = rouse.queued_wake();
+    setup.busy_turn.finish("done");
+    let first = setup.a.wake();
+    setup.finish_b();
     first.fail("no luck");
-    scene.wake.await_failure();
-    assert_eq!(scene.lead.held_for(), Some(HoldReason::RunFailed));
+    setup.wake.await_failure();
+    assert_eq!(setup.lead.held_for(), Some(HoldReason::RunFailed));
 
-    scene.lead.resume();
-    let second = scene.a.wake();
+    setup.lead.resume();
+    let second = setup.a.wake();
     assert!(second.text.contains("result of A") && second.text.contains("result of B"));
     second.finish("noted");
-    scene.lead.await_idle();
-    scene.origin.assert_cohort(Disposition::Open, 3);
+    setup.lead.await_idle();
+    setup.origin.assert_cohort(Disposition::Open, 3);
 }
 
 #[test]
 fn reading_a_result_takes_it_out_of_the_wake_unless_the_reader_fails() {
     let rouse = Rouse::start();
-    let scene = rouse.queued_wake();
-    let read = |id: &str| scene.busy_turn.tool("task_status", json!({"taskId": id})).unwrap();
-    let delivery = || scene.a.get().completion_delivery.map(|d| (d.state, d.observed_by_run_id));
-    assert_eq!((&read(&scene.b.id)["status"], scene.b.delivery()), (&json!("running"), None));
-    scene.finish_b();
+    let setup = rouse.queued_wake();
+    let read = |id: &str| setup.busy_turn.tool("task_status", json!({"taskId": id})).unwrap();
+    let delivery = || setup.a.get().completion_delivery.map(|d| (d.state, d.observed_by_run_id));
+    assert_eq!((&read(&setup.b.id)["status"], setup.b.delivery()), (&json!("running"), None));
+    setup.finish_b();
 
-    assert_eq!(read(&scene.a.id)["result"], "result of A");
-    assert_eq!(delivery(), Some((Acknowledged, Some(scene.busy.id.clone()))));
-    assert!(!scene.wake.prompt().text.contains("result of A"));
-    read(&scene.b.id);
-    scene.wake.assert_cancelled_once();
-    scene.origin.assert_cohort(Disposition::Open, 2);
+    assert_eq!(read(&setup.a.id)["result"], "result of A");
+    assert_eq!(delivery(), Some((Acknowledged, Some(setup.busy.id.clone()))));
+    assert!(!setup.wake.prompt().text.contains("result of A"));
+    read(&setup.b.id);
+    setup.wake.assert_cancelled_once();
+    setup.origin.assert_cohort(Disposition::Open, 2);
 
-    scene.busy_turn.fail("no luck");
-    scene.busy.await_failure();
-    assert_eq!((delivery(), scene.b.delivery()), (Some((Claimed, None)), Some(Claimed)));
+    setup.busy_turn.fail("no luck");
+    setup.busy.await_failure();
+    assert_eq!((delivery(), setup.b.delivery()), (Some((Claimed, None)), Some(Claimed)));
 }
 
 #[test]

@@ -12,20 +12,20 @@ pub fn request(id: impl Into<Value>, method: &str, params: Value) -> Value {
 }
 
 #[derive(Debug)]
-pub struct Lines(BufReader<UnixStream>);
+pub struct JsonLines(BufReader<UnixStream>);
 
-impl From<UnixStream> for Lines {
+impl From<UnixStream> for JsonLines {
     fn from(socket: UnixStream) -> Self {
         Self(BufReader::new(socket))
     }
 }
 
-impl Lines {
+impl JsonLines {
     pub fn socket(&self) -> &UnixStream {
         self.0.get_ref()
     }
 
-    /// Writes these very bytes.
+    /// Writes raw bytes.
     #[track_caller]
     pub fn write(&mut self, bytes: impl AsRef<[u8]>) {
         self.0.get_mut().write_all(bytes.as_ref()).expect("the other side to read");

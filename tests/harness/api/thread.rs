@@ -1,4 +1,4 @@
-//! Handles on threads, runs and tasks. They hold only ids: each look asks the daemon.
+//! Handles on threads, runs and tasks. They hold only ids: each read asks the daemon.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -10,7 +10,7 @@ use rouse_protocol::{
     Status, ThreadState, UpdateThread,
 };
 
-use super::{Ask, Rouse, Turn, Verdict, until, until_eq, until_some};
+use crate::harness::{AgentRequest, Rouse, Turn, Verdict, until, until_eq, until_some};
 
 #[derive(Clone)]
 pub struct Thread<'a> {
@@ -19,17 +19,17 @@ pub struct Thread<'a> {
 }
 
 /// Commands that take nothing but the thread, and must be accepted.
-macro_rules! verbs {
-    ($($verb:ident => $command:ident,)*) => {$(
+macro_rules! thread_commands {
+    ($($method:ident => $command:ident,)*) => {$(
         #[track_caller]
-        pub fn $verb(&self) -> Accepted {
+        pub fn $method(&self) -> Accepted {
             self.rouse.command(Command::$command { thread_id: self.id() })
         }
     )*};
 }
 
 impl<'a> Thread<'a> {
-    verbs! {
+    thread_commands! {
         hold => Hold,
         resume => Resume,
         stop => Stop,
@@ -40,7 +40,7 @@ impl<'a> Thread<'a> {
         delete => Delete,
     }
 
-    /// A copy, for a command's field.
+    /// A copy of the id, for a command's field.
     pub fn id(&self) -> String {
         self.id.clone()
     }
@@ -114,16 +114,16 @@ impl<'a> Thread<'a> {
         self.run(self.dispatch(text, DispatchType::QueueAfterActive).run_id.expect("a run id"))
     }
 
-    /// Sends a message that can start at once, and waits until the played agent has it.
+    /// Sends a message that can start at once, and waits until the fake agent has it.
     #[track_caller]
     pub fn begin(&self, text: &str) -> (Run<'a>, Turn) {
         let run = self.send(text);
-        let turn = self.rouse.stage.turn(text);
+        let turn = self.rouse.agents.turn(text);
         run.await_status(Status::Running);
         (run, turn)
     }
 
-    /// Delegates "work on TITLE", and waits until the child's played agent has it.
+    /// Delegates "work on TITLE", and waits until the child's fake agent has it.
     #[track_caller]
     pub fn delegate(&self, title: &str) -> (Task<'a>, Turn) {
         self.delegate_with(title, |_| {})
@@ -137,7 +137,7 @@ impl<'a> Thread<'a> {
     ) -> (Task<'a>, Turn) {
         let task = self.try_delegate(title, adjust).expect("a new task");
         let first_run = task.child().runs().remove(0);
-        let turn = self.rouse.stage.turn(&first_run.prompt().text);
+        let turn = self.rouse.agents.turn(&first_run.prompt().text);
         first_run.await_status(Status::Running);
         (task, turn)
     }
@@ -193,7 +193,7 @@ impl<'a> Thread<'a> {
 
     /// What the policy and the mode make of a request. One that is left to a person is declined.
     #[track_caller]
-    pub fn verdict(&self, ask: Ask) -> Verdict {
+    pub fn verdict(&self, ask: AgentRequest) -> Verdict {
         let pending = || self.explain().state == ThreadState::WaitingForApproval;
         until("a verdict", || ask.is_answered() || pending());
         if ask.is_answered() {
@@ -357,10 +357,10 @@ impl<'a> Task<'a> {
         until_eq(&format!("the result of {self:?}"), Some(state), || self.delivery());
     }
 
-    /// Waits until the parent's played agent is prompted with this task's result.
+    /// Waits until the parent's fake agent is prompted with this task's result.
     #[track_caller]
     pub fn wake(&self) -> Turn {
-        self.parent.rouse.stage.turn(&format!("Delegated task {} ", self.id))
+        self.parent.rouse.agents.turn(&format!("Delegated task {} ", self.id))
     }
 
     #[track_caller]

@@ -1,4 +1,4 @@
-//! The opening that many stories share.
+//! Steps that many tests begin with.
 
 use rouse_protocol::{DeliveryState, Disposition, Status};
 
@@ -31,6 +31,21 @@ impl Rouse {
         a.await_delivery(DeliveryState::Claimed);
         let [wake] = lead.queue().try_into().expect("one queued wake");
         QueuedWake { lead, origin, busy, busy_turn, wake, a, b, b_turn }
+    }
+}
+
+impl<'a> Thread<'a> {
+    /// Runs one whole turn that delegates these tasks. Returns each with its child's live turn.
+    #[track_caller]
+    pub fn delegate_and_end_turn<const N: usize>(
+        &self,
+        titles: [&str; N],
+    ) -> [(Task<'a>, Turn); N] {
+        let (run, turn) = self.begin("plan");
+        let tasks = titles.map(|title| self.delegate(title));
+        turn.finish("delegated");
+        run.await_status(Status::Completed);
+        tasks
     }
 }
 

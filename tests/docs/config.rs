@@ -8,7 +8,7 @@ use crate::harness::Rouse;
 
 #[test]
 fn each_example_in_the_manual_is_accepted() {
-    let page = include_str!("../docs/config.md");
+    let page = include_str!("../../docs/config.md");
     let examples: Vec<_> = page.split("```toml\n").skip(1).collect();
     assert!(!examples.is_empty());
     let rouse = Rouse::unstarted();

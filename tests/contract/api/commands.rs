@@ -8,7 +8,7 @@ use rouse_protocol::{
 };
 use serde_json::json;
 
-use crate::harness::{PLAYED, Rouse, Signal, Thread};
+use crate::harness::{FAKE, Rouse, Signal, Thread};
 
 #[test]
 fn a_repeated_command_returns_its_first_result_also_after_a_crash() {
@@ -83,16 +83,16 @@ fn a_command_that_changes_nothing_is_remembered_too() {
 #[test]
 fn an_unknown_id_and_another_threads_id_are_not_found() {
     let rouse = Rouse::start();
-    let scene = rouse.queued_wake();
-    scene.busy_turn.ask_to_run("make");
-    let request = scene.lead.await_request();
+    let setup = rouse.queued_wake();
+    setup.busy_turn.ask_to_run("make");
+    let request = setup.lead.await_request();
     let other = rouse.thread();
     let before = rouse.sequence();
 
     let nobody = Thread { rouse: &rouse, id: "missing".into() };
     assert_eq!(nobody.update(|_| {}).unwrap_err().code, ThreadNotFound);
     assert_eq!(nobody.try_delegate("review", |_| {}).unwrap_err().code, ThreadNotFound);
-    for [run, task, request] in [["missing"; 3], [&scene.wake.id, &scene.b.id, &request.id]] {
+    for [run, task, request] in [["missing"; 3], [&setup.wake.id, &setup.b.id, &request.id]] {
         assert_eq!(other.run(run).cancel().unwrap_err().code, RunNotFound);
         assert_eq!(other.run(run).interrupt().unwrap_err().code, RunNotFound);
         assert_eq!(other.task(task).cancel().unwrap_err().code, TaskNotFound);
@@ -112,11 +112,11 @@ fn a_message_keeps_its_id_and_author_and_reaches_the_agent_unchanged() {
         message_id: Some("message:1".into()),
         created_by: Some("user".into()),
         creation_source: Some("web".into()),
-        model_selection: Some(ModelSelection { instance_id: PLAYED.into(), model: None }),
+        model_selection: Some(ModelSelection { instance_id: FAKE.into(), model: None }),
         attachments: Some(vec![]),
         dispatch_mode: None,
     }));
-    assert_eq!(rouse.stage.turn("is full").text, text);
+    assert_eq!(rouse.agents.turn("is full").text, text);
     let message = thread.run(accepted.run_id.unwrap()).prompt();
     assert_eq!([message.id, message.creation_source, message.text], ["message:1", "web", text]);
 }
@@ -170,10 +170,10 @@ fn where_the_agent_cannot_be_steered_a_steer_queues_in_order() {
     assert_eq!(queue[2].promote().unwrap().delivery, Some(Delivery::Queued));
     assert_eq!(thread.queue(), queue);
 
-    rouse.stage.on_prompt(|turn| turn.finish("done"));
+    rouse.agents.on_prompt(|turn| turn.finish("done"));
     turn.finish("done");
     thread.await_idle();
-    assert_eq!(rouse.stage.prompts()[1..], modes.map(DispatchType::as_str));
+    assert_eq!(rouse.agents.prompts()[1..], modes.map(DispatchType::as_str));
     assert!(!turn.was_cancelled());
 }
 
@@ -187,7 +187,7 @@ fn a_restart_interrupts_the_turn_and_begins_a_new_attempt() {
     let accepted = thread.dispatch("no, use postgres", DispatchType::RestartActive);
     assert_eq!(accepted.delivery, Some(Delivery::Restarted));
     assert_eq!(accepted.run_id.unwrap(), run.id);
-    let second = rouse.stage.turn_after(&first);
+    let second = rouse.agents.turn_after(&first);
     assert_eq!((&*second.text, first.was_cancelled()), ("no, use postgres", true));
     assert_eq!(thread.queue(), [queued]);
     second.finish("done");
@@ -202,7 +202,7 @@ fn a_restart_interrupts_the_turn_and_begins_a_new_attempt() {
 #[test]
 fn after_an_interrupt_the_queue_waits_until_the_turn_has_really_ended() {
     let rouse = Rouse::with_config("[limits]\ninterrupt_grace_ms = 600000");
-    rouse.stage.behave(|agents| agents.ignores_cancel = true);
+    rouse.agents.behave(|agents| agents.ignores_cancel = true);
     let thread = rouse.thread();
     let (run, turn) = thread.begin("work");
     let next = thread.send("next");
@@ -211,6 +211,6 @@ fn after_an_interrupt_the_queue_waits_until_the_turn_has_really_ended() {
     turn.await_cancel();
     assert_eq!((run.status(), thread.queue()), (Running, vec![next]));
     turn.end(json!({"stopReason": "cancelled"}));
-    assert_eq!(rouse.stage.turn_after(&turn).text, "next");
+    assert_eq!(rouse.agents.turn_after(&turn).text, "next");
     assert_eq!((run.status(), thread.held_for()), (Interrupted, None));
 }

@@ -4,19 +4,11 @@ use std::fmt::Write;
 
 use serde_json::Value;
 
-const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/api.md");
-const MARK: &str = "<!-- The rest is generated from the code: `ROUSE_BLESS=1 make test`. -->\n";
+use crate::harness::assert_generated;
 
 #[test]
 fn the_reference_is_that_of_the_code() {
-    let page = std::fs::read_to_string(PAGE).unwrap();
-    let (by_hand, _) = page.split_once(MARK).expect("the mark in docs/api.md");
-    let fresh = format!("{by_hand}{MARK}{}", reference(&rouse_protocol::openrpc()));
-    if std::env::var_os("ROUSE_BLESS").is_some() {
-        std::fs::write(PAGE, &fresh).unwrap();
-    } else {
-        assert!(page == fresh, "docs/api.md is out of date: run the tests with ROUSE_BLESS=1");
-    }
+    assert_generated("api.md", &reference(&rouse_protocol::openrpc()));
 }
 
 fn reference(document: &Value) -> String {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use rouse_protocol::{Event, Payload, Status};
 
-use super::{Rouse, Run};
+use crate::harness::{Rouse, Run};
 
 impl Rouse {
     /// Asserts that the log has no gap, that no thread ever had two active runs, and that no run

@@ -1,4 +1,8 @@
-//! Where played agents turn up, and the prompts that they were sent.
+//! Fake ACP agents. The daemon starts each as a real process, which relays its input and output to
+//! the test.
+
+mod acp;
+mod turn;
 
 use std::collections::VecDeque;
 use std::fs::{self, File};
@@ -8,86 +12,91 @@ use std::sync::{Arc, Mutex};
 
 use rustix::fs::{CWD, Mode, mkfifoat};
 
+pub use self::acp::FakeAgent;
+pub use self::turn::{AgentRequest, Turn, Verdict};
 use super::wait::poll;
-use super::{Agent, Signal, Turn, signal, until_some};
+use super::{Signal, signal, until_some};
 
-/// What played agents do by themselves. A change applies to those already running too.
+/// What fake agents do by themselves. A change applies to those already running too.
 #[derive(Debug, Clone, Default)]
 pub struct Behaviour {
-    /// A method, such as `initialize`, that is left unanswered until [`Agent::catch_up`].
+    /// A method, such as `initialize`, that is left unanswered until [`FakeAgent::unstall`].
     pub stalls_at: Option<&'static str>,
     /// Leaves it to the test to end a turn that was cancelled.
     pub ignores_cancel: bool,
     /// Doesn't offer `session/load`.
     pub cannot_resume: bool,
     /// Offers `session/load`, and fails it.
-    pub lost_its_sessions: bool,
-    /// Said again while a session is loaded.
+    pub fails_to_resume: bool,
+    /// Text that the agent replays while it loads a session.
     pub history: Option<String>,
 }
 
 type OnPrompt = Arc<dyn Fn(Turn) + Send + Sync>;
 
 #[derive(Default)]
-pub(super) struct Shared {
+struct Shared {
     pub behaviour: Behaviour,
     pub on_prompt: Option<OnPrompt>,
     pub prompts: Vec<String>,
-    pub untaken: VecDeque<Turn>,
-    agents: Vec<Arc<Agent>>,
+    pub pending: VecDeque<Turn>,
+    agents: Vec<Arc<FakeAgent>>,
 }
 
-pub struct Stage {
+/// All fake agents of one test, and the prompts that they were sent.
+pub struct FakeAgents {
     dir: PathBuf,
     /// A FIFO to which each new agent writes its process id.
-    door: File,
+    pids: File,
     shared: Arc<Mutex<Shared>>,
 }
 
-impl Stage {
+impl FakeAgents {
     pub(super) fn new(root: &Path) -> Self {
-        let dir = root.join("stage");
+        let dir = root.join("fake-agents");
         fs::create_dir(&dir).unwrap();
         fs::write(dir.join("agent.sh"), include_str!("agent.sh")).unwrap();
-        mkfifoat(CWD, dir.join("door"), Mode::RWXU).unwrap();
-        let door = File::options().read(true).write(true).open(dir.join("door")).unwrap();
-        let stage = Self { dir, door, shared: Arc::default() };
-        let arrivals = BufReader::new(stage.door.try_clone().unwrap()).lines();
-        let (dir, shared) = (stage.dir.clone(), stage.shared.clone());
+        mkfifoat(CWD, dir.join("pids"), Mode::RWXU).unwrap();
+        let pids = File::options().read(true).write(true).open(dir.join("pids")).unwrap();
+        let agents = Self { dir, pids, shared: Arc::default() };
+        let started = BufReader::new(agents.pids.try_clone().unwrap()).lines();
+        let (dir, shared) = (agents.dir.clone(), agents.shared.clone());
         std::thread::spawn(move || {
-            for pid in arrivals.map_while(|line| line.ok()?.parse().ok()) {
-                let Some((agent, input)) = Agent::meet(&dir, pid, shared.clone()) else { continue };
+            for pid in started.map_while(|line| line.ok()?.parse().ok()) {
+                let Some((agent, input)) = FakeAgent::connect(&dir, pid, shared.clone()) else {
+                    continue;
+                };
                 shared.lock().unwrap().agents.push(agent.clone());
                 std::thread::spawn(move || agent.listen(input));
             }
         });
-        stage
+        agents
     }
 
-    /// The shell script that is a played agent's process.
+    /// The shell script that is a fake agent's process.
     pub fn script(&self) -> PathBuf {
         self.dir.join("agent.sh")
     }
 
-    /// The config table of a provider whose agents are played here.
+    /// The config table of a provider that starts these agents.
     pub fn provider(&self, name: &str) -> String {
         let command = serde_json::json!(["/bin/sh", self.script()]);
         format!("[providers.{name}]\nplugin = \"acp\"\ncommand = {command}\n")
     }
 
-    /// Shell code that each later agent runs as it starts.
-    pub fn prelude(&self, code: &str) {
-        fs::write(self.dir.join("prelude"), code).unwrap();
+    /// Has each later agent run this shell code as it starts.
+    pub fn on_start(&self, code: &str) {
+        fs::write(self.dir.join("on-start"), code).unwrap();
     }
 
     pub fn behave(&self, adjust: impl FnOnce(&mut Behaviour)) {
         adjust(&mut self.shared.lock().unwrap().behaviour);
     }
 
-    /// Hands each later prompt to `play` in place of [`Stage::turn`]. The agent reads nothing
+    /// Hands each later prompt to `handler` in place of [`FakeAgents::turn`]. The agent reads nothing
     /// until it returns.
-    pub fn on_prompt(&self, play: impl Fn(Turn) + Send + Sync + 'static) {
-        self.shared.lock().unwrap().on_prompt = Some(Arc::new(play));
+    pub fn on_prompt(&self, handler: impl Fn(Turn) + Send + Sync + 'static) {
+        self.shared.lock().unwrap().on_prompt = Some(Arc::new(handler));
     }
 
     /// Waits for a prompt that holds `text`, and takes the oldest such.
@@ -105,8 +114,8 @@ impl Stage {
     #[track_caller]
     fn take(&self, what: &str, wanted: impl Fn(&Turn) -> bool) -> Turn {
         let turn = poll(|| {
-            let untaken = &mut self.shared.lock().unwrap().untaken;
-            untaken.iter().position(&wanted).and_then(|index| untaken.remove(index))
+            let pending = &mut self.shared.lock().unwrap().pending;
+            pending.iter().position(&wanted).and_then(|index| pending.remove(index))
         });
         let Some(turn) = turn else {
             panic!("timed out waiting for {what}; the prompts were {:#?}", self.prompts())
@@ -120,21 +129,21 @@ impl Stage {
     }
 
     /// Every process so far, in order, alive or not.
-    pub fn agents(&self) -> Vec<Arc<Agent>> {
+    pub fn processes(&self) -> Vec<Arc<FakeAgent>> {
         self.shared.lock().unwrap().agents.clone()
     }
 
     /// Waits for a live agent that has been sent `method`.
     #[track_caller]
-    pub fn agent_at(&self, method: &str) -> Arc<Agent> {
+    pub fn process_sent(&self, method: &str) -> Arc<FakeAgent> {
         until_some(&format!("an agent to be sent {method}"), || {
-            self.agents().into_iter().find(|a| a.is_alive() && !a.received(method).is_empty())
+            self.processes().into_iter().find(|a| a.is_alive() && !a.received(method).is_empty())
         })
     }
 
-    /// For when the daemon has gone. Returns the agents that had to be killed.
+    /// Call this once the daemon has exited. Returns the agents that outlived it and were killed.
     pub(super) fn close(&self) -> Vec<u32> {
-        let _ = (&self.door).write_all(b"closed\n");
+        let _ = (&self.pids).write_all(b"closed\n");
         let Shared { agents, .. } = std::mem::take(&mut *self.shared.lock().unwrap());
         let alive = || agents.iter().filter(|agent| agent.is_alive()).map(|agent| agent.pid);
         poll(|| alive().next().is_none().then_some(()));

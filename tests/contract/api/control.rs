@@ -4,12 +4,12 @@ use rouse_protocol::method::{Discover, GetStatus, ListPlugins};
 use rouse_protocol::{DispatchType, MAX_LINE_BYTES, MAX_TEXT_BYTES, PluginKind, RefusalCode};
 use serde_json::{Value, json};
 
-use crate::harness::{Lines, Rouse, request, status_field, until};
+use crate::harness::{JsonLines, Rouse, request, status_field, until};
 
 const DISPATCH: &str = "orchestration.dispatchCommand";
 
 #[track_caller]
-fn assert_usable(connection: &mut Lines) {
+fn assert_usable(connection: &mut JsonLines) {
     assert!(connection.call("server.status", json!({}))["result"]["pid"].is_u64());
 }
 

@@ -1,15 +1,16 @@
-//! One prompt to a played agent, which the test answers when it likes.
+//! One prompt to a fake agent, which the test answers when it likes.
 
 use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Agent, unique, until, until_some};
+use super::FakeAgent;
+use crate::harness::{unique, until, until_some};
 
 #[derive(Clone)]
 pub struct Turn {
-    pub agent: Arc<Agent>,
+    pub agent: Arc<FakeAgent>,
     pub session: String,
     /// All of the prompt's text blocks.
     pub text: String,
@@ -23,7 +24,7 @@ pub(super) fn chunk(kind: &str, text: &str) -> Value {
 }
 
 impl Turn {
-    pub(super) fn new(agent: Arc<Agent>, id: Value, params: &Value) -> Self {
+    pub(super) fn new(agent: Arc<FakeAgent>, id: Value, params: &Value) -> Self {
         let blocks = params["prompt"].as_array().into_iter().flatten();
         Self {
             session: params["sessionId"].as_str().unwrap_or_default().into(),
@@ -89,15 +90,15 @@ impl Turn {
     }
 
     /// Sends the daemon any request.
-    pub fn request(&self, method: &str, mut params: Value) -> Ask {
+    pub fn request(&self, method: &str, mut params: Value) -> AgentRequest {
         let id = unique("ask");
         params["sessionId"] = self.session.as_str().into();
         self.agent.send(json!({"id": id, "method": method, "params": params}));
-        Ask { agent: self.agent.clone(), id }
+        AgentRequest { agent: self.agent.clone(), id }
     }
 
     /// Asks permission for an ACP tool call. Each option's id is its kind, such as `allow_once`.
-    pub fn ask(&self, mut tool_call: Value) -> Ask {
+    pub fn ask(&self, mut tool_call: Value) -> AgentRequest {
         tool_call["toolCallId"] = unique("call").into();
         let options = ["allow_always", "allow_once", "reject_always", "reject_once"]
             .map(|kind| json!({"optionId": kind, "name": kind, "kind": kind}));
@@ -107,11 +108,11 @@ impl Turn {
         )
     }
 
-    pub fn ask_to_run(&self, command: &str) -> Ask {
+    pub fn ask_to_run(&self, command: &str) -> AgentRequest {
         self.ask(json!({"kind": "execute", "title": "Run", "rawInput": {"command": command}}))
     }
 
-    pub fn ask_to_edit(&self, path: impl AsRef<Path>) -> Ask {
+    pub fn ask_to_edit(&self, path: impl AsRef<Path>) -> AgentRequest {
         self.ask(json!({"kind": "edit", "title": "Edit", "locations": [{"path": path.as_ref()}]}))
     }
 
@@ -126,9 +127,9 @@ impl Turn {
     }
 }
 
-/// A request that a played agent has sent.
-pub struct Ask {
-    agent: Arc<Agent>,
+/// A request that a fake agent has sent.
+pub struct AgentRequest {
+    agent: Arc<FakeAgent>,
     id: String,
 }
 
@@ -137,11 +138,11 @@ pub enum Verdict {
     Allowed,
     Denied,
     Cancelled,
-    /// Left to a person. Only [`Thread::verdict`](super::Thread::verdict) can tell.
+    /// Left to a person. Only [`Thread::verdict`](crate::harness::Thread::verdict) can tell.
     Asked,
 }
 
-impl Ask {
+impl AgentRequest {
     pub fn is_answered(&self) -> bool {
         self.agent.response_to(&self.id).is_some()
     }

@@ -1,4 +1,4 @@
-//! The ACP side of one played agent's process.
+//! The ACP side of one fake agent's process.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -13,14 +13,15 @@ use std::sync::{Arc, Mutex};
 use rustix::fs::{Mode, OFlags, fcntl_setfl, open};
 use serde_json::{Value, json};
 
-use super::stage::Shared;
-use super::{Lines, PATIENCE, Turn, is_alive, unique, until};
+use super::{Shared, Turn};
+use crate::harness::wait::poll;
+use crate::harness::{JsonLines, TIMEOUT, is_alive, unique, until};
 
-pub struct Agent {
+pub struct FakeAgent {
     pub pid: u32,
-    stage: Arc<Mutex<Shared>>,
+    shared: Arc<Mutex<Shared>>,
     output: Mutex<Option<File>>,
-    /// Once it is known to have gone, its id may be another process's.
+    /// Set once the process is seen to have exited, since its id may then be reused.
     gone: AtomicBool,
     received: Mutex<Vec<Value>>,
     stalled: Mutex<Vec<Value>>,
@@ -29,12 +30,12 @@ pub struct Agent {
     mcp: Mutex<Option<Mcp>>,
 }
 
-impl Agent {
+impl FakeAgent {
     /// Opens the FIFOs of a process that has announced itself, unless it was killed first.
-    pub(super) fn meet(
+    pub(super) fn connect(
         dir: &Path,
         pid: u32,
-        stage: Arc<Mutex<Shared>>,
+        shared: Arc<Mutex<Shared>>,
     ) -> Option<(Arc<Self>, File)> {
         let paths = ["in", "out"].map(|end| dir.join(format!("{pid}.{end}")));
         // A blocking open would wait for ever for a dead process.
@@ -43,7 +44,7 @@ impl Agent {
             fcntl_setfl(&fd, OFlags::empty()).ok().map(|()| File::from(fd))
         };
         let input = fifo(&paths[0], OFlags::RDONLY)?;
-        let output = super::wait::poll(|| match fifo(&paths[1], OFlags::WRONLY) {
+        let output = poll(|| match fifo(&paths[1], OFlags::WRONLY) {
             None if is_alive(pid) => None,
             opened => Some(opened),
         });
@@ -52,7 +53,7 @@ impl Agent {
         }
         let agent = Self {
             pid,
-            stage,
+            shared,
             output: Mutex::new(Some(output??)),
             gone: AtomicBool::default(),
             received: Mutex::default(),
@@ -66,23 +67,23 @@ impl Agent {
     pub(super) fn listen(self: Arc<Self>, input: File) {
         let lines = BufReader::new(input).split(b'\n').map_while(Result::ok);
         for message in lines.filter_map(|line| serde_json::from_slice::<Value>(&line).ok()) {
-            let stalls_at = self.stage.lock().unwrap().behaviour.stalls_at;
+            let stalls_at = self.shared.lock().unwrap().behaviour.stalls_at;
             let stalls = stalls_at.is_some_and(|method| message["method"] == method);
             if stalls {
                 self.stalled.lock().unwrap().push(message.clone());
             }
             self.received.lock().unwrap().push(message.clone());
             if !stalls {
-                self.react(&message);
+                self.handle(&message);
             }
         }
         self.exit();
     }
 
-    fn react(self: &Arc<Self>, message: &Value) {
+    fn handle(self: &Arc<Self>, message: &Value) {
         let (id, params) = (&message["id"], &message["params"]);
         let Some(method) = message["method"].as_str() else { return };
-        let behaviour = self.stage.lock().unwrap().behaviour.clone();
+        let behaviour = self.shared.lock().unwrap().behaviour.clone();
         let answer = |result| self.send(json!({"id": id, "result": result}));
         let refuse = |code: i32, message: &str| {
             self.send(json!({"id": id, "error": {"code": code, "message": message}}));
@@ -93,7 +94,7 @@ impl Agent {
                 "agentCapabilities": {"loadSession": !behaviour.cannot_resume},
             })),
             "session/new" => answer(json!({"sessionId": unique("session")})),
-            "session/load" if behaviour.lost_its_sessions => refuse(-32002, "Session not found"),
+            "session/load" if behaviour.fails_to_resume => refuse(-32002, "Session not found"),
             "session/load" => {
                 if let Some(text) = behaviour.history {
                     self.update(&params["sessionId"], super::turn::chunk("message", &text));
@@ -115,14 +116,14 @@ impl Agent {
     fn take_prompt(self: &Arc<Self>, id: &Value, params: &Value) {
         *self.open_prompt.lock().unwrap() = Some(id.clone());
         let turn = Turn::new(self.clone(), id.clone(), params);
-        let mut stage = self.stage.lock().unwrap();
-        stage.prompts.push(turn.text.clone());
-        match stage.on_prompt.clone() {
-            Some(play) => {
-                drop(stage);
-                play(turn);
+        let mut shared = self.shared.lock().unwrap();
+        shared.prompts.push(turn.text.clone());
+        match shared.on_prompt.clone() {
+            Some(handler) => {
+                drop(shared);
+                handler(turn);
             }
-            None => stage.untaken.push_back(turn),
+            None => shared.pending.push_back(turn),
         }
     }
 
@@ -138,13 +139,13 @@ impl Agent {
         self.send(json!({"method": "session/update", "params": params}));
     }
 
-    /// Answers what it had stalled at.
-    pub fn catch_up(self: &Arc<Self>) {
+    /// Answers the calls that [`Behaviour::stalls_at`](super::Behaviour) left unanswered.
+    pub fn unstall(self: &Arc<Self>) {
         let stalled = std::mem::take(&mut *self.stalled.lock().unwrap());
-        stalled.iter().for_each(|message| self.react(message));
+        stalled.iter().for_each(|message| self.handle(message));
     }
 
-    /// Prints these very bytes. A dead agent prints nothing.
+    /// Prints raw bytes. A dead agent prints nothing.
     pub fn write(&self, bytes: impl AsRef<[u8]>) {
         if let Some(output) = &mut *self.output.lock().unwrap() {
             let _ = output.write_all(bytes.as_ref());
@@ -216,16 +217,16 @@ impl Agent {
 
 struct Mcp {
     process: Child,
-    lines: Lines,
+    lines: JsonLines,
 }
 
 impl Mcp {
-    /// Starts it as a strict agent would: with no environment but the one named.
+    /// Starts it as a strict agent would: with only the variables that the daemon listed.
     fn start(server: &Value) -> Self {
         let text = |value: &Value| value.as_str().expect("a string").to_owned();
         let list = |field: &str| server[field].as_array().expect("a list").iter();
         let (ours, theirs) = UnixStream::pair().unwrap();
-        ours.set_read_timeout(Some(*PATIENCE)).unwrap();
+        ours.set_read_timeout(Some(*TIMEOUT)).unwrap();
         let end = || Stdio::from(OwnedFd::from(theirs.try_clone().unwrap()));
         let process = Command::new(text(&server["command"]))
             .args(list("args").map(text))
@@ -240,7 +241,7 @@ impl Mcp {
         let hello = json!({
             "protocolVersion": "2025-06-18",
             "capabilities": {},
-            "clientInfo": {"name": "played", "version": "1"},
+            "clientInfo": {"name": "fake", "version": "1"},
         });
         let response = mcp.lines.call("initialize", hello);
         assert!(response["result"].is_object(), "{response}");

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use rouse_protocol::{Decision, Status};
 
-use crate::authoring::author;
+use super::author;
 use crate::harness::{Rouse, is_alive, until, until_some};
 
 /// Makes the project `name`, with the template's source as `change` leaves it.
@@ -16,7 +16,7 @@ fn project(rouse: &Rouse, name: &str, change: impl FnOnce(String) -> String) {
 }
 
 fn guides_block(language: &str) -> &'static str {
-    let guide = include_str!("../docs/write-a-provider.md");
+    let guide = include_str!("../../docs/write-a-provider.md");
     let (_, rest) = guide.split_once(&format!("```{language}\n")).unwrap();
     rest.split_once("```").unwrap().0
 }
@@ -30,7 +30,7 @@ fn the_guides_provider_conforms_and_asks_for_permission() {
     project(&rouse, "acme", |_| guides_block("rust").into());
 
     let report = author(&rouse, &["test", "acme", "--", agent.to_str().unwrap()]).ok();
-    assert!(include_str!("../docs/write-a-provider.md").contains(&report), "{report}");
+    assert!(include_str!("../../docs/write-a-provider.md").contains(&report), "{report}");
     author(&rouse, &["add", "acme"]).ok();
     let thread = rouse.thread_on("acme", None);
     let run = thread.send("hello");
@@ -64,7 +64,9 @@ fn the_suite_finds_a_provider_that_trips_on_junk_and_hides_a_crash() {
 #[test]
 fn the_example_makes_a_provider_of_any_program() {
     let rouse = Rouse::start();
-    project(&rouse, "command", |_| include_str!("../examples/command-provider/src/lib.rs").into());
+    project(&rouse, "command", |_| {
+        include_str!("../../examples/command-provider/src/lib.rs").into()
+    });
     author(&rouse, &["test", "command", "--", "tr", "a-z", "A-Z"]).ok();
     author(&rouse, &["add", "command"]).ok();
     rouse.configure(

@@ -26,9 +26,9 @@ fn sequences(events: &[Event]) -> Vec<u64> {
 #[test]
 fn every_kind_of_record_has_events_that_name_it() {
     let rouse = Rouse::start();
-    let scene = rouse.queued_wake();
-    scene.lead.verdict(scene.busy_turn.ask_to_run("make"));
-    scene.lead.hold();
+    let setup = rouse.queued_wake();
+    setup.lead.verdict(setup.busy_turn.ask_to_run("make"));
+    setup.lead.hold();
 
     let events = rouse.events_after(0);
     let kinds = "thread.created thread.updated run.created run.updated run-attempt.created \

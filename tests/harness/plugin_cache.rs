@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use rouse_wasm::Loader;
 
-/// Every rebuilt plugin leaves a file behind.
+/// Files expire, because every rebuilt plugin leaves one behind.
 const KEPT_FOR: Duration = Duration::from_secs(24 * 60 * 60);
 
 fn shared() -> PathBuf {
@@ -22,7 +22,7 @@ fn compiled_files(dir: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
     entries.filter(|entry| entry.path().extension().is_some_and(|end| end == "cwasm"))
 }
 
-/// Else all the tests that start together would each compile the same plugins.
+/// Runs once, or the tests that start together would each compile the same plugins.
 fn compile_bundled() {
     let loader = Loader::new(&shared());
     for plugin in loader.bundled() {
@@ -31,7 +31,8 @@ fn compile_bundled() {
     loader.script("any", "fn order(queue, ctx) { [] }".into()).unwrap();
 }
 
-pub(super) fn lend(cache: &Path) {
+/// Links each shared file into a new home's cache.
+pub(super) fn link_into(cache: &Path) {
     static COMPILED: Once = Once::new();
     COMPILED.call_once(compile_bundled);
     rouse_os::home::private_dir(cache).unwrap();
@@ -45,8 +46,8 @@ pub(super) fn lend(cache: &Path) {
     }
 }
 
-/// Keeps what is new in `cache`. A failure costs only a later compilation.
-pub(super) fn collect(cache: &Path) -> std::io::Result<()> {
+/// Copies what is new in `cache` to the shared folder. A failure costs only a later compilation.
+pub(super) fn save_from(cache: &Path) -> std::io::Result<()> {
     fs::create_dir_all(shared())?;
     for file in compiled_files(cache) {
         if file.file_type()?.is_file() {

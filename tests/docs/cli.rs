@@ -1,26 +1,17 @@
+//! The reference in `docs/cli.md`, the man pages and the completions.
+
 use std::fs;
 
 use clap::{Arg, Command, CommandFactory};
 use roused::Cli;
 
-use super::assert_has;
-use crate::harness::Rouse;
-
-const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/cli.md");
-const MARK: &str = "<!-- The rest is generated from the code: `ROUSE_BLESS=1 make test`. -->\n";
+use crate::harness::{Rouse, assert_generated};
 
 #[test]
 fn the_reference_is_that_of_the_code() {
     let mut cli = Cli::command().disable_help_subcommand(true);
     cli.build();
-    let page = fs::read_to_string(PAGE).unwrap();
-    let (by_hand, _) = page.split_once(MARK).expect("the mark in docs/cli.md");
-    let fresh = format!("{by_hand}{MARK}{}", sections(&mut cli));
-    if std::env::var_os("ROUSE_BLESS").is_some() {
-        fs::write(PAGE, &fresh).unwrap();
-    } else {
-        assert!(page == fresh, "docs/cli.md is out of date: run the tests with ROUSE_BLESS=1");
-    }
+    assert_generated("cli.md", &sections(&mut cli));
 }
 
 fn sections(parent: &mut Command) -> String {
@@ -63,14 +54,13 @@ fn row(arg: &Arg) -> String {
 fn completions_and_man_pages_need_no_daemon() {
     let rouse = Rouse::unstarted();
     for shell in ["bash", "zsh", "fish"] {
-        assert_has(&rouse.typed(&format!("completions {shell}")).ok(), &["rollback", "worktree"]);
+        let script = rouse.cli(&["completions", shell]).ok();
+        assert!(script.contains("rollback") && script.contains("worktree"), "{script}");
     }
-    rouse.typed("man pages").ok();
-    for page in ["rouse.1", "rouse-run.1", "rouse-daemon-install.1"] {
-        assert_has(
-            &fs::read_to_string(rouse.work().join("pages").join(page)).unwrap(),
-            &["SYNOPSIS"],
-        );
+    rouse.run("man pages").ok();
+    for name in ["rouse.1", "rouse-run.1", "rouse-daemon-install.1"] {
+        let page = fs::read_to_string(rouse.work().join("pages").join(name)).unwrap();
+        assert!(page.contains("SYNOPSIS"), "{page}");
     }
     assert!(!rouse.files().store().exists());
 }

@@ -1,15 +1,37 @@
 //! Running the command line, or any other program, with a deadline.
 
+mod output;
+mod terminal;
+
 use std::fs::{self, File};
 use std::io::{Seek, Write};
 use std::process::{Child, Command};
 
-use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
+use self::output::command_line;
+pub use self::output::{Output, normalise};
+pub use self::terminal::Terminal;
 use super::{ROUSE, Rouse, Signal, signal, until_some};
 
 impl Rouse {
+    /// Like [`Rouse::cli`], with the arguments as the words of `line`. There is no quoting.
+    #[track_caller]
+    pub fn run(&self, line: &str) -> Output {
+        self.run_in_background(line).finish()
+    }
+
+    /// Runs each line in turn, and returns one text for a snapshot of them all.
+    #[track_caller]
+    pub fn run_all(&self, lines: &[&str]) -> String {
+        Vec::from_iter(lines.iter().map(|line| self.run(line).to_string())).join("\n")
+    }
+
+    #[track_caller]
+    pub fn run_in_background(&self, line: &str) -> Running {
+        self.cli_in_background(&Vec::from_iter(line.split_whitespace()))
+    }
+
     /// Runs `rouse ARGS` to its end, with no terminal.
     #[track_caller]
     pub fn cli(&self, args: &[&str]) -> Output {
@@ -32,6 +54,7 @@ impl Rouse {
 /// A program whose output goes to files, so that it never waits for the test. Dropping kills it.
 #[derive(Debug)]
 pub struct Running {
+    command: String,
     child: Child,
     stdout: NamedTempFile,
     stderr: NamedTempFile,
@@ -43,7 +66,8 @@ impl Running {
         let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new().unwrap());
         let append = |file| File::options().append(true).open(file).unwrap();
         command.stdout(append(&stdout)).stderr(append(&stderr));
-        Self { child: command.spawn().expect("the program to start"), stdout, stderr }
+        let child = command.spawn().expect("the program to start");
+        Self { command: command_line(command), child, stdout, stderr }
     }
 
     pub fn pid(&self) -> u32 {
@@ -65,8 +89,18 @@ impl Running {
 
     #[track_caller]
     pub fn finish(mut self) -> Output {
+        self.wait()
+    }
+
+    #[track_caller]
+    fn wait(&mut self) -> Output {
         let exit = until_some("the program to exit", || self.child.try_wait().unwrap());
-        Output { code: exit.code(), stdout: self.stdout(), stderr: self.stderr() }
+        Output {
+            command: self.command.clone(),
+            code: exit.code(),
+            stdout: self.stdout(),
+            stderr: self.stderr(),
+        }
     }
 }
 
@@ -74,35 +108,5 @@ impl Drop for Running {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
-    }
-}
-
-#[derive(Debug)]
-#[must_use = "check how it exited"]
-pub struct Output {
-    /// `None` if a signal ended it.
-    pub code: Option<i32>,
-    pub stdout: String,
-    pub stderr: String,
-}
-
-impl Output {
-    /// Asserts that it exited with 0, and returns its standard output.
-    #[track_caller]
-    pub fn ok(self) -> String {
-        assert_eq!(self.code, Some(0), "{self:#?}");
-        self.stdout
-    }
-
-    /// Asserts that it exited with `code`, and returns its standard error.
-    #[track_caller]
-    pub fn fails(self, code: i32) -> String {
-        assert_eq!(self.code, Some(code), "{self:#?}");
-        self.stderr
-    }
-
-    #[track_caller]
-    pub fn json<T: DeserializeOwned>(self) -> T {
-        serde_json::from_str(&self.ok()).expect("JSON on standard output")
     }
 }

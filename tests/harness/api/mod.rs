@@ -1,5 +1,9 @@
 //! The control socket.
 
+mod history;
+mod json_lines;
+mod thread;
+
 use std::io;
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -11,7 +15,9 @@ use rouse_protocol::{
     Accepted, Client, ClientError, Command, CreateThread, Event, ModelSelection, Refusal,
 };
 
-use super::{Lines, PATIENCE, PLAYED, Rouse, Thread};
+pub use self::json_lines::{JsonLines, request};
+pub use self::thread::{Run, Task, Thread};
+use super::{FAKE, Rouse, TIMEOUT};
 
 /// An id that no other in this test program has.
 pub fn unique(prefix: &str) -> String {
@@ -22,8 +28,8 @@ pub fn unique(prefix: &str) -> String {
 impl Rouse {
     fn connect(&self) -> io::Result<UnixStream> {
         let socket = rouse_os::socket::connect(&self.files().socket())?;
-        socket.set_read_timeout(Some(*PATIENCE))?;
-        socket.set_write_timeout(Some(*PATIENCE))?;
+        socket.set_read_timeout(Some(*TIMEOUT))?;
+        socket.set_write_timeout(Some(*TIMEOUT))?;
         Ok(socket)
     }
 
@@ -37,9 +43,9 @@ impl Rouse {
         self.try_client().expect("a connection to the daemon")
     }
 
-    /// A connection for what the typed client can't say.
+    /// A connection for messages that the typed client can't send.
     #[track_caller]
-    pub fn raw(&self) -> Lines {
+    pub fn raw(&self) -> JsonLines {
         self.connect().expect("a connection to the daemon").into()
     }
 
@@ -92,10 +98,16 @@ impl Rouse {
         });
     }
 
-    /// A new thread whose agent the test plays.
+    /// A new thread with a fake agent.
     #[track_caller]
     pub fn thread(&self) -> Thread<'_> {
         self.thread_with(|_| {})
+    }
+
+    /// A new thread of this name, with a fake agent.
+    #[track_caller]
+    pub fn named(&self, name: &str) -> Thread<'_> {
+        self.thread_with(|thread| thread.name = Some(name.into()))
     }
 
     /// A new thread on one of Replay's scripts, such as `echo`.
@@ -123,7 +135,7 @@ impl Rouse {
     ) -> Result<Thread<'_>, Refusal> {
         let mut thread = CreateThread {
             cwd: self.work().display().to_string(),
-            model_selection: ModelSelection { instance_id: PLAYED.into(), model: None },
+            model_selection: ModelSelection { instance_id: FAKE.into(), model: None },
             ..CreateThread::default()
         };
         adjust(&mut thread);

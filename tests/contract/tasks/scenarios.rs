@@ -1,21 +1,21 @@
-//! The five reference scenarios, against the real binary.
+//! Whole scenarios in which wakes are merged, cancelled, held and reordered.
 
 use rouse_protocol::DeliveryState::{Delivered, Disposed, Pending};
 use rouse_protocol::Status::{Cancelled, Completed, Queued, Running, Starting, Waiting};
 use rouse_protocol::{Command, Disposition, HoldReason, RefusalCode, Role, Settled, Wake};
 use serde_json::json;
 
-use crate::harness::{PLAYED, QueuedWake, Rouse, Run};
+use crate::harness::{FAKE, QueuedWake, Rouse, Run};
 
 #[test]
 fn cancelling_a_wake_spares_a_sibling_that_still_runs() {
     let rouse = Rouse::start();
-    let scene = rouse.queued_wake();
-    let QueuedWake { lead, origin, wake, a, b, .. } = &scene;
+    let setup = rouse.queued_wake();
+    let QueuedWake { lead, origin, wake, a, b, .. } = &setup;
     wake.cancel().unwrap();
     origin.assert_cohort(Disposition::Open, 2);
 
-    scene.finish_b();
+    setup.finish_b();
     let successor = lead.queue()[0].prompt();
     assert_eq!(successor.text, format!("Delegated task {} (B) [completed]:\nresult of B", b.id));
     assert_eq!(
@@ -26,7 +26,7 @@ fn cancelling_a_wake_spares_a_sibling_that_still_runs() {
         Wake { parent_run_id: origin.id.clone(), generation: 2, task_ids: vec![b.id.clone()] };
     assert_eq!(successor.delegated_completion, Some(carried));
 
-    scene.busy_turn.finish("done");
+    setup.busy_turn.finish("done");
     b.wake().finish("noted");
     lead.await_idle();
     assert_eq!(lead.statuses(), [Completed, Completed, Cancelled, Completed]);
@@ -39,31 +39,31 @@ fn cancelling_a_wake_spares_a_sibling_that_still_runs() {
 #[test]
 fn with_close_cohort_cancelling_a_wake_withholds_the_sibling_too() {
     let rouse = Rouse::with_config("[policies.settings.eager]\non_cancel = 'close-cohort'");
-    let scene = rouse.queued_wake();
-    scene.wake.cancel().unwrap();
-    scene.finish_b();
-    scene.busy_turn.finish("done");
+    let setup = rouse.queued_wake();
+    setup.wake.cancel().unwrap();
+    setup.finish_b();
+    setup.busy_turn.finish("done");
 
-    scene.lead.await_idle();
-    assert_eq!(scene.lead.statuses(), [Completed, Completed, Cancelled]);
-    assert_eq!((scene.a.delivery(), scene.b.delivery()), (Some(Disposed), Some(Disposed)));
-    assert_eq!(scene.b.get().result.unwrap(), "result of B");
-    scene.origin.assert_cohort(Disposition::Disposed, 2);
+    setup.lead.await_idle();
+    assert_eq!(setup.lead.statuses(), [Completed, Completed, Cancelled]);
+    assert_eq!((setup.a.delivery(), setup.b.delivery()), (Some(Disposed), Some(Disposed)));
+    assert_eq!(setup.b.get().result.unwrap(), "result of B");
+    setup.origin.assert_cohort(Disposition::Disposed, 2);
 }
 
 #[test]
 fn a_sibling_that_finishes_joins_the_queued_wake() {
     let rouse = Rouse::start();
-    let scene = rouse.queued_wake();
-    let QueuedWake { lead, wake, a, b, .. } = &scene;
+    let setup = rouse.queued_wake();
+    let QueuedWake { lead, wake, a, b, .. } = &setup;
     lead.send("a later message");
     let position = wake.get().queue_position;
-    scene.finish_b();
+    setup.finish_b();
     assert_eq!((lead.queue().len(), wake.get().queue_position), (2, position));
-    let delivery = scene.origin.cohort().delivery.unwrap();
+    let delivery = setup.origin.cohort().delivery.unwrap();
     assert_eq!((delivery.generation, delivery.task_ids), (1, vec![a.id.clone(), b.id.clone()]));
 
-    scene.busy_turn.finish("done");
+    setup.busy_turn.finish("done");
     let turn = a.wake();
     assert_eq!(
         turn.text,
@@ -76,25 +76,25 @@ fn a_sibling_that_finishes_joins_the_queued_wake() {
     turn.finish("noted");
     wake.await_status(Completed);
     assert_eq!((a.delivery(), b.delivery()), (Some(Delivered), Some(Delivered)));
-    scene.origin.assert_cohort(Disposition::Open, 2);
+    setup.origin.assert_cohort(Disposition::Open, 2);
 }
 
 #[test]
 fn a_sibling_that_misses_the_wake_goes_into_the_next_generation() {
     let rouse = Rouse::start();
-    let scene = rouse.queued_wake();
-    scene.busy_turn.finish("done");
-    let first = scene.a.wake();
-    scene.finish_b();
-    assert_eq!((scene.b.delivery(), scene.lead.queue().len()), (Some(Pending), 0));
+    let setup = rouse.queued_wake();
+    setup.busy_turn.finish("done");
+    let first = setup.a.wake();
+    setup.finish_b();
+    assert_eq!((setup.b.delivery(), setup.lead.queue().len()), (Some(Pending), 0));
 
     first.finish("noted");
-    let second = scene.b.wake();
+    let second = setup.b.wake();
     assert!(!second.text.contains("result of A"), "{}", second.text);
     assert!(!first.was_cancelled());
     second.finish("noted");
-    scene.lead.await_idle();
-    scene.origin.assert_cohort(Disposition::Open, 3);
+    setup.lead.await_idle();
+    setup.origin.assert_cohort(Disposition::Open, 3);
 }
 
 #[test]
@@ -118,26 +118,26 @@ fn cancelling_the_only_wake_closes_the_cohort() {
 #[test]
 fn settling_with_a_held_wake_withholds_a_late_sibling_too() {
     let rouse = Rouse::start();
-    let scene = rouse.queued_wake();
-    let QueuedWake { lead, wake, a, b, .. } = &scene;
+    let setup = rouse.queued_wake();
+    let QueuedWake { lead, wake, a, b, .. } = &setup;
     let too_early = rouse.refusal(Command::Settle { thread_id: lead.id() });
     assert_eq!(too_early.code, RefusalCode::ThreadBusy);
     let project = lead.view().thread.project_id;
-    rouse.enable(PLAYED, Some(&project), false);
-    scene.busy_turn.finish("done");
-    scene.busy.await_status(Completed);
+    rouse.enable(FAKE, Some(&project), false);
+    setup.busy_turn.finish("done");
+    setup.busy.await_status(Completed);
     assert_eq!(lead.held_for(), Some(HoldReason::ProviderDisabled));
     assert_eq!((wake.status(), wake.get().queue_held), (Queued, true));
 
     lead.settle();
-    rouse.enable(PLAYED, Some(&project), true);
-    scene.finish_b();
+    rouse.enable(FAKE, Some(&project), true);
+    setup.finish_b();
     lead.await_idle();
     assert_eq!(lead.statuses(), [Completed, Completed, Cancelled]);
     assert_eq!(lead.view().thread.settled_override, Some(Settled::Settled));
     assert_eq!((a.delivery(), b.delivery()), (Some(Disposed), Some(Disposed)));
     assert_eq!(b.get().result.unwrap(), "result of B");
-    scene.origin.assert_cohort(Disposition::Disposed, 2);
+    setup.origin.assert_cohort(Disposition::Disposed, 2);
     wake.assert_cancelled_once();
 }
 
@@ -184,7 +184,7 @@ fn wakes_go_first_and_an_agent_reorders_the_messages_behind_them() {
 
     turn.finish("done");
     for (n, run) in order.iter().enumerate() {
-        let next = rouse.stage.turn_after(&turn);
+        let next = rouse.agents.turn_after(&turn);
         assert_eq!(next.text, run.prompt().text);
         assert_eq!(lead.queue(), order[n + 1..]);
         next.finish("done");

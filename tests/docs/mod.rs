@@ -1,0 +1,5 @@
+//! The reference pages in `docs/` agree with the code.
+
+mod api;
+mod cli;
+mod config;
