@@ -224,9 +224,10 @@ impl Step<'_> {
     pub fn read_task(
         &mut self,
         reader: ThreadNo,
-        id: &str,
+        id: impl AsRef<str>,
         during: Option<u32>,
     ) -> Result<api::Task> {
+        let id = id.as_ref();
         let owner = ids::parse_task(id).map(|(owner, _)| owner);
         let owner = owner.filter(|&no| self.exists(no) && self.thread(no).is_within(reader));
         let no = owner.ok_or_else(|| task_not_found(id))?;

@@ -13,8 +13,8 @@ const MAX_NOTE_BYTES: usize = 16 << 10;
 
 impl Step<'_> {
     /// Keeps the thread from starting a run until [`Step::unlock_files`].
-    pub fn lock_files(&mut self, id: &str) -> Result<Location> {
-        let no = self.tables().thread_no(id)?;
+    pub fn lock_files(&mut self, id: impl AsRef<str>) -> Result<Location> {
+        let no = self.tables().thread_no(id.as_ref())?;
         let open = self.open(no);
         let (place, is_locked) = (open.thread.place(), open.locked);
         let tree = self.core.threads.values().map(|open| &open.thread);

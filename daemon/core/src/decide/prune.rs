@@ -47,6 +47,11 @@ impl Sweep {
 }
 
 impl Step<'_> {
+    pub(crate) fn prune_step(&mut self, mut sweep: Sweep) -> Sweep {
+        self.prune(&mut sweep);
+        sweep
+    }
+
     /// Takes the sweep one stride further.
     pub fn prune(&mut self, sweep: &mut Sweep) {
         sweep.stage = match sweep.stage.clone() {

@@ -11,7 +11,8 @@ use crate::read::excerpt;
 use crate::{CoreConfig, Step, ThreadNo};
 
 impl Step<'_> {
-    /// Time has passed.
+    pub fn barrier(&mut self) {}
+
     pub fn tick(&mut self) {
         let due = self.core.timers.iter().take_while(|&&(at, _)| at <= self.world.now);
         self.stirred.extend(due.map(|&(_, no)| no));

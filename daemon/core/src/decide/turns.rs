@@ -21,6 +21,10 @@ const CONTINUE: &str = "[Rouse] Your last turn was cut short, by a restart or a 
 const OWN_TURN: &str = "(The agent began this turn by itself.)";
 
 impl Step<'_> {
+    pub fn reports(&mut self, no: ThreadNo, reports: Vec<Report>) {
+        reports.into_iter().for_each(|report| self.report(no, report));
+    }
+
     pub fn report(&mut self, no: ThreadNo, report: Report) {
         if !self.exists(no) {
             return;

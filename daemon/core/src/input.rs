@@ -1,0 +1,153 @@
+//! Everything that can change the core, as data that can be listed, traced and replayed.
+//!
+//! To add an input, add an entry to the table below and write the `Step` method that it names.
+
+use rouse_protocol::method::UpdateSettings as SettingsUpdate;
+use rouse_protocol::{Accepted, Refusal, Task};
+
+use crate::decide::command::ResolvedCommand;
+use crate::decide::prune::Sweep;
+use crate::ids::ThreadNo;
+use crate::model::Location;
+use crate::report::Report;
+use crate::rows::Batch;
+use crate::rules::CoreConfig;
+use crate::step::{Core, Step, World};
+
+/// An input whose output type is known at compile time: each struct of this module, and [`Input`].
+pub trait TypedInput: Into<Input> {
+    type Output;
+
+    /// Unwraps the output that this input produced.
+    ///
+    /// # Panics
+    /// If `output` came from another kind of input.
+    fn output(output: Output) -> Self::Output;
+}
+
+impl TypedInput for Input {
+    type Output = Output;
+
+    fn output(output: Output) -> Output {
+        output
+    }
+}
+
+impl Core {
+    /// Decides one input with all its consequences, and adds them to `batch`.
+    pub fn apply<I: TypedInput>(&mut self, world: World, batch: &mut Batch, input: I) -> I::Output {
+        I::output(self.step(world, batch, |step| input.into().dispatch(step)))
+    }
+}
+
+/// Each entry makes a struct, a variant of `Input` and one of `Output`. The method after `=>` is
+/// called on `Step` with the fields, in order.
+macro_rules! inputs {
+    ($(
+        $(#[$doc:meta])*
+        $name:ident $({ $($field:ident: $type:ty),* })? -> $output:ty => $method:ident;
+    )*) => {
+        /// Any input. Its `Debug` form shows users' text, so logs use [`Input::name`].
+        #[derive(Debug, Clone)]
+        #[allow(clippy::large_enum_variant, reason = "the largest is also the most frequent")]
+        pub enum Input {
+            $($name($name),)*
+        }
+
+        /// The result of the [`Input`] variant of the same name.
+        #[derive(Debug, Clone)]
+        pub enum Output {
+            $($name($output),)*
+        }
+
+        impl Input {
+            /// The variant's name.
+            pub fn name(&self) -> &'static str {
+                match self {
+                    $(Self::$name(_) => stringify!($name),)*
+                }
+            }
+
+            fn dispatch(self, step: &mut Step) -> Output {
+                match self {
+                    $(Self::$name($name { $($($field),*)? }) => {
+                        Output::$name(step.$method($($($field),*)?))
+                    })*
+                }
+            }
+        }
+
+        $(
+            inputs!(@struct $(#[$doc])* $name $({ $($field: $type),* })?);
+
+            impl From<$name> for Input {
+                fn from(input: $name) -> Self {
+                    Self::$name(input)
+                }
+            }
+
+            impl TypedInput for $name {
+                type Output = $output;
+
+                fn output(output: Output) -> $output {
+                    match output {
+                        Output::$name(output) => output,
+                        _ => panic!("this is not the output of {}", stringify!($name)),
+                    }
+                }
+            }
+        )*
+    };
+    (@struct $(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone)]
+        pub struct $name;
+    };
+    (@struct $(#[$doc:meta])* $name:ident { $($field:ident: $type:ty),* }) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone)]
+        pub struct $name {
+            $(pub $field: $type,)*
+        }
+    };
+}
+
+inputs! {
+    /// Resumes the open work. It must be the first input after [`Core::load`].
+    Recover -> () => recover;
+    /// Fires the timers that are due. See [`Core::next_timer`].
+    Tick -> () => tick;
+    /// Changes nothing. Once it is committed, so is every earlier input.
+    Barrier -> () => barrier;
+    /// The config or a policy has changed, so policies are asked again about waiting results.
+    Reconfigure { config: CoreConfig } -> () => reconfigure;
+    /// Does a bounded part of a prune, and returns the sweep to go on with.
+    Prune { sweep: Sweep } -> Sweep => prune_step;
+
+    /// A command from a person, or from an agent's tool call.
+    Command { command: ResolvedCommand } -> Result<Accepted, Refusal> => command;
+    /// Enables or disables providers.
+    UpdateSettings { update: SettingsUpdate } -> Result<Accepted, Refusal> => update_settings;
+
+    /// What a thread's agent has done, oldest first.
+    Reports { thread: ThreadNo, reports: Vec<Report> } -> () => reports;
+    /// The agent of `reader` reads a task. When the parent reads a result in a live turn of the
+    /// run `during` (of any run, if that is none), the result is acknowledged.
+    ReadTask { reader: ThreadNo, task_id: String, during: Option<u32> }
+        -> Result<Task, Refusal> => read_task;
+    /// A tool call no longer waits for `task`, so a wake will bring its result.
+    StopWaiting { thread: ThreadNo, task: u32 } -> () => stop_waiting;
+    /// Adds a line to the transcript of the thread's latest run.
+    Notice { thread: ThreadNo, text: String } -> () => notice;
+
+    /// The checkpoint after `run` has been taken, or `notice` says why not.
+    Checkpointed { thread: ThreadNo, run: u32, notice: Option<String> } -> () => checkpointed;
+    /// A cleanup has ended. Each of `notices` says why a thread's worktree had to stay.
+    CleanedUp { id: u64, notices: Vec<(ThreadNo, String)> } -> () => cleaned_up;
+    /// Records the branch that a thread's worktree was given.
+    SetBranch { thread: ThreadNo, branch: String } -> () => set_branch;
+    /// Keeps the thread from starting a run until [`UnlockFiles`], for a merge or a rollback.
+    LockFiles { thread_id: String } -> Result<Location, Refusal> => lock_files;
+    /// Releases the lock that [`LockFiles`] took.
+    UnlockFiles { thread: ThreadNo } -> () => unlock_files;
+}
