@@ -7,7 +7,7 @@ use rouse_protocol::{self as api, Hold, HoldReason};
 use crate::Tables;
 use crate::effect::Turn;
 use crate::model::{Run, Task, Thread};
-use crate::policy::{self, Call, Entry, Fault, Policies, VISIBLE_MESSAGES};
+use crate::policy::{Context, Entry, Fault, Order, Policies, ThreadContext, VISIBLE_MESSAGES};
 use crate::report::Stream;
 use crate::rows::key::Owned;
 
@@ -179,16 +179,15 @@ impl Open {
     }
 
     /// What a policy is told about this thread.
-    pub fn call(&self, chosen: &Option<String>, default: &str, now: u64) -> Call {
-        Call {
-            policy: chosen.as_deref().unwrap_or(default).into(),
-            now,
-            thread: self.thread.name.clone(),
+    pub fn policy_context(&self, chosen: &Option<String>, default: &str, now: u64) -> Context {
+        let thread = ThreadContext {
+            name: self.thread.name.clone(),
             cwd: self.thread.cwd.clone(),
             mode: self.thread.mode,
             busy: self.thread.active.is_some(),
             messages_since_wake: self.thread.messages_since_wake,
-        }
+        };
+        Context { policy: chosen.as_deref().unwrap_or(default).into(), now, thread: Some(thread) }
     }
 
     pub fn entry(&self, run: u32, position: u32) -> Entry {
@@ -207,24 +206,20 @@ impl Open {
     pub fn delivery_order<'a>(
         &'a self,
         policies: &dyn Policies,
-        call: &Call,
+        context: &Context,
     ) -> (impl Iterator<Item = u32> + use<'a>, Option<Fault>) {
         let messages = || self.queue.messages.iter();
-        // In the default order: wakes first.
         let mut shown: Vec<(&u32, &u32)> =
             self.queue.wakes.iter().chain(messages().take(VISIBLE_MESSAGES)).collect();
         let mut fault = None;
         if shown.len() > 1 {
-            let mut by_position = shown.clone();
-            by_position.sort();
-            let entries: Vec<Entry> =
-                by_position.iter().map(|&(&position, &run)| self.entry(run, position)).collect();
-            let answer = policies.order(call, &entries);
-            match answer.and_then(|ids| policy::permutation(&entries, &ids).map_err(Fault::Failed))
-            {
-                Ok(order) => shown = order.into_iter().map(|index| by_position[index]).collect(),
-                Err(cause) => fault = Some(cause),
-            }
+            shown.sort();
+            let queue = shown.iter().map(|&(&position, &run)| self.entry(run, position)).collect();
+            let hook = Order { queue };
+            let verdict;
+            (verdict, fault) = policies.decide(context, &hook);
+            let indexes = hook.indexes(&verdict.answer).expect("the ranking was checked");
+            shown = indexes.into_iter().map(|index| shown[index]).collect();
         }
         let pinned = self.thread.pinned;
         let rest = shown.into_iter().chain(messages().skip(VISIBLE_MESSAGES)).map(|(_, &run)| run);

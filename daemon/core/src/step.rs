@@ -7,7 +7,7 @@ use rouse_protocol::{Hold, MessageUpdate, NodeUpdate, Payload, PluginKind};
 use crate::effect::{Effect, Instruction};
 use crate::model::{Globals, Item, Run, Task, Text, Thread, head};
 use crate::open::Open;
-use crate::policy::{Call, Fault, Policies, VISIBLE_TEXT};
+use crate::policy::{Context, Fault, Policies, VISIBLE_TEXT};
 use crate::rows::Key;
 use crate::rows::key::{self, Owned};
 use crate::{Batch, CoreConfig, Rows, Tables, ThreadNo};
@@ -239,9 +239,16 @@ impl Step<'_> {
         self.batch.then(Effect::Agent(no, instruction));
     }
 
-    pub(crate) fn policy_failed(&mut self, no: ThreadNo, kind: PluginKind, call: Call, why: Fault) {
-        if let Fault::Failed(reason) = why {
-            self.emit(no, &Payload::PolicyFailed { id: call.policy, kind, reason });
+    /// Reports the fault of a policy, if there was one and it is new.
+    pub(crate) fn report_policy_fault(
+        &mut self,
+        no: ThreadNo,
+        kind: PluginKind,
+        context: Context,
+        fault: Option<Fault>,
+    ) {
+        if let Some(Fault::Failed(reason)) = fault {
+            self.emit(no, &Payload::PolicyFailed { id: context.policy, kind, reason });
         }
     }
 

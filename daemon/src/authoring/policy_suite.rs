@@ -3,7 +3,10 @@
 
 use std::sync::Arc;
 
-use rouse_core::policy::{Call, Cohort, Entry, Finished, Request, VISIBLE_MESSAGES, VISIBLE_TEXT};
+use rouse_core::policy::{
+    Cohort, Context, Entry, FinishedTask, PermissionRequest, ThreadContext, VISIBLE_MESSAGES,
+    VISIBLE_TEXT,
+};
 use rouse_protocol::{PluginKind, RequestKind, RuntimeMode, Status};
 use serde_json::Value;
 
@@ -40,14 +43,16 @@ fn answers_well(policy: &Policy, question: &Question) -> Result<(), String> {
 fn questions(topic: &Topic, settings: &Arc<Value>) -> [Question; 2] {
     [(0, RuntimeMode::ApprovalRequired), (1, RuntimeMode::FullAccess)].map(|(n, mode)| Question {
         topic: topic.clone(),
-        ctx: Call {
+        ctx: Context {
             policy: "candidate".into(),
             now: NOW + 12 * HOUR * u64::from(n),
-            thread: "login".into(),
-            cwd: "/work".into(),
-            mode,
-            busy: n == 1,
-            messages_since_wake: 100 * n,
+            thread: Some(ThreadContext {
+                name: "login".into(),
+                cwd: "/work".into(),
+                mode,
+                busy: n == 1,
+                messages_since_wake: 100 * n,
+            }),
         },
         utc_offset: 0,
         settings: settings.clone(),
@@ -82,7 +87,7 @@ fn ordering() -> Vec<(&'static str, Vec<Topic>)> {
 }
 
 fn cohort(statuses: &[Status], title: Option<&str>, finished_at: u64, unfinished: u32) -> Cohort {
-    let task = |(&status, n): (&Status, u32)| Finished {
+    let task = |(&status, n): (&Status, u32)| FinishedTask {
         id: format!("t{n}"),
         title: title.map(String::from),
         status,
@@ -121,7 +126,7 @@ fn delivery() -> Vec<(&'static str, Vec<Topic>)> {
 fn approval() -> Vec<(&'static str, Vec<Topic>)> {
     use RequestKind::{Command, Edit, Fetch, Read, Tool};
     let request = |kind, command: Option<&str>, paths: &[&str]| Topic::Approve {
-        request: Request {
+        request: PermissionRequest {
             kind,
             title: "A step".into(),
             command: command.map(String::from),

@@ -2,16 +2,14 @@
 
 use std::sync::{Arc, Mutex};
 
-use rouse_core::policy::{
-    Approval, Call, Cohort, Entry, Fault, OnCancel, Policies, Request, Timing,
-};
+use rouse_core::policy::{self, AnyAnswer, AnyHook, Context as Call, Fault, Policies};
 use rouse_protocol::Timestamp;
 
 use super::catalog::Catalog;
 use super::journal::Decision;
 use super::loader::Plugin;
 use super::lock;
-use super::question::{Answer, Question, Topic, Verdict};
+use super::question::{Question, Topic, Verdict};
 use super::registry::Registry;
 
 const MAX_STRIKES: u32 = 3;
@@ -111,47 +109,11 @@ fn utc_offset(now: u64) -> i32 {
     jiff::tz::TimeZone::system().to_offset(Timestamp(now).into()).seconds()
 }
 
-// Each topic has its own answers, so the last arm of each match is the one that is left.
 impl Policies for Decider {
-    fn order(&self, call: &Call, queue: &[Entry]) -> Result<Vec<String>, Fault> {
-        match self.ask(call, Topic::Order { queue: queue.into() })?.answer {
-            Answer::Order(ids) => Ok(ids),
-            other => unreachable!("{other:?} is no order"),
-        }
-    }
-
-    fn check_move(
-        &self,
-        call: &Call,
-        proposed: &[Entry],
-        moved: &str,
-    ) -> Result<Option<String>, Fault> {
-        let topic = Topic::CheckMove { proposed: proposed.into(), moved: moved.into() };
+    fn call(&self, call: &Call, hook: AnyHook) -> Result<policy::Verdict<AnyAnswer>, Fault> {
+        let topic = serde_json::from_value(serde_json::json!(hook)).expect("both have one JSON");
         let Verdict { answer, reason } = self.ask(call, topic)?;
-        Ok((answer == Answer::RefuseMove).then_some(reason))
-    }
-
-    fn deliver(&self, call: &Call, cohort: &Cohort) -> Result<Timing, Fault> {
-        Ok(match self.ask(call, Topic::Deliver { cohort: cohort.clone() })?.answer {
-            Answer::Wait(ms) => Timing::Wait(ms),
-            Answer::Steer => Timing::Steer,
-            _ => Timing::Wake,
-        })
-    }
-
-    fn on_cancel(&self, call: &Call, cohort: &Cohort) -> Result<OnCancel, Fault> {
-        Ok(match self.ask(call, Topic::OnCancel { siblings: cohort.clone() })?.answer {
-            Answer::CloseCohort => OnCancel::CloseCohort,
-            _ => OnCancel::KeepSiblings,
-        })
-    }
-
-    fn approve(&self, call: &Call, request: &Request) -> Result<Approval, Fault> {
-        let verdict = self.ask(call, Topic::Approve { request: request.clone() })?;
-        Ok(match verdict.answer {
-            Answer::Allow => Approval::Allow(verdict.reason),
-            Answer::Deny => Approval::Deny(verdict.reason),
-            _ => Approval::Ask(verdict.reason),
-        })
+        let answer = hook.parse_answer(&serde_json::json!(answer)).expect("both have one JSON");
+        Ok(policy::Verdict { answer, reason })
     }
 }

@@ -82,7 +82,7 @@ impl Decision {
             policy: ctx.policy.clone(),
             hash: self.hash.clone(),
             kind: self.question.topic.kind(),
-            thread: ctx.thread.clone(),
+            thread: ctx.thread.as_ref().map(|it| it.name.clone()).unwrap_or_default(),
             shadow: self.shadow,
             input: self.question.to_json(),
             answer,

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use rouse_core::policy::permutation;
+use rouse_core::policy::{Hook, Order, Ranking};
 use rouse_protocol::PluginKind;
 use serde_json::Value;
 
@@ -94,7 +94,9 @@ impl Policy {
         let (answer, reason) =
             self.call(fuel.min(MAX_FUEL), |linked, it| it.ask(linked, question))?;
         if let (Topic::Order { queue }, Answer::Order(ids)) = (&question.topic, &answer) {
-            permutation(queue, ids).map_err(|cause| tame(&cause))?;
+            Order { queue: queue.clone() }
+                .check(&Ranking { ids: ids.clone() })
+                .map_err(|it| tame(&it.0))?;
         }
         Ok(Verdict { answer, reason: tame(&reason) })
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rouse_core::policy::{Call, Cohort, Entry, Request};
+use rouse_core::policy::{Cohort, Context as Call, Entry, PermissionRequest as Request};
 use rouse_protocol::PluginKind;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -68,15 +68,16 @@ impl Question {
     }
 
     pub(super) fn context(&self) -> policy::Context {
+        let thread = self.ctx.thread.as_ref();
         policy::Context {
             now: self.ctx.now,
             utc_offset: self.utc_offset,
             settings: self.settings.to_string(),
-            thread: self.ctx.thread.clone(),
-            cwd: self.ctx.cwd.clone(),
-            mode: self.ctx.mode.to_string(),
-            busy: self.ctx.busy,
-            messages_since_wake: self.ctx.messages_since_wake,
+            thread: thread.map(|it| it.name.clone()).unwrap_or_default(),
+            cwd: thread.map(|it| it.cwd.clone()).unwrap_or_default(),
+            mode: thread.map(|it| it.mode.to_string()).unwrap_or_default(),
+            busy: thread.is_some_and(|it| it.busy),
+            messages_since_wake: thread.map_or(0, |it| it.messages_since_wake),
             labels: Vec::new(),
         }
     }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use rouse_core::policy::{Call, Entry, Policies};
+use rouse_core::policy::{Context as Call, Entry, Order, Policies, ThreadContext};
 use rouse_protocol::RuntimeMode;
 use tempfile::TempDir;
 
@@ -25,11 +25,13 @@ fn call(policy: &str) -> Call {
     Call {
         policy: policy.into(),
         now: 1_000,
-        thread: "lead".into(),
-        cwd: "/work".into(),
-        mode: RuntimeMode::ApprovalRequired,
-        busy: false,
-        messages_since_wake: 0,
+        thread: Some(ThreadContext {
+            name: "lead".into(),
+            cwd: "/work".into(),
+            mode: RuntimeMode::ApprovalRequired,
+            busy: false,
+            messages_since_wake: 0,
+        }),
     }
 }
 
@@ -86,11 +88,17 @@ fn a_config_that_its_plugins_cannot_serve_is_refused_with_the_line() {
 fn a_recorded_decision_can_be_replayed_and_a_preview_is_not_recorded() {
     let (dir, plugins) = start("");
     let plugins = plugins.unwrap();
-    let previewed = plugins.previewing().order(&call("results-first"), &queue("")).unwrap();
-    assert_eq!(previewed, ["wake", "message"]);
+    let previewed = plugins
+        .previewing()
+        .call(&call("results-first"), Order { queue: queue("") }.into())
+        .unwrap();
+    assert_eq!(
+        serde_json::json!(previewed.answer)["order"],
+        serde_json::json!(["wake", "message"])
+    );
     assert!(plugins.decisions(None, 10).is_empty());
 
-    plugins.deciding().order(&call("fifo"), &queue("")).unwrap();
+    plugins.deciding().call(&call("fifo"), Order { queue: queue("") }.into()).unwrap();
     let [decision] = &plugins.decisions(None, 10)[..] else { panic!("one decision") };
     let loader = Loader::new(&dir.path().join("cache"));
     let fifo = loader.bundled().iter().find(|plugin| plugin.hash == decision.hash).unwrap();
@@ -107,7 +115,7 @@ fn the_record_of_decisions_is_bounded_in_number_and_in_bytes() {
     let plugins = plugins.unwrap();
     let decide = |times, text: &str| {
         for _ in 0..times {
-            plugins.deciding().order(&call("fifo"), &queue(text)).unwrap();
+            plugins.deciding().call(&call("fifo"), Order { queue: queue(text) }.into()).unwrap();
         }
         plugins.decisions(Some("fifo"), usize::MAX).len()
     };

@@ -4,11 +4,8 @@ use rouse_protocol::{PluginKind, Refusal, RefusalCode, Status};
 
 use super::{Result, check_text};
 use crate::model::Message;
-use crate::policy::{Call, Entry, VISIBLE_MESSAGES};
+use crate::policy::{CheckMove, Context, Entry, MoveRuling, VISIBLE_MESSAGES};
 use crate::{Step, ThreadNo};
-
-const WAKES_FIRST: &str =
-    "Queued messages cannot be reordered ahead of automatic completion delivery.";
 
 impl Step<'_> {
     /// Adds a run at the end. A message that `arrived` earlier goes before those that came since.
@@ -78,25 +75,19 @@ impl Step<'_> {
         if before == Some(moved) {
             return Ok(());
         }
-        let call = self.ordering_call(no);
-        let (order, fault) = self.core.threads[&no].delivery_order(self.world.policies, &call);
+        let context = self.ordering_context(no);
+        let (order, fault) = self.core.threads[&no].delivery_order(self.world.policies, &context);
         let mut order: Vec<u32> = order.filter(|&run| run != moved).collect();
         let place = order.iter().position(|&run| Some(run) == before).unwrap_or(order.len());
         order.insert(place, moved);
 
-        let proposed = self.proposal(no, &order, moved);
-        let verdict = self.world.policies.check_move(&call, &proposed, id);
-        let objection = verdict.clone().unwrap_or_else(|_| {
-            let mut after = proposed.iter().skip_while(|entry| entry.id != id);
-            after.any(|entry| entry.is_wake).then(|| WAKES_FIRST.into())
-        });
-        if let Some(reason) = objection {
-            return Err(Refusal::new(RefusalCode::PolicyRefused, reason)
-                .hint(format!("that is the rule of the ordering policy `{}`", call.policy)));
+        let hook = CheckMove { proposed: self.proposal(no, &order, moved), moved: id.into() };
+        let (verdict, move_fault) = self.world.policies.decide(&context, &hook);
+        if verdict.answer == MoveRuling::Refuse {
+            return Err(Refusal::new(RefusalCode::PolicyRefused, verdict.reason)
+                .hint(format!("that is the rule of the ordering policy `{}`", context.policy)));
         }
-        if let Some(fault) = fault.or(verdict.err()) {
-            self.policy_failed(no, PluginKind::Ordering, call, fault);
-        }
+        self.report_policy_fault(no, PluginKind::Ordering, context, fault.or(move_fault));
         if self.thread(no).pinned.is_some_and(|pinned| pinned != order[0]) {
             self.thread_mut(no).pinned = None;
         }
@@ -120,19 +111,22 @@ impl Step<'_> {
 
     /// The run to start next, of a queue that is not empty.
     pub(super) fn next_run(&mut self, no: ThreadNo) -> u32 {
-        let call = self.ordering_call(no);
-        let (mut order, fault) = self.core.threads[&no].delivery_order(self.world.policies, &call);
+        let context = self.ordering_context(no);
+        let (mut order, fault) =
+            self.core.threads[&no].delivery_order(self.world.policies, &context);
         let next = order.next().expect("the queue is not empty");
         drop(order);
-        if let Some(fault) = fault {
-            self.policy_failed(no, PluginKind::Ordering, call, fault);
-        }
+        self.report_policy_fault(no, PluginKind::Ordering, context, fault);
         next
     }
 
-    fn ordering_call(&mut self, no: ThreadNo) -> Call {
+    fn ordering_context(&mut self, no: ThreadNo) -> Context {
         self.open(no);
         let open = &self.core.threads[&no];
-        open.call(&open.thread.policies.ordering, &self.core.rules.ordering, self.world.now)
+        open.policy_context(
+            &open.thread.policies.ordering,
+            &self.core.rules.ordering,
+            self.world.now,
+        )
     }
 }

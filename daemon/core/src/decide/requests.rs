@@ -10,7 +10,7 @@ use rouse_protocol::{
 use super::{Result, check_size, invalid};
 use crate::effect::{Answer, Instruction, Occasion, Turn};
 use crate::model::{Item, Request};
-use crate::policy::{self, Approval, Fault};
+use crate::policy::{Approve, Fault, PermissionRequest, Ruling, Verdict};
 use crate::{Step, ThreadNo, ids, report};
 
 /// In one turn. Further ones are declined.
@@ -25,13 +25,14 @@ impl Step<'_> {
             return self.answer(no, (turn, asked.id), Decision::Cancel, Vec::new(), None);
         }
         let is_full = active.asking.len() >= MAX_PENDING;
-        let (decision, reason) = match self.rule_on(no, run, &asked) {
-            Approval::Allow(reason) => (Some(Decision::Accept), reason),
-            Approval::Deny(reason) => (Some(Decision::Decline), reason),
-            Approval::Ask(_) if is_full => {
+        let Verdict { answer, reason } = self.rule_on(no, run, &asked);
+        let (decision, reason) = match answer {
+            Ruling::Allow => (Some(Decision::Accept), reason),
+            Ruling::Deny => (Some(Decision::Decline), reason),
+            Ruling::Ask if is_full => {
                 (Some(Decision::Decline), format!("{MAX_PENDING} requests are already pending"))
             }
-            Approval::Ask(reason) => (None, reason),
+            Ruling::Ask => (None, reason),
         };
         let status = decision.map_or(RequestStatus::Pending, |_| RequestStatus::Resolved);
         let request = Request {
@@ -54,43 +55,45 @@ impl Step<'_> {
         self.notify(no, Occasion::NeedsApproval, summary);
     }
 
-    fn rule_on(&mut self, no: ThreadNo, run: u32, request: &report::Request) -> Approval {
+    fn rule_on(&mut self, no: ThreadNo, run: u32, request: &report::Request) -> Verdict<Ruling> {
         let open = &self.core.threads[&no];
         let mode = open.runs[&run].mode.min(open.thread.mode);
         let chosen = &open.runs[&run].approval;
-        let call =
-            policy::Call { mode, ..open.call(chosen, &self.core.rules.approval, self.world.now) };
-        let is_inside = |path: &String| Path::new(path).starts_with(&call.cwd);
+        let mut context = open.policy_context(chosen, &self.core.rules.approval, self.world.now);
+        if let Some(thread) = &mut context.thread {
+            thread.mode = mode;
+        }
+        let is_inside = |path: &String| Path::new(path).starts_with(&open.thread.cwd);
         let stays_inside = !request.paths.is_empty() && request.paths.iter().all(is_inside);
-        let seen = policy::Request {
-            kind: request.kind,
-            title: request.title.clone(),
-            command: request.command.clone(),
-            paths: request.paths.clone(),
+        let hook = Approve {
+            request: PermissionRequest {
+                kind: request.kind,
+                title: request.title.clone(),
+                command: request.command.clone(),
+                paths: request.paths.clone(),
+            },
         };
-        let verdict = self.world.policies.approve(&call, &seen);
-        let verdict = verdict.map_err(|why| {
-            if let Fault::Failed(cause) = &why {
-                self.add_notice(
-                    no,
-                    run,
-                    format!("The approval policy `{}` failed: {cause}", call.policy),
-                );
-            }
-            self.policy_failed(no, PluginKind::Approval, call, why);
-        });
-        let by_mode = format!("the mode is {mode}");
-        match (verdict, request.kind, mode) {
-            (Ok(denied @ Approval::Deny(_)), ..) => denied,
-            (_, RequestKind::Edit, RuntimeMode::ReadOnly) => Approval::Deny(by_mode),
+        let (verdict, fault) = self.world.policies.decide(&context, &hook);
+        if let Some(Fault::Failed(cause)) = &fault {
+            let notice = format!("The approval policy `{}` failed: {cause}", context.policy);
+            self.add_notice(no, run, notice);
+        }
+        let failed = fault.is_some();
+        self.report_policy_fault(no, PluginKind::Approval, context, fault);
+
+        let by_mode = |ruling| Verdict::new(ruling, format!("the mode is {mode}"));
+        match (verdict.answer, request.kind, mode) {
+            (Ruling::Deny, ..) => verdict,
+            (_, RequestKind::Edit, RuntimeMode::ReadOnly) => by_mode(Ruling::Deny),
             // A policy that failed might have denied it, so not even the mode may accept.
-            (Err(()), ..) | (_, RequestKind::Question, _) => Approval::Ask(String::new()),
-            (Ok(allowed @ Approval::Allow(_)), ..) => allowed,
-            (_, _, RuntimeMode::FullAccess) => Approval::Allow(by_mode),
+            _ if failed => verdict,
+            (_, RequestKind::Question, _) => Verdict::new(Ruling::Ask, ""),
+            (Ruling::Allow, ..) => verdict,
+            (_, _, RuntimeMode::FullAccess) => by_mode(Ruling::Allow),
             (_, RequestKind::Edit, RuntimeMode::AutoAcceptEdits) if stays_inside => {
-                Approval::Allow(by_mode)
+                by_mode(Ruling::Allow)
             }
-            (Ok(ask), ..) => ask,
+            (Ruling::Ask, ..) => verdict,
         }
     }
 

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use rouse_protocol::{Disposition, PluginKind, Role};
 
 use crate::model::{Cohort, Delivery, Message, Origin, Outstanding, Task, Wake};
-use crate::policy::{self, Call, OnCancel, Timing};
+use crate::policy::{self, CohortFate, Context, Deliver, OnCancel, Timing};
 use crate::rows::Direction;
 use crate::rows::key::Owned;
 use crate::{Step, ThreadNo};
@@ -37,14 +37,12 @@ impl Step<'_> {
 
     fn consult(&mut self, no: ThreadNo, cohort: u32) {
         let now = self.world.now;
-        let (call, seen) = self.delivery_call(no, cohort);
+        let (context, seen) = self.delivery_input(no, cohort);
         let first = seen.finished.iter().map(|task| task.finished_at).fold(now, u64::min);
         let deadline = first.saturating_add(self.core.rules.limits.max_wake_delay_ms);
-        let timing = self.world.policies.deliver(&call, &seen).unwrap_or_else(|why| {
-            self.policy_failed(no, PluginKind::Delivery, call, why);
-            Timing::Wake
-        });
-        match timing {
+        let (verdict, fault) = self.world.policies.decide(&context, &Deliver { cohort: seen });
+        self.report_policy_fault(no, PluginKind::Delivery, context, fault);
+        match verdict.answer {
             Timing::Wait(ms) if now < deadline => {
                 let until = now.saturating_add(ms.max(MIN_WAIT_MS)).min(deadline);
                 self.open(no).waits.insert(cohort, until);
@@ -54,12 +52,12 @@ impl Step<'_> {
         }
     }
 
-    fn delivery_call(&mut self, no: ThreadNo, cohort: u32) -> (Call, policy::Cohort) {
+    fn delivery_input(&mut self, no: ThreadNo, cohort: u32) -> (Context, policy::Cohort) {
         let pending = self.pending(no, cohort);
         let open = &self.core.threads[&no];
         let finished = pending.iter().filter_map(|task| {
             let task = &open.tasks[task];
-            Some(policy::Finished {
+            Some(policy::FinishedTask {
                 id: no.task_id(task.no),
                 title: task.title.clone(),
                 status: task.status(),
@@ -69,7 +67,14 @@ impl Step<'_> {
         let expected = open.tasks.values().filter(|task| task.run == cohort && task.is_expected());
         let seen =
             policy::Cohort { finished: finished.collect(), unfinished: expected.count() as u32 };
-        (open.call(&open.thread.policies.delivery, &self.core.rules.delivery, self.world.now), seen)
+        (
+            open.policy_context(
+                &open.thread.policies.delivery,
+                &self.core.rules.delivery,
+                self.world.now,
+            ),
+            seen,
+        )
     }
 
     /// The results that a new delivery would carry, oldest first.
@@ -193,13 +198,11 @@ impl Step<'_> {
     /// Someone has cancelled the cohort's queued wake.
     pub(super) fn cancel_wake(&mut self, no: ThreadNo, cohort: u32) {
         self.drop_queued_wake(no, cohort);
-        let (call, siblings) = self.delivery_call(no, cohort);
-        let verdict = self.world.policies.on_cancel(&call, &siblings).unwrap_or_else(|why| {
-            self.policy_failed(no, PluginKind::Delivery, call, why);
-            OnCancel::KeepSiblings
-        });
+        let (context, siblings) = self.delivery_input(no, cohort);
+        let (verdict, fault) = self.world.policies.decide(&context, &OnCancel { siblings });
+        self.report_policy_fault(no, PluginKind::Delivery, context, fault);
         let mut tasks = self.open(no).tasks.values().filter(|task| task.run == cohort);
-        if verdict == OnCancel::CloseCohort {
+        if verdict.answer == CohortFate::CloseCohort {
             self.close_cohort(no, cohort, Disposition::Disposed);
         } else if !tasks.any(|task| task.is_expected() || task.is_owed()) {
             self.set_disposition(no, cohort, Disposition::Disposed);

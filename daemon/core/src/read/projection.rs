@@ -72,8 +72,9 @@ impl Reader<'_> {
     }
 
     fn order_of(&self, open: &Open, policies: &dyn Policies, rules: &CoreConfig) -> Vec<u32> {
-        let call = open.call(&open.thread.policies.ordering, &rules.ordering, self.now);
-        open.delivery_order(policies, &call).0.collect()
+        let context =
+            open.policy_context(&open.thread.policies.ordering, &rules.ordering, self.now);
+        open.delivery_order(policies, &context).0.collect()
     }
 
     /// The queued runs, in the order in which they would start.

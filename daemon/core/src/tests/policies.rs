@@ -2,7 +2,10 @@
 
 use std::cell::RefCell;
 
-use crate::policy::{Approval, Call, Cohort, Entry, Fault, OnCancel, Policies, Request, Timing};
+use crate::policy::{
+    AnyAnswer, AnyHook, CheckMove, Cohort, CohortFate, Context, Entry, Fault, MoveRuling, Policies,
+    Ranking, Ruling, Timing, Verdict,
+};
 
 pub const BATCH_WAIT_MS: u64 = 60_000;
 
@@ -11,69 +14,81 @@ pub struct Natives(pub RefCell<fastrand::Rng>);
 
 impl Natives {
     /// A `wild` policy fails now and then, and else answers at random.
-    fn dice(&self, call: &Call) -> Result<Option<fastrand::Rng>, Fault> {
-        let mut dice = self.0.borrow_mut();
-        match (call.policy.as_str(), dice.u8(..6)) {
+    fn rng(&self, context: &Context) -> Result<Option<fastrand::Rng>, Fault> {
+        let mut rng = self.0.borrow_mut();
+        match (context.policy.as_str(), rng.u8(..6)) {
             ("broken", _) | ("wild", 0) => Err(Fault::Failed("it trapped".into())),
             ("wild", 1) => Err(Fault::Suspended),
-            ("wild", _) => Ok(Some(dice.fork())),
+            ("wild", _) => Ok(Some(rng.fork())),
             _ => Ok(None),
         }
     }
-}
 
-impl Policies for Natives {
-    fn order(&self, call: &Call, queue: &[Entry]) -> Result<Vec<String>, Fault> {
+    fn order(&self, context: &Context, queue: &[Entry]) -> Result<Vec<String>, Fault> {
         let mut entries = Vec::from_iter(queue);
-        if let Some(mut dice) = self.dice(call)? {
-            dice.shuffle(&mut entries);
-            match dice.u8(..6) {
+        if let Some(mut rng) = self.rng(context)? {
+            rng.shuffle(&mut entries);
+            match rng.u8(..6) {
                 0 => drop(entries.pop()),
                 1 => entries.push(entries[0]),
                 2 => return Ok(vec!["invented".into(); queue.len()]),
                 _ => {}
             }
-        } else if call.policy == "results-first" {
+        } else if context.policy == "results-first" {
             entries.sort_by_key(|entry| !entry.is_wake);
         }
         Ok(entries.into_iter().map(|entry| entry.id.clone()).collect())
     }
 
-    fn check_move(
-        &self,
-        call: &Call,
-        proposed: &[Entry],
-        moved: &str,
-    ) -> Result<Option<String>, Fault> {
-        let passes_a_wake = proposed.iter().skip_while(|it| it.id != moved).any(|it| it.is_wake);
-        let objects = match self.dice(call)? {
-            Some(mut dice) => dice.bool(),
-            None => call.policy == "results-first" && passes_a_wake,
+    fn check_move(&self, context: &Context, hook: &CheckMove) -> Result<MoveRuling, Fault> {
+        let CheckMove { proposed, moved } = hook;
+        let passes_a_wake = proposed.iter().skip_while(|it| it.id != *moved).any(|it| it.is_wake);
+        let objects = match self.rng(context)? {
+            Some(mut rng) => rng.bool(),
+            None => context.policy == "results-first" && passes_a_wake,
         };
-        Ok(objects.then(|| "not before a wake".into()))
+        Ok(if objects { MoveRuling::Refuse } else { MoveRuling::Allow })
     }
 
-    fn deliver(&self, call: &Call, cohort: &Cohort) -> Result<Timing, Fault> {
+    fn deliver(&self, context: &Context, cohort: &Cohort) -> Result<Timing, Fault> {
         let due = cohort.finished[0].finished_at + BATCH_WAIT_MS;
-        Ok(match (self.dice(call)?, call.policy.as_str()) {
-            (Some(mut dice), _) => {
+        Ok(match (self.rng(context)?, context.policy.as_str()) {
+            (Some(mut rng), _) => {
                 let waits = [0, 1000, u64::MAX].map(Timing::Wait);
-                dice.choice([[Timing::Wake, Timing::Steer, Timing::Steer], waits].concat()).unwrap()
+                rng.choice([[Timing::Wake, Timing::Steer, Timing::Steer], waits].concat()).unwrap()
             }
             (_, "never") => Timing::Wait(u64::MAX),
-            (_, "batch") if cohort.unfinished > 0 && call.now < due => Timing::Wait(due - call.now),
+            (_, "batch") if cohort.unfinished > 0 && context.now < due => {
+                Timing::Wait(due - context.now)
+            }
             (_, "batch") => Timing::Wake,
             _ => Timing::Steer,
         })
     }
 
-    fn on_cancel(&self, call: &Call, _: &Cohort) -> Result<OnCancel, Fault> {
-        let closes = self.dice(call)?.map_or(call.policy == "close-cohort", |mut dice| dice.bool());
-        Ok(if closes { OnCancel::CloseCohort } else { OnCancel::KeepSiblings })
+    fn on_cancel(&self, context: &Context) -> Result<CohortFate, Fault> {
+        let closes =
+            self.rng(context)?.map_or(context.policy == "close-cohort", |mut rng| rng.bool());
+        Ok(if closes { CohortFate::CloseCohort } else { CohortFate::KeepSiblings })
     }
 
-    fn approve(&self, call: &Call, _: &Request) -> Result<Approval, Fault> {
-        let verdicts = [Approval::Ask, Approval::Allow, Approval::Deny];
-        Ok(verdicts[self.dice(call)?.map_or(0, |mut dice| dice.usize(..3))]("because".into()))
+    fn approve(&self, context: &Context) -> Result<Ruling, Fault> {
+        let rulings = [Ruling::Ask, Ruling::Allow, Ruling::Deny];
+        Ok(rulings[self.rng(context)?.map_or(0, |mut rng| rng.usize(..3))])
+    }
+}
+
+impl Policies for Natives {
+    fn call(&self, context: &Context, hook: AnyHook) -> Result<Verdict<AnyAnswer>, Fault> {
+        let answer = match &hook {
+            AnyHook::Order(it) => {
+                AnyAnswer::Order(Ranking { ids: self.order(context, &it.queue)? })
+            }
+            AnyHook::CheckMove(it) => AnyAnswer::CheckMove(self.check_move(context, it)?),
+            AnyHook::Deliver(it) => AnyAnswer::Deliver(self.deliver(context, &it.cohort)?),
+            AnyHook::OnCancel(_) => AnyAnswer::OnCancel(self.on_cancel(context)?),
+            AnyHook::Approve(_) => AnyAnswer::Approve(self.approve(context)?),
+        };
+        Ok(Verdict::new(answer, "because"))
     }
 }
