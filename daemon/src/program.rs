@@ -66,7 +66,7 @@ impl Command {
                 if detach {
                     launch::detach()?;
                 }
-                crate::daemon::serve(cx.home.clone()).map(|()| Exit::Done)
+                crate::serve::serve(cx.home.clone()).map(|()| Exit::Done)
             }
         }
     }

@@ -7,19 +7,19 @@ use rouse_core::effect::{Effect, Instruction, Turn};
 use rouse_core::policy::Policies;
 use rouse_core::read::Reader;
 use rouse_core::report::{Outcome, Report};
-use rouse_core::{CoreConfig, Resolved, ResolvedCommand, Tables, ThreadNo};
+use rouse_core::{CoreConfig, Resolved, ResolvedCommand, Tables, ThreadNo, input};
 use rouse_protocol::method::GetThreadProjection;
 use rouse_protocol::{Accepted, Refusal, RefusalCode};
 use rouse_store::{Files, Store};
-use roused::commands::ticket;
+use roused::commands::idempotency_key;
 use roused::engine::{Engine, Runtime, Writer};
 use serde_json::{Value, json};
 
 use super::backend::{Access, Disk};
-use crate::fixture::StandIns;
+use crate::fixture::StubPolicies;
 use crate::harness::{until, until_some};
 
-/// The commands that every test gives, and the messages that they leave in their thread.
+/// The commands that every test submits, and the messages that they leave in their thread.
 fn script() -> (Vec<Value>, Vec<String>) {
     let texts = vec!["first".to_owned(), "long ".repeat(1000), "last".to_owned()];
     let send = |text| json!({"type": "message.dispatch", "threadId": "lead", "text": text});
@@ -42,8 +42,8 @@ fn at_each_point(at_least: usize, mut test: impl FnMut(usize) -> bool) {
 #[test]
 fn a_failed_commit_has_an_unknown_outcome_and_acts_once_when_repeated() {
     let (commands, _) = script();
-    let sound = Rig::on(Disk::default());
-    let results = Vec::from_iter(commands.iter().map(|command| sound.give(command).unwrap()));
+    let healthy = Rig::on(Disk::default());
+    let results = Vec::from_iter(commands.iter().map(|command| healthy.submit(command).unwrap()));
 
     // A failed sync may have lost all that it was to write, or nothing.
     for survives in [false, true] {
@@ -55,17 +55,20 @@ fn a_failed_commit_has_an_unknown_outcome_and_acts_once_when_repeated() {
             rig.disk.fail_after(Access::Write, point);
             for (command, result) in commands.iter().zip(&results) {
                 let effects = rig.effects();
-                let answer = rig.give(command).or_else(|refusal| {
+                let answer = rig.submit(command).or_else(|refusal| {
                     assert_eq!(refusal.code, RefusalCode::OutcomeUnknown, "{refusal}");
-                    assert_eq!(rig.give(command).unwrap_err().code, refusal.code);
+                    assert_eq!(rig.submit(command).unwrap_err().code, refusal.code);
                     assert_eq!(rig.effects(), effects, "it acted on what is not on disk");
-                    assert!(rig.engine.trouble().unwrap().contains("the disk failed"));
+                    assert!(rig.engine.store_error().unwrap().contains("the disk failed"));
                     rig.disk.mend();
-                    rig.insist(command)
+                    rig.retry(command)
                 });
                 assert_eq!(answer.as_ref(), Ok(result), "at {point}");
             }
-            assert_eq!((rig.effects().len(), rig.engine.trouble()), (sound.effects().len(), None));
+            assert_eq!(
+                (rig.effects().len(), rig.engine.store_error()),
+                (healthy.effects().len(), None)
+            );
             Rig::on(rig.disk.after_power_cut(|| false)).assert_script_ran_once();
             rig.disk.has_failed()
         });
@@ -75,21 +78,21 @@ fn a_failed_commit_has_an_unknown_outcome_and_acts_once_when_repeated() {
 #[test]
 fn a_power_cut_loses_nothing_that_was_acknowledged() {
     let (commands, _) = script();
-    let mut dice = fastrand::Rng::with_seed(1);
+    let mut rng = fastrand::Rng::with_seed(1);
     at_each_point(30, |point| {
         let rig = Rig::on(Disk::default());
         rig.disk.fail_after(Access::Write, point);
-        let acknowledged = Vec::from_iter(commands.iter().map_while(|it| rig.give(it).ok()));
+        let acknowledged = Vec::from_iter(commands.iter().map_while(|it| rig.submit(it).ok()));
 
-        // Of the writes that were not synced: none, some, or all.
+        // None, some or all of the writes that were not synced survive.
         for chance in [0.0, 0.5, 1.0] {
-            let rebooted = Rig::on(rig.disk.after_power_cut(|| dice.f32() < chance));
+            let rebooted = Rig::on(rig.disk.after_power_cut(|| rng.f32() < chance));
             for (command, result) in commands.iter().zip(&acknowledged) {
-                let ticket = ticket_for(command);
-                let receipt = rebooted.store.read(|rows| ticket.lookup(Tables::new(rows)));
+                let key = key_for(command);
+                let receipt = rebooted.store.read(|rows| key.lookup(Tables::new(rows)));
                 assert_eq!(receipt.unwrap().as_ref(), Some(result), "at {point}");
             }
-            commands.iter().for_each(|command| drop(rebooted.give(command).unwrap()));
+            commands.iter().for_each(|command| drop(rebooted.submit(command).unwrap()));
             rebooted.assert_script_ran_once();
         }
         rig.disk.has_failed()
@@ -103,10 +106,10 @@ fn a_failed_read_decides_nothing_and_the_writer_carries_on() {
         let rig = Rig::uncached();
         rig.disk.fail_after(Access::Read, point);
         for command in &commands {
-            if let Err(refusal) = rig.give(command) {
+            if let Err(refusal) = rig.submit(command) {
                 assert_eq!(refusal.code, RefusalCode::OutcomeUnknown, "{refusal}");
                 rig.disk.mend();
-                rig.insist(command).unwrap();
+                rig.retry(command).unwrap();
             }
         }
         rig.disk.mend();
@@ -118,7 +121,7 @@ fn a_failed_read_decides_nothing_and_the_writer_carries_on() {
 #[test]
 fn a_client_whose_read_failed_can_read_again_and_no_agent_is_disturbed() {
     let rig = Rig::uncached();
-    script().0.iter().for_each(|command| drop(rig.give(command).unwrap()));
+    script().0.iter().for_each(|command| drop(rig.submit(command).unwrap()));
     let (effects, whole) = (rig.effects(), rig.messages());
     at_each_point(3, |point| {
         rig.disk.fail_after(Access::Read, point);
@@ -131,21 +134,21 @@ fn a_client_whose_read_failed_can_read_again_and_no_agent_is_disturbed() {
         }
         found.is_err()
     });
-    rig.give(&json!({"type": "queue.hold", "threadId": "lead"})).unwrap();
+    rig.submit(&json!({"type": "queue.hold", "threadId": "lead"})).unwrap();
     assert_eq!(rig.effects(), effects);
 }
 
 #[test]
 fn what_an_agent_reports_while_the_disk_fails_is_kept_until_it_works() {
     let rig = Rig::on(Disk::default());
-    script().0.iter().for_each(|command| drop(rig.give(command).unwrap()));
+    script().0.iter().for_each(|command| drop(rig.submit(command).unwrap()));
     rig.disk.fail_after(Access::Write, 0);
     std::thread::scope(|scope| {
         for thread in [ThreadNo(2), ThreadNo(1)] {
             let ended = Report::Ended(Turn::Asked { run: 1, attempt: 1 }, Outcome::Completed);
-            let told = rig.engine.tell(move |step| step.report(thread, ended));
-            scope.spawn(|| block_on(told));
-            until("the commit to fail", || rig.engine.trouble().is_some());
+            let recorded = rig.engine.record(input::Reports { thread, reports: vec![ended] });
+            scope.spawn(|| block_on(recorded));
+            until("the commit to fail", || rig.engine.store_error().is_some());
         }
         rig.disk.mend();
     });
@@ -158,12 +161,12 @@ struct Rig {
     disk: Disk,
     store: Arc<Store>,
     engine: Engine,
-    outside: Outside,
+    recorder: Recorder,
     writer: Option<JoinHandle<()>>,
 }
 
 const CACHE_BYTES: usize = 1 << 20;
-/// So small that the script's commits are now appended to it, and now folded.
+/// A log this small takes some of the script's commits, and is flushed for the others.
 const JOURNAL_BYTES: usize = 8 << 10;
 
 fn open(disk: &Disk, cache_bytes: usize, journal_bytes: usize) -> anyhow::Result<Files> {
@@ -188,26 +191,26 @@ impl Rig {
     ) -> Self {
         let backend = disk.clone();
         let store = Arc::new(Store::with(move || open(&backend)).unwrap());
-        let ((engine, inbox), outside) = (Engine::new(), Outside::default());
-        let writer = Writer::new(inbox, store.clone(), outside.clone()).unwrap();
+        let ((engine, inbox), recorder) = (Engine::new(), Recorder::default());
+        let writer = Writer::new(inbox, store.clone(), recorder.clone()).unwrap();
         let writer = Some(std::thread::spawn(|| writer.run()));
-        block_on(engine.decide(|_| Ok(()))).expect("recovery to be committed");
-        Self { disk, store, engine, outside, writer }
+        block_on(engine.barrier()).expect("recovery to be committed");
+        Self { disk, store, engine, recorder, writer }
     }
 
-    fn give(&self, command: &Value) -> Result<Accepted, Refusal> {
-        let order = ResolvedCommand {
+    fn submit(&self, command: &Value) -> Result<Accepted, Refusal> {
+        let command = ResolvedCommand {
             command: serde_json::from_value(command.clone()).unwrap(),
-            ticket: Some(ticket_for(command)),
+            ticket: Some(key_for(command)),
             agent: None,
             facts: Ok(Resolved { cwd: "/".into(), ..Resolved::default() }),
         };
-        block_on(self.engine.decide(|step| step.command(order)))
+        block_on(self.engine.execute(input::Command { command }))?
     }
 
     /// Repeats a command while its outcome is unknown, as a client should.
-    fn insist(&self, command: &Value) -> Result<Accepted, Refusal> {
-        until_some("an outcome", || match self.give(command) {
+    fn retry(&self, command: &Value) -> Result<Accepted, Refusal> {
+        until_some("an outcome", || match self.submit(command) {
             Err(refusal) if refusal.code == RefusalCode::OutcomeUnknown => None,
             known => Some(known),
         })
@@ -215,14 +218,14 @@ impl Rig {
 
     /// A reset of the agents shows as an `End`.
     fn effects(&self) -> Vec<Effect> {
-        self.outside.0.lock().unwrap().clone()
+        self.recorder.0.lock().unwrap().clone()
     }
 
     /// The lead's messages, and how many tasks it has.
     fn messages(&self) -> Result<(Vec<String>, usize), Refusal> {
         let ask = GetThreadProjection { thread_id: "lead".into(), limit: None, cursor: None };
         let view = (self.store).read(|rows| {
-            Reader::new(rows, 0).projection(&ask, &StandIns, &CoreConfig::default())
+            Reader::new(rows, 0).projection(&ask, &StubPolicies, &CoreConfig::default())
         })?;
         Ok((view.messages.into_iter().map(|message| message.text).collect(), view.tasks.len()))
     }
@@ -246,24 +249,25 @@ impl Drop for Rig {
 }
 
 /// The same command always has the same id.
-fn ticket_for(command: &Value) -> rouse_core::IdempotencyKey {
-    ticket(ticket(String::new(), command).digest, command)
+fn key_for(command: &Value) -> rouse_core::IdempotencyKey {
+    idempotency_key(idempotency_key(String::new(), command).digest, command)
 }
 
 fn block_on<T>(future: impl Future<Output = T>) -> T {
     tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(future)
 }
 
+/// Records effects, and performs none.
 #[derive(Clone, Default)]
-struct Outside(Arc<Mutex<Vec<Effect>>>);
+struct Recorder(Arc<Mutex<Vec<Effect>>>);
 
-impl Runtime for Outside {
-    fn rules(&self) -> CoreConfig {
+impl Runtime for Recorder {
+    fn config(&self) -> CoreConfig {
         CoreConfig::default()
     }
 
     fn policies(&self) -> impl Policies {
-        StandIns
+        StubPolicies
     }
 
     fn perform(&self, effect: Effect) {

@@ -31,15 +31,15 @@ pub enum ClientError {
 #[derive(Debug)]
 pub struct Client {
     socket: BufReader<UnixStream>,
-    /// Outlives a read that timed out in mid-line.
+    /// The line being read. It is kept here so that a timeout in mid-line loses nothing.
     line: Vec<u8>,
     last_id: u64,
-    /// Arrived while a call waited for its answer.
+    /// Events that arrived while a call waited for its response.
     events: VecDeque<Event>,
 }
 
 #[derive(Serialize)]
-struct Request<'a, P> {
+struct Outgoing<'a, P> {
     jsonrpc: &'static str,
     id: u64,
     method: &'a str,
@@ -97,7 +97,7 @@ impl Client {
     ) -> Result<R, ClientError> {
         self.last_id += 1;
         let mut line =
-            serde_json::to_vec(&Request { jsonrpc: "2.0", id: self.last_id, method, params })?;
+            serde_json::to_vec(&Outgoing { jsonrpc: "2.0", id: self.last_id, method, params })?;
         line.push(b'\n');
         self.socket.get_mut().write_all(&line)?;
         loop {

@@ -92,7 +92,7 @@ pub struct CreateThread {
     /// Defaults to the repository's root, else `cwd`.
     pub project_id: Option<String>,
     pub runtime_mode: Option<RuntimeMode>,
-    /// Stand for every turn.
+    /// Standing instructions, which apply to every turn.
     pub instructions: Option<String>,
     pub isolation: Option<Isolation>,
     /// The revision that a worktree starts from. Defaults to HEAD.

@@ -1,11 +1,13 @@
+//! The errors that the daemon returns.
+
 use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::vocabulary::words;
+use crate::vocabulary::string_enum;
 
-words! {
+string_enum! {
     /// The cause of a refusal, for a program to act on.
     open RefusalCode {
         ThreadNotFound = "thread_not_found",
@@ -55,7 +57,7 @@ pub struct Refusal {
     pub code: RefusalCode,
     /// The cause, as a sentence.
     pub message: String,
-    /// The cure.
+    /// What the user can do about it.
     pub hint: Option<String>,
     /// With `cursor_expired`: the oldest event that is kept.
     pub oldest_sequence: Option<u64>,

@@ -1,3 +1,5 @@
+//! The events that subscriptions deliver.
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

@@ -301,7 +301,7 @@ results! {
     }
 
     pub struct ProviderCheck {
-        /// As the agent gave it.
+        /// The version that the agent reported.
         pub version: Option<String>,
         /// Null if the handshake worked.
         pub failure: Option<crate::Failure>,
@@ -335,7 +335,7 @@ results! {
         pub kind: PluginKind,
         /// The name of the thread that it was about.
         pub thread: String,
-        /// Made beside the live policy, with no effect.
+        /// Whether a shadow policy made it, beside the live one and with no effect.
         pub shadow: bool,
         /// All that the policy was given, so that the call can be replayed.
         pub input: Value,

@@ -119,7 +119,7 @@ pub struct Attempt {
 pub struct Node {
     pub id: String,
     pub run_id: String,
-    /// Its place in the run, counted together with messages and requests.
+    /// Its position in the run, counted together with messages and requests.
     pub index: u32,
     pub kind: NodeKind,
     pub status: Status,
@@ -139,13 +139,13 @@ pub struct Node {
     pub created_at: Timestamp,
 }
 
-/// What an agent was told, or said.
+/// A message to an agent, or from one.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Message {
     pub id: String,
     pub run_id: String,
-    /// Its place in the run, counted together with nodes and requests. The prompt's is 0.
+    /// Its position in the run, counted together with nodes and requests. The prompt's is 0.
     pub index: u32,
     pub role: Role,
     pub text: String,
@@ -197,7 +197,7 @@ pub struct RuntimeRequest {
     pub id: String,
     pub thread_id: String,
     pub run_id: String,
-    /// Its place in the run, counted together with messages and nodes.
+    /// Its position in the run, counted together with messages and nodes.
     pub index: u32,
     pub kind: RequestKind,
     pub title: String,

@@ -1,3 +1,5 @@
+//! Points in time, as the protocol writes them.
+
 use std::borrow::Cow;
 use std::fmt;
 

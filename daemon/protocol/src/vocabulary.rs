@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 /// An enum that is spelled the same on the wire and in `Display`. One marked `open` is sent by the
 /// daemon, and gets an `Unknown` case for values that a later version adds.
-macro_rules! words {
+macro_rules! string_enum {
     ($(#[$meta:meta])* open $name:ident { $($body:tt)* }) => {
-        words! { $(#[$meta])* $name {
+        string_enum! { $(#[$meta])* $name {
             $($body)*
             /// A value from a newer daemon.
             #[serde(other)]
@@ -17,19 +17,19 @@ macro_rules! words {
             Unknown = "unknown",
         }}
     };
-    ($(#[$meta:meta])* $name:ident { $($(#[$case_meta:meta])* $case:ident = $word:literal,)* }) => {
+    ($(#[$meta:meta])* $name:ident { $($(#[$case_meta:meta])* $case:ident = $spelling:literal,)* }) => {
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[derive(Serialize, Deserialize, JsonSchema)]
         $(#[$meta])*
         pub enum $name {
-            $($(#[$case_meta])* #[serde(rename = $word)] $case,)*
+            $($(#[$case_meta])* #[serde(rename = $spelling)] $case,)*
         }
 
         impl $name {
             /// The spelling on the wire.
             pub fn as_str(self) -> &'static str {
                 match self {
-                    $(Self::$case => $word,)*
+                    $(Self::$case => $spelling,)*
                 }
             }
         }
@@ -41,10 +41,10 @@ macro_rules! words {
         }
     };
 }
-pub(crate) use words;
+pub(crate) use string_enum;
 
-words! {
-    /// What an agent may do unasked, from narrow to wide.
+string_enum! {
+    /// What an agent may do without approval, from narrow to wide.
     #[derive(Default)]
     RuntimeMode {
         ReadOnly = "read-only",
@@ -55,7 +55,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     /// Where a thread works: in the given directory, or in a git worktree of its own.
     #[derive(Default)]
     Isolation {
@@ -65,7 +65,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     /// What a message does to a busy thread. On an idle one, each starts a run.
     #[derive(Default)]
     DispatchType {
@@ -80,7 +80,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     /// An answer to a runtime request.
     Decision {
         Accept = "accept",
@@ -91,7 +91,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     /// What became of a message.
     open Delivery {
         Started = "started",
@@ -101,7 +101,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     /// The status of a run, an attempt, a node or a task.
     open Status {
         Queued = "queued",
@@ -128,7 +128,7 @@ impl Status {
     }
 }
 
-words! {
+string_enum! {
     /// Why an attempt was made.
     open AttemptReason {
         Initial = "initial",
@@ -136,14 +136,14 @@ words! {
         Retry = "retry",
         /// A message was sent with `restart_active`.
         Restart = "restart",
-        /// A daemon restart cut the attempt before.
+        /// A daemon restart interrupted the previous attempt.
         Recovery = "recovery",
-        /// A usage limit cut the attempt before.
+        /// A usage limit interrupted the previous attempt.
         UsageLimit = "usage_limit",
     }
 }
 
-words! {
+string_enum! {
     /// Why a run failed.
     open FailureClass {
         NotInstalled = "not_installed",
@@ -153,7 +153,7 @@ words! {
         ContextFull = "context_full",
         Crashed = "crashed",
         TimedOut = "timed_out",
-        /// A cut turn could not be continued.
+        /// An interrupted turn could not be continued.
         NotResumable = "not_resumable",
         /// The directory is gone, or its worktree could not be set up.
         Workspace = "workspace",
@@ -164,7 +164,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     /// Why nothing starts in a thread. Where there are several, the first here is shown.
     open HoldReason {
         Manual = "manual",
@@ -176,7 +176,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     /// Whether a user marked a thread's work as done.
     open Settled {
         Settled = "settled",
@@ -184,7 +184,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     /// Whether a cohort's results still wake the parent.
     open Disposition {
         Open = "open",
@@ -193,10 +193,10 @@ words! {
     }
 }
 
-words! {
-    /// How far a task's result has come on its way to the parent.
+string_enum! {
+    /// The state of the delivery of a task's result to the parent.
     open DeliveryState {
-        /// Finished and owed, in no delivery yet.
+        /// The task has finished, and its result is in no delivery yet.
         Pending = "pending",
         /// In a wake or a steer whose turn has not ended.
         Claimed = "claimed",
@@ -209,14 +209,14 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     open Role {
         User = "user",
         Assistant = "assistant",
     }
 }
 
-words! {
+string_enum! {
     open NodeKind {
         Turn = "root_turn",
         Reasoning = "reasoning",
@@ -228,7 +228,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     /// What an agent asks for.
     open RequestKind {
         Command = "command",
@@ -242,7 +242,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     open RequestStatus {
         Pending = "pending",
         Resolved = "resolved",
@@ -250,7 +250,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     /// Who answered a request. The runtime mode counts as `policy`.
     open DecidedBy {
         User = "user",
@@ -258,7 +258,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     /// Why a thread is or isn't moving: the first of these that fits.
     open ThreadState {
         WaitingForApproval = "waiting_for_approval",
@@ -270,7 +270,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     open PluginKind {
         Provider = "provider",
         Ordering = "ordering",

@@ -1,4 +1,4 @@
-//! The writer's thread: takes whatever is in the inbox, decides each, and commits once.
+//! The writer's thread: takes whatever is in the inbox, decides each input, and commits once.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -7,82 +7,93 @@ use std::sync::mpsc::RecvTimeoutError;
 use std::time::{Duration, Instant};
 
 use rouse_core::effect::Effect;
+use rouse_core::input::{Input, Output, Recover, Tick};
 use rouse_core::policy::Policies;
 use rouse_core::rows::Changes;
 use rouse_core::{Batch, Core, CoreConfig, World};
 use rouse_protocol::Timestamp;
-
-use super::{Inbox, Job, Letter, Reply};
 use rouse_store::Store;
+use tokio::sync::oneshot;
 
-/// A commit takes no further jobs once it has this many, or this much to write.
-const BATCH_JOBS: usize = 512;
+use super::inbox::{Envelope, Inbox, Message};
+use super::trace;
+
+/// A commit takes no further inputs once it has this many, or this much to write.
+const BATCH_INPUTS: usize = 512;
 const BATCH_BYTES: usize = 4 << 20;
 
-/// Timers go by the wall clock, but a wait does not count the time that a laptop sleeps.
+/// Timers follow the wall clock, but a wait does not count the time that a laptop sleeps. So the
+/// writer checks the clock at least this often.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
-/// Between tries on a failing disk, unless a command comes first.
+/// The pause between tries on a failing disk, unless a request comes first.
 const RETRY: Duration = Duration::from_secs(1);
 
 /// What the writer needs of the rest of the daemon.
 pub trait Runtime: Send + 'static {
-    fn rules(&self) -> CoreConfig;
+    fn config(&self) -> CoreConfig;
     fn policies(&self) -> impl Policies;
-    /// Must not block.
+    /// Starts an effect. This runs on the writer's thread, so it must not block.
     fn perform(&self, effect: Effect);
-    /// The core is about to start afresh, as after a restart, so every agent must end.
+    /// The core is about to be reloaded, as after a restart, so every agent must end.
     fn reset(&self);
 }
 
-pub struct Writer<S> {
+/// Owns the core, and is the only one to commit to the store.
+pub struct Writer<R> {
     inbox: Inbox,
     store: Arc<Store>,
-    runtime: S,
+    runtime: R,
     core: Core,
-    /// Taken from the inbox, and not yet decided.
-    backlog: VecDeque<Letter>,
+    /// Messages that are taken from the inbox, and not yet decided.
+    backlog: VecDeque<Message>,
 }
 
+/// An output, and the channel that gets it once it is on disk.
+type Reply = (oneshot::Sender<Output>, Output);
+
+/// A batch that is ready to be committed.
 struct Decided {
     changes: Changes,
     effects: Vec<Effect>,
+    /// The replies to requests. They are dropped if the first try at the commit fails.
     replies: Vec<Reply>,
-    /// For facts, whose senders wait however long it takes.
-    receipts: Vec<Reply>,
+    /// The replies to reports, whose senders wait however long the commit takes.
+    acks: Vec<Reply>,
 }
 
-impl<S: Runtime> Writer<S> {
-    /// Reads the open work.
-    pub fn new(inbox: Inbox, store: Arc<Store>, runtime: S) -> anyhow::Result<Self> {
+impl<R: Runtime> Writer<R> {
+    /// Loads the open work from the store.
+    pub fn new(inbox: Inbox, store: Arc<Store>, runtime: R) -> anyhow::Result<Self> {
         let core = load(&store, &runtime)?;
-        inbox.shared.committed.send_replace(core.sequence());
+        inbox.status.committed.send_replace(core.sequence());
         Ok(Self { inbox, store, runtime, core, backlog: VecDeque::from([recovery()]) })
     }
 
-    /// Until the engine is stopped.
+    /// Runs until the engine is stopped.
     pub fn run(mut self) {
         while self.await_work() {
             match self.decide() {
                 Ok(decided) => self.commit(decided),
-                Err(cause) => self.start_afresh(&cause),
+                Err(cause) => self.reload(&cause),
             }
         }
     }
 
     fn is_stopping(&self) -> bool {
-        self.inbox.shared.stopping.load(Ordering::SeqCst)
+        self.inbox.status.stopping.load(Ordering::SeqCst)
     }
 
+    /// Waits for a message or a timer. Returns whether to go on.
     fn await_work(&mut self) -> bool {
         if self.backlog.is_empty() && !self.is_stopping() {
             let until_timer =
                 |at: u64| Duration::from_millis(at.saturating_sub(Timestamp::now().0));
-            let letter = match self.core.next_timer().map(until_timer) {
-                Some(wait) => self.inbox.letters.recv_timeout(wait.min(LONGEST_WAIT)),
-                None => self.inbox.letters.recv().map_err(RecvTimeoutError::from),
+            let message = match self.core.next_timer().map(until_timer) {
+                Some(wait) => self.inbox.messages.recv_timeout(wait.min(LONGEST_WAIT)),
+                None => self.inbox.messages.recv().map_err(RecvTimeoutError::from),
             };
-            match letter {
-                Ok(letter) => self.backlog.push_back(letter),
+            match message {
+                Ok(message) => self.backlog.push_back(message),
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return false,
             }
@@ -90,59 +101,68 @@ impl<S: Runtime> Writer<S> {
         !self.is_stopping()
     }
 
-    /// On an error, the core in memory can no longer be trusted.
+    /// Decides a batch. After an error, the core in memory can no longer be trusted.
     fn decide(&mut self) -> anyhow::Result<Decided> {
         let snapshot = self.store.snapshot()?;
         let policies = self.runtime.policies();
-        let (mut batch, mut replies, mut receipts) = (Batch::default(), Vec::new(), Vec::new());
+        let (mut batch, mut replies, mut acks) = (Batch::default(), Vec::new(), Vec::new());
         snapshot.checked(|rows| {
             let world = World { rows, policies: &policies, now: Timestamp::now().0 };
             if self.core.next_timer().is_some_and(|at| at <= world.now) {
-                self.core.step(world, &mut batch, |step| step.tick());
+                apply(&mut self.core, world, &mut batch, Tick.into());
             }
-            while replies.len() + receipts.len() < BATCH_JOBS && batch.bytes() < BATCH_BYTES {
-                let letter =
-                    self.backlog.pop_front().or_else(|| self.inbox.letters.try_recv().ok());
-                let (job, answers) = match letter {
-                    Some(Letter::Command(job, _permit)) => (job, &mut replies),
-                    Some(Letter::Fact(job)) => (job, &mut receipts),
-                    Some(Letter::Nudge) | None => break,
+            while replies.len() + acks.len() < BATCH_INPUTS && batch.bytes() < BATCH_BYTES {
+                let message =
+                    self.backlog.pop_front().or_else(|| self.inbox.messages.try_recv().ok());
+                let (Envelope { input, reply }, list) = match message {
+                    Some(Message::Request(envelope, _permit)) => (envelope, &mut replies),
+                    Some(Message::Report(envelope)) => (envelope, &mut acks),
+                    Some(Message::Stop) | None => break,
                 };
-                answers.push(self.core.step(world, &mut batch, job));
+                list.push((reply, apply(&mut self.core, world, &mut batch, input)));
             }
         })?;
         let (changes, effects) = batch.finish();
-        Ok(Decided { changes, effects, replies, receipts })
+        Ok(Decided { changes, effects, replies, acks })
     }
 
     /// A failed commit is tried until it works. Writing the same rows twice does no harm, and the
     /// core and the agents can then go on as if nothing had happened.
-    fn commit(&mut self, Decided { changes, effects, mut replies, receipts }: Decided) {
+    fn commit(&mut self, Decided { changes, effects, mut replies, acks }: Decided) {
+        let began = Instant::now();
         while !changes.is_empty()
             && let Err(cause) = self.store.commit(&changes)
         {
-            self.set_trouble(Some(format!("the disk failed a commit ({cause:#})")));
+            self.set_store_error(Some(format!("the disk failed a commit ({cause:#})")));
             self.store.reopen();
             if !self.pause(std::mem::take(&mut replies)) {
                 return;
             }
         }
-        self.set_trouble(None);
+        self.set_store_error(None);
         let sequence = self.core.sequence();
         self.inbox
-            .shared
+            .status
             .committed
             .send_if_modified(|s| std::mem::replace(s, sequence) != sequence);
+        tracing::debug!(
+            sequence,
+            inputs = replies.len() + acks.len(),
+            rows = changes.len(),
+            effects = effects.len(),
+            elapsed = ?began.elapsed(),
+            "committed"
+        );
         effects.into_iter().for_each(|effect| self.runtime.perform(effect));
-        replies.into_iter().chain(receipts).for_each(|reply| reply());
+        replies.into_iter().chain(acks).for_each(|(reply, output)| drop(reply.send(output)));
     }
 
-    /// A read failed, or the core has a bug. All that was not committed is dropped.
-    fn start_afresh(&mut self, cause: &anyhow::Error) {
+    /// Reloads the core after a failed read or a panic. All that was not committed is dropped.
+    fn reload(&mut self, cause: &anyhow::Error) {
         self.runtime.reset();
         let mut cause = format!("{cause:#}");
         loop {
-            self.set_trouble(Some(format!("the store could not be read ({cause})")));
+            self.set_store_error(Some(format!("the store could not be read ({cause})")));
             if !self.pause(Vec::new()) {
                 return;
             }
@@ -155,44 +175,47 @@ impl<S: Runtime> Writer<S> {
         self.backlog.push_front(recovery());
     }
 
-    /// Refuses the commands that were in a failed try or have waited it out, and waits until the
-    /// next is due: for a while, or until a new command comes. Returns whether to go on.
+    /// Refuses the requests that were in a failed try or arrived during it. Then waits for
+    /// [`RETRY`], or until a new request comes. Returns whether to go on.
     fn pause(&mut self, failed: Vec<Reply>) -> bool {
-        self.backlog.extend(self.inbox.letters.try_iter());
-        // Only now, so that one which is repeated at once gets a try of its own.
+        self.backlog.extend(self.inbox.messages.try_iter());
+        // These are refused after the inbox is drained, so that an immediate repeat gets a new try.
         drop(failed);
-        self.backlog.retain(|letter| matches!(letter, Letter::Fact(_)));
+        self.backlog.retain(|message| matches!(message, Message::Report(_)));
         let due = Instant::now() + RETRY;
         while !self.is_stopping()
-            && let Ok(letter) = self.inbox.letters.recv_timeout(due - Instant::now())
+            && let Ok(message) = self.inbox.messages.recv_timeout(due - Instant::now())
         {
-            self.backlog.push_back(letter);
-            if matches!(self.backlog.back(), Some(Letter::Command(..))) {
+            self.backlog.push_back(message);
+            if matches!(self.backlog.back(), Some(Message::Request(..))) {
                 break;
             }
         }
         !self.is_stopping()
     }
 
-    fn set_trouble(&self, trouble: Option<String>) {
-        let mut known = rouse_os::lock(&self.inbox.shared.trouble);
-        match (&*known, &trouble) {
-            (None, Some(trouble)) => tracing::error!("{trouble}; trying again"),
+    fn set_store_error(&self, error: Option<String>) {
+        let mut known = rouse_os::lock(&self.inbox.status.store_error);
+        match (&*known, &error) {
+            (None, Some(error)) => tracing::error!("{error}; trying again"),
             (Some(_), None) => tracing::info!("the store works again"),
             _ => {}
         }
-        *known = trouble;
+        *known = error;
     }
 }
 
 fn load(store: &Store, runtime: &impl Runtime) -> anyhow::Result<Core> {
-    store.snapshot()?.checked(|rows| Core::load(rows, runtime.rules()))
+    store.snapshot()?.checked(|rows| Core::load(rows, runtime.config()))
 }
 
-fn recovery() -> Letter {
-    let job: Job = Box::new(|step| {
-        step.recover();
-        Box::new(|| ())
-    });
-    Letter::Fact(job)
+fn recovery() -> Message {
+    Message::Report(Envelope::new(Recover).0)
+}
+
+fn apply(core: &mut Core, world: World, batch: &mut Batch, input: Input) -> Output {
+    let _span = trace::span(&input).entered();
+    let output = core.apply(world, batch, input);
+    trace::decided(&output, core.sequence());
+    output
 }

@@ -1,70 +1,56 @@
-//! One client. Three loops run side by side: one reads requests and places commands in order, one
-//! awaits the answers in that order, and one writes. So a client can pipeline, and commands that
+//! One client. Three loops run side by side: one reads requests and submits commands in order, one
+//! awaits the responses in that order, and one writes. So a client can pipeline, and commands that
 //! it sends together share a commit.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use rouse_os::jsonrpc;
+use rouse_os::lines::{Line, Lines};
 use rouse_protocol::{MAX_LINE_BYTES, Refusal, RefusalCode};
 use tokio::io::AsyncWriteExt;
 use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot, watch};
-use tokio::task::JoinSet;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
 
-use super::methods::{Pending, encode};
+use super::methods::Handler;
+use super::response::{Outbox, Response, encode};
 use crate::daemon::Daemon;
-use rouse_os::jsonrpc;
-use rouse_os::lines::{Line, Lines};
 
-/// Lines that have been read and have no answer yet.
+/// The most lines that have been read and have no response yet.
 const MAX_IN_FLIGHT: usize = 256;
-/// Of answers that the client has not read. It may send this far ahead before it reads at all.
+/// The most bytes of responses that wait for the client. It may pipeline this much before it reads.
 const MAX_UNREAD_BYTES: usize = 32 << 20;
-/// Once a batch's answer is this long, its further reads are refused.
+/// Once a batch's response is this long, its further reads are refused.
 const MAX_BATCH_BYTES: usize = 64 << 20;
 
-/// What the methods know of the connection.
-pub struct Connection {
-    pub daemon: Arc<Daemon>,
-    pub output: Output,
-    /// Its sender is dropped when the client has said all that it will.
-    pub hung_up: watch::Receiver<()>,
-    /// Dropping a sender ends its subscription.
-    pub subscriptions: HashMap<String, oneshot::Sender<()>>,
-    pub subscribed: u64,
-    pub feeds: JoinSet<()>,
-}
-
-/// Each line holds a permit of its sender's until it is written, which bounds them.
-pub type Output = mpsc::UnboundedSender<(Vec<u8>, OwnedSemaphorePermit)>;
-
+/// The requests of one line: each one's id, unless it is a notification, and its response.
 struct Exchange {
-    calls: Vec<(Option<String>, Pending)>,
+    calls: Vec<(Option<String>, Response)>,
     is_batch: bool,
 }
 
 pub async fn serve(daemon: Arc<Daemon>, socket: UnixStream) {
     let (reader, writer) = socket.into_split();
-    let (output, lines) = mpsc::unbounded_channel();
-    let (asked, exchanges) = mpsc::channel(MAX_IN_FLIGHT);
+    let (outbox, lines) = mpsc::unbounded_channel();
+    let (in_flight, exchanges) = mpsc::channel(MAX_IN_FLIGHT);
+    tracing::debug!("connected");
     tokio::join!(
-        read(daemon, reader, asked, output.clone()),
-        answer(exchanges, output),
+        read(daemon, reader, in_flight, outbox.clone()),
+        respond(exchanges, outbox),
         write(lines, writer)
     );
+    tracing::debug!("disconnected");
 }
 
 async fn read(
     daemon: Arc<Daemon>,
     socket: OwnedReadHalf,
-    asked: mpsc::Sender<Exchange>,
-    output: Output,
+    in_flight: mpsc::Sender<Exchange>,
+    outbox: Outbox,
 ) {
-    let (talking, hung_up) = watch::channel(());
-    let (subscriptions, feeds) = (HashMap::new(), JoinSet::new());
-    let mut connection =
-        Connection { daemon, output, hung_up, subscriptions, subscribed: 0, feeds };
+    // Dropping `connected` tells the handler that the client will send no more.
+    let (connected, hung_up) = watch::channel(());
+    let mut handler = Handler::new(daemon, outbox, hung_up);
     let mut lines = Lines::new(socket, MAX_LINE_BYTES);
     while let Ok(Some(line)) = lines.next().await {
         let frame = match &line {
@@ -78,40 +64,45 @@ async fn read(
         });
         let mut calls = Vec::new();
         for jsonrpc::Call { id, request } in frame.calls {
-            let pending = async {
+            let response = async {
                 let (method, params) = request?;
-                connection.begin(&method, params).await
+                handler.dispatch(&method, params).await
             };
-            let pending = pending.await.unwrap_or_else(|error| Pending::Ready(Err(error)));
-            calls.push((id.map(String::from), pending));
+            let response = response.await.unwrap_or_else(|error| Response::Ready(Err(error)));
+            calls.push((id.map(String::from), response));
         }
-        // `answer` takes them until this sender is gone.
-        let _ = asked.send(Exchange { calls, is_batch: frame.is_batch }).await;
+        // `respond` receives until this sender is gone.
+        let _ = in_flight.send(Exchange { calls, is_batch: frame.is_batch }).await;
     }
-    drop((talking, asked));
-    // Subscriptions end once they have caught up.
-    while connection.feeds.join_next().await.is_some() {}
+    drop((connected, in_flight));
+    handler.finish().await;
 }
 
-async fn answer(mut exchanges: mpsc::Receiver<Exchange>, output: Output) {
-    let room = Arc::new(Semaphore::new(MAX_UNREAD_BYTES));
+async fn respond(mut exchanges: mpsc::Receiver<Exchange>, outbox: Outbox) {
+    let capacity = Arc::new(Semaphore::new(MAX_UNREAD_BYTES));
     while let Some(Exchange { calls, is_batch }) = exchanges.recv().await {
-        let (mut line, mut afterwards) = (Vec::new(), Vec::new());
-        for (id, pending) in calls {
-            let outcome = match pending {
-                Pending::Ready(outcome) => outcome,
-                Pending::Command(placed) => encode(placed.result().await),
-                Pending::Later(_) if line.len() > MAX_BATCH_BYTES => {
-                    let refusal =
-                        Refusal::new(RefusalCode::LimitExceeded, "The batch's answer is too long.");
+        let (mut line, mut callbacks) = (Vec::new(), Vec::new());
+        for (id, response) in calls {
+            let outcome = match response {
+                Response::Ready(outcome) => outcome,
+                Response::Command(submitted) => encode(submitted.result().await),
+                Response::Deferred(_) if line.len() > MAX_BATCH_BYTES => {
+                    let refusal = Refusal::new(
+                        RefusalCode::LimitExceeded,
+                        "The batch's response is over the limit of 64 MiB.",
+                    );
                     Err(refusal.hint("send this request by itself").into())
                 }
-                Pending::Later(work) => work.await,
-                Pending::Then(json, go_ahead) => {
-                    afterwards.push(go_ahead);
+                Response::Deferred(work) => work.await,
+                Response::WithCallback(json, callback) => {
+                    callbacks.push(callback);
                     Ok(json)
                 }
             };
+            if let Err(error) = &outcome {
+                // The message is left out, since it may quote the request.
+                tracing::debug!(code = error.code, "request failed");
+            }
             if let Some(id) = id {
                 if is_batch {
                     line.push(if line.is_empty() { b'[' } else { b',' });
@@ -122,11 +113,12 @@ async fn answer(mut exchanges: mpsc::Receiver<Exchange>, output: Output) {
         if !line.is_empty() {
             line.extend(if is_batch { &b"]\n"[..] } else { b"\n" });
             let bytes = line.len().min(MAX_UNREAD_BYTES) as u32;
-            let permit = room.clone().acquire_many_owned(bytes).await.expect("it is never closed");
-            // The client may have gone. What it asked for is done all the same.
-            let _ = output.send((line, permit));
+            let permit =
+                capacity.clone().acquire_many_owned(bytes).await.expect("it is never closed");
+            // The client may have gone. Its requests are carried out all the same.
+            let _ = outbox.send((line, permit));
         }
-        afterwards.into_iter().for_each(|go_ahead| go_ahead());
+        callbacks.into_iter().for_each(|callback| callback());
     }
 }
 

@@ -2,46 +2,50 @@
 
 mod connection;
 mod methods;
+mod response;
 mod subscription;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use rouse_os::jsonrpc;
 use rouse_protocol::{Refusal, RefusalCode};
 use tokio::io::AsyncWriteExt;
 use tokio::net::UnixListener;
 use tokio::sync::Semaphore;
+use tracing::Instrument;
 
+pub use self::subscription::MAX_SUBSCRIPTIONS;
 use crate::daemon::Daemon;
-use rouse_os::jsonrpc;
 
 pub const MAX_CONNECTIONS: usize = 1024;
-/// On one connection.
-pub const MAX_SUBSCRIPTIONS: usize = 256;
 
 pub async fn accept(daemon: Arc<Daemon>, listener: UnixListener) {
-    let room = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-    loop {
+    let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    for id in 1_u64.. {
         let mut socket = match listener.accept().await {
             Ok((socket, _)) => socket,
             Err(error) => {
-                // Such as too many open files, which would fail again at once.
+                // The cause, such as too many open files, would make an immediate retry fail too.
                 tracing::warn!("can't accept a connection: {error}");
                 tokio::time::sleep(Duration::from_millis(250)).await;
                 continue;
             }
         };
-        if let Ok(place) = room.clone().try_acquire_owned() {
+        if let Ok(slot) = slots.clone().try_acquire_owned() {
             let daemon = daemon.clone();
             tokio::spawn(async move {
-                connection::serve(daemon, socket).await;
-                drop(place);
+                connection::serve(daemon, socket)
+                    .instrument(tracing::debug_span!("connection", id))
+                    .await;
+                drop(slot);
             });
         } else {
+            tracing::debug!("refused a connection: all {MAX_CONNECTIONS} are in use");
             let message = format!("The daemon is at its limit of {MAX_CONNECTIONS} connections.");
             let refusal = Refusal::new(RefusalCode::LimitExceeded, message)
                 .hint("close some, or send all requests over one");
-            // A new socket has room for this, so it does not wait.
+            // A new socket's buffer holds this line, so the write does not wait.
             let _ = socket.write_all(&jsonrpc::error_line(refusal.into())).await;
         }
     }

@@ -2,39 +2,22 @@
 
 use rouse_core::model::head;
 use rouse_protocol::method::GetThreadProjection;
+use rouse_protocol::tools::{ThreadRead, ThreadSend};
 use rouse_protocol::{Command, DispatchMessage, DispatchMode, DispatchType, Refusal, RefusalCode};
-use serde::Deserialize;
 use serde_json::json;
 
-use super::{Call, Result};
+use super::call::{Result, ToolCall};
 
 const DEFAULT_TURNS: u32 = 5;
 const MAX_TURNS: u32 = 50;
-/// A model has to read it.
+/// The most of each message that is returned, since a model has to read it.
 const MESSAGE_BYTES: usize = 16_000;
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct Read {
-    thread_id: String,
-    limit: Option<u32>,
-    cursor: Option<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct Send {
-    thread_id: String,
-    text: String,
-    steer: Option<bool>,
-    client_request_id: Option<String>,
-}
-
-impl Call<'_> {
+impl ToolCall<'_> {
     pub(super) async fn capabilities(&self) -> Result {
         let (caller, limits) = (&self.caller, self.daemon.limits());
         let mut providers = self.daemon.plugins.providers(caller.path.as_deref()).await;
-        self.daemon.glance(|reader| {
+        self.daemon.read(|reader| {
             providers.retain(|it| !reader.globals().is_disabled(&it.name, &caller.project));
             Ok(())
         })?;
@@ -49,14 +32,15 @@ impl Call<'_> {
     }
 
     pub(super) async fn thread_read(&self) -> Result {
-        let Read { thread_id, limit, cursor } = self.input()?;
+        let ThreadRead { thread_id, limit, cursor, .. } = self.parse()?;
         let limit = Some(limit.unwrap_or(DEFAULT_TURNS).clamp(1, MAX_TURNS));
-        let ask = GetThreadProjection { thread_id: self.reach(&thread_id)?.id, limit, cursor };
-        let read = self.daemon.read(move |reader, daemon| {
+        let query =
+            GetThreadProjection { thread_id: self.thread_in_tree(&thread_id)?.id, limit, cursor };
+        let read = self.daemon.spawn_read(move |reader, daemon| {
             let (policies, config) = (daemon.plugins.previewing(), daemon.plugins.config());
             Ok((
-                reader.projection(&ask, &policies, &config.rules)?,
-                reader.explain(&ask.thread_id)?,
+                reader.projection(&query, &policies, &config.rules)?,
+                reader.explain(&query.thread_id)?,
             ))
         });
         let (projection, explanation) = read.await?;
@@ -76,9 +60,9 @@ impl Call<'_> {
     }
 
     pub(super) async fn thread_send(&self) -> Result {
-        let Send { thread_id, text, steer, client_request_id } = self.input()?;
-        let thread = self.reach(&thread_id)?;
-        // It could keep itself going for ever, past the limit on wakes.
+        let ThreadSend { thread_id, text, steer, client_request_id, .. } = self.parse()?;
+        let thread = self.thread_in_tree(&thread_id)?;
+        // A thread could otherwise keep itself going for ever, past the limit on wakes.
         if thread.no == self.caller.no {
             let refusal =
                 Refusal::new(RefusalCode::InvalidValue, "A thread can't write to itself.");
@@ -94,6 +78,6 @@ impl Call<'_> {
             creation_source: Some("tool".into()),
             ..DispatchMessage::default()
         });
-        Ok(json!(self.give(command, self.ticket(client_request_id)?, None).await?))
+        Ok(json!(self.submit_with(command, self.idempotency_key(client_request_id)?, None).await?))
     }
 }

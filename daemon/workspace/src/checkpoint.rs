@@ -2,51 +2,88 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
+use rouse_core::model::Location;
+use rouse_protocol::Refusal;
+
+use super::location::LocationExt;
 use super::refs::{Name, Refs};
-use super::{Place, Result, Workspaces};
+use super::{Result, Workspaces};
 
 const FIRST_PAUSE: Duration = Duration::from_secs(5 * 60);
 const LONGEST_PAUSE: Duration = Duration::from_secs(4 * 60 * 60);
 
+/// Which of a run's two checkpoints is meant.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum When {
     Before,
     After,
 }
 
+/// Why no checkpoint was taken. The message is a notice for the user.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum CheckpointError {
+    #[error(
+        "No checkpoint was taken {} this turn. {cause}",
+        if *when == When::Before { "before" } else { "after" }
+    )]
+    Failed { when: When, cause: Refusal },
+    #[error(
+        "The checkpoint was given up, since git took over {} seconds in {}. None is taken there \
+         for {} min. Ignore large untracked files, or set `checkpoints = false` for the project.",
+        limit.as_secs(), dir.display(), pause.as_secs() / 60
+    )]
+    TimedOut { dir: PathBuf, limit: Duration, pause: Duration },
+    #[error(
+        "No checkpoint was taken for this turn: git was too slow in {}. The next try is in {} min.",
+        dir.display(), left.as_secs().div_ceil(60)
+    )]
+    Paused { dir: PathBuf, left: Duration },
+}
+
 impl Workspaces {
-    /// Records the thread's files. The error is a notice for the user.
-    pub async fn checkpoint(&self, place: &Place, run: u32, when: When) -> Result<(), String> {
-        let Some(top) = place.top() else { return Ok(()) };
-        if let Some(skipped) = self.pace.skip(&top, place, run) {
+    /// Records the thread's files, if they are in a repository.
+    pub async fn checkpoint(
+        &self,
+        location: &Location,
+        run: u32,
+        when: When,
+    ) -> Result<(), CheckpointError> {
+        let Some(top) = location.top() else { return Ok(()) };
+        if let Some(skipped) = self.backoff.skip(&top, location, run) {
             return skipped;
         }
-        let taking = self.take_checkpoint(place, &top, run, when);
-        let Ok(taken) = tokio::time::timeout(self.pace.limit, taking).await else {
-            return Err(self.pace.pause(top, place, run));
+        let taking = self.take_checkpoint(location, &top, run, when);
+        let Ok(taken) = tokio::time::timeout(self.backoff.limit, taking).await else {
+            return Err(self.backoff.pause(top, location, run));
         };
-        self.pace.pauses().remove(&top);
-        let when = if when == When::Before { "before" } else { "after" };
-        taken.map_err(|cause| format!("No checkpoint was taken {when} this turn. {cause}"))
+        self.backoff.pauses().remove(&top);
+        taken.map_err(|cause| CheckpointError::Failed { when, cause })
     }
 
-    async fn take_checkpoint(&self, place: &Place, top: &Path, run: u32, when: When) -> Result<()> {
-        let _thread = self.threads.lock(&place.key).await;
-        let git = place.git(top);
-        let (tree, mut refs) = tokio::try_join!(self.files_now(&git), Refs::load(&git, place))?;
+    async fn take_checkpoint(
+        &self,
+        location: &Location,
+        top: &Path,
+        run: u32,
+        when: When,
+    ) -> Result<()> {
+        let _thread = self.threads.lock(&location.key).await;
+        let git = location.git(top);
+        let (tree, mut refs) =
+            tokio::try_join!(self.current_tree(&git), Refs::load(&git, location))?;
         refs.set_once(Name::First, &tree);
         refs.set(Name::Latest, &tree);
         if when == When::After {
             refs.set(Name::After(run), &tree);
         } else {
-            // For a run whose end was missed, this is the closest that there will be.
+            // For a run whose end was missed, this is the closest checkpoint.
             for other in refs.runs().into_iter().filter(|&other| other != run) {
                 refs.set_once(Name::After(other), &tree);
             }
-            // A run that is taken up again keeps its start, unless that much was rolled back.
+            // A run that is continued keeps its first checkpoint, unless it was rolled back.
             if refs.get(Name::Before(run)).is_none() || refs.get(Name::Undone(run)).is_some() {
                 refs.set(Name::Before(run), &tree);
             }
@@ -56,11 +93,11 @@ impl Workspaces {
         refs.save().await
     }
 
-    /// Drops the checkpoints of `runs`, or all that is remembered of the thread. Its branch stays.
-    pub async fn forget(&self, place: &Place, runs: Option<&[u32]>) -> Result<(), String> {
-        let Ok(git) = place.repository() else { return Ok(()) };
-        let _thread = self.threads.lock(&place.key).await;
-        let mut refs = Refs::load(&git, place).await.map_err(|cause| cause.message)?;
+    /// Drops the checkpoints of `runs`, or all the thread's refs. Its branch stays.
+    pub async fn forget(&self, location: &Location, runs: Option<&[u32]>) -> Result<()> {
+        let Ok(git) = location.repository() else { return Ok(()) };
+        let _thread = self.threads.lock(&location.key).await;
+        let mut refs = Refs::load(&git, location).await?;
         if runs.is_none() {
             refs.remove_all();
         }
@@ -72,12 +109,12 @@ impl Workspaces {
                 refs.remove(name);
             }
         }
-        refs.save().await.map_err(|cause| cause.message)
+        refs.save().await
     }
 }
 
 /// Keeps a working tree where git is slow from delaying every turn.
-pub(super) struct Pace {
+pub(super) struct Backoff {
     pub limit: Duration,
     pauses: Mutex<HashMap<PathBuf, Pause>>,
 }
@@ -86,39 +123,40 @@ struct Pause {
     since: Instant,
     length: Duration,
     /// The thread and run that last got a notice: one a run is enough.
-    told: (String, u32),
+    notified: (String, u32),
 }
 
-impl Default for Pace {
+impl Default for Backoff {
     fn default() -> Self {
         Self { limit: Duration::from_secs(30), pauses: Mutex::default() }
     }
 }
 
-impl Pace {
+impl Backoff {
     fn pauses(&self) -> MutexGuard<'_, HashMap<PathBuf, Pause>> {
-        self.pauses.lock().unwrap_or_else(PoisonError::into_inner)
+        rouse_os::lock(&self.pauses)
     }
 
-    /// What to answer in place of taking a checkpoint, during a pause.
-    fn skip(&self, top: &Path, place: &Place, run: u32) -> Option<Result<(), String>> {
+    /// During a pause, returns the result that stands in for a checkpoint.
+    fn skip(
+        &self,
+        top: &Path,
+        location: &Location,
+        run: u32,
+    ) -> Option<Result<(), CheckpointError>> {
         let mut pauses = self.pauses();
         let pause = pauses.get_mut(top)?;
         let left = pause.length.checked_sub(pause.since.elapsed())?;
-        let this = (place.key.clone(), run);
-        if pause.told == this {
+        let this = (location.key.clone(), run);
+        if pause.notified == this {
             return Some(Ok(()));
         }
-        pause.told = this;
-        Some(Err(format!(
-            "No checkpoint was taken for this turn: git was too slow in {}. The next try is in {} min.",
-            top.display(),
-            left.as_secs().div_ceil(60),
-        )))
+        pause.notified = this;
+        Some(Err(CheckpointError::Paused { dir: top.into(), left }))
     }
 
-    /// Begins a pause, twice as long as the last, and words the notice.
-    fn pause(&self, top: PathBuf, place: &Place, run: u32) -> String {
+    /// Begins a pause, twice as long as the last.
+    fn pause(&self, top: PathBuf, location: &Location, run: u32) -> CheckpointError {
         let mut pauses = self.pauses();
         pauses.retain(|_, pause| pause.since.elapsed() < 2 * LONGEST_PAUSE);
         let length = pauses.get(&top).map_or(FIRST_PAUSE, |last| {
@@ -126,14 +164,8 @@ impl Pace {
             let again = last.since.elapsed() >= last.length;
             if again { LONGEST_PAUSE.min(2 * last.length) } else { last.length }
         });
-        let notice = format!(
-            "The checkpoint was given up, since git took over {} seconds in {}. None is taken there \
-             for {} min. Ignore large untracked files, or set `checkpoints = false` for the project.",
-            self.limit.as_secs(),
-            top.display(),
-            length.as_secs() / 60,
-        );
-        pauses.insert(top, Pause { since: Instant::now(), length, told: (place.key.clone(), run) });
-        notice
+        let notified = (location.key.clone(), run);
+        pauses.insert(top.clone(), Pause { since: Instant::now(), length, notified });
+        CheckpointError::TimedOut { dir: top, limit: self.limit, pause: length }
     }
 }

@@ -14,10 +14,10 @@ use tokio::process::{Child, Command};
 
 use super::Result;
 
-/// Enough to check out a very large repository. Checkpoints and diffs have shorter limits.
+/// Long enough to check out a very large repository. Checkpoints and diffs have shorter limits.
 const TIME_LIMIT: Duration = Duration::from_secs(600);
 const OUTPUT_LIMIT: usize = 128 << 20;
-/// Between SIGTERM and SIGKILL: enough for git to remove its lock files.
+/// The time between SIGTERM and SIGKILL: enough for git to remove its lock files.
 const GRACE: Duration = Duration::from_millis(200);
 
 /// Settings of the user's that would run their hooks, or change what an operation means.
@@ -51,83 +51,92 @@ const ENVIRONMENT: [(&str, &str); 6] = [
 pub struct Git {
     pub dir: PathBuf,
     program: PathBuf,
-    path: Option<String>,
+    search_path: Option<String>,
     index: Option<PathBuf>,
 }
 
 impl Git {
-    pub fn new(dir: &Path, path: Option<&str>) -> Self {
-        let program = which::which_in("git", path, dir).or_else(|_| which::which("git"));
+    pub fn new(dir: &Path, search_path: Option<&str>) -> Self {
+        let program = which::which_in("git", search_path, dir).or_else(|_| which::which("git"));
         let program = program.unwrap_or_else(|_| "git".into());
-        Self { dir: dir.into(), program, path: path.map(Into::into), index: None }
+        Self { dir: dir.into(), program, search_path: search_path.map(Into::into), index: None }
     }
 
-    /// The same, with a private index in place of the user's.
+    /// The same git, with a private index in place of the user's.
     pub fn with_index(&self, index: PathBuf) -> Self {
         Self { index: Some(index), ..self.clone() }
     }
 
-    pub fn call(&self, args: &[&str]) -> Call {
+    pub fn command(&self, args: &[&str]) -> GitCommand {
         let mut command = Command::new(&self.program);
         command.current_dir(&self.dir).process_group(0).envs(ENVIRONMENT);
         for name in rouse_os::process::GIT_LOCAL.into_iter().chain(["GIT_DIFF_OPTS"]) {
             command.env_remove(name);
         }
-        // If this repository is broken, git must not settle for one around it.
+        // If this repository is broken, git must not use an enclosing one.
         command.envs(self.dir.parent().map(|parent| ("GIT_CEILING_DIRECTORIES", parent)));
-        command.envs(self.path.iter().map(|path| ("PATH", path)));
+        command.envs(self.search_path.iter().map(|path| ("PATH", path)));
         command.args(SETTINGS.into_iter().flat_map(|setting| ["-c", setting]));
         if let Some(index) = &self.index {
             // A checksum is wasted on an index that lasts a moment.
             command.env("GIT_INDEX_FILE", index).args(["-c", "index.skipHash=true"]);
         }
         command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let what = format!("`git {}` in {}", args[0], self.dir.display());
-        Call { command, what, input: Vec::new(), cut_at: None, stoppable: true }
+        let description = format!("`git {}` in {}", args[0], self.dir.display());
+        GitCommand {
+            command,
+            description,
+            input: Vec::new(),
+            truncate_at: None,
+            kill_on_drop: true,
+        }
     }
 
     /// The commit that `revision` names, if any.
     pub async fn commit_named(&self, revision: &str) -> Result<Option<String>> {
         let commit = format!("{revision}^{{commit}}");
         let args = ["rev-parse", "--quiet", "--verify", "--end-of-options", &commit];
-        let answer = self.call(&args).answer().await?;
-        Ok(answer.yes.then(|| answer.line()))
+        let output = self.command(&args).output().await?;
+        Ok(output.success.then(|| output.line()))
     }
 
     pub async fn commit(&self, tree: &str, parents: &[&str], message: &str) -> Result<String> {
         let mut args = vec!["commit-tree", "--no-gpg-sign", "-m", message, tree];
         args.extend(parents.iter().flat_map(|parent| ["-p", parent]));
-        self.call(&args).line().await
+        self.command(&args).line().await
     }
 
     pub async fn tree_of(&self, commit: &str) -> Result<String> {
-        self.call(&["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).line().await
+        self.command(&["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).line().await
     }
 }
 
+/// A git command that has not been started.
 #[must_use]
-pub struct Call {
+pub struct GitCommand {
     command: Command,
-    what: String,
+    description: String,
     input: Vec<u8>,
-    cut_at: Option<usize>,
-    stoppable: bool,
+    truncate_at: Option<usize>,
+    kill_on_drop: bool,
 }
 
-pub struct Answer {
+/// What a git command that ended as expected has written.
+pub struct Output {
     /// Whether the status was 0, not 1.
-    pub yes: bool,
-    pub output: Vec<u8>,
-    pub complaint: String,
+    pub success: bool,
+    pub stdout: Vec<u8>,
+    /// The last few lines of standard error.
+    pub stderr_tail: String,
 }
 
-impl Answer {
+impl Output {
     pub fn line(&self) -> String {
-        String::from_utf8_lossy(&self.output).trim_end().into()
+        String::from_utf8_lossy(&self.stdout).trim_end().into()
     }
 }
 
-impl Call {
+impl GitCommand {
     pub fn arg(mut self, arg: impl Into<OsString>) -> Self {
         self.command.arg(arg.into());
         self
@@ -142,58 +151,60 @@ impl Call {
         Self { input: input.into(), ..self }
     }
 
-    /// Gives it paths, each ended by a NUL.
+    /// Passes paths on standard input, each ended by a NUL.
     pub fn paths(self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
         let ended = |path: &Path| [path.as_os_str().as_bytes(), b"\0"].concat();
         self.input(paths.into_iter().flat_map(|path| ended(path.as_ref())).collect::<Vec<_>>())
     }
 
     /// Stops git once it has written more than `bytes`, and counts that as success.
-    pub fn cut_at(self, bytes: usize) -> Self {
-        Self { cut_at: Some(bytes), ..self }
+    pub fn truncate_at(self, bytes: usize) -> Self {
+        Self { truncate_at: Some(bytes), ..self }
     }
 
     /// Lets git finish even if nobody waits for it any more: for work that must not be half done.
-    pub fn unstoppable(self) -> Self {
-        Self { stoppable: false, ..self }
+    pub fn run_to_completion(self) -> Self {
+        Self { kill_on_drop: false, ..self }
     }
 
     pub async fn run(self) -> Result<Vec<u8>> {
-        Ok(self.finish(&[0]).await?.output)
+        Ok(self.finish(&[0]).await?.stdout)
     }
 
     pub async fn line(self) -> Result<String> {
         Ok(self.finish(&[0]).await?.line())
     }
 
-    /// For commands whose status 1 means "no".
-    pub async fn answer(self) -> Result<Answer> {
+    /// Runs a command whose status 1 means "no", and is not a failure.
+    pub async fn output(self) -> Result<Output> {
         self.finish(&[0, 1]).await
     }
 
-    async fn finish(mut self, expected: &[i32]) -> Result<Answer> {
+    async fn finish(mut self, expected: &[i32]) -> Result<Output> {
         let failed = |cause: &str| {
-            Refusal::new(RefusalCode::GitFailed, format!("{} failed: {cause}", self.what))
+            Refusal::new(RefusalCode::GitFailed, format!("{} failed: {cause}", self.description))
         };
+        tracing::debug!("running {}", self.description);
         let child = self.command.spawn().map_err(|error| {
             failed(&error.to_string()).hint("check that git is installed and on the PATH")
         })?;
-        let mut running = Running { child: Some(child), stoppable: self.stoppable };
-        let talk = running.talk(&self.input, self.cut_at.unwrap_or(OUTPUT_LIMIT));
-        let outcome = tokio::time::timeout(TIME_LIMIT, talk).await;
-        running.stoppable = true;
-        let (code, output, complaint) = outcome
+        let mut running = Running { child: Some(child), kill_on_drop: self.kill_on_drop };
+        let communicate =
+            running.communicate(&self.input, self.truncate_at.unwrap_or(OUTPUT_LIMIT));
+        let outcome = tokio::time::timeout(TIME_LIMIT, communicate).await;
+        running.kill_on_drop = true;
+        let (code, output, stderr_tail) = outcome
             .map_err(|_| failed(&format!("it took over {} seconds", TIME_LIMIT.as_secs())))?
             .map_err(|error| failed(&error.to_string()))?;
-        let cut = self.cut_at.is_some_and(|limit| output.len() > limit);
+        let truncated = self.truncate_at.is_some_and(|limit| output.len() > limit);
         if output.len() > OUTPUT_LIMIT {
-            Err(failed("it wrote too much"))
-        } else if cut || code.is_some_and(|code| expected.contains(&code)) {
-            Ok(Answer { yes: code == Some(0), output, complaint })
+            Err(failed(&format!("it wrote over {} MiB", OUTPUT_LIMIT >> 20)))
+        } else if truncated || code.is_some_and(|code| expected.contains(&code)) {
+            Ok(Output { success: code == Some(0), stdout: output, stderr_tail })
         } else if code == Some(129) {
             Err(failed("it lacks an option").hint("Rouse needs git 2.38 or later"))
         } else {
-            Err(failed(if complaint.is_empty() { "it gave no reason" } else { &complaint }))
+            Err(failed(if stderr_tail.is_empty() { "it gave no reason" } else { &stderr_tail }))
         }
     }
 }
@@ -202,11 +213,11 @@ impl Call {
 /// and a git that outlives a killed daemon ends by itself and removes its own locks.
 struct Running {
     child: Option<Child>,
-    stoppable: bool,
+    kill_on_drop: bool,
 }
 
 impl Running {
-    async fn talk(
+    async fn communicate(
         &mut self,
         input: &[u8],
         limit: usize,
@@ -223,14 +234,14 @@ impl Running {
             let mut output = Vec::new();
             stdout.take(limit as u64 + 1).read_to_end(&mut output).await.map(|_| output)
         };
-        let ((), output, complaint) = tokio::join!(write, read, tail(stderr));
-        Ok((child.wait().await?.code(), output?, complaint))
+        let ((), output, stderr_tail) = tokio::join!(write, read, tail(stderr));
+        Ok((child.wait().await?.code(), output?, stderr_tail))
     }
 }
 
 impl Drop for Running {
     fn drop(&mut self) {
-        let Some(child) = self.child.take().filter(|_| self.stoppable) else { return };
+        let Some(child) = self.child.take().filter(|_| self.kill_on_drop) else { return };
         let Some(group) = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) else {
             return;
         };

@@ -1,8 +1,8 @@
 //! Worktrees, checkpoints, diffs, merges and rollbacks, through the user's own `git`.
 //!
-//! This module knows nothing of the core or the store. What it must remember is in the repository,
-//! under `refs/rouse/KEY/` (see [`refs`]), and every operation can be repeated after being cut at
-//! any point. The user's index, HEAD, branches and stash are only ever read.
+//! This crate knows nothing of the store. Its state is in the repository, under `refs/rouse/KEY/`
+//! (see `refs.rs`), and every operation can be repeated after being interrupted at any point.
+//! The user's index, HEAD, branches and stash are only ever read.
 
 mod apply;
 mod branch;
@@ -10,6 +10,7 @@ mod checkpoint;
 mod diff;
 mod git;
 pub mod listing;
+mod location;
 mod locks;
 mod merge;
 mod refs;
@@ -21,134 +22,66 @@ mod setup;
 mod tests;
 mod tree;
 mod worktree;
+mod worktree_dir;
 
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 
-use rouse_core::model;
+use rouse_os::home::{Home, private_dir};
 use rouse_protocol::{Refusal, RefusalCode};
 use tempfile::TempDir;
 
-pub use self::checkpoint::When;
-use self::git::Git;
+pub use self::checkpoint::{CheckpointError, When};
 use self::locks::Locks;
-pub use self::repository::{Repository, repository_of, resolve_base};
-use rouse_os::home::{Home, private_dir};
+pub use self::repository::{repository_of, resolve_base, utf8_path, working_tree_root};
+pub use self::retire::RetireError;
+pub use self::setup::SetupError;
 
 type Result<T, E = Refusal> = std::result::Result<T, E>;
 
-/// Where a thread works.
-#[derive(Debug, Clone)]
-pub struct Place {
-    /// Unique to the thread, and safe in the name of a ref.
-    pub key: String,
-    /// The thread's name, which a later thread may have too.
-    pub name: String,
-    pub cwd: PathBuf,
-    /// The thread's PATH.
-    pub path: Option<String>,
-    pub worktree: Option<Worktree>,
-}
-
-#[derive(Debug, Clone)]
-pub struct Worktree {
-    /// Its root. The thread's directory is this or a subfolder.
-    pub folder: PathBuf,
-    /// The root of the working tree that it came from. A parent's worktree may be gone by now.
-    pub origin: PathBuf,
-    /// The repository's main working tree.
-    pub project: PathBuf,
-    /// The commit to start from. Without one, it starts from the origin's files as they are.
-    pub base: Option<String>,
-}
-
-impl From<&model::Location> for Place {
-    fn from(place: &model::Location) -> Self {
-        let worktree = place.worktree.as_ref().map(|worktree| Worktree {
-            folder: Path::new(&worktree.folder).into(),
-            origin: Path::new(&worktree.origin).into(),
-            project: Path::new(&worktree.project).into(),
-            base: worktree.base.clone(),
-        });
-        let (key, name, path) = (place.key.clone(), place.name.clone(), place.path.clone());
-        Self { key, name, cwd: Path::new(&place.cwd).into(), path, worktree }
-    }
-}
-
-impl Place {
-    fn git(&self, dir: &Path) -> Git {
-        Git::new(dir, self.path.as_deref())
-    }
-
-    /// The root of the thread's working tree, if that is there now.
-    fn top(&self) -> Option<PathBuf> {
-        match &self.worktree {
-            Some(worktree) => worktree.is_there().then(|| worktree.folder.clone()),
-            None => repository_of(&self.cwd).map(|repository| repository.top),
-        }
-    }
-
-    /// Git in the thread's repository, whether or not its worktree is there.
-    fn repository(&self) -> Result<Git> {
-        let dir = match &self.worktree {
-            Some(worktree) => self.top().or_else(|| {
-                repository::common_dir(&worktree.project).map(|_| worktree.project.clone())
-            }),
-            None => self.top(),
-        };
-        let missing = self.worktree.as_ref().map_or(&self.cwd, |worktree| &worktree.project);
-        dir.map(|dir| self.git(&dir)).ok_or_else(|| repository::not_a_repository(missing))
-    }
-
-    fn own_worktree(&self) -> Result<&Worktree> {
-        self.worktree.as_ref().ok_or_else(|| {
-            let message = format!("Thread {} has no worktree of its own.", self.name);
-            Refusal::new(RefusalCode::NotAWorktree, message)
-                .hint(format!("its changes are already in {}", self.cwd.display()))
-        })
-    }
-}
-
+/// Performs the git operations of all threads, and serialises those that would collide.
 pub struct Workspaces {
     scratch: PathBuf,
-    swept: Once,
-    /// Taken in this order: a thread, then a working tree, then a repository.
+    scratch_cleared: Once,
+    /// Locks are taken in this order: a thread, then a working tree, then a repository.
     threads: Locks<String>,
     working_trees: Locks<PathBuf>,
     repositories: Locks<PathBuf>,
-    pace: checkpoint::Pace,
+    backoff: checkpoint::Backoff,
 }
 
 impl Workspaces {
     pub fn new(home: &Home) -> Self {
         Self {
             scratch: home.cache().join("git"),
-            swept: Once::new(),
+            scratch_cleared: Once::new(),
             threads: Locks::default(),
             working_trees: Locks::default(),
             repositories: Locks::default(),
-            pace: checkpoint::Pace::default(),
+            backoff: checkpoint::Backoff::default(),
         }
     }
 
-    /// A folder for one operation's private indexes.
+    /// Makes a folder for one operation's private indexes.
     fn scratch(&self) -> Result<TempDir> {
         // Whatever is there at first use was left by a daemon that was killed.
-        self.swept.call_once(|| drop(std::fs::remove_dir_all(&self.scratch)));
+        self.scratch_cleared.call_once(|| drop(std::fs::remove_dir_all(&self.scratch)));
         private_dir(&self.scratch)
             .and_then(|()| TempDir::new_in(&self.scratch))
             .map_err(cannot("write to", &self.scratch))
     }
 }
 
-fn cannot(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> Refusal {
+/// Turns an I/O error into "Can't VERB PATH: CAUSE."
+fn cannot(verb: &str, path: &(impl AsRef<Path> + ?Sized)) -> impl FnOnce(io::Error) -> Refusal {
     move |error| {
+        let path = path.as_ref();
         Refusal::new(RefusalCode::GitFailed, format!("Can't {verb} {}: {error}.", path.display()))
     }
 }
 
-/// Paths for a sentence: the first few, and a count of the rest.
+/// Lists paths in a message: the first few, and a count of the rest.
 fn listed(paths: &[PathBuf]) -> String {
     const SHOWN: usize = 20;
     let shown = names(paths.iter().take(SHOWN)).join(", ");
@@ -158,8 +91,8 @@ fn listed(paths: &[PathBuf]) -> String {
     }
 }
 
-/// Paths for an answer, which has to fit on one line of the protocol.
+/// Lists paths in a response, few enough to fit on one line of the protocol.
 fn names<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<String> {
-    const MOST: usize = 20_000;
-    paths.into_iter().take(MOST).map(|path| path.to_string_lossy().into_owned()).collect()
+    const MAX_PATHS: usize = 20_000;
+    paths.into_iter().take(MAX_PATHS).map(|path| path.to_string_lossy().into_owned()).collect()
 }

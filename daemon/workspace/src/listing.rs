@@ -41,9 +41,9 @@ pub fn path_from(bytes: &[u8]) -> PathBuf {
 /// The changes that `diff-tree --no-renames` lists.
 pub fn changes(output: &[u8]) -> Vec<Change> {
     let fields: Vec<_> = fields(output).collect();
-    let change = |[about, path]: &[&[u8]; 2]| {
+    let change = |[metadata, path]: &[&[u8]; 2]| {
         // ":OLD_MODE NEW_MODE OLD_ID NEW_ID STATUS"
-        let words: Vec<_> = str::from_utf8(about).ok()?.strip_prefix(':')?.split(' ').collect();
+        let words: Vec<_> = str::from_utf8(metadata).ok()?.strip_prefix(':')?.split(' ').collect();
         let [old_mode, new_mode, old_id, new_id, _] = words[..] else { return None };
         Some(Change {
             path: path_from(path),

@@ -2,25 +2,28 @@
 
 use std::collections::HashSet;
 
+use rouse_core::model::Location;
 use rouse_protocol::{Refusal, RefusalCode};
 
 use super::git::Git;
+use super::location::LocationExt;
 use super::refs::{Name, Refs};
 use super::tree::changes;
-use super::{Place, Result, Workspaces};
+use super::{Result, Workspaces, worktree_dir};
 
 impl Workspaces {
-    /// Returns the paths that it changed. A later merge brings what is new since this one.
-    pub async fn merge(&self, place: &Place) -> Result<Vec<String>> {
-        let worktree = place.own_worktree()?;
-        let _thread = self.threads.lock(&place.key).await;
+    /// Applies the worktree's changes to its origin, and returns the paths that changed. A later
+    /// merge applies only what is new since this one.
+    pub async fn merge(&self, location: &Location) -> Result<Vec<String>> {
+        let worktree = location.own_worktree()?;
+        let _thread = self.threads.lock(&location.key).await;
         let _origin = self.working_trees.lock(&worktree.origin).await;
-        let git = place.repository()?;
-        let mut refs = Refs::load(&git, place).await?;
+        let git = location.repository()?;
+        let mut refs = Refs::load(&git, location).await?;
         let Some(base) = refs.get(Name::Base) else { return Ok(Vec::new()) };
-        let origin = place.git(worktree.origin_if_there()?);
+        let origin = location.git(worktree_dir::origin(worktree)?);
         let base = git.tree_of(&base).await?;
-        let files = self.files_of(place, &git, &refs).await?;
+        let files = self.files_of(location, &git, &refs).await?;
         let since = self.already_merged(&origin, &refs, &base, &files).await?;
         let plan = self.plan(&origin, &since, &files).await.map_err(|refusal| {
             if refusal.code != RefusalCode::MergeConflict {
@@ -28,12 +31,12 @@ impl Workspaces {
             }
             let hint = format!(
                 "make the two sides agree, in {} or in the thread's worktree, then merge again",
-                worktree.origin.display()
+                worktree.origin
             );
             Refusal { hint: Some(hint), ..refusal }
         })?;
         refs.set_once(Name::Unmerged, &plan.before);
-        let paths = plan.carry_out(&mut refs).await?;
+        let paths = plan.apply(&mut refs).await?;
         refs.set(Name::Merged, &files);
         refs.save().await?;
         Ok(paths)
@@ -41,8 +44,8 @@ impl Workspaces {
 
     /// The state of the thread's files that the origin already has.
     ///
-    /// That is the last merge's, so what the user has made of those changes since then stays. But
-    /// one who threw all of them away, or asks again with nothing new, wants them back.
+    /// That is the state at the last merge, so the user's later edits to those changes stay. But a
+    /// user who discarded all of them, or merges again with nothing new, wants them back.
     async fn already_merged(
         &self,
         origin: &Git,
@@ -54,7 +57,7 @@ impl Workspaces {
         else {
             return Ok(base.into());
         };
-        let differing = changes(origin, &unmerged, &self.files_now(origin).await?).await?;
+        let differing = changes(origin, &unmerged, &self.current_tree(origin).await?).await?;
         let differing: HashSet<_> = differing.into_iter().map(|change| change.path).collect();
         let (kept, discarded): (Vec<_>, Vec<_>) = (changes(origin, base, &merged).await?)
             .into_iter()

@@ -1,18 +1,21 @@
-//! What is remembered about a thread, as refs under `refs/rouse/KEY/`.
+//! A thread's state in git, as refs under `refs/rouse/KEY/`.
 //!
 //! Checkpoints are trees, not commits: they need no author, and `git log --all` stays as it was.
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 
-use super::git::Git;
-use super::{Place, Result};
+use rouse_core::model::Location;
 
+use super::Result;
+use super::git::Git;
+
+/// The name of one of a thread's refs.
 #[derive(Clone, Copy)]
 pub enum Name<'a> {
     /// The thread's first checkpoint.
     First,
-    /// Its files when they were last seen.
+    /// The thread's files at its latest checkpoint.
     Latest,
     Before(u32),
     After(u32),
@@ -22,13 +25,13 @@ pub enum Name<'a> {
     Pruned,
     /// The files that the last merge or rollback was about to change.
     Undo,
-    /// The commit that its worktree started from.
+    /// The commit that the thread's worktree started from.
     Base,
     /// The commit that an archive left, until the worktree is made again.
     Saved,
-    /// Its claim to the branch of this name.
+    /// The thread's claim to the branch of this name.
     Branch(&'a str),
-    /// Its files as of its last merge.
+    /// The thread's files as of its last merge.
     Merged,
     /// The origin's files before its first merge.
     Unmerged,
@@ -58,19 +61,19 @@ pub struct Refs {
     git: Git,
     prefix: String,
     stored: BTreeMap<String, String>,
-    /// By full name. `None` deletes.
+    /// The unsaved changes, by full name. `None` deletes the ref.
     edits: BTreeMap<String, Option<String>>,
 }
 
 impl Refs {
-    pub async fn load(git: &Git, place: &Place) -> Result<Self> {
-        let prefix = format!("refs/rouse/{}/", place.key);
+    pub async fn load(git: &Git, location: &Location) -> Result<Self> {
+        let prefix = format!("refs/rouse/{}/", location.key);
         let stored = list(git, &[&prefix]).await?.into_iter();
         let stored = stored.filter_map(|(name, id)| Some((name.strip_prefix(&prefix)?.into(), id)));
         Ok(Self { git: git.clone(), stored: stored.collect(), prefix, edits: BTreeMap::new() })
     }
 
-    /// Its value as loaded or last saved.
+    /// The ref's value as loaded or last saved.
     pub fn get(&self, name: Name) -> Option<String> {
         self.stored.get(&name.to_string()).cloned()
     }
@@ -130,7 +133,7 @@ impl Refs {
         if !script.is_empty() {
             // Without `commit`, a script that is cut short does nothing.
             let script = format!("start\n{script}commit\n");
-            self.git.call(&["update-ref", "--stdin"]).input(script).run().await?;
+            self.git.command(&["update-ref", "--stdin"]).input(script).run().await?;
         }
         for (name, id) in std::mem::take(&mut self.edits) {
             let Some(name) = name.strip_prefix(&self.prefix) else { continue };
@@ -146,7 +149,7 @@ impl Refs {
 /// The refs that match any of `patterns`, by full name, with what they point at.
 pub async fn list(git: &Git, patterns: &[&str]) -> Result<BTreeMap<String, String>> {
     let args = [&["for-each-ref", "--format=%(refname) %(objectname)"], patterns].concat();
-    let listing = git.call(&args).line().await?;
+    let listing = git.command(&args).line().await?;
     let pairs = listing.lines().filter_map(|line| line.split_once(' '));
     Ok(pairs.map(|(name, id)| (name.into(), id.into())).collect())
 }

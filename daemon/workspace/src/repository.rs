@@ -3,36 +3,44 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use rouse_core::Repository;
 use rouse_protocol::{Refusal, RefusalCode};
 
 use super::Result;
 use super::git::Git;
 use super::listing::path_from;
 
-/// Both paths are free of symbolic links.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Repository {
-    /// The root of this working tree.
-    pub top: PathBuf,
-    /// The main working tree, or the repository itself if it has none.
-    pub project: PathBuf,
+/// The root of the working tree around `dir`, with symbolic links resolved.
+pub fn working_tree_root(dir: impl AsRef<Path>) -> Option<PathBuf> {
+    let dir = dir.as_ref().canonicalize().ok()?;
+    dir.ancestors().find(|top| git_dir(top).is_some()).map(Into::into)
 }
 
-pub fn repository_of(dir: &Path) -> Option<Repository> {
-    let dir = dir.canonicalize().ok()?;
-    let (top, git_dir) = dir.ancestors().find_map(|top| Some((top, git_dir(top)?)))?;
-    let project = match pointer(&git_dir.join("commondir"), "") {
-        Some(common) if common.ends_with(".git") => common.parent()?.into(),
+/// The repository around `dir`, if any. Refuses one whose paths the store can't hold.
+pub fn repository_of(dir: &Path) -> Result<Option<Repository>> {
+    let Some(top) = working_tree_root(dir) else { return Ok(None) };
+    let common = git_dir(&top).and_then(|git_dir| pointer(&git_dir.join("commondir"), ""));
+    let project = match &common {
+        Some(common) if common.ends_with(".git") => common.parent().unwrap_or(common),
+        // A bare repository has no main working tree.
         Some(common) => common,
-        None => top.into(),
+        None => &top,
     };
-    Some(Repository { top: top.into(), project })
+    Ok(Some(Repository { top: utf8_path(&top)?, project: utf8_path(project)? }))
+}
+
+/// Converts a path to the text that the store and the protocol hold.
+pub fn utf8_path(path: &Path) -> Result<String> {
+    path.to_str().map(String::from).ok_or_else(|| {
+        Refusal::new(RefusalCode::Unsupported, format!("The path {} is not UTF-8.", path.display()))
+            .hint("rename that folder, or work in another")
+    })
 }
 
 /// The commit that `revision` names in the repository around `dir`.
-pub async fn resolve_base(dir: &Path, revision: &str, path: Option<&str>) -> Result<String> {
-    let top = repository_of(dir).ok_or_else(|| not_a_repository(dir))?.top;
-    let git = Git::new(&top, path);
+pub async fn resolve_base(dir: &Path, revision: &str, search_path: Option<&str>) -> Result<String> {
+    let top = working_tree_root(dir).ok_or_else(|| not_a_repository(dir))?;
+    let git = Git::new(&top, search_path);
     let shown = top.display();
     let resolve = async {
         // `^REVISION` resolves too, but to no commit.
@@ -61,24 +69,26 @@ pub(super) fn not_a_repository(dir: &Path) -> Refusal {
 }
 
 /// Where the working tree at `top` has its HEAD and index.
-pub(super) fn git_dir(top: &Path) -> Option<PathBuf> {
-    let dot_git = top.join(".git");
+pub(super) fn git_dir(top: impl AsRef<Path>) -> Option<PathBuf> {
+    let dot_git = top.as_ref().join(".git");
     let dir = if dot_git.is_dir() { dot_git } else { pointer(&dot_git, "gitdir: ")? };
     dir.join("HEAD").is_file().then_some(dir)
 }
 
 /// Where a [`Repository::project`] has its objects, refs and list of worktrees.
-pub(super) fn common_dir(project: &Path) -> Option<PathBuf> {
+pub(super) fn common_dir(project: impl AsRef<Path>) -> Option<PathBuf> {
+    let project = project.as_ref();
     git_dir(project).or_else(|| project.join("HEAD").is_file().then(|| project.into()))
 }
 
 /// Follows one of git's files that hold a path, which may be relative to that file.
 fn pointer(file: &Path, prefix: &str) -> Option<PathBuf> {
-    written_in(file, prefix)?.canonicalize().ok()
+    read_path(file, prefix)?.canonicalize().ok()
 }
 
-pub(super) fn written_in(file: &Path, prefix: &str) -> Option<PathBuf> {
-    file.metadata().ok().filter(|about| about.is_file() && about.len() <= 8192)?;
+/// Reads the path in such a file, without resolving links or checking that it exists.
+pub(super) fn read_path(file: &Path, prefix: &str) -> Option<PathBuf> {
+    file.metadata().ok().filter(|metadata| metadata.is_file() && metadata.len() <= 8192)?;
     let text = std::fs::read(file).ok()?;
     Some(file.parent()?.join(path_from(text.strip_prefix(prefix.as_bytes())?.trim_ascii_end())))
 }

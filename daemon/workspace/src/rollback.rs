@@ -3,28 +3,31 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use rouse_core::model::Location;
 use rouse_protocol::{Refusal, RefusalCode};
 
 use super::apply::merge_cleanly;
 use super::diff::no_checkpoint;
 use super::git::Git;
 use super::listing::{fields, path_from};
+use super::location::LocationExt;
 use super::refs::{Name, Refs};
 use super::tree::changes;
-use super::{Place, Result, Workspaces, cannot};
+use super::{Result, Workspaces, cannot};
 
 impl Workspaces {
     /// Reverses `runs`, given in the order in which they ran, and returns the paths that it changed.
-    /// Those that were rolled back before are passed over, as are later ones with no checkpoint.
-    pub async fn rollback(&self, place: &Place, runs: &[u32]) -> Result<Vec<String>> {
-        let _thread = self.threads.lock(&place.key).await;
-        let git = place.repository()?;
-        let mut refs = Refs::load(&git, place).await?;
+    /// Those that were rolled back before are skipped, as are later ones with no checkpoint.
+    pub async fn rollback(&self, location: &Location, runs: &[u32]) -> Result<Vec<String>> {
+        let _thread = self.threads.lock(&location.key).await;
+        let git = location.repository()?;
+        let mut refs = Refs::load(&git, location).await?;
         if let Some(&run) = runs.first().filter(|&&run| refs.get(Name::Before(run)).is_none()) {
-            return Err(no_checkpoint(place, Some(run)));
+            return Err(no_checkpoint(location, Some(run)));
         }
-        let top = place.top().ok_or_else(|| {
-            let message = format!("The worktree of {} is not there.", place.name);
+        let top = location.top().ok_or_else(|| {
+            let message =
+                format!("The worktree of {} does not exist at the moment.", location.name);
             Refusal::new(RefusalCode::DirectoryNotFound, message)
                 .hint("it is made again for the thread's next turn")
         })?;
@@ -35,23 +38,23 @@ impl Workspaces {
             let Some(before) = refs.get(Name::Before(run)) else { continue };
             let after = match refs.get(Name::After(run)) {
                 Some(after) => after,
-                None => self.files_now(&git).await?,
+                None => self.current_tree(&git).await?,
             };
             spans.push((run, before, after));
         }
         let Some((_, _, last)) = spans.last() else { return Ok(Vec::new()) };
-        // Worked out apart from the files on disk, so a repeat after a crash aims at the same state.
+        // The goal does not depend on the files on disk, so a repeat after a crash has the same one.
         let mut goal = last.clone();
         for (_, before, after) in spans.iter().rev() {
             goal = merge_cleanly(&git, after, &goal, before).await?;
         }
-        let goal = self.spare_ignored(&git, last, &goal).await?;
+        let goal = self.keep_ignored(&git, last, &goal).await?;
 
         let plan = self.plan(&git, last, &goal).await?;
         for (run, _, after) in &spans {
             refs.set_once(Name::After(*run), after);
         }
-        let paths = plan.carry_out(&mut refs).await?;
+        let paths = plan.apply(&mut refs).await?;
         for (run, ..) in spans {
             refs.set(Name::Undone(run), &plan.before);
         }
@@ -62,25 +65,25 @@ impl Workspaces {
 
     /// `goal`, plus the files of `last` that the rules in `goal` ignore. A run that stops ignoring
     /// a file seems to have made it, but it may well be the user's `.env`.
-    async fn spare_ignored(&self, git: &Git, last: &str, goal: &str) -> Result<String> {
-        let mut doomed = changes(git, last, goal).await?;
-        doomed.retain(|change| !change.new.exists());
-        if doomed.is_empty() {
+    async fn keep_ignored(&self, git: &Git, last: &str, goal: &str) -> Result<String> {
+        let mut deleted = changes(git, last, goal).await?;
+        deleted.retain(|change| !change.new.exists());
+        if deleted.is_empty() {
             return Ok(goal.into());
         }
         let index = self.index_of(git, goal).await?;
         let rules = index.dir.path().join("rules");
         std::fs::create_dir(&rules).map_err(cannot("make", &rules))?;
-        let call = |args: &[&str]| index.git.call(args).env("GIT_WORK_TREE", &rules);
-        let files = call(&["ls-files", "-z", ":(glob)**/.gitignore"]).run().await?;
-        call(&["checkout-index", "-z", "--stdin"]).input(files).run().await?;
+        let command = |args: &[&str]| index.git.command(args).env("GIT_WORK_TREE", &rules);
+        let files = command(&["ls-files", "-z", ":(glob)**/.gitignore"]).run().await?;
+        command(&["checkout-index", "-z", "--stdin"]).input(files).run().await?;
         // After "./", a name that begins with a colon is only a name.
         let dotted = |path: &Path| Path::new(".").join(path);
-        let check = call(&["check-ignore", "-z", "--stdin", "--no-index"]);
+        let check = command(&["check-ignore", "-z", "--stdin", "--no-index"]);
         let ignored =
-            check.paths(doomed.iter().map(|change| dotted(&change.path))).answer().await?;
-        let ignored: HashSet<_> = fields(&ignored.output).map(path_from).collect();
-        doomed.retain(|change| ignored.contains(&dotted(&change.path)));
-        self.revert(git, goal, &doomed).await
+            check.paths(deleted.iter().map(|change| dotted(&change.path))).output().await?;
+        let ignored: HashSet<_> = fields(&ignored.stdout).map(path_from).collect();
+        deleted.retain(|change| ignored.contains(&dotted(&change.path)));
+        self.revert(git, goal, &deleted).await
     }
 }

@@ -4,41 +4,60 @@ use std::io;
 use std::process::ExitStatus;
 use std::time::Duration;
 
+use rouse_core::model::{Location, Worktree};
+use rouse_os::process::contained;
+use rouse_protocol::Refusal;
 use tokio::net::unix::pipe;
 
 use super::git::tail;
-use super::{Place, Result, Workspaces, Worktree, cannot};
-use rouse_os::process::contained;
+use super::{Result, Workspaces, cannot, worktree_dir};
 
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
 const DONE_FILE: &str = "rouse-set-up";
 
+/// Why a worktree could not be set up. The message is for the user.
+#[derive(Debug, thiserror::Error)]
+pub enum SetupError {
+    #[error(
+        "The setup command `{command}` failed ({status}).{}{output}",
+        if output.is_empty() { "" } else { "\n" }
+    )]
+    Failed { command: String, status: ExitStatus, output: String },
+    #[error("The setup command `{command}` could not be started: {cause}.")]
+    NotStarted { command: String, cause: io::Error },
+    #[error("The setup command `{command}` took over {} minutes.", TIME_LIMIT.as_secs() / 60)]
+    TimedOut { command: String },
+    #[error(transparent)]
+    Worktree(#[from] Refusal),
+}
+
 impl Workspaces {
     /// Runs `command` at the worktree's root, unless it has already succeeded in this folder.
-    pub async fn set_up(&self, place: &Place, command: &[String]) -> Result<(), String> {
-        let (Some(worktree), [program, args @ ..]) = (&place.worktree, command) else {
+    pub async fn set_up(&self, location: &Location, command: &[String]) -> Result<(), SetupError> {
+        let (Some(worktree), [program, args @ ..]) = (&location.worktree, command) else {
             return Ok(());
         };
-        let _thread = self.threads.lock(&place.key).await;
-        let done = worktree.note(DONE_FILE).map_err(|cause| cause.message)?;
+        let _thread = self.threads.lock(&location.key).await;
+        let done = worktree_dir::private_file(worktree, DONE_FILE)?;
         if done.exists() {
             return Ok(());
         }
-        let running = run(place, worktree, program, args);
-        let cause = match tokio::time::timeout(TIME_LIMIT, running).await {
+        tracing::debug!(thread = %location.thread, "running the setup command");
+        let running = run(location, worktree, program, args);
+        let command = command.join(" ");
+        match tokio::time::timeout(TIME_LIMIT, running).await {
             Ok(Ok((status, _))) if status.success() => {
-                return std::fs::write(&done, "").map_err(|e| cannot("write", &done)(e).message);
+                Ok(std::fs::write(&done, "").map_err(cannot("write", &done))?)
             }
-            Ok(Ok((status, output))) => format!("failed ({status}).\n{output}"),
-            Ok(Err(error)) => format!("could not be started: {error}."),
-            Err(_) => format!("took over {} minutes.", TIME_LIMIT.as_secs() / 60),
-        };
-        Err(format!("The setup command `{}` {}", command.join(" "), cause.trim_end()))
+            Ok(Ok((status, output))) => Err(SetupError::Failed { command, status, output }),
+            Ok(Err(cause)) => Err(SetupError::NotStarted { command, cause }),
+            Err(_) => Err(SetupError::TimedOut { command }),
+        }
     }
 }
 
 async fn run(
-    place: &Place,
+    location: &Location,
     worktree: &Worktree,
     program: &str,
     args: &[String],
@@ -48,7 +67,7 @@ async fn run(
     let mut child = contained(program)
         .args(args)
         .current_dir(&worktree.folder)
-        .envs(place.path.iter().map(|path| ("PATH", path)))
+        .envs(location.path.iter().map(|path| ("PATH", path)))
         .env("ROUSE_PROJECT", &worktree.project)
         .stdout(writer.try_clone()?)
         .stderr(writer)

@@ -13,7 +13,7 @@ use super::listing::{self, Entry, fields, path_from};
 use super::repository::{git_dir, not_a_repository};
 use super::{Result, Workspaces, cannot};
 
-/// Git with an index of its own, which goes when this does.
+/// Git with a private index, which is deleted when this is dropped.
 pub struct Index {
     pub git: Git,
     pub dir: TempDir,
@@ -21,14 +21,14 @@ pub struct Index {
 
 impl Index {
     pub async fn tree(&self) -> Result<String> {
-        self.git.call(&["write-tree"]).line().await
+        self.git.command(&["write-tree"]).line().await
     }
 }
 
 /// A working tree's tracked and untracked files, ignored ones aside.
 pub struct Snapshot {
     pub index: Index,
-    /// Git's complaint, if it had to leave something out.
+    /// Git's error message, if it had to leave something out.
     pub incomplete: Option<String>,
 }
 
@@ -45,7 +45,7 @@ impl Workspaces {
 
     pub(super) async fn index_of(&self, git: &Git, tree: &str) -> Result<Index> {
         let index = self.empty_index(git)?;
-        index.git.call(&["read-tree", "--no-sparse-checkout", tree]).run().await?;
+        index.git.command(&["read-tree", "--no-sparse-checkout", tree]).run().await?;
         Ok(index)
     }
 
@@ -58,11 +58,12 @@ impl Workspaces {
         let copied = tokio::task::spawn_blocking(move || copy_index(&from, &to)).await;
         copied.unwrap_or_else(|error| Err(error.into())).map_err(cannot("copy", &original))?;
         let add = ["add", "--all", "--sparse", "--ignore-errors"];
-        let added = index.git.call(&add).answer().await?;
-        Ok(Snapshot { index, incomplete: (!added.yes).then_some(added.complaint) })
+        let added = index.git.command(&add).output().await?;
+        Ok(Snapshot { index, incomplete: (!added.success).then_some(added.stderr_tail) })
     }
 
-    pub(super) async fn files_now(&self, git: &Git) -> Result<String> {
+    /// Writes the files on disk as a tree, and returns its id.
+    pub(super) async fn current_tree(&self, git: &Git) -> Result<String> {
         self.snapshot(git).await?.index.tree().await
     }
 
@@ -78,7 +79,7 @@ impl Workspaces {
             script.push(0);
         }
         let index = self.index_of(git, tree).await?;
-        index.git.call(&["update-index", "-z", "--index-info"]).input(script).run().await?;
+        index.git.command(&["update-index", "-z", "--index-info"]).input(script).run().await?;
         index.tree().await
     }
 }
@@ -101,7 +102,7 @@ pub async fn changes(git: &Git, from: &str, to: &str) -> Result<Vec<Change>> {
         return Ok(Vec::new());
     }
     let args = [&DIFF_TREE[..], &["-z", "--no-renames", from, to]].concat();
-    let output = git.call(&args).run().await?;
+    let output = git.command(&args).run().await?;
     Ok(listing::changes(&output))
 }
 
@@ -117,10 +118,10 @@ pub async fn merge(git: &Git, base: &str, ours: &str, theirs: &str) -> Result<Me
     let ours = git.commit(ours, &[&base], "ours").await?;
     let theirs = git.commit(theirs, &[&base], "theirs").await?;
     let args = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", &ours, &theirs];
-    let answer = git.call(&args).answer().await?;
-    let mut fields = fields(&answer.output);
+    let output = git.command(&args).output().await?;
+    let mut fields = fields(&output.stdout);
     let tree = String::from_utf8_lossy(fields.next().unwrap_or_default());
-    if answer.yes {
+    if output.success {
         return Ok(Merged::Clean(tree.into()));
     }
     // A file that clashes with a directory is listed as PATH~COMMIT.

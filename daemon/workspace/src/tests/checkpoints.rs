@@ -8,9 +8,9 @@ async fn a_checkpoint_has_tracked_and_untracked_files_and_leaves_git_alone() {
     world.sh("echo 1 >kept.log; git add -f kept.log; git commit -qm Log
         echo x >>a.txt; git stash -q; echo staged >staged; git add staged");
     let before = (world.git_state(), world.sh("git log --all --oneline"));
-    let place = world.shared();
-    world.turn(&place, 1, "echo 2 >kept.log; echo new >new; echo no >other.log; rm a.txt").await;
-    assert_eq!(world.changed(&place, Some(1)).await, ["a.txt", "kept.log", "new"]);
+    let location = world.shared();
+    world.turn(&location, 1, "echo 2 >kept.log; echo new >new; echo no >other.log; rm a.txt").await;
+    assert_eq!(world.changed(&location, Some(1)).await, ["a.txt", "kept.log", "new"]);
     assert_eq!((world.git_state(), world.sh("git log --all --oneline")), before);
     assert_eq!(
         world.sh("git gc -q --prune=now; git show refs/rouse/shared/turn/1/after:new"),
@@ -29,13 +29,13 @@ async fn the_users_hooks_and_settings_change_nothing() {
             'diff.external false' 'diff.noprefix true' 'color.ui always' 'core.splitIndex true' \
             'core.autocrlf input' 'core.safecrlf true' \"core.fsmonitor $PWD/.git/hooks/watch\"
         do git config $setting; done");
-    let place = world.worktree("fix").await;
-    world.turn(&place, 1, "edit s/^1$/agent/ a.txt; printf 'dos\\r\\n' >dos").await;
-    let patch = world.spaces.diff(&place, None).await.unwrap().patch;
+    let location = world.worktree("fix").await;
+    world.turn(&location, 1, "edit s/^1$/agent/ a.txt; printf 'dos\\r\\n' >dos").await;
+    let patch = world.workspaces.diff(&location, None).await.unwrap().patch;
     assert!(patch.starts_with("diff --git a/a.txt b/a.txt\n") && patch.contains("\n+agent\n"));
     world.sh("echo user >>a.txt");
-    assert_eq!(world.spaces.merge(&place).await.unwrap(), ["a.txt", "dos"]);
-    world.spaces.retire(&place).await.unwrap();
+    assert_eq!(world.workspaces.merge(&location).await.unwrap(), ["a.txt", "dos"]);
+    world.workspaces.retire(&location).await.unwrap();
     assert!(!world.project.join("ran").exists());
 }
 
@@ -43,10 +43,10 @@ async fn the_users_hooks_and_settings_change_nothing() {
 async fn outside_a_repository_no_process_starts() {
     let world = World::new();
     let path = world.path_with_git(&format!("touch {}/ran", world.root.display()));
-    let place = Place { cwd: world.root.clone(), path, ..world.shared() };
-    world.turn(&place, 1, "echo new >new").await;
-    world.spaces.forget(&place, None).await.unwrap();
-    let refusal = world.spaces.diff(&place, None).await.unwrap_err();
+    let location = Location { cwd: text(&world.root), path, ..world.shared() };
+    world.turn(&location, 1, "echo new >new").await;
+    world.workspaces.forget(&location, None).await.unwrap();
+    let refusal = world.workspaces.diff(&location, None).await.unwrap_err();
     assert_eq!(refusal.code, RefusalCode::NotARepository);
     assert!(!world.root.join("ran").exists());
 }
@@ -54,10 +54,10 @@ async fn outside_a_repository_no_process_starts() {
 #[tokio::test]
 async fn it_works_with_no_commit_in_mid_conflict_and_around_an_empty_nested_repository() {
     let world = World::new();
-    let place = Place { cwd: world.root.join("fresh"), ..world.shared() };
+    let location = Location { cwd: text(&world.root.join("fresh")), ..world.shared() };
     sh(&world.root, "git init -q fresh");
-    world.turn(&place, 1, "echo new >new; git init -q inner").await;
-    assert_eq!(world.changed(&place, None).await, ["new"]);
+    world.turn(&location, 1, "echo new >new; git init -q inner").await;
+    assert_eq!(world.changed(&location, None).await, ["new"]);
 
     world.sh("git checkout -qb side; echo side >a.txt; git commit -qam Side; git checkout -q main
         echo main >a.txt; git commit -qam Main; git merge side || true");
@@ -69,34 +69,34 @@ async fn it_works_with_no_commit_in_mid_conflict_and_around_an_empty_nested_repo
 #[tokio::test]
 async fn a_run_that_is_taken_up_again_keeps_its_start_and_shows_its_work_so_far() {
     let (world, run) = (World::new(), 1);
-    let place = world.shared();
-    world.turn(&place, run, "touch one").await;
-    world.spaces.checkpoint(&place, run, When::Before).await.unwrap();
+    let location = world.shared();
+    world.turn(&location, run, "touch one").await;
+    world.workspaces.checkpoint(&location, run, When::Before).await.unwrap();
     world.sh("touch two");
-    assert_eq!(world.changed(&place, Some(run)).await, ["one", "two"]);
-    assert_eq!(world.changed(&place, None).await, ["one", "two"]);
-    world.turn(&place, 2, "touch three").await;
-    assert_eq!(world.changed(&place, Some(run)).await, ["one", "two"]);
+    assert_eq!(world.changed(&location, Some(run)).await, ["one", "two"]);
+    assert_eq!(world.changed(&location, None).await, ["one", "two"]);
+    world.turn(&location, 2, "touch three").await;
+    assert_eq!(world.changed(&location, Some(run)).await, ["one", "two"]);
 }
 
 #[tokio::test]
 async fn a_shared_threads_diff_leaves_out_files_that_only_the_user_changed() {
     let world = World::new();
-    let place = world.shared();
+    let location = world.shared();
     world.sh("touch before");
-    world.turn(&place, 3, "touch one").await;
+    world.turn(&location, 3, "touch one").await;
     world.sh("touch between; rm a.txt");
-    world.turn(&place, 1, "true").await;
-    world.turn(&place, 2, "touch two").await;
+    world.turn(&location, 1, "true").await;
+    world.turn(&location, 2, "touch two").await;
     world.sh("touch after");
-    assert_eq!(world.changed(&place, None).await, ["one", "two"]);
+    assert_eq!(world.changed(&location, None).await, ["one", "two"]);
 }
 
 #[tokio::test]
 async fn a_huge_patch_is_cut_and_says_how_to_get_the_rest() {
     let world = World::new();
     world.turn(&world.shared(), 1, "seq 500000 >big; echo last >z").await;
-    let diff = world.spaces.diff(&world.shared(), None).await.unwrap();
+    let diff = world.workspaces.diff(&world.shared(), None).await.unwrap();
     assert_eq!(diff.files, ["big", "z"]);
     let (_, command) = diff.patch.split_once("For all of it: ").unwrap();
     assert!(world.sh(command.trim_end().trim_end_matches(']')).ends_with("+last"));
@@ -105,14 +105,16 @@ async fn a_huge_patch_is_cut_and_says_how_to_get_the_rest() {
 #[tokio::test]
 async fn a_git_that_hangs_is_ended_and_not_tried_again_for_a_while() {
     let mut world = World::new();
-    world.spaces.pace.limit = Duration::from_millis(500);
+    world.workspaces.backoff.limit = Duration::from_millis(500);
     let pids = world.root.join("pids");
     let hang = format!("trap '' TERM; sleep 600 & echo $! >>{}; wait", pids.display());
-    let place = Place { path: world.path_with_git(&hang), ..world.shared() };
-    let notice = world.spaces.checkpoint(&place, 1, When::Before).await.unwrap_err();
+    let location = Location { path: world.path_with_git(&hang), ..world.shared() };
+    let notice =
+        world.workspaces.checkpoint(&location, 1, When::Before).await.unwrap_err().to_string();
     assert!(notice.contains("given up") && notice.contains("5 min"), "{notice}");
-    assert_eq!(world.spaces.checkpoint(&place, 1, When::After).await, Ok(()));
-    let notice = world.spaces.checkpoint(&place, 2, When::Before).await.unwrap_err();
+    assert_eq!(world.workspaces.checkpoint(&location, 1, When::After).await, Ok(()));
+    let notice =
+        world.workspaces.checkpoint(&location, 2, When::Before).await.unwrap_err().to_string();
     assert!(notice.contains("next try"), "{notice}");
     assert_eq!(sh(&world.root, "ls home/cache/git"), "");
     sh(
@@ -127,23 +129,24 @@ async fn a_git_that_hangs_is_ended_and_not_tried_again_for_a_while() {
 async fn a_failure_is_a_notice_in_gits_words() {
     let world = World::new();
     let path = world.path_with_git("echo 'fatal: disk on fire' >&2; exit 128");
-    let place = Place { path, ..world.shared() };
-    let notice = world.spaces.checkpoint(&place, 1, When::After).await.unwrap_err();
+    let location = Location { path, ..world.shared() };
+    let notice =
+        world.workspaces.checkpoint(&location, 1, When::After).await.unwrap_err().to_string();
     assert!(notice.contains("after this turn") && notice.contains("disk on fire"), "{notice}");
 }
 
 #[tokio::test]
 async fn forgetting_drops_only_what_was_named() {
     let world = World::new();
-    let (place, other) = (world.shared(), Place { key: "shared2".into(), ..world.shared() });
-    world.turn(&place, 1, "touch one").await;
-    world.turn(&place, 2, "touch two").await;
+    let (location, other) = (world.shared(), Location { key: "shared2".into(), ..world.shared() });
+    world.turn(&location, 1, "touch one").await;
+    world.turn(&location, 2, "touch two").await;
     world.turn(&other, 1, "touch three").await;
-    world.spaces.forget(&place, Some(&[1])).await.unwrap();
-    let refusal = world.spaces.diff(&place, Some(1)).await.unwrap_err();
+    world.workspaces.forget(&location, Some(&[1])).await.unwrap();
+    let refusal = world.workspaces.diff(&location, Some(1)).await.unwrap_err();
     assert_eq!(refusal.code, RefusalCode::CheckpointNotFound);
-    assert_eq!(world.changed(&place, None).await, ["one", "two"]);
-    world.spaces.forget(&place, None).await.unwrap();
+    assert_eq!(world.changed(&location, None).await, ["one", "two"]);
+    world.workspaces.forget(&location, None).await.unwrap();
     assert_eq!(world.sh("git for-each-ref refs/rouse/shared"), "");
     assert_eq!(world.changed(&other, None).await, ["three"]);
 }
@@ -152,10 +155,10 @@ async fn forgetting_drops_only_what_was_named() {
 async fn in_a_large_new_worktree_only_the_changed_files_are_read() {
     let world = World::new();
     world.sh("mkdir many; cd many; seq 3000 | xargs touch; git add -A; git commit -qm Many");
-    let place = world.worktree("fix").await;
+    let location = world.worktree("fix").await;
     // Git gives a clean filter each file that it reads.
     world.sh("echo 'many/9* filter=spy' >.git/info/attributes
         git config filter.spy.clean \"echo %f >>$PWD/../read; cat\"");
-    world.turn(&place, 1, "echo new >many/900").await;
+    world.turn(&location, 1, "echo new >many/900").await;
     assert_eq!(sh(&world.root, "sort -u read"), "many/900");
 }

@@ -9,13 +9,16 @@ mod worktrees;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
+use rouse_core::model::{Location, Worktree};
+use rouse_core::{Repository, ThreadNo};
+
 use super::*;
 
 /// A repository whose one commit has `a.txt`, with lines 1 to 20, and a `.gitignore` for `*.log`.
 struct World {
     root: PathBuf,
     project: PathBuf,
-    spaces: Workspaces,
+    workspaces: Workspaces,
     _dir: TempDir,
 }
 
@@ -26,62 +29,57 @@ impl World {
         sh(&root, "git init -q -b main project");
         let project = root.join("project");
         sh(&project, "seq 20 >a.txt; echo '*.log' >.gitignore; git add -A; git commit -qm Start");
-        Self { spaces: Workspaces::new(&Home::at(&root.join("home"))), root, project, _dir: dir }
+        Self {
+            workspaces: Workspaces::new(&Home::at(&root.join("home"))),
+            root,
+            project,
+            _dir: dir,
+        }
     }
 
     fn sh(&self, script: &str) -> String {
         sh(&self.project, script)
     }
 
-    fn shared(&self) -> Place {
-        let cwd = self.project.clone();
-        Place { key: "shared".into(), name: "shared".into(), cwd, path: None, worktree: None }
+    fn shared(&self) -> Location {
+        Location::new(ThreadNo(1), "shared".into(), "shared".into(), text(&self.project))
     }
 
     /// A worktree thread that has not started.
-    fn place(&self, key: &str, name: &str) -> Place {
-        let folder = self.root.join("home/worktrees").join(key);
-        let worktree = Worktree {
-            folder: folder.clone(),
-            origin: self.project.clone(),
-            project: self.project.clone(),
-            base: Some(self.sh("git rev-parse HEAD")),
-        };
-        Place {
-            key: key.into(),
-            name: name.into(),
-            cwd: folder,
-            path: None,
-            worktree: Some(worktree),
-        }
+    fn location(&self, key: &str, name: &str) -> Location {
+        let (folder, project) = (self.root.join("home/worktrees").join(key), text(&self.project));
+        let mut worktree = Worktree::new(text(&folder), project.clone(), project);
+        worktree.base = Some(self.sh("git rev-parse HEAD"));
+        let location = Location::new(ThreadNo(1), key.into(), name.into(), text(&folder));
+        Location { worktree: Some(worktree), ..location }
     }
 
-    async fn worktree(&self, name: &str) -> Place {
-        let place = self.place(name, name);
-        self.spaces.ensure(&place).await.unwrap();
-        place
+    async fn worktree(&self, name: &str) -> Location {
+        let location = self.location(name, name);
+        self.workspaces.ensure(&location).await.unwrap();
+        location
     }
 
-    async fn child(&self, parent: &Place) -> Place {
-        let mut place = self.place("child", &format!("{}/1", parent.name));
-        let worktree = place.worktree.as_mut().unwrap();
+    async fn child(&self, parent: &Location) -> Location {
+        let mut location = self.location("child", &format!("{}/1", parent.name));
+        let worktree = location.worktree.as_mut().unwrap();
         (worktree.origin, worktree.base) = (parent.cwd.clone(), None);
-        self.spaces.ensure(&place).await.unwrap();
-        place
+        self.workspaces.ensure(&location).await.unwrap();
+        location
     }
 
     /// A run in which the agent does what `script` does.
-    async fn turn(&self, place: &Place, run: u32, script: &str) {
-        self.spaces.checkpoint(place, run, When::Before).await.unwrap();
-        sh(&place.cwd, script);
-        self.spaces.checkpoint(place, run, When::After).await.unwrap();
+    async fn turn(&self, location: &Location, run: u32, script: &str) {
+        self.workspaces.checkpoint(location, run, When::Before).await.unwrap();
+        sh(&location.cwd, script);
+        self.workspaces.checkpoint(location, run, When::After).await.unwrap();
     }
 
-    async fn changed(&self, place: &Place, run: Option<u32>) -> Vec<String> {
-        self.spaces.diff(place, run).await.unwrap().files
+    async fn changed(&self, location: &Location, run: Option<u32>) -> Vec<String> {
+        self.workspaces.diff(location, run).await.unwrap().files
     }
 
-    /// All that is the user's alone.
+    /// The user's index, HEAD, branch and stash, which no operation may change.
     fn git_state(&self) -> String {
         self.sh("cksum .git/index .git/HEAD; git rev-parse main; git stash list")
     }
@@ -90,15 +88,23 @@ impl World {
     fn path_with_git(&self, script: &str) -> Option<String> {
         let (bin, real) = (self.root.join("bin"), which::which("git").unwrap());
         std::fs::create_dir_all(&bin).unwrap();
-        let text = format!("#!/bin/sh\n{script}\nexec {} \"$@\"\n", real.display());
+        let wrapper = format!("#!/bin/sh\n{script}\nexec {} \"$@\"\n", real.display());
         // Written by another process: a file that we had open could be busy when it is run.
-        std::fs::write(bin.join("text"), text).unwrap();
+        std::fs::write(bin.join("text"), wrapper).unwrap();
         sh(&bin, "cp text git; chmod +x git");
         Some(format!("{}:{}", bin.display(), std::env::var("PATH").unwrap()))
     }
 }
 
-fn sh(dir: &Path, script: &str) -> String {
+fn text(path: &Path) -> String {
+    utf8_path(path).unwrap()
+}
+
+fn cwd(location: &Location) -> &Path {
+    Path::new(&location.cwd)
+}
+
+fn sh(dir: impl AsRef<Path>, script: &str) -> String {
     let prelude = "edit() { sed \"$1\" \"$2\" >\"$2.new\"; mv \"$2.new\" \"$2\"; }";
     let mut command = Command::new("sh");
     command.args(["-ec", &format!("{prelude}\n{script}")]).current_dir(dir);
@@ -149,9 +155,17 @@ lines'; do echo odd >\"./$name\"; done
 fn its_futures_can_move_between_threads() {
     fn sendable(_: impl Send) {}
     let world = World::new();
-    let (spaces, place) = (&world.spaces, &world.shared());
-    sendable((spaces.ensure(place), spaces.set_up(place, &[]), spaces.retire(place)));
-    sendable((spaces.checkpoint(place, 1, When::After), spaces.diff(place, None)));
-    sendable((spaces.merge(place), spaces.rollback(place, &[]), spaces.forget(place, None)));
-    sendable(resolve_base(&place.cwd, "HEAD", None));
+    let (workspaces, location) = (&world.workspaces, &world.shared());
+    sendable((
+        workspaces.ensure(location),
+        workspaces.set_up(location, &[]),
+        workspaces.retire(location),
+    ));
+    sendable((workspaces.checkpoint(location, 1, When::After), workspaces.diff(location, None)));
+    sendable((
+        workspaces.merge(location),
+        workspaces.rollback(location, &[]),
+        workspaces.forget(location, None),
+    ));
+    sendable(resolve_base(cwd(location), "HEAD", None));
 }

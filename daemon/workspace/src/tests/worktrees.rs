@@ -3,12 +3,12 @@ use super::*;
 #[tokio::test]
 async fn a_repository_is_found_from_a_subfolder_and_from_a_worktree() {
     let world = World::new();
-    let place = world.worktree("fix").await;
-    sh(&place.cwd, "mkdir -p deep/.git");
-    let found = repository_of(&place.cwd.join("deep"));
-    assert_eq!(found, Some(Repository { top: place.cwd, project: world.project.clone() }));
-    assert_eq!(repository_of(&world.project).unwrap().project, world.project);
-    assert_eq!(repository_of(&world.root), None);
+    let location = world.worktree("fix").await;
+    sh(&location.cwd, "mkdir -p deep/.git");
+    let found = repository_of(&cwd(&location).join("deep")).unwrap().unwrap();
+    assert_eq!((found.top, found.project), (location.cwd, text(&world.project)));
+    assert_eq!(repository_of(&world.project).unwrap().unwrap().project, text(&world.project));
+    assert!(repository_of(&world.root).unwrap().is_none());
 }
 
 #[tokio::test]
@@ -46,11 +46,11 @@ async fn a_root_starts_from_its_base_and_a_child_from_its_parents_files() {
 #[tokio::test]
 async fn a_subfolder_that_git_does_not_keep_is_made() {
     let world = World::new();
-    let mut place = world.place("fix", "fix");
-    place.cwd.push("empty/folder");
-    world.spaces.ensure(&place).await.unwrap();
-    world.turn(&place, 1, "touch here ../../there").await;
-    assert_eq!(world.spaces.merge(&place).await.unwrap(), ["empty/folder/here", "there"]);
+    let mut location = world.location("fix", "fix");
+    location.cwd.push_str("/empty/folder");
+    world.workspaces.ensure(&location).await.unwrap();
+    world.turn(&location, 1, "touch here ../../there").await;
+    assert_eq!(world.workspaces.merge(&location).await.unwrap(), ["empty/folder/here", "there"]);
 }
 
 #[tokio::test]
@@ -60,10 +60,10 @@ async fn a_branch_name_that_is_taken_is_passed_over() {
     {
         let world = World::new();
         world.sh(&format!("git branch {taken}"));
-        let place = world.worktree("fix").await;
-        assert_eq!(world.spaces.ensure(&place).await.unwrap(), chosen);
-        sh(&place.cwd, "touch new");
-        world.spaces.retire(&place).await.unwrap();
+        let location = world.worktree("fix").await;
+        assert_eq!(world.workspaces.ensure(&location).await.unwrap(), chosen);
+        sh(&location.cwd, "touch new");
+        world.workspaces.retire(&location).await.unwrap();
         assert_eq!(world.sh(&format!("git diff --name-only {taken} {chosen}")), "new");
     }
 }
@@ -71,15 +71,15 @@ async fn a_branch_name_that_is_taken_is_passed_over() {
 #[tokio::test]
 async fn a_thread_never_takes_the_branch_of_a_later_one_with_its_name() {
     let world = World::new();
-    let (old, new) = (world.place("old", "fix"), world.place("new", "fix"));
-    world.spaces.ensure(&old).await.unwrap();
+    let (old, new) = (world.location("old", "fix"), world.location("new", "fix"));
+    world.workspaces.ensure(&old).await.unwrap();
     sh(&old.cwd, "touch old");
-    world.spaces.retire(&old).await.unwrap();
+    world.workspaces.retire(&old).await.unwrap();
     world.sh("git merge -q rouse/fix; git branch -d rouse/fix");
-    assert_eq!(world.spaces.ensure(&new).await.unwrap(), "rouse/fix");
+    assert_eq!(world.workspaces.ensure(&new).await.unwrap(), "rouse/fix");
     sh(&new.cwd, "git merge -q main; touch new");
-    world.spaces.retire(&new).await.unwrap();
-    assert_eq!(world.spaces.ensure(&old).await.unwrap(), "rouse/fix-2");
+    world.workspaces.retire(&new).await.unwrap();
+    assert_eq!(world.workspaces.ensure(&old).await.unwrap(), "rouse/fix-2");
     assert_eq!(sh(&old.cwd, "ls"), "a.txt\nold");
 }
 
@@ -90,12 +90,12 @@ async fn one_that_was_removed_by_hand_comes_back_as_last_seen() {
     {
         let world = World::new();
         world.sh("git worktree add -q ../unplugged; rm -r ../unplugged");
-        let place = world.worktree("fix").await;
-        world.turn(&place, 1, "touch one; git add one; git commit -qm One; touch two").await;
+        let location = world.worktree("fix").await;
+        world.turn(&location, 1, "touch one; git add one; git commit -qm One; touch two").await;
         world.sh(removal);
-        assert_eq!(world.changed(&place, None).await, ["one", "two"]);
-        assert_eq!(world.spaces.ensure(&place).await.unwrap(), "rouse/fix");
-        assert_eq!(sh(&place.cwd, "ls"), "a.txt\none\ntwo");
+        assert_eq!(world.changed(&location, None).await, ["one", "two"]);
+        assert_eq!(world.workspaces.ensure(&location).await.unwrap(), "rouse/fix");
+        assert_eq!(sh(&location.cwd, "ls"), "a.txt\none\ntwo");
         assert!(world.sh("git worktree list").contains("unplugged"));
     }
 }
@@ -103,11 +103,11 @@ async fn one_that_was_removed_by_hand_comes_back_as_last_seen() {
 #[tokio::test]
 async fn a_folder_that_git_has_lost_is_never_deleted() {
     let world = World::new();
-    let place = world.worktree("fix").await;
-    sh(&place.cwd, "touch precious; rm .git");
-    assert!(world.spaces.ensure(&place).await.unwrap_err().message.contains("no longer"));
-    assert!(world.spaces.retire(&place).await.unwrap_err().contains("was kept"));
-    assert!(place.cwd.join("precious").exists());
+    let location = world.worktree("fix").await;
+    sh(&location.cwd, "touch precious; rm .git");
+    assert!(world.workspaces.ensure(&location).await.unwrap_err().message.contains("no longer"));
+    assert!(world.workspaces.retire(&location).await.unwrap_err().to_string().contains("was kept"));
+    assert!(cwd(&location).join("precious").exists());
 }
 
 #[tokio::test]
@@ -117,14 +117,14 @@ async fn a_bare_repositorys_worktree_can_be_the_origin() {
         &world.root,
         "git clone -q --bare project bare.git; git -C bare.git worktree add -q ../main",
     );
-    let Repository { top, project } = repository_of(&world.root.join("main")).unwrap();
-    let mut place = world.place("fix", "fix");
-    let worktree = place.worktree.as_mut().unwrap();
+    let Repository { top, project } = repository_of(&world.root.join("main")).unwrap().unwrap();
+    let mut location = world.location("fix", "fix");
+    let worktree = location.worktree.as_mut().unwrap();
     (worktree.origin, worktree.project) = (top, project);
-    world.spaces.ensure(&place).await.unwrap();
-    sh(&place.cwd, "touch new");
-    world.spaces.retire(&place).await.unwrap();
-    assert_eq!(world.spaces.merge(&place).await.unwrap(), ["new"]);
+    world.workspaces.ensure(&location).await.unwrap();
+    sh(&location.cwd, "touch new");
+    world.workspaces.retire(&location).await.unwrap();
+    assert_eq!(world.workspaces.merge(&location).await.unwrap(), ["new"]);
 }
 
 /// Fails the first call of git in a worktree's life, then the second, and so on.
@@ -134,13 +134,14 @@ async fn whichever_git_call_fails_a_repeat_finishes_the_job() {
         let world = World::new();
         let calls = world.root.join("calls").display().to_string();
         let script = format!("echo >>{calls}; [ $(wc -l <{calls}) -ne {failing} ] || exit 128");
-        let place = Place { path: world.path_with_git(&script), ..world.place("fix", "fix") };
-        let (spaces, mut failures) = (&world.spaces, 0);
-        while spaces.ensure(&place).await.is_err() && failures < 2 {
+        let location =
+            Location { path: world.path_with_git(&script), ..world.location("fix", "fix") };
+        let (workspaces, mut failures) = (&world.workspaces, 0);
+        while workspaces.ensure(&location).await.is_err() && failures < 2 {
             failures += 1;
         }
-        sh(&place.cwd, "touch new");
-        while spaces.retire(&place).await.is_err() && failures < 2 {
+        sh(&location.cwd, "touch new");
+        while workspaces.retire(&location).await.is_err() && failures < 2 {
             failures += 1;
         }
         let left = "git diff --name-only main rouse/fix; git branch; ls ../home/worktrees";
@@ -157,17 +158,17 @@ async fn one_that_was_half_made_is_made_again() {
     let world = World::new();
     let reached = world.root.join("reached");
     let hang = format!("case \"$*\" in *read-tree*) touch {}; sleep 600; esac", reached.display());
-    let place = world.place("fix", "fix");
-    let slow = Place { path: world.path_with_git(&hang), ..place.clone() };
+    let location = world.location("fix", "fix");
+    let slow = Location { path: world.path_with_git(&hang), ..location.clone() };
     let checking_out = async {
         while !reached.exists() {
             tokio::time::sleep(std::time::Duration::from_millis(5)).await;
         }
     };
     tokio::select! {
-        made = world.spaces.ensure(&slow) => panic!("{made:?}"),
+        made = world.workspaces.ensure(&slow) => panic!("{made:?}"),
         () = checking_out => {}
     }
-    assert_eq!(world.spaces.ensure(&place).await.unwrap(), "rouse/fix");
-    assert_eq!(sh(&place.cwd, "ls . ..; git status -s"), ".:\na.txt\n\n..:\nfix");
+    assert_eq!(world.workspaces.ensure(&location).await.unwrap(), "rouse/fix");
+    assert_eq!(sh(&location.cwd, "ls . ..; git status -s"), ".:\na.txt\n\n..:\nfix");
 }

@@ -1,51 +1,54 @@
 //! `rouse serve`: starts the parts, and stops them in order.
 
+mod log;
+
 use std::fs::{File, OpenOptions, TryLockError};
 use std::os::unix::fs::OpenOptionsExt;
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
+use rouse_agent::Agents;
+use rouse_os::home::Home;
+use rouse_os::process::INSTALLED_AT;
+use rouse_os::socket;
 use rouse_protocol::Timestamp;
+use rouse_store::Store;
+use rouse_wasm::Plugins;
+use rouse_workspace::Workspaces;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use sd_notify::NotifyState;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::notifier::Notifier;
-use super::{Daemon, log, maintenance};
+use crate::daemon::Daemon;
 use crate::engine::{Engine, Writer};
-use crate::rpc;
-use rouse_os::home::Home;
-use rouse_os::process::INSTALLED_AT;
-use rouse_os::socket;
-use rouse_store::Store;
-use rouse_wasm::Plugins;
-use rouse_workspace::Workspaces;
+use crate::notifier::Notifier;
+use crate::{maintenance, rpc};
 
-/// A command that only looks whether a daemon runs holds the lock for a moment.
-const LOCK_PATIENCE: Duration = Duration::from_millis(200);
-/// For the agents to go, before the daemon exits. Their shims see to those that take longer.
-const END_PATIENCE: Duration = Duration::from_secs(3);
-/// Enough for every connection and agent that the limits allow.
+/// How long to wait for the lock. A command that checks whether a daemon runs holds it briefly.
+const LOCK_TIMEOUT: Duration = Duration::from_millis(200);
+/// How long a stopping daemon waits for its agents. Their shims end those that take longer.
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(3);
+/// Enough file descriptors for every connection and agent that the limits allow.
 const OPEN_FILES: u64 = 16_384;
 
-/// Returns when the daemon has been told to stop.
+/// Runs the daemon until a signal or `server.stop` ends it.
 pub fn serve(home: Home) -> anyhow::Result<()> {
     LazyLock::force(&INSTALLED_AT);
     home.create()?;
     let _lock = lock(&home)?;
     log::start(home.log());
-    let (front, back) = (runtime()?, runtime()?);
+    let (clients, background) = (runtime()?, runtime()?);
     let (engine, inbox) = Engine::new();
     let mut signals = Vec::new();
     for number in [SIGTERM, SIGINT, SIGHUP] {
         signal_hook::flag::register(number, engine.stop_flag())?;
-        signals.push(front.block_on(async { signal(SignalKind::from_raw(number)) })?);
+        signals.push(clients.block_on(async { signal(SignalKind::from_raw(number)) })?);
     }
-    // A file size limit then fails a write, as a full disk does, and does not kill.
+    // A file size limit then fails a write, as a full disk does, and does not kill the daemon.
     signal_hook::flag::register(SIGXFSZ, Arc::default())?;
-    allow_more_files();
+    raise_open_file_limit();
 
     let plugins = Plugins::start(&home)?;
     let changes = plugins.changes();
@@ -56,27 +59,27 @@ pub fn serve(home: Home) -> anyhow::Result<()> {
         engine,
         plugins,
         workspaces: Workspaces::new(&home),
-        agents: rouse_agent::Agents::new(home.clone(), back.handle().clone()),
-        background: back.handle().clone(),
+        agents: Agents::new(home.clone(), background.handle().clone()),
+        background: background.handle().clone(),
         started_at: Timestamp::now(),
-        stop: Default::default(),
-        notifier: Notifier::new(),
+        shutdown: Default::default(),
+        notifier: Notifier::new(background.handle().clone()),
         home,
     });
     let writer = Writer::new(inbox, store, daemon.clone())
         .with_context(|| format!("can't read the store {}", daemon.home.store().display()))?;
     let listener = listen(&daemon.home)?;
-    back.spawn(maintenance::follow_config(daemon.clone(), changes));
-    back.spawn(maintenance::prune_daily(daemon.clone()));
-    spawn("agents", move || back.block_on(std::future::pending()))?;
+    background.spawn(maintenance::follow_config(daemon.clone(), changes));
+    background.spawn(maintenance::prune_daily(daemon.clone()));
+    spawn("agents", move || background.block_on(std::future::pending()))?;
     let writer = spawn("writer", || writer.run())?;
 
-    front.block_on(async {
-        // So that no client sees the state from before recovery.
-        let _ = daemon.engine.decide(|_| Ok(())).await;
+    clients.block_on(async {
+        // No client may see the state from before recovery.
+        let _ = daemon.engine.barrier().await;
         tokio::spawn(rpc::accept(daemon.clone(), tokio::net::UnixListener::from_std(listener)?));
         tracing::info!(
-            "Rouse {} is at {}",
+            "Rouse {} is listening at {}",
             env!("CARGO_PKG_VERSION"),
             daemon.home.socket().display()
         );
@@ -87,18 +90,19 @@ pub fn serve(home: Home) -> anyhow::Result<()> {
         });
         tokio::select! {
             () = signalled => {}
-            () = daemon.stop.notified() => {}
+            () = daemon.shutdown.notified() => {}
         }
         let _ = std::fs::remove_file(daemon.home.socket());
-        // First, so that the cut turns stay on record as they were, and are continued.
+        // The engine stops first, so that interrupted turns stay on record as running, and are
+        // continued at the next start.
         daemon.engine.stop();
         let _ = rouse_os::unblock(|| writer.join()).await;
-        let _ = tokio::time::timeout(END_PATIENCE, daemon.agents.end_all()).await;
+        let _ = tokio::time::timeout(SHUTDOWN_TIMEOUT, daemon.agents.end_all()).await;
         daemon.store.close();
         tracing::info!("stopped");
         anyhow::Ok(())
     })?;
-    front.shutdown_background();
+    clients.shutdown_background();
     Ok(())
 }
 
@@ -110,7 +114,7 @@ fn lock(home: &Home) -> anyhow::Result<File> {
     loop {
         match file.try_lock() {
             Ok(()) => return Ok(file),
-            Err(TryLockError::WouldBlock) if began.elapsed() < LOCK_PATIENCE => {
+            Err(TryLockError::WouldBlock) if began.elapsed() < LOCK_TIMEOUT => {
                 std::thread::sleep(Duration::from_millis(2));
             }
             Err(TryLockError::WouldBlock) => bail!(
@@ -124,7 +128,7 @@ fn lock(home: &Home) -> anyhow::Result<File> {
 
 fn listen(home: &Home) -> anyhow::Result<std::os::unix::net::UnixListener> {
     let path = home.socket();
-    // The lock is ours, so a daemon that was killed left it.
+    // The lock is ours, so any socket there was left by a daemon that was killed.
     let _ = std::fs::remove_file(&path);
     let listener =
         socket::bind(&path).with_context(|| format!("can't listen at {}", path.display()))?;
@@ -145,7 +149,7 @@ fn spawn(
     std::thread::Builder::new().name(name.into()).spawn(work).context("can't start a thread")
 }
 
-fn allow_more_files() {
+fn raise_open_file_limit() {
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     let wanted = maximum.map_or(OPEN_FILES, |maximum| maximum.min(OPEN_FILES));
     if current.is_some_and(|current| current < wanted) {

@@ -6,45 +6,47 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use rouse_core::effect::Notification;
-use tokio::io::AsyncWriteExt;
-use tokio::sync::Semaphore;
-
-use super::Daemon;
 use rouse_os::process::contained;
+use tokio::io::AsyncWriteExt;
+use tokio::runtime::Handle;
+use tokio::sync::Semaphore;
 
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 const MAX_RUNNING: usize = 8;
-/// Beyond this many that wait or run, a notification is only logged.
+/// The most notifications that wait or run. Further ones are only logged.
 const MAX_PENDING: usize = 256;
 
 pub struct Notifier {
+    runtime: Handle,
     pending: Arc<Semaphore>,
-    running: Semaphore,
+    running: Arc<Semaphore>,
 }
 
 impl Notifier {
-    pub fn new() -> Self {
+    pub fn new(runtime: Handle) -> Self {
         Self {
+            runtime,
             pending: Arc::new(Semaphore::new(MAX_PENDING)),
-            running: Semaphore::new(MAX_RUNNING),
+            running: Arc::new(Semaphore::new(MAX_RUNNING)),
         }
     }
 
-    pub fn send(&self, daemon: &Arc<Daemon>, notification: Notification) {
-        let config = daemon.plugins.config();
-        if config.notify.command.is_empty() {
+    /// Starts `command` with the notification on its standard input. An empty command does nothing.
+    pub fn send(&self, command: &[String], notification: Notification) {
+        if command.is_empty() {
             return;
         }
-        let Ok(place) = self.pending.clone().try_acquire_owned() else {
+        let Ok(pending) = self.pending.clone().try_acquire_owned() else {
             return tracing::warn!(
-                "notify.command is too slow to be told: {:?}",
+                "notify.command is {MAX_PENDING} notifications behind, so this one is dropped: {:?}",
                 notification.summary
             );
         };
-        let owned = daemon.clone();
-        daemon.background.spawn(async move {
-            let _permits = (place, owned.notifier.running.acquire().await);
-            let run = tokio::time::timeout(TIME_LIMIT, run(&config.notify.command, &notification));
+        tracing::debug!(event = ?notification.event, thread = notification.name, "notifying");
+        let (command, running) = (command.to_vec(), self.running.clone());
+        self.runtime.spawn(async move {
+            let _permits = (pending, running.acquire().await);
+            let run = tokio::time::timeout(TIME_LIMIT, run(&command, &notification));
             if let Err(cause) = run.await.context("it took over 10 seconds").flatten() {
                 tracing::warn!("notify.command failed: {cause:#}");
             }
@@ -58,7 +60,7 @@ async fn run(command: &[String], notification: &Notification) -> anyhow::Result<
     let mut child = command_line.spawn()?;
     let (stdin, stdout) = (child.stdin.take(), child.stdout.take());
     let (mut stdin, mut stdout) = stdin.zip(stdout).context("it has no pipes")?;
-    // It need not read its input.
+    // The command need not read its input.
     let _ = stdin.write_all(&serde_json::to_vec(notification)?).await;
     drop(stdin);
     tokio::io::copy(&mut stdout, &mut tokio::io::sink()).await?;

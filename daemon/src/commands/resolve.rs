@@ -1,0 +1,109 @@
+//! Looks up what a command needs and the core can't find out itself: directories, repositories,
+//! providers and policies.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rouse_core::Resolved;
+use rouse_core::model::head;
+use rouse_protocol::{
+    Command, CreateThread, Delegate, Isolation, PluginKind, PolicyChoice, Refusal, RefusalCode,
+};
+use rouse_workspace::{repository_of, resolve_base, utf8_path};
+
+use crate::daemon::Daemon;
+
+type Result<T> = std::result::Result<T, Refusal>;
+
+pub async fn resolve(daemon: &Arc<Daemon>, command: &Command) -> Result<Resolved> {
+    match command {
+        Command::CreateThread(create) => new_thread(daemon, create).await,
+        Command::Delegate(task) => new_task(daemon, task).await,
+        Command::UpdateThread(update) => {
+            check_policies(daemon, &update.policies).await.map(|()| Resolved::default())
+        }
+        _ => Ok(Resolved::default()),
+    }
+}
+
+async fn new_thread(daemon: &Arc<Daemon>, create: &CreateThread) -> Result<Resolved> {
+    let search_path = create.path.as_deref().filter(|path| !path.is_empty());
+    let cwd = directory(&create.cwd)?;
+    daemon.plugins.provider(&create.model_selection.instance_id, search_path).await?;
+    check_policies(daemon, &create.policies).await?;
+    daemon.background.spawn(precompile_policies(daemon.clone()));
+    let mut resolved = paths(daemon, &cwd)?;
+    if create.isolation == Some(Isolation::Worktree) {
+        let revision = create.base.as_deref().unwrap_or("HEAD");
+        resolved.base = Some(resolve_base(&cwd, revision, search_path).await?);
+    }
+    Ok(resolved)
+}
+
+async fn new_task(daemon: &Daemon, task: &Delegate) -> Result<Resolved> {
+    let is_isolated = task.isolation == Some(Isolation::Worktree);
+    if task.model_selection.is_none() && !is_isolated {
+        return Ok(Resolved::default());
+    }
+    // The command that makes the parent may still be in the inbox.
+    daemon.engine.barrier().await?;
+    let parent = daemon.read(|reader| reader.tables.thread_by_id(&task.parent_thread_id))?;
+    if let Some(selection) = &task.model_selection {
+        daemon.plugins.provider(&selection.instance_id, parent.path.as_deref()).await?;
+    }
+    if is_isolated { paths(daemon, &directory(&parent.cwd)?) } else { Ok(Resolved::default()) }
+}
+
+/// The paths of a new thread that works in `cwd`.
+fn paths(daemon: &Daemon, cwd: &Path) -> Result<Resolved> {
+    let worktrees = daemon.home.worktrees();
+    Ok(Resolved {
+        cwd: utf8_path(cwd)?,
+        repository: repository_of(cwd)?,
+        worktrees: worktrees.canonicalize().unwrap_or(worktrees).to_string_lossy().into(),
+        ..Resolved::default()
+    })
+}
+
+/// Refuses a choice that names a policy which does not load.
+async fn check_policies(daemon: &Daemon, choice: &Option<PolicyChoice>) -> Result<()> {
+    let Some(PolicyChoice { ordering, delivery, approval }) = choice else { return Ok(()) };
+    let kinds = [PluginKind::Ordering, PluginKind::Delivery, PluginKind::Approval];
+    for (kind, name) in kinds.into_iter().zip([ordering, delivery, approval]) {
+        if let Some(name) = name.as_ref().filter(|name| !name.is_empty()) {
+            daemon.plugins.prepare_policy(kind, name).await?;
+        }
+    }
+    Ok(())
+}
+
+/// Compiles the config's policies before the writer first needs them.
+async fn precompile_policies(daemon: Arc<Daemon>) {
+    let config = &daemon.plugins.config().rules;
+    for (kind, name) in [
+        (PluginKind::Delivery, &config.delivery),
+        (PluginKind::Ordering, &config.ordering),
+        (PluginKind::Approval, &config.approval),
+    ] {
+        // If a policy is missing, its first call reports that.
+        let _ = daemon.plugins.prepare_policy(kind, name).await;
+    }
+}
+
+/// The existing directory that `cwd` names, with symbolic links resolved.
+fn directory(cwd: &str) -> Result<PathBuf> {
+    if !Path::new(cwd).is_absolute() {
+        return Err(Refusal::new(
+            RefusalCode::InvalidValue,
+            format!("{:?} is not an absolute path.", head(cwd, 200)),
+        )
+        .hint("the daemon has no working directory: give the whole path"));
+    }
+    let cause = match Path::new(cwd).canonicalize() {
+        Ok(found) if found.is_dir() => return Ok(found),
+        Ok(_) => "it is a file".into(),
+        Err(error) => error.to_string(),
+    };
+    Err(Refusal::new(RefusalCode::DirectoryNotFound, format!("Can't work in {cwd:.500}: {cause}."))
+        .hint("make the directory, or choose another"))
+}

@@ -1,0 +1,70 @@
+//! The parts of the running daemon. The modules above share them through this one struct.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use rouse_agent::Agents;
+use rouse_config::Project;
+use rouse_core::model::Location;
+use rouse_core::read::Reader;
+use rouse_core::{Limits, input};
+use rouse_os::home::Home;
+use rouse_protocol::{Refusal, Timestamp};
+use rouse_store::Store;
+use rouse_wasm::Plugins;
+use rouse_workspace::Workspaces;
+use tokio::sync::Notify;
+
+use crate::engine::Engine;
+use crate::notifier::Notifier;
+
+pub struct Daemon {
+    pub home: Home,
+    pub store: Arc<Store>,
+    pub engine: Engine,
+    pub plugins: Arc<Plugins>,
+    pub workspaces: Workspaces,
+    pub agents: Arc<Agents>,
+    pub notifier: Notifier,
+    /// The runtime for agents and git, so that their load never delays a client.
+    pub background: tokio::runtime::Handle,
+    pub started_at: Timestamp,
+    /// Notified to stop the daemon.
+    pub shutdown: Notify,
+}
+
+impl Daemon {
+    pub fn limits(&self) -> Limits {
+        self.plugins.config().rules.limits
+    }
+
+    /// Reads a snapshot on this thread. The read must be quick, however much the store holds.
+    pub fn read<T>(&self, read: impl FnOnce(&Reader) -> Result<T, Refusal>) -> Result<T, Refusal> {
+        self.store.read(|rows| read(&Reader::new(rows, Timestamp::now().0)))
+    }
+
+    /// Reads a snapshot on a blocking thread, for a read that may take long.
+    pub async fn spawn_read<T: Send + 'static>(
+        self: &Arc<Self>,
+        read: impl FnOnce(&Reader, &Self) -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        let daemon = self.clone();
+        rouse_os::unblock(move || daemon.read(|reader| read(reader, &daemon))).await
+    }
+
+    /// The config of the project that a thread works in.
+    pub fn project(&self, location: &Location) -> Project {
+        let dir = location.worktree.as_ref().map_or(&location.cwd, |worktree| &worktree.project);
+        self.plugins.config().project(Path::new(dir))
+    }
+
+    /// Makes a thread's worktree unless it exists, and records its branch.
+    pub async fn ensure_worktree(&self, location: &Location) -> Result<(), Refusal> {
+        let Some(worktree) = &location.worktree else { return Ok(()) };
+        let branch = self.workspaces.ensure(location).await?;
+        if worktree.branch.as_ref() != Some(&branch) {
+            self.engine.record(input::SetBranch { thread: location.thread, branch }).await;
+        }
+        Ok(())
+    }
+}

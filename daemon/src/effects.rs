@@ -1,0 +1,96 @@
+//! Performs the effects that the core has asked for, once the store has committed its decision.
+
+use std::sync::Arc;
+
+use rouse_core::effect::{Effect, Instruction};
+use rouse_core::model::{Cleanup, Location};
+use rouse_core::policy::Policies;
+use rouse_core::{CoreConfig, input};
+use rouse_workspace::When;
+use tracing::{debug, instrument, warn};
+
+use crate::daemon::Daemon;
+use crate::engine::Runtime;
+
+impl Runtime for Arc<Daemon> {
+    fn config(&self) -> CoreConfig {
+        self.plugins.config().rules.clone()
+    }
+
+    fn policies(&self) -> impl Policies {
+        self.plugins.deciding()
+    }
+
+    fn perform(&self, effect: Effect) {
+        match effect {
+            Effect::Agent(no, instruction) => self.agents.instruct(self.clone(), no, instruction),
+            Effect::Notify(notification) => {
+                self.notifier.send(&self.plugins.config().notify.command, notification);
+            }
+            Effect::Checkpoint { place: location, run, after } => {
+                self.background.spawn(checkpoint(self.clone(), location, run, after));
+            }
+            Effect::CleanUp(cleanup) => {
+                // The agents are told here, not in the task, so that no later start overtakes it.
+                let threads = Vec::from_iter(cleanup.places.iter().map(|it| it.thread));
+                let ended = self.agents.end(&threads);
+                self.background.spawn(clean_up(self.clone(), cleanup, ended));
+            }
+            Effect::Forget { place: location, runs } => {
+                if runs.is_none() {
+                    self.agents.instruct(self.clone(), location.thread, Instruction::End);
+                }
+                let daemon = self.clone();
+                self.background
+                    .spawn(async move { forget(&daemon, &location, runs.as_deref()).await });
+            }
+        }
+    }
+
+    fn reset(&self) {
+        drop(self.agents.end_all());
+    }
+}
+
+#[instrument(level = "debug", skip_all, fields(thread = %location.thread, run = run))]
+async fn checkpoint(daemon: Arc<Daemon>, location: Location, run: u32, after: bool) {
+    let when = if after { When::After } else { When::Before };
+    let taken = daemon.workspaces.checkpoint(&location, run, when).await;
+    debug!(?when, taken = taken.is_ok(), "checkpoint ended");
+    let (thread, notice) = (location.thread, taken.err().map(|error| error.to_string()));
+    match notice {
+        notice if after => daemon.engine.record(input::Checkpointed { thread, run, notice }).await,
+        Some(text) => daemon.engine.record(input::Notice { thread, text }).await,
+        None => {}
+    }
+}
+
+/// Removes the worktrees of an archived or deleted tree, once its agents have ended.
+#[instrument(level = "debug", skip_all, fields(id = cleanup.id))]
+async fn clean_up(daemon: Arc<Daemon>, cleanup: Cleanup, agents_ended: impl Future<Output = ()>) {
+    agents_ended.await;
+    debug!(threads = cleanup.places.len(), "the agents have ended");
+    let mut notices = Vec::new();
+    for location in &cleanup.places {
+        match daemon.workspaces.retire(location).await {
+            Ok(()) if cleanup.forget => forget(&daemon, location, None).await,
+            Ok(()) => {}
+            Err(error) => {
+                let notice = error.to_string();
+                warn!("{}: {notice:?}", location.name);
+                notices.push((location.thread, notice));
+            }
+        }
+    }
+    daemon.engine.record(input::CleanedUp { id: cleanup.id, notices }).await;
+}
+
+/// Drops the checkpoints of `runs`, or all of the thread's refs.
+async fn forget(daemon: &Daemon, location: &Location, runs: Option<&[u32]>) {
+    // A prune can ask for thousands at once, and each starts git.
+    static ONE_AT_A_TIME: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+    let _guard = ONE_AT_A_TIME.lock().await;
+    if let Err(cause) = daemon.workspaces.forget(location, runs).await {
+        warn!("can't remove the checkpoints of {}: {:?}", location.name, cause.message);
+    }
+}

@@ -1,0 +1,76 @@
+//! The daemon's side of the agents' [`Host`] trait.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use rouse_agent::{BoxFuture, Host, Prepared};
+use rouse_core::effect::Start;
+use rouse_core::report::Report;
+use rouse_core::{Limits, ThreadNo, input};
+use rouse_protocol::method::ToolResult;
+use rouse_protocol::{Failure, FailureClass, Refusal};
+use rouse_workspace::{When, working_tree_root};
+use serde_json::Value;
+
+use crate::daemon::Daemon;
+use crate::tools;
+
+impl Host for Daemon {
+    fn limits(&self) -> Limits {
+        self.limits()
+    }
+
+    fn prepare(self: Arc<Self>, start: Arc<Start>) -> BoxFuture<Result<Prepared, Failure>> {
+        Box::pin(prepare(self, start))
+    }
+
+    fn report(self: Arc<Self>, thread: ThreadNo, reports: Vec<Report>) -> BoxFuture<()> {
+        Box::pin(async move {
+            self.engine.record(input::Reports { thread, reports }).await;
+        })
+    }
+
+    fn call_tool(
+        self: Arc<Self>,
+        thread: ThreadNo,
+        name: String,
+        arguments: Value,
+    ) -> BoxFuture<ToolResult> {
+        Box::pin(async move {
+            tools::call(&self, thread, &name, arguments, std::future::pending()).await
+        })
+    }
+}
+
+/// Does all that must happen before a turn starts: the worktree, its setup and the first checkpoint.
+async fn prepare(daemon: Arc<Daemon>, start: Arc<Start>) -> Result<Prepared, Failure> {
+    let failure = |message| Failure::new(FailureClass::Workspace, message);
+    let location = &start.place;
+    let project = daemon.project(location);
+    if location.worktree.is_some() {
+        daemon.ensure_worktree(location).await.map_err(|cause| failure(with_hint(cause)))?;
+        let setup = daemon.workspaces.set_up(location, &project.setup);
+        setup.await.map_err(|cause| failure(cause.to_string()))?;
+    }
+    if !Path::new(&location.cwd).is_dir() {
+        return Err(failure(format!(
+            "The thread's directory {} is gone. Bring it back, or start a new thread.",
+            location.cwd
+        )));
+    }
+    let spec = daemon.plugins.provider(&start.provider, location.path.as_deref()).await;
+    let spec = spec.map_err(|cause| Failure::new(FailureClass::NotInstalled, with_hint(cause)));
+    let checkpoints = project.checkpoints && working_tree_root(&location.cwd).is_some();
+    let notice = if checkpoints && !start.checkpointed {
+        let checkpoint = daemon.workspaces.checkpoint(location, start.run, When::Before);
+        checkpoint.await.err().map(|error| error.to_string())
+    } else {
+        None
+    };
+    Ok(Prepared { spec, checkpoints, notice })
+}
+
+/// A run's failure has no field for a hint, so the hint joins the message.
+fn with_hint(Refusal { message, hint, .. }: Refusal) -> String {
+    hint.into_iter().fold(message, |message, hint| format!("{message} To go on: {hint}"))
+}

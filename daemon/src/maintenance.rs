@@ -1,0 +1,50 @@
+//! Background work: applying config reloads, and pruning the store.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rouse_core::{Sweep, input};
+use rouse_protocol::method::Pruned;
+use rouse_protocol::{Refusal, Timestamp};
+
+use crate::daemon::Daemon;
+
+const DAY_MS: u64 = 24 * 3_600_000;
+
+/// Removes finished work and events that are older than the given age, or the config's retention.
+pub async fn prune(daemon: &Daemon, older_than_ms: Option<u64>) -> Result<Pruned, Refusal> {
+    let retention_ms = u64::from(daemon.plugins.config().retention.days) * DAY_MS;
+    let age = older_than_ms.unwrap_or(retention_ms);
+    // With an age of zero, what happened in this very millisecond is removed too.
+    let mut sweep = Sweep::new((Timestamp::now().0 + 1).saturating_sub(age));
+    // Each step removes a bounded amount, so that other inputs are decided in between.
+    while !sweep.is_done() {
+        sweep = daemon.engine.execute(input::Prune { sweep }).await?;
+    }
+    Ok(sweep.removed)
+}
+
+/// Applies each reload of the config to the agents and the core.
+pub async fn follow_config(daemon: Arc<Daemon>, mut changes: tokio::sync::watch::Receiver<u64>) {
+    while changes.changed().await.is_ok() {
+        let config = daemon.plugins.config().rules.clone();
+        daemon.agents.keep_warm(config.limits.max_idle_agents);
+        daemon.engine.record(input::Reconfigure { config }).await;
+    }
+}
+
+/// Prunes about once a day. Only a commit triggers the check, so an idle daemon stays asleep.
+pub async fn prune_daily(daemon: Arc<Daemon>) {
+    let mut committed = daemon.engine.committed();
+    while committed.changed().await.is_ok() {
+        let last = daemon.read(|reader| Ok(reader.globals().pruned_at));
+        if last.is_ok_and(|last| Timestamp::now().0.abs_diff(last) >= DAY_MS) {
+            match prune(&daemon, None).await {
+                Ok(pruned) if pruned == Pruned::default() => {}
+                Ok(pruned) => tracing::info!("retention: {pruned:?}"),
+                Err(cause) => tracing::warn!("pruning failed, and will be tried again: {cause}"),
+            }
+        }
+        tokio::time::sleep(Duration::from_secs(3600)).await;
+    }
+}
