@@ -32,7 +32,11 @@ impl Env {
 
     fn read(path: &Path) -> Result<Self, String> {
         // The parser takes a last line that ends in a space, and no line feed, for an open quote.
-        let text = user_file::text(user_file::read(path, MAX_BYTES)?)?.replace("\r\n", "\n") + "\n";
+        let text = user_file::read(path, MAX_BYTES)
+            .and_then(user_file::text)
+            .map_err(|error| error.to_string())?
+            .replace("\r\n", "\n")
+            + "\n";
         let variables = dotenvy::from_read_iter(text.as_bytes()).collect::<Result<_, _>>();
         let env = Self(variables.map_err(|error| {
             let at = match &error {

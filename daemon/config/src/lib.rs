@@ -81,7 +81,7 @@ impl Config {
         }
         let text = user_file::read(path, MAX_BYTES)
             .and_then(user_file::text)
-            .map_err(|cause| Problem { line: None, cause })?;
+            .map_err(|cause| Problem { line: None, cause: cause.to_string() })?;
         Self::parse(&text, path.parent().unwrap_or(path))
     }
 

@@ -5,10 +5,19 @@ use std::io;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
 use etcetera::BaseStrategy;
 
-/// All in `ROUSE_HOME` if that is set, else spread as XDG says.
+#[derive(Debug, thiserror::Error)]
+pub enum HomeError {
+    #[error("can't resolve ROUSE_HOME")]
+    Unresolved(#[source] io::Error),
+    #[error("can't find your home directory: set HOME or ROUSE_HOME")]
+    NoHomeDir,
+    #[error("can't make the folder {}", dir.display())]
+    Create { dir: PathBuf, source: io::Error },
+}
+
+/// Rouse's folders: all in `ROUSE_HOME` if that is set, else the XDG base directories.
 #[derive(Debug, Clone)]
 pub struct Home {
     config: PathBuf,
@@ -17,12 +26,11 @@ pub struct Home {
 }
 
 impl Home {
-    pub fn from_env() -> anyhow::Result<Self> {
+    pub fn from_env() -> Result<Self, HomeError> {
         if let Some(dir) = std::env::var_os("ROUSE_HOME").filter(|dir| !dir.is_empty()) {
-            return Ok(Self::at(&std::path::absolute(dir).context("can't resolve ROUSE_HOME")?));
+            return Ok(Self::at(&std::path::absolute(dir).map_err(HomeError::Unresolved)?));
         }
-        let xdg = etcetera::base_strategy::Xdg::new()
-            .context("can't find your home directory: set HOME or ROUSE_HOME")?;
+        let xdg = etcetera::base_strategy::Xdg::new().map_err(|_| HomeError::NoHomeDir)?;
         Ok(Self {
             config: xdg.config_dir().join("rouse"),
             state: xdg.state_dir().unwrap_or_else(|| xdg.data_dir()).join("rouse"),
@@ -34,8 +42,8 @@ impl Home {
         Self { config: dir.into(), state: dir.into(), cache: dir.join("cache") }
     }
 
-    /// Makes the folders, for their owner alone.
-    pub fn create(&self) -> anyhow::Result<()> {
+    /// Creates the folders, with access for their owner only.
+    pub fn create(&self) -> Result<(), HomeError> {
         let dirs = [
             &self.config,
             &self.state,
@@ -45,17 +53,17 @@ impl Home {
             &self.worktrees(),
         ];
         for dir in dirs {
-            // ROUSE_HOME may name a folder that is used for more, whose mode is not ours to change.
-            let is_shared = *dir == self.config && *dir == self.state && self.has_strangers();
+            // ROUSE_HOME may name a folder that has other uses. Its mode then stays as it is.
+            let is_shared = *dir == self.config && *dir == self.state && self.has_unrelated_files();
             if !is_shared {
                 private_dir(dir)
-                    .with_context(|| format!("can't make the folder {}", dir.display()))?;
+                    .map_err(|source| HomeError::Create { dir: dir.clone(), source })?;
             }
         }
         Ok(())
     }
 
-    fn has_strangers(&self) -> bool {
+    fn has_unrelated_files(&self) -> bool {
         let ours = ["cache", "config.", "plugins", "policies", "rouse.", "state.", "worktrees"];
         let mut names =
             self.state.read_dir().into_iter().flatten().flatten().map(|it| it.file_name());
@@ -80,13 +88,13 @@ impl Home {
         self.state.join("state.redb")
     }
 
-    /// Beside the store, not in `XDG_RUNTIME_DIR`: cron has no such variable, and the folder goes
-    /// at logout.
+    /// The socket is beside the store, not in `XDG_RUNTIME_DIR`: cron has no such variable, and
+    /// that folder is removed at logout.
     pub fn socket(&self) -> PathBuf {
         self.state.join("rouse.sock")
     }
 
-    /// Locked by the daemon for as long as it runs.
+    /// The file that the daemon keeps locked while it runs.
     pub fn lock(&self) -> PathBuf {
         self.state.join("rouse.lock")
     }
@@ -99,12 +107,12 @@ impl Home {
         self.state.join("worktrees")
     }
 
-    /// What providers give their agents to read. It lasts no longer than the daemon.
+    /// The folder for files that providers write for their agents. Each start of the daemon clears it.
     pub fn agent_files(&self) -> PathBuf {
         self.cache.join("agents")
     }
 
-    /// Anything in here can be made again.
+    /// The folder for files that can be regenerated.
     pub fn cache(&self) -> &Path {
         &self.cache
     }

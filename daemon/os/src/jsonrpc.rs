@@ -1,4 +1,4 @@
-//! JSON-RPC's envelopes: from a line to calls, and from an answer to a line.
+//! JSON-RPC's envelopes: parses a line into calls, and writes a response as a line.
 
 use rouse_protocol::RpcError;
 use serde::{Deserialize, Deserializer};
@@ -6,10 +6,10 @@ use serde_json::value::RawValue;
 
 pub const MAX_BATCH: usize = 1024;
 pub const MAX_DEPTH: usize = 64;
-/// In one line. Each takes far more memory than its few bytes.
+/// The most JSON values in one line. A parsed value takes far more memory than its text.
 pub const MAX_VALUES: usize = 100_000;
 
-/// JSON text, or an error.
+/// A method's result as JSON text, or its error.
 pub type Outcome = Result<String, RpcError>;
 
 #[derive(Debug)]
@@ -20,7 +20,7 @@ pub struct Frame<'a> {
 
 #[derive(Debug)]
 pub struct Call<'a> {
-    /// As JSON text. None for a notification, which gets no answer.
+    /// The request's id, as JSON text. None for a notification, which gets no response.
     pub id: Option<&'a str>,
     /// The method, and its params as the text of a JSON object.
     pub request: Result<(String, &'a str), RpcError>,
@@ -30,7 +30,7 @@ pub struct Call<'a> {
 struct Envelope<'a> {
     #[serde(borrow)]
     jsonrpc: Option<&'a RawValue>,
-    #[serde(borrow, default, deserialize_with = "even_null")]
+    #[serde(borrow, default, deserialize_with = "null_as_some")]
     id: Option<&'a RawValue>,
     #[serde(borrow)]
     method: Option<&'a RawValue>,
@@ -38,11 +38,11 @@ struct Envelope<'a> {
     params: Option<&'a RawValue>,
 }
 
-fn even_null<'de, D: Deserializer<'de>>(value: D) -> Result<Option<&'de RawValue>, D::Error> {
+fn null_as_some<'de, D: Deserializer<'de>>(value: D) -> Result<Option<&'de RawValue>, D::Error> {
     Deserialize::deserialize(value).map(Some)
 }
 
-/// An error is about the whole line.
+/// Fails only if the whole line is unusable. An invalid request in it is an error in its [`Call`].
 pub fn parse(line: &[u8]) -> Result<Frame<'_>, RpcError> {
     let not_json = |cause: &dyn std::fmt::Display| {
         RpcError::new(
@@ -51,7 +51,7 @@ pub fn parse(line: &[u8]) -> Result<Frame<'_>, RpcError> {
         )
     };
     let line = str::from_utf8(line).map_err(|error| not_json(&error))?;
-    check_shape(line)?;
+    check_limits(line)?;
     if !line.trim_start().starts_with('[') {
         let value = serde_json::from_str(line).map_err(|error| not_json(&error))?;
         return Ok(Frame { calls: vec![call(value)], is_batch: false });
@@ -63,8 +63,8 @@ pub fn parse(line: &[u8]) -> Result<Frame<'_>, RpcError> {
     Ok(Frame { calls: values.into_iter().map(call).collect(), is_batch: true })
 }
 
-/// Bounds what parsing it could take, before any of that is spent.
-fn check_shape(line: &str) -> Result<(), RpcError> {
+/// Limits the line's depth and number of values, before parsing spends stack and memory on them.
+fn check_limits(line: &str) -> Result<(), RpcError> {
     let (mut depth, mut values, mut in_string) = (0_usize, 0, false);
     let mut bytes = line.bytes();
     while let Some(byte) = bytes.next() {
@@ -128,7 +128,7 @@ pub fn write_answer(line: &mut Vec<u8>, id: &str, outcome: Outcome) {
     }
 }
 
-/// An error that answers no request in particular.
+/// The line for an error that belongs to no request.
 pub fn error_line(error: RpcError) -> Vec<u8> {
     let mut line = Vec::new();
     write_answer(&mut line, "null", Err(error));

@@ -4,6 +4,7 @@
 pub mod home;
 pub mod jsonrpc;
 pub mod lines;
+pub mod links;
 pub mod process;
 pub mod repair;
 pub mod socket;
@@ -21,11 +22,12 @@ pub async fn unblock<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stati
     }
 }
 
-/// No lock here guards anything that a panic could leave half changed.
+/// Locks `mutex`, even if it is poisoned. Use it only for data that a panic can't leave half changed.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Bytes from the system's secure random source.
 pub fn random<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
     getrandom::fill(&mut bytes).expect("the system has a source of randomness");

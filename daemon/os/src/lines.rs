@@ -10,7 +10,7 @@ const HEAD_BYTES: usize = 4096;
 #[derive(Debug, PartialEq)]
 pub enum Line {
     Whole(Vec<u8>),
-    /// How it began.
+    /// The start of a line that is over the limit.
     TooLong(Vec<u8>),
 }
 

@@ -25,7 +25,7 @@ pub fn bind(path: &Path) -> io::Result<UnixListener> {
     let socket = rustix::net::socket(AddressFamily::UNIX, SocketType::STREAM, None)?;
     rustix::io::fcntl_setfd(&socket, FdFlags::CLOEXEC)?;
     // Linux gives the file the socket's mode. Elsewhere it is enough that nobody can connect
-    // before `listen`. The umask would do too, but it is the whole process's, and agents inherit it.
+    // before `listen`. The umask would do too, but it is process-wide, and agents inherit it.
     #[cfg(target_os = "linux")]
     rustix::fs::fchmod(&socket, rustix::fs::Mode::from_raw_mode(0o600))?;
     with_short_path(path, |path| Ok(rustix::net::bind(&socket, &SocketAddrUnix::new(path)?)?))?;
@@ -34,17 +34,20 @@ pub fn bind(path: &Path) -> io::Result<UnixListener> {
     Ok(socket.into())
 }
 
-/// Calls `act` with a name for `path` that fits a socket address.
-fn with_short_path<T>(path: &Path, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+/// Calls `operation` with a name for `path` that fits a socket address.
+fn with_short_path<T>(
+    path: &Path,
+    operation: impl FnOnce(&Path) -> io::Result<T>,
+) -> io::Result<T> {
     let length = path.as_os_str().len();
     if length <= MAX_PATH_BYTES {
-        return act(path);
+        return operation(path);
     }
     if let (Some(folder), Some(name)) = (path.parent(), path.file_name()) {
         let folder = File::open(folder)?;
         let alias = PathBuf::from(format!("/proc/self/fd/{}", folder.as_raw_fd()));
         if alias.is_dir() {
-            return act(&alias.join(name));
+            return operation(&alias.join(name));
         }
     }
     Err(io::Error::new(

@@ -73,8 +73,8 @@ impl Source {
         };
         let input = self.project.as_ref().map(Project::build).transpose()?;
         let limit = if script { MAX_SCRIPT_BYTES } else { MAX_WASM_BYTES };
-        let mut bytes =
-            user_file::read(input.as_ref().unwrap_or(&self.file), limit).map_err(refused)?;
+        let mut bytes = user_file::read(input.as_ref().unwrap_or(&self.file), limit)
+            .map_err(|error| refused(error.to_string()))?;
         let made = !script && bytes.starts_with(CORE_MODULE);
         if made {
             bytes = toolchain::wrap(&bytes).map_err(refused)?;

@@ -88,10 +88,11 @@ impl Loader {
     /// compiles. The plugin's settings are not checked yet: see [`Plugin::check`].
     pub fn load(&self, path: &Path) -> Result<Plugin, String> {
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
+        let read = |limit| user_file::read(path, limit).map_err(|error| error.to_string());
         if path.extension().is_some_and(|end| end == "rhai") {
-            self.script(&name, user_file::read(path, MAX_SCRIPT_BYTES)?)
+            self.script(&name, read(MAX_SCRIPT_BYTES)?)
         } else {
-            self.component(&name, &user_file::read(path, MAX_WASM_BYTES)?)
+            self.component(&name, &read(MAX_WASM_BYTES)?)
         }
     }
 
@@ -99,8 +100,11 @@ impl Loader {
     pub fn script(&self, name: &str, file: Vec<u8>) -> Result<Plugin, String> {
         let hash = toolchain::hash(&file);
         let interpreter = self.interpreter.clone().ok_or("this build of Rouse runs no scripts")?;
-        let (policy, kinds) =
-            Policy::script(Code::Bundled(interpreter), name, user_file::text(file)?)?;
+        let (policy, kinds) = Policy::script(
+            Code::Bundled(interpreter),
+            name,
+            user_file::text(file).map_err(|error| error.to_string())?,
+        )?;
         Ok(Plugin { name: name.into(), hash, kinds, role: Role::Policy(policy) })
     }
 

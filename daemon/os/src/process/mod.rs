@@ -1,8 +1,8 @@
 //! Child processes that leave nothing behind.
 //!
 //! Each runs under [`shim`], which adopts its orphans and kills them all when the child exits or
-//! nobody reads its standard output any more. So the pipe is the leash: it breaks when we drop our
-//! end, and when the daemon dies, however that happens.
+//! nobody reads its standard output any more. That pipe breaks when the daemon drops its end, and
+//! when the daemon dies, however that happens.
 
 pub mod shim;
 
@@ -34,14 +34,14 @@ pub const GIT_LOCAL: [&str; 15] = [
 pub static INSTALLED_AT: LazyLock<PathBuf> =
     LazyLock::new(|| std::env::current_exe().unwrap_or_else(|_| "rouse".into()));
 
-/// This very program, even after an upgrade has replaced its file.
+/// A path that runs the current executable, even after an upgrade has replaced its file.
 pub fn this_program() -> &'static Path {
     if cfg!(target_os = "linux") { Path::new("/proc/self/exe") } else { &INSTALLED_AT }
 }
 
 /// A command that runs `program` under the shim, with its standard output piped. Dropping that pipe
 /// kills it and all that it started. If `program` can't be started, the status is 127.
-pub fn contained(program: impl AsRef<OsStr>) -> tokio::process::Command {
+pub fn shim_command(program: impl AsRef<OsStr>) -> tokio::process::Command {
     let mut command = tokio::process::Command::new(this_program());
     command.arg0("rouse").arg(shim::SUBCOMMAND).arg(program);
     // A group of its own, so that Ctrl-C on `rouse serve` reaches the daemon alone.
@@ -51,3 +51,5 @@ pub fn contained(program: impl AsRef<OsStr>) -> tokio::process::Command {
     }
     command
 }
+
+pub use self::shim_command as contained;

@@ -20,10 +20,10 @@ use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 
 pub const SUBCOMMAND: &str = "__shim";
 
-/// Between SIGTERM and SIGKILL: enough for git to remove its lock files.
+/// The time between SIGTERM and SIGKILL: enough for git to remove its lock files.
 const GRACE: Duration = Duration::from_millis(200);
-/// A process that is stuck in the kernel can't be waited for for ever.
-const GIVE_UP: Duration = Duration::from_secs(10);
+/// The shim exits after this long, since a process that is stuck in the kernel may never die.
+const KILL_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Exits as the program did, with 128 plus the number of a signal that ended it.
 pub fn main(mut args: impl Iterator<Item = OsString>) -> ExitCode {
@@ -40,43 +40,46 @@ pub fn main(mut args: impl Iterator<Item = OsString>) -> ExitCode {
 fn supervise(command: &mut Command) -> io::Result<u8> {
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
-    let (mut bell, ringer) = UnixStream::pair()?;
-    bell.set_nonblocking(true)?;
-    let told_to_end = Arc::new(AtomicBool::new(false));
+    let (mut wake_pipe, wake_sender) = UnixStream::pair()?;
+    wake_pipe.set_nonblocking(true)?;
+    let is_terminating = Arc::new(AtomicBool::new(false));
     for signal in [SIGTERM, SIGINT, SIGHUP] {
-        signal_hook::flag::register(signal, told_to_end.clone())?;
+        signal_hook::flag::register(signal, is_terminating.clone())?;
     }
     for signal in [SIGCHLD, SIGTERM, SIGINT, SIGHUP] {
-        signal_hook::low_level::pipe::register(signal, ringer.try_clone()?)?;
+        signal_hook::low_level::pipe::register(signal, wake_sender.try_clone()?)?;
     }
 
     let child = Pid::from_child(&command.process_group(0).spawn()?);
     // Holding the pipe open would hide from the daemon that the program closed its input.
     rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
-    let mut family = Family { child, status: None };
-    while family.reap() && family.status.is_none() && !told_to_end.load(Ordering::Relaxed) {
+    let mut tree = ProcessTree { child, status: None };
+    while tree.reap() && tree.status.is_none() && !is_terminating.load(Ordering::Relaxed) {
         let stdout = io::stdout();
         // With no flags, only a broken pipe is reported.
-        let mut fds = [PollFd::new(&stdout, PollFlags::empty()), PollFd::new(&bell, PollFlags::IN)];
+        let mut fds =
+            [PollFd::new(&stdout, PollFlags::empty()), PollFd::new(&wake_pipe, PollFlags::IN)];
         if !matches!(poll(&mut fds, None), Ok(_) | Err(Errno::INTR)) || !fds[0].revents().is_empty()
         {
             break;
         }
-        let _ = bell.read(&mut [0; 64]);
+        let _ = wake_pipe.read(&mut [0; 64]);
     }
-    family.end(&mut bell);
-    let status = family.status;
+    tree.terminate(&mut wake_pipe);
+    let status = tree.status;
     let code = status.and_then(|s| s.exit_status().or(s.terminating_signal().map(|n| 128 + n)));
     Ok(code.and_then(|code| code.try_into().ok()).unwrap_or(1))
 }
 
-struct Family {
+/// The program and its descendants.
+struct ProcessTree {
     child: Pid,
+    /// The program's exit status, once it has been reaped.
     status: Option<WaitStatus>,
 }
 
-impl Family {
-    /// Collects those that have exited. Returns whether any is left.
+impl ProcessTree {
+    /// Reaps the children that have exited. Returns whether any child is left.
     fn reap(&mut self) -> bool {
         loop {
             match wait(WaitOptions::NOHANG) {
@@ -88,20 +91,21 @@ impl Family {
         }
     }
 
-    /// Each one that dies leaves its children to us, so this works down the tree.
-    fn end(&mut self, bell: &mut UnixStream) {
+    /// Kills every descendant. The children of each one that dies are reparented to the shim, so
+    /// the loop works down the tree.
+    fn terminate(&mut self, wake_pipe: &mut UnixStream) {
         let began = Instant::now();
         let _ = kill_process_group(self.child, Signal::TERM);
-        while self.reap() && began.elapsed() < GIVE_UP {
+        while self.reap() && began.elapsed() < KILL_TIMEOUT {
             if began.elapsed() > GRACE || self.status.is_some() {
                 let _ = kill_process_group(self.child, Signal::KILL);
-                for orphan in adopted() {
+                for orphan in children() {
                     let _ = kill_process(orphan, Signal::KILL);
                 }
             }
             let tick = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
-            let _ = poll(&mut [PollFd::new(bell, PollFlags::IN)], Some(&tick));
-            let _ = bell.read(&mut [0; 64]);
+            let _ = poll(&mut [PollFd::new(wake_pipe, PollFlags::IN)], Some(&tick));
+            let _ = wake_pipe.read(&mut [0; 64]);
         }
         // Without a subreaper, the group is all that can be reached.
         if cfg!(not(target_os = "linux")) {
@@ -111,7 +115,7 @@ impl Family {
 }
 
 /// This process's children. Their ids can't be reused until it has waited for them.
-fn adopted() -> impl Iterator<Item = Pid> {
+fn children() -> impl Iterator<Item = Pid> {
     let me = std::process::id().to_string();
     std::fs::read_dir("/proc").into_iter().flatten().filter_map(move |entry| {
         let entry = entry.ok()?;
