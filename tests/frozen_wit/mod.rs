@@ -3,6 +3,7 @@
 //! `1.0.0/` is a copy of that release, and must never change. The two crates beside it use that
 //! copy and no SDK, as a plugin in another language would.
 
+mod extensions;
 pub mod fixtures;
 
 use rouse_protocol::method::ListPlugins;
@@ -56,6 +57,16 @@ fn an_old_approval_policy_allows_and_denies() {
     let (_, turn) = thread.begin("work");
     let verdicts = ["make", "rm"].map(|command| thread.verdict(turn.ask_to_run(command)));
     assert_eq!(verdicts, [Verdict::Allowed, Verdict::Denied]);
+}
+
+#[test]
+fn a_provider_that_repeats_each_cancelled_request_is_ended_and_the_thread_goes_on() {
+    let rouse = Rouse::start();
+    install(&rouse, "plugins/old.wasm", &*PROVIDER);
+    let thread = rouse.thread_on("frozen", None);
+    assert_eq!(thread.send("nag").await_answer(), "edition A heard nag");
+    assert_eq!(thread.send("two").await_answer(), "edition A heard nag two");
+    assert!(rouse.log().contains("it made too many requests"), "{}", rouse.log());
 }
 
 #[test]

@@ -1,36 +1,38 @@
 //! Starts an agent only to see whether its handshake works.
 
-use std::sync::Arc;
+use std::collections::VecDeque;
 use std::time::Duration;
 
-use rouse_protocol::method::ProviderCheck;
-use rouse_protocol::{Failure, FailureClass, RuntimeMode};
-
-use super::session::{Opening, Session, Signal};
-use super::translate;
-use crate::Agents;
 use rouse_os::home::private_dir;
-use rouse_wasm::ProviderSpec;
-use rouse_wasm::wit;
+use rouse_protocol::method::ProviderCheck;
+use rouse_protocol::{Failure, RuntimeMode};
+use rouse_wasm::{ProviderSpec, wit};
+use tokio::time::timeout;
 
+use crate::agents::Agents;
+use crate::error::AgentError;
+use crate::session::{Session, SessionConfig, SessionOutput, Shutdown};
+use crate::translate;
+
+/// The agent belongs to no thread, so the daemon refuses its tool calls.
 pub async fn check(
-    agents: &Arc<Agents>,
+    agents: &Agents,
     spec: ProviderSpec,
-    path: Option<String>,
-    limit: u64,
+    search_path: Option<String>,
+    timeout_ms: u64,
 ) -> ProviderCheck {
-    // An empty folder, so that the agent finds no project to load.
+    // The folder is empty, so that the agent finds no project to load.
     let cwd = agents.home.agent_files().join("check");
     let _ = private_dir(&cwd);
     let options = translate::options(RuntimeMode::default(), None, None);
     let cwd = cwd.to_string_lossy().into_owned();
-    let opening = Opening { thread: None, cwd, path, options, resume: None };
+    let config = SessionConfig { cwd, search_path, options, resume: None };
     let checked = async {
-        let (mut session, open) = Session::open(agents, spec, opening).await?;
+        let (mut session, open) = Session::from_spec(&agents.home, &spec, config).await?;
         let result =
-            tokio::time::timeout(Duration::from_millis(limit), handshake(&mut session, open));
-        let result = result.await.unwrap_or_else(|_| Err(session.slow_start(limit)));
-        session.end(false).await;
+            timeout(Duration::from_millis(timeout_ms), handshake(&mut session, open)).await;
+        let result = result.unwrap_or_else(|_| Err(session.start_timeout(timeout_ms).into()));
+        session.end_process(Shutdown::Kill).await;
         result
     };
     match checked.await {
@@ -39,26 +41,29 @@ pub async fn check(
     }
 }
 
-async fn handshake(
-    session: &mut Session,
-    mut input: wit::Input,
-) -> Result<Option<String>, Failure> {
+/// Returns the agent's version, if it gives one.
+async fn handshake(session: &mut Session, open: wit::Input) -> Result<Option<String>, Failure> {
+    let mut inputs = VecDeque::from([open]);
     loop {
-        for signal in session.feed(input).await? {
-            match signal {
-                Signal::Event(wit::Event::Ready(ready)) => return Ok(ready.version),
-                Signal::Event(wit::Event::TurnEnded(wit::Outcome::Failed(failure))) => {
+        let input = match inputs.pop_front() {
+            Some(input) => input,
+            None => session.next().await,
+        };
+        for output in session.feed(input).await? {
+            match output {
+                SessionOutput::Event(wit::Event::Ready(ready)) => return Ok(ready.version),
+                SessionOutput::Event(wit::Event::TurnEnded(wit::Outcome::Failed(failure))) => {
                     return Err(translate::failure(failure, session));
                 }
-                Signal::Event(wit::Event::TurnEnded(_)) => {
-                    return Err(Failure::new(FailureClass::Agent, "It gave up on its handshake."));
+                SessionOutput::Event(wit::Event::TurnEnded(_)) => {
+                    return Err(AgentError::HandshakeAbandoned.into());
                 }
-                _ => {}
+                SessionOutput::Reply(input) => inputs.push_back(input),
+                SessionOutput::Event(_) | SessionOutput::ToolCall(_) => {}
             }
         }
-        if let Some(failure) = session.crash() {
-            return Err(failure);
+        if let Some(error) = session.exit_error() {
+            return Err(error.into());
         }
-        input = session.next().await;
     }
 }

@@ -1,4 +1,4 @@
-//! What agents need of the process that runs them.
+//! What actors need from the process that runs them.
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -13,11 +13,13 @@ use serde_json::Value;
 
 pub type BoxFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 
-/// The daemon, as its agents see it.
+/// The daemon, as its actors see it. The futures own the host, since an actor keeps them while it
+/// does other work.
 pub trait Host: Send + Sync + 'static {
+    /// The limits in force now. Actors ask each time, so that a config reload applies to them.
     fn limits(&self) -> Limits;
 
-    /// Readies the thread's files and finds its provider. The future may be dropped at any point,
+    /// Sets up the thread's files and finds its provider. The future may be dropped at any point,
     /// and the next call then repeats the work.
     fn prepare(self: Arc<Self>, start: Arc<Start>) -> BoxFuture<Result<Prepared, Failure>>;
 
@@ -35,7 +37,7 @@ pub trait Host: Send + Sync + 'static {
 
 /// What a turn needs before its prompt is sent.
 pub struct Prepared {
-    /// An error here does not stop a live agent that can't be replaced.
+    /// An error here does not fail the turn if a live agent that can't be restarted will take it.
     pub spec: Result<ProviderSpec, Failure>,
     /// Whether the run takes checkpoints.
     pub checkpoints: bool,

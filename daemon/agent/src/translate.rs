@@ -1,4 +1,4 @@
-//! Between the plugin's types and the core's. What a plugin says is bounded here.
+//! Converts between the plugin's types and the core's, and limits the size of what a plugin says.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -8,20 +8,24 @@ use rouse_core::report::{Outcome, Request, ToolCall};
 use rouse_protocol::{
     Decision, Failure, FailureClass, MAX_TEXT_BYTES, Question, RequestKind, RuntimeMode, Status,
 };
-
-use super::session::Session;
 use rouse_wasm::wit;
 
+use crate::error::PluginFault;
+use crate::session::Session;
+
+/// The size limit of a title, an id or another short text.
 pub const LABEL_BYTES: usize = 1 << 10;
+/// The size limit of a notice, a plan or another longer text.
 pub const PROSE_BYTES: usize = 16 << 10;
 const DIFF_BYTES: usize = 256 << 10;
 const MAX_PATHS: usize = 4096;
 const MAX_PATH_BYTES: usize = 4096;
 const MAX_QUESTIONS: usize = 32;
+const MAX_OPTIONS: usize = 64;
 /// As many as Linux follows.
 const MAX_LINKS: u32 = 40;
 
-pub fn cut(text: String, bytes: usize) -> String {
+pub fn truncate(text: String, bytes: usize) -> String {
     if text.len() <= bytes { text } else { format!("{}… [cut]", head(&text, bytes)) }
 }
 
@@ -50,7 +54,7 @@ pub fn answer(Answer { request, decision, answers, reason, .. }: Answer) -> wit:
 }
 
 /// The answer to a request that nobody will see.
-pub fn dismissal(request: String) -> wit::Input {
+pub fn cancellation(request: String) -> wit::Input {
     let (decision, answers) = (wit::Decision::Cancel, Vec::new());
     wit::Input::Answer(wit::Answer { request, decision, answers, reason: None })
 }
@@ -65,9 +69,7 @@ pub fn outcome(outcome: wit::Outcome, session: &Session) -> Outcome {
             }
             _ => Outcome::Failed(failure(why, session)),
         },
-        wit::Outcome::Other((name, _)) => {
-            Outcome::Failed(session.misbehaved(&format!("it ended the turn as {name:.40?}")))
-        }
+        wit::Outcome::Other((name, _)) => session.blame(PluginFault::UnknownOutcome(name)).into(),
     }
 }
 
@@ -82,7 +84,7 @@ pub fn failure(failure: wit::Failure, session: &Session) -> Failure {
         wit::FailureClass::TimedOut => FailureClass::TimedOut,
         wit::FailureClass::Other(_) => FailureClass::Agent,
     };
-    Failure::new(class, cut(session.redact(failure.message), PROSE_BYTES))
+    Failure::new(class, truncate(session.redact(failure.message), PROSE_BYTES))
 }
 
 pub fn plan(steps: Vec<wit::Step>) -> String {
@@ -95,24 +97,25 @@ pub fn plan(steps: Vec<wit::Step>) -> String {
         };
         format!("[{mark}] {}", step.text)
     };
-    cut(steps.into_iter().map(line).collect::<Vec<_>>().join("\n"), PROSE_BYTES)
+    truncate(steps.into_iter().map(line).collect::<Vec<_>>().join("\n"), PROSE_BYTES)
 }
 
 pub fn tool(tool: wit::Tool) -> ToolCall {
     ToolCall {
         id: tool.id,
-        title: tool.title.map(|title| cut(title, LABEL_BYTES)),
+        title: tool.title.map(|title| truncate(title, LABEL_BYTES)),
         status: tool.progress.map(|progress| match progress {
             wit::Progress::Pending | wit::Progress::Running => Status::Running,
             wit::Progress::Completed => Status::Completed,
             wit::Progress::Failed => Status::Failed,
         }),
-        input: tool.input.map(|input| cut(input, PROSE_BYTES)),
-        diff: tool.diff.map(|diff| cut(diff, DIFF_BYTES)),
+        input: tool.input.map(|input| truncate(input, PROSE_BYTES)),
+        diff: tool.diff.map(|diff| truncate(diff, DIFF_BYTES)),
     }
 }
 
-/// None if it is too large. What a verdict rests on is never cut.
+/// Returns none if the request is too large. Its command and paths are never truncated, since a
+/// policy's verdict depends on them.
 pub fn request(request: wit::Request, cwd: &str) -> Option<Request> {
     let fits = request.command.as_ref().is_none_or(|command| command.len() <= MAX_TEXT_BYTES)
         && request.paths.len() <= MAX_PATHS
@@ -120,8 +123,13 @@ pub fn request(request: wit::Request, cwd: &str) -> Option<Request> {
         && request.questions.len() <= MAX_QUESTIONS;
     let question = |question: wit::Question| Question {
         id: question.id,
-        text: cut(question.text, PROSE_BYTES),
-        options: question.options.into_iter().take(64).map(|it| cut(it, LABEL_BYTES)).collect(),
+        text: truncate(question.text, PROSE_BYTES),
+        options: question
+            .options
+            .into_iter()
+            .take(MAX_OPTIONS)
+            .map(|it| truncate(it, LABEL_BYTES))
+            .collect(),
     };
     fits.then(|| Request {
         id: request.id,
@@ -133,10 +141,10 @@ pub fn request(request: wit::Request, cwd: &str) -> Option<Request> {
             wit::RequestKind::Question => RequestKind::Question,
             wit::RequestKind::Tool | wit::RequestKind::Other(_) => RequestKind::Tool,
         },
-        title: cut(request.title, LABEL_BYTES),
+        title: truncate(request.title, LABEL_BYTES),
         command: request.command,
         paths: request.paths.iter().map(|path| resolve(Path::new(cwd), path)).collect(),
-        diff: request.diff.map(|diff| cut(diff, DIFF_BYTES)),
+        diff: request.diff.map(|diff| truncate(diff, DIFF_BYTES)),
         questions: request.questions.into_iter().map(question).collect(),
     })
 }
@@ -144,7 +152,7 @@ pub fn request(request: wit::Request, cwd: &str) -> Option<Request> {
 /// Where a write to `path` would land. Unlike `canonicalize`, this takes files that are yet to be
 /// made, and links to them.
 fn resolve(cwd: &Path, path: &str) -> String {
-    // Some agents expand it, so it must not pass for a folder in `cwd`.
+    // Some agents expand `~`, so it must not be mistaken for a folder in `cwd`.
     let path = match path.strip_prefix("~/") {
         Some(rest) => std::env::home_dir().unwrap_or_else(|| "/".into()).join(rest),
         None => cwd.join(path),

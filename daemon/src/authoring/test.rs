@@ -38,8 +38,8 @@ pub struct Check {
 }
 
 impl Check {
-    pub fn new(name: impl Into<String>, outcome: Result<(), String>) -> Self {
-        Self { name: name.into(), error: outcome.err() }
+    pub fn new(name: impl Into<String>, result: Result<(), impl ToString>) -> Self {
+        Self { name: name.into(), error: result.err().map(|error| error.to_string()) }
     }
 }
 

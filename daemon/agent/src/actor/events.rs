@@ -1,68 +1,84 @@
-//! What an actor does about each thing that its plugin says.
+//! Feeds an actor's plugin, and acts on the events and tool calls that come out.
+//!
+//! An `Err(outcome)` in this file kills the agent, and ends its turn with that outcome.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rouse_core::effect::Turn;
 use rouse_core::report::{Outcome, Report};
-use rouse_protocol::{Failure, FailureClass};
-
-use super::{Actor, not_resumable};
-use crate::session::Signal;
-use crate::translate::{self, LABEL_BYTES, cut};
-use crate::turn::MAX_TURN_BYTES;
+use rouse_protocol::FailureClass;
 use rouse_wasm::wit;
+use tokio::time::Instant;
+use tracing::debug;
+
+use super::Actor;
+use super::turn::MAX_TURN_BYTES;
+use crate::error::{AgentError, PluginFault};
+use crate::session::SessionOutput;
+use crate::translate::{self, LABEL_BYTES, truncate};
 
 const MAX_SESSION_BYTES: usize = 1 << 20;
-/// Of Rouse's tools, by the plugin itself, at one time.
-const MAX_CALLS: usize = 64;
-/// What a plugin may answer to its own doings before it must wait for something to happen.
-const MAX_INPUTS: usize = 1024;
+/// The most calls of Rouse's tools that a plugin may have open.
+const MAX_TOOL_CALLS: usize = 64;
+/// The most inputs that a plugin's own output may cause before the actor next waits. Without this
+/// limit, a plugin that asks again after each cancelled request would never let it wait.
+const MAX_REPLIES: usize = 1024;
 
 impl Actor {
-    pub(super) async fn feed(&mut self, input: wit::Input) {
-        let Some(agent) = &mut self.agent else { return };
-        let handled = match agent.session.feed(input).await {
-            Ok(signals) => self.take_all(signals).await,
-            Err(failure) => Err(Outcome::Failed(failure)),
-        };
-        let crash = self.agent.as_ref().and_then(|agent| agent.session.crash());
-        let outcome = match (handled, crash) {
-            (Err(outcome), _) => outcome,
-            (Ok(()), Some(crash)) if self.turn.as_ref().is_some_and(|turn| turn.is_taken) => {
-                Outcome::Failed(crash)
-            }
-            (Ok(()), Some(crash)) => Outcome::Vanished(crash),
-            (Ok(()), None) => return,
-        };
-        if let Outcome::Failed(why) | Outcome::Vanished(why) = &outcome
-            && (self.turn.is_some() || self.next.is_some() || why.class == FailureClass::Plugin)
+    /// Queues a line, an exit, a timer or a tool's result for the plugin.
+    pub(super) fn on_input(&mut self, input: wit::Input) {
+        if let (wit::Input::Line(_) | wit::Input::OverlongLine(_), Some(turn)) =
+            (&input, &mut self.turn)
         {
-            tracing::info!("the agent of thread {} has ended: {:?}", self.no, why.message);
+            turn.last_activity = Instant::now();
         }
-        self.fail(outcome).await;
+        if matches!(input, wit::Input::OverlongLine(_)) {
+            self.notice("The agent sent a line of over 16 MiB, which was skipped.".into());
+        }
+        self.inputs.push_back(input);
     }
 
-    /// An error ends the agent, and its turn with that outcome.
-    async fn take_all(&mut self, signals: Vec<Signal>) -> Result<(), Outcome> {
-        for signal in signals {
-            match signal {
-                Signal::Event(event) => self.take(event)?,
-                Signal::Call(call) => self.call(call).await?,
-            }
-            if self.inputs.len() > MAX_INPUTS {
-                return Err(self.misbehaved("it made too many requests that can't be answered"));
-            }
+    pub(super) async fn feed(&mut self, input: wit::Input) {
+        let Err(outcome) = self.try_feed(input).await else { return };
+        if let Outcome::Failed(why) | Outcome::Vanished(why) = &outcome
+            && (self.turn.is_some() || self.pending.is_some() || why.class == FailureClass::Plugin)
+        {
+            tracing::info!("the agent has ended: {:?}", why.message);
         }
-        Ok(())
+        self.kill_agent(outcome).await;
     }
 
-    fn take(&mut self, event: wit::Event) -> Result<(), Outcome> {
+    async fn try_feed(&mut self, input: wit::Input) -> Result<(), Outcome> {
         let Some(agent) = &mut self.agent else { return Ok(()) };
-        let is_ready = agent.can_steer.is_some();
+        for output in agent.session.feed(input).await? {
+            let queued = self.inputs.len();
+            match output {
+                SessionOutput::Event(event) => self.on_event(event)?,
+                SessionOutput::ToolCall(call) => self.call_tool(call).await?,
+                SessionOutput::Reply(input) => self.inputs.push_back(input),
+            }
+            self.replies += self.inputs.len() - queued;
+            if self.replies > MAX_REPLIES {
+                return Err(self.blame(PluginFault::TooManyRequests));
+            }
+        }
+        match self.agent.as_ref().and_then(|agent| agent.session.exit_error()) {
+            None => Ok(()),
+            Some(exit) if self.turn.as_ref().is_some_and(|it| it.prompt_taken) => Err(exit.into()),
+            Some(exit) => Err(Outcome::Vanished(exit.into())),
+        }
+    }
+
+    fn on_event(&mut self, event: wit::Event) -> Result<(), Outcome> {
+        let Some(agent) = &mut self.agent else { return Ok(()) };
         match event {
-            wit::Event::Ready(ready) => agent.can_steer = Some(ready.steer),
+            wit::Event::Ready(ready) => {
+                debug!(can_steer = ready.steer, "the agent is ready");
+                (agent.is_ready, agent.can_steer) = (true, ready.steer);
+            }
             wit::Event::SessionSaved(session) if session.len() > MAX_SESSION_BYTES => {
-                return Err(self.misbehaved("it saved a session of over 1 MiB"));
+                let mib = MAX_SESSION_BYTES >> 20;
+                return Err(self.blame(PluginFault::SessionTooLarge { mib }));
             }
             wit::Event::SessionSaved(session) => {
                 agent.can_resume = true;
@@ -70,93 +86,81 @@ impl Actor {
             }
             wit::Event::SessionLost(cause) => {
                 agent.can_resume = false;
-                let cause = cut(agent.session.redact(cause), LABEL_BYTES);
-                self.session_lost(cause.trim_end_matches('.'))?;
+                let cause = truncate(agent.session.redact(cause), LABEL_BYTES);
+                self.on_session_lost(cause.trim_end_matches('.'))?;
             }
             wit::Event::Background(is_busy) => {
                 if std::mem::replace(&mut agent.has_background, is_busy) != is_busy {
                     self.outbox.send(Report::Background(is_busy));
                 }
             }
-            wit::Event::Other((name, value)) if name == "keep-warm" => {
-                agent.keeps_warm = value == "true";
-            }
-            wit::Event::TurnBegan if is_ready && self.turn.is_none() => {
-                static OWN_TURNS: AtomicU64 = AtomicU64::new(0);
-                self.begin(Turn::Own(OWN_TURNS.fetch_add(1, Ordering::Relaxed)));
+            wit::Event::TurnBegan if agent.is_ready && self.turn.is_none() => {
+                static UNPROMPTED_TURNS: AtomicU64 = AtomicU64::new(0);
+                self.begin_turn(Turn::Own(UNPROMPTED_TURNS.fetch_add(1, Ordering::Relaxed)));
             }
             wit::Event::TurnEnded(outcome) => match translate::outcome(outcome, &agent.session) {
-                outcome if is_ready => self.end_turn(outcome),
+                outcome if agent.is_ready => self.end_turn(outcome),
                 failed @ (Outcome::Failed(_) | Outcome::UsageLimit { .. }) => return Err(failed),
-                _ => return Err(self.misbehaved("it ended a turn before it was ready")),
+                _ => return Err(self.blame(PluginFault::EndedTurnBeforeReady)),
             },
             event => return self.record(event),
         }
         Ok(())
     }
 
+    /// Handles an event that belongs in a turn's transcript.
     fn record(&mut self, event: wit::Event) -> Result<(), Outcome> {
         let Some(agent) = &self.agent else { return Ok(()) };
-        let unanswered = match (&mut self.turn, event) {
+        let unanswerable = match (&mut self.turn, event) {
             (Some(turn), event) => turn.record(event, agent.session.cwd(), &mut self.outbox),
             (None, wit::Event::Request(request)) => Some(request.id),
             (None, wit::Event::Notice(text)) => {
                 self.notice(text);
                 None
             }
-            // Such as the history that an agent replays when it resumes.
+            // Other output between turns is dropped, such as the history that a resume replays.
             (None, _) => None,
         };
-        self.inputs.extend(unanswered.map(translate::dismissal));
-        if self.turn.as_ref().is_some_and(|turn| turn.is_flooding()) {
-            let message = format!(
-                "The agent put out over {} MiB in one turn, and was stopped. Send a message to go on.",
-                MAX_TURN_BYTES >> 20
-            );
-            return Err(Outcome::Failed(Failure::new(FailureClass::Agent, message)));
+        self.inputs.extend(unanswerable.map(translate::cancellation));
+        if self.turn.as_ref().is_some_and(|turn| turn.is_over_limit()) {
+            return Err(AgentError::OutputLimit { mib: MAX_TURN_BYTES >> 20 }.into());
         }
         Ok(())
     }
 
-    fn session_lost(&mut self, cause: &str) -> Result<(), Outcome> {
-        let start = self.next.as_ref().map(|next| &next.start);
+    fn on_session_lost(&mut self, cause: &str) -> Result<(), Outcome> {
+        debug!("the agent could not resume its session");
+        let start = self.pending.as_ref().map(|pending| &pending.start);
         // The session stays on record, so that the next run finds it lost too, and says so.
         if start.is_some_and(|start| start.continues) {
-            return Err(Outcome::Failed(not_resumable(cause)));
+            return Err(AgentError::NotResumable { cause: cause.into() }.into());
         }
         if start.is_none_or(|start| start.has_history) {
-            self.notice(new_conversation(&format!("The conversation can't be resumed: {cause}")));
+            self.notice_new_session(&format!("The conversation can't be resumed: {cause}"));
         }
         self.outbox.send(Report::Session(None));
         Ok(())
     }
 
-    async fn call(
-        &mut self,
-        wit::ToolCall { id, name, json }: wit::ToolCall,
-    ) -> Result<(), Outcome> {
-        // The tool must find the turn as far along as the plugin has it.
+    async fn call_tool(&mut self, call: wit::ToolCall) -> Result<(), Outcome> {
+        // The tool must see everything that the plugin has reported so far.
         self.flush().await;
         let Some(agent) = &mut self.agent else { return Ok(()) };
-        if agent.calls.len() >= MAX_CALLS {
-            return Err(self.misbehaved(&format!("it made over {MAX_CALLS} tool calls at once")));
+        if agent.tool_calls.len() >= MAX_TOOL_CALLS {
+            return Err(self.blame(PluginFault::TooManyToolCalls(MAX_TOOL_CALLS)));
         }
-        let (host, no) = (self.host.clone(), self.no);
-        agent.calls.spawn(async move {
+        let (host, thread) = (self.host.clone(), self.thread);
+        let wit::ToolCall { id, name, json } = call;
+        debug!(id, "the plugin called a tool");
+        agent.tool_calls.spawn(async move {
             let arguments = serde_json::from_str(&json).unwrap_or(serde_json::Value::String(json));
-            let result = host.call_tool(no, name, arguments).await;
+            let result = host.call_tool(thread, name, arguments).await;
             wit::ToolResult { id, is_error: result.is_error, json: result.content.to_string() }
         });
         Ok(())
     }
 
-    fn misbehaved(&self, cause: &str) -> Outcome {
-        self.agent
-            .as_ref()
-            .map_or(Outcome::Interrupted, |it| Outcome::Failed(it.session.misbehaved(cause)))
+    fn blame(&self, fault: PluginFault) -> Outcome {
+        self.agent.as_ref().map_or(Outcome::Interrupted, |agent| agent.session.blame(fault).into())
     }
-}
-
-pub fn new_conversation(cause: &str) -> String {
-    format!("{cause}. This turn begins a new session, without the earlier ones.")
 }

@@ -1,26 +1,27 @@
-//! What the daemon relies on from every provider. Only the plugin knows its agent's protocol, so
-//! these checks run that agent.
+//! The conformance suite for providers. Only the plugin knows its agent's protocol, so these checks
+//! run the real agent.
 
+mod error;
 mod rig;
 
 use std::time::Duration;
 
+use rouse_agent::{PluginFault, ProviderConfig};
+use rouse_cli::out;
+use rouse_core::Limits;
+use rouse_wasm::Provider;
+use rouse_wasm::wit::{Input, Outcome};
 use serde_json::Value;
 use tokio::time::timeout;
 
+use self::error::SuiteError;
 use self::rig::Rig;
 use super::test::Check;
-use rouse_cli::out;
-use rouse_wasm::Provider;
-use rouse_wasm::wit::{Input, Outcome};
 
 const PROMPT: &str = "Reply with the one word: ok";
 
-/// For a handshake and a turn on a real model.
-const PATIENCE: Duration = Duration::from_secs(120);
-
-/// The daemon's default for `interrupt_grace_ms`.
-const GRACE: Duration = Duration::from_secs(5);
+/// The time limit of one check, which allows for a handshake and a turn on a real model.
+const CHECK_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Lines that no protocol expects.
 const JUNK: [&str; 12] = [
@@ -46,7 +47,7 @@ struct Subject<'a> {
     settings: String,
 }
 
-/// `command` may be empty, for the plugin's own.
+/// An empty `command` stands for the plugin's default.
 pub fn run(provider: &Provider, name: &str, command: Vec<String>, settings: &Value) -> Vec<Check> {
     let checks = agent_command(provider, name, command).and_then(|command| {
         if !command.is_empty() {
@@ -54,87 +55,89 @@ pub fn run(provider: &Provider, name: &str, command: Vec<String>, settings: &Val
         }
         let subject = Subject { provider, name, command, settings: settings.to_string() };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        Ok(runtime.map_err(|error| error.to_string())?.block_on(subject.checks()))
+        Ok(runtime.map_err(SuiteError::Setup)?.block_on(subject.checks()))
     });
     checks.unwrap_or_else(|cause| vec![Check::new("it has an agent to run", Err(cause))])
 }
 
+/// The program's path is made absolute, since the agent runs in a scratch folder.
 fn agent_command(
     provider: &Provider,
     name: &str,
-    given: Vec<String>,
-) -> Result<Vec<String>, String> {
-    const CURE: &str = "give the agent's command after `--`";
-    let own = || provider.default_command(name).map_err(|_| format!("it needs a command: {CURE}"));
-    let mut command = if given.is_empty() { own()? } else { given };
+    mut command: Vec<String>,
+) -> Result<Vec<String>, SuiteError> {
+    if command.is_empty() {
+        command = provider.default_command(name).map_err(|_| SuiteError::NoCommand)?;
+    }
     if let Some(program) = command.first_mut() {
-        let found =
-            which::which(&program).map_err(|_| format!("`{program}` is not found: {CURE}"))?;
-        *program = std::path::absolute(found).map_err(|it| it.to_string())?.display().to_string();
+        let found = which::which(&program).map_err(|_| SuiteError::NotFound(program.clone()))?;
+        *program = std::path::absolute(found).map_err(SuiteError::Setup)?.display().to_string();
     }
     Ok(command)
 }
 
 impl Subject<'_> {
     async fn checks(&self) -> Vec<Check> {
-        let turn = self.check(a_turn).await;
-        let has_process = turn == Ok(true);
-        let failed = turn.is_err();
+        let turn = self.check(turn).await;
+        let has_process = turn.as_ref().ok().copied();
         let mut checks = vec![Check::new("a turn completes with an answer", turn.map(drop))];
-        // The rest would only wait as long to say the same.
-        if !failed {
-            checks
-                .push(Check::new("an interrupt ends a turn, once", self.check(an_interrupt).await));
-        }
+        // If a plain turn fails, the other checks would only fail in the same way.
+        let Some(has_process) = has_process else { return checks };
+        checks.push(Check::new("an interrupt ends a turn, once", self.check(interrupt).await));
         if has_process {
-            checks.push(Check::new(
-                "a crash of its process is no success",
-                self.check(a_crash).await,
-            ));
-            checks.push(Check::new("junk on its output ends no turn", self.check(junk).await));
+            let (crash, junk) = (self.check(crash).await, self.check(junk).await);
+            checks.push(Check::new("a crash of its process is no success", crash));
+            checks.push(Check::new("junk on its output ends no turn", junk));
         }
         checks
     }
 
+    /// Runs `scenario` on a new session, after its handshake.
     async fn check<T>(
         &self,
-        story: impl AsyncFnOnce(&mut Rig) -> Result<T, String>,
-    ) -> Result<T, String> {
-        let mut rig = Rig::new(self).await?;
-        let outcome = timeout(PATIENCE, async {
-            rig.open().await?;
-            story(&mut rig).await
+        scenario: impl AsyncFnOnce(&mut Rig) -> Result<T, SuiteError>,
+    ) -> Result<T, SuiteError> {
+        let instance = self.provider.instantiate().await;
+        let instance = instance.map_err(|it| SuiteError::Plugin(PluginFault::Call(it.into())))?;
+        let provider = ProviderConfig {
+            name: self.name.into(),
+            plugin: self.name.into(),
+            command: self.command.clone(),
+            settings: self.settings.clone(),
+            env: Vec::new(),
+        };
+        let mut rig = Rig::new(instance, provider)?;
+        let result = timeout(CHECK_TIMEOUT, async {
+            rig.handshake().await?;
+            scenario(&mut rig).await
         });
-        let outcome = outcome.await;
-        let outcome = outcome.unwrap_or_else(|_| Err(rig.stalled(PATIENCE)));
-        rig.end_process().await;
-        outcome
+        let result = result.await.unwrap_or_else(|_| Err(rig.timed_out(CHECK_TIMEOUT)));
+        rig.end().await;
+        result
     }
 }
 
-/// Returns whether it launched a process.
-async fn a_turn(rig: &mut Rig<'_>) -> Result<bool, String> {
+/// Returns whether the plugin launched a process.
+async fn turn(rig: &mut Rig) -> Result<bool, SuiteError> {
     rig.start_turn(PROMPT).await?;
-    rig.complete_turn().await?;
-    if !rig.has_answered {
-        return Err("the turn completed with no text".into());
-    }
-    Ok(rig.launches > 0)
+    rig.await_completion().await?;
+    if rig.has_answered { Ok(rig.launches() > 0) } else { Err(SuiteError::NoText) }
 }
 
-/// The agent may finish first, or have to be killed. What it must not do is upset the next turn.
-async fn an_interrupt(rig: &mut Rig<'_>) -> Result<(), String> {
+/// The agent may finish first, or have to be killed. If it lives, its next turn must work.
+async fn interrupt(rig: &mut Rig) -> Result<(), SuiteError> {
     rig.start_turn(PROMPT).await?;
     if rig.is_in_turn() {
         rig.feed(Input::Interrupt).await?;
     }
-    match timeout(GRACE, rig.end_of_turn()).await {
+    let grace = Duration::from_millis(Limits::default().interrupt_grace_ms);
+    match timeout(grace, rig.await_outcome()).await {
         Ok(outcome) => match outcome? {
-            Some(Outcome::Failed(failure)) => Err(format!("the turn failed: {}", failure.message)),
-            _ if rig.is_over => Ok(()),
-            _ => a_turn(rig).await.map(drop).map_err(|cause| format!("in the next turn, {cause}")),
+            Some(Outcome::Failed(failure)) => Err(SuiteError::TurnFailed(failure.message)),
+            _ if rig.has_exited() => Ok(()),
+            _ => turn(rig).await.map(drop).map_err(|cause| SuiteError::InNextTurn(cause.into())),
         },
-        Err(_) if rig.launches == 0 => Err(rig.stalled(GRACE)),
+        Err(_) if rig.launches() == 0 => Err(rig.timed_out(grace)),
         Err(_) => {
             out::warn("its agent ignored an interrupt, so the daemon will have to kill it");
             Ok(())
@@ -142,29 +145,31 @@ async fn an_interrupt(rig: &mut Rig<'_>) -> Result<(), String> {
     }
 }
 
-async fn a_crash(rig: &mut Rig<'_>) -> Result<(), String> {
+async fn crash(rig: &mut Rig) -> Result<(), SuiteError> {
     rig.start_turn(PROMPT).await?;
-    let launches = rig.launches;
+    let launches = rig.launches();
     rig.crash().await?;
-    match rig.end_of_turn().await? {
-        // One that starts its agent again may go on to finish the turn.
-        Some(Outcome::Completed) if rig.launches == launches => {
-            Err("it reported `completed` for a turn whose agent was killed".into())
+    match rig.await_outcome().await? {
+        // A plugin that launches its agent again may go on to finish the turn.
+        Some(Outcome::Completed) if rig.launches() == launches => {
+            Err(SuiteError::CompletedAfterCrash)
         }
         _ => Ok(()),
     }
 }
 
-async fn junk(rig: &mut Rig<'_>) -> Result<(), String> {
+async fn junk(rig: &mut Rig) -> Result<(), SuiteError> {
     rig.start_turn(PROMPT).await?;
     let long = [Input::Line("é".repeat(1 << 20)), Input::OverlongLine("x".repeat(1024))];
     for input in JUNK.map(|line| Input::Line(line.into())).into_iter().chain(long) {
         let shown = format!("{:.60}", format!("{input:?}"));
         let was_in_turn = rig.is_in_turn();
-        rig.feed(input).await.map_err(|cause| format!("given {shown}, {cause}"))?;
-        if was_in_turn && !rig.is_in_turn() {
-            return Err(format!("given {shown}, it ended the turn"));
-        }
+        let cause = match rig.feed(input).await {
+            Err(cause) => cause,
+            Ok(()) if was_in_turn && !rig.is_in_turn() => SuiteError::EndedOnJunk,
+            Ok(()) => continue,
+        };
+        return Err(SuiteError::OnInput { input: shown, cause: cause.into() });
     }
-    rig.complete_turn().await
+    rig.await_completion().await
 }

@@ -1,7 +1,8 @@
 //! A provider with no process, which answers with its edition and every prompt of its session.
-//! On the prompt `ask` it first waits for a permission.
+//! On the prompt `ask` it first waits for a permission. `extensions.rs` has more prompts.
 #![cfg(target_arch = "wasm32")]
 
+mod extensions;
 #[path = "../../mischief.rs"]
 mod mischief;
 
@@ -18,7 +19,7 @@ wit_bindgen::generate!({ path: "../1.0.0", world: "provider-plugin" });
 /// A test makes another version of this plugin by changing these bytes.
 static EDITION: &str = "edition A";
 
-static HEARD: Mutex<String> = Mutex::new(String::new());
+static PROMPTS: Mutex<String> = Mutex::new(String::new());
 
 struct Frozen;
 
@@ -35,20 +36,24 @@ impl Guest for Frozen {
     }
 
     fn handle(input: Input) -> Vec<Action> {
-        let heard = &mut *HEARD.lock().unwrap();
+        if let Some(actions) = extensions::handle(&input) {
+            return actions;
+        }
+        let prompts = &mut *PROMPTS.lock().unwrap();
         match input {
             Input::Open(session) => {
                 mischief::act_on(&session.options.model.unwrap_or_default(), log);
-                *heard = session.resume.unwrap_or_default();
+                *prompts = session.resume.unwrap_or_default();
                 let capabilities = Capabilities { steer: false, version: None, labels: Vec::new() };
                 emit([Event::Ready(capabilities)])
             }
             Input::StartTurn(turn) => {
                 mischief::act_on(&turn.text, log);
-                heard.push_str(&format!(" {}", turn.text));
-                start_turn(&turn.text, heard)
+                prompts.push_str(&format!(" {}", turn.text));
+                start_turn(&turn.text, prompts)
             }
-            Input::Answer(_) => emit(answer(heard)),
+            Input::Answer(answer) if answer.request == "nag" => emit([request("nag")]),
+            Input::Answer(_) => emit(answer(prompts)),
             Input::Timer(_) => chatter(),
             Input::Interrupt => emit([Event::TurnEnded(Outcome::Interrupted)]),
             _ => Vec::new(),
@@ -56,33 +61,41 @@ impl Guest for Frozen {
     }
 }
 
-fn start_turn(text: &str, heard: &str) -> Vec<Action> {
+fn start_turn(text: &str, prompts: &str) -> Vec<Action> {
     match text {
-        "ask" => emit([Event::Request(Request {
-            id: "1".into(),
-            kind: RequestKind::Command,
-            title: "Go on?".into(),
-            command: Some("go on".into()),
-            paths: Vec::new(),
-            diff: None,
-            questions: Vec::new(),
-            labels: Vec::new(),
-        })]),
+        "ask" => emit([request("1")]),
+        // A request between turns is cancelled at once, and this one is then made again.
+        "nag" => emit(answer(prompts).into_iter().chain([request("nag")])),
         "flood" => emit((0..100_000).map(|_| Event::Notice("!".into()))),
         "bloat" => emit([Event::Notice("!".repeat(100 << 20))]),
         "chatter" => chatter(),
-        "nonsense" => nonsense().into_iter().chain(emit(answer(heard))).chain(nonsense()).collect(),
-        _ => emit(answer(heard)),
+        "nonsense" => {
+            nonsense().into_iter().chain(emit(answer(prompts))).chain(nonsense()).collect()
+        }
+        _ => emit(answer(prompts)),
     }
 }
 
-/// A flood in calls that are each within the limits.
+fn request(id: &str) -> Event {
+    Event::Request(Request {
+        id: id.into(),
+        kind: RequestKind::Command,
+        title: "Go on?".into(),
+        command: Some("go on".into()),
+        paths: Vec::new(),
+        diff: None,
+        questions: Vec::new(),
+        labels: Vec::new(),
+    })
+}
+
+/// Floods the turn, in calls that are each within the limits.
 fn chatter() -> Vec<Action> {
     let again = Action::SetTimer(Timer { id: 1, after_ms: 0 });
     emit((0..10).map(|_| Event::Notice("!".repeat(16_000)))).into_iter().chain([again]).collect()
 }
 
-/// Each is of a known type, or in the room that was left for later ones, and none makes sense.
+/// Actions that are valid in the interface, and make no sense here.
 fn nonsense() -> Vec<Action> {
     let later = || ("later".to_owned(), "not json".to_owned());
     let most = Usage { input_tokens: u64::MAX, output_tokens: u64::MAX, labels: vec![later()] };
@@ -104,10 +117,10 @@ fn nonsense() -> Vec<Action> {
     actions
 }
 
-fn answer(heard: &str) -> [Event; 3] {
-    let text = [std::hint::black_box(EDITION), " heard", heard].concat();
+fn answer(prompts: &str) -> [Event; 3] {
+    let text = [std::hint::black_box(EDITION), " heard", prompts].concat();
     [
-        Event::SessionSaved(heard.into()),
+        Event::SessionSaved(prompts.into()),
         Event::Text(Delta { id: "answer".into(), text }),
         Event::TurnEnded(Outcome::Completed),
     ]

@@ -1,33 +1,59 @@
-//! A live turn, as the host keeps track of it.
+//! What an actor keeps about a turn, before and after its prompt is sent.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
-use rouse_core::effect::Turn;
+use rouse_core::effect::{Start, Turn};
 use rouse_core::model::head;
 use rouse_core::report::{Activity, Report, Stream};
-use rouse_protocol::Usage;
+use rouse_protocol::{Failure, Usage};
+use rouse_wasm::wit;
 use tokio::time::Instant;
 
 use super::outbox::Outbox;
-use super::translate::{self, LABEL_BYTES, PROSE_BYTES, cut};
-use rouse_wasm::wit;
+use crate::host::{BoxFuture, Prepared};
+use crate::translate::{self, LABEL_BYTES, PROSE_BYTES, truncate};
 
-/// A turn that stores more than this is taken to be a flood, and fails.
+/// A turn that stores more than this fails.
 pub const MAX_TURN_BYTES: usize = 64 << 20;
-/// What an entry of the transcript counts for, beside its text.
+/// The size that each entry of the transcript counts for, in addition to its text.
 const ENTRY_BYTES: usize = 1 << 10;
+/// How much of one tool call's output is stored.
 const TOOL_OUTPUT_BYTES: usize = 64 << 10;
 
+/// A turn whose prompt is yet to be sent.
+pub struct PendingTurn {
+    pub start: Arc<Start>,
+    pub stage: Stage,
+}
+
+pub enum Stage {
+    Preparing(BoxFuture<Result<Prepared, Failure>>),
+    Prepared(Box<Prepared>),
+    /// An agent has been started for the turn.
+    Handshake,
+}
+
+impl PendingTurn {
+    /// Waits for the host to prepare the turn, or returns none in a later stage. This is cancel safe.
+    pub async fn prepared(&mut self) -> Option<Result<Prepared, Failure>> {
+        let Stage::Preparing(preparing) = &mut self.stage else { return None };
+        Some(preparing.await)
+    }
+}
+
+/// A turn that the agent is running.
 pub struct LiveTurn {
     pub id: Turn,
     /// The agent has shown that it has the prompt.
-    pub is_taken: bool,
-    pub last_sign: Instant,
+    pub prompt_taken: bool,
+    pub last_activity: Instant,
     pub interrupted_at: Option<Instant>,
-    /// The provider's ids of those that have no answer yet.
+    /// The provider's ids of the requests that have no answer yet.
     pub requests: HashSet<String>,
-    /// How much each stream has had.
+    /// The bytes received on each stream.
     streams: HashMap<(Stream, String), usize>,
+    /// The bytes that count towards [`MAX_TURN_BYTES`].
     bytes: usize,
 }
 
@@ -35,8 +61,8 @@ impl LiveTurn {
     pub fn new(id: Turn) -> Self {
         Self {
             id,
-            is_taken: matches!(id, Turn::Own(_)),
-            last_sign: Instant::now(),
+            prompt_taken: matches!(id, Turn::Own(_)),
+            last_activity: Instant::now(),
             interrupted_at: None,
             requests: HashSet::new(),
             streams: HashMap::new(),
@@ -44,20 +70,20 @@ impl LiveTurn {
         }
     }
 
-    /// Returns whether that request was open. The wait for it was no silence of the agent's.
-    pub fn answer(&mut self, request: &str) -> bool {
-        self.last_sign = Instant::now();
+    /// Returns whether the request was open. The wait for its answer does not count as silence.
+    pub fn close_request(&mut self, request: &str) -> bool {
+        self.last_activity = Instant::now();
         self.requests.remove(request)
     }
 
-    pub fn is_flooding(&self) -> bool {
+    pub fn is_over_limit(&self) -> bool {
         self.bytes > MAX_TURN_BYTES
     }
 
-    /// Passes on what the agent did. Returns the id of a request that nobody will answer.
+    /// Reports what the agent did. Returns the id of a request that nobody will answer.
     pub fn record(&mut self, event: wit::Event, cwd: &str, outbox: &mut Outbox) -> Option<String> {
-        self.is_taken |= !matches!(event, wit::Event::Notice(_) | wit::Event::Other(_));
-        self.last_sign = Instant::now();
+        self.prompt_taken |= !matches!(event, wit::Event::Notice(_) | wit::Event::Other(_));
+        self.last_activity = Instant::now();
         match event {
             wit::Event::Text(delta) => self.stream(Stream::Message, delta, outbox),
             wit::Event::Reasoning(delta) => self.stream(Stream::Reasoning, delta, outbox),
@@ -67,7 +93,7 @@ impl LiveTurn {
                 self.add(ENTRY_BYTES + plan.len(), Activity::Plan(plan), outbox);
             }
             wit::Event::Tool(mut tool) => {
-                tool.id = short(tool.id);
+                tool.id = bounded_id(tool.id);
                 let call = translate::tool(tool);
                 let bytes: usize =
                     [&call.input, &call.diff].into_iter().flatten().map(String::len).sum();
@@ -81,41 +107,51 @@ impl LiveTurn {
                     outbox,
                 );
             }
-            wit::Event::Request(request) => return self.ask(request, cwd, outbox),
+            wit::Event::Request(request) => return self.open_request(request, cwd, outbox),
             wit::Event::RequestWithdrawn(id) if self.requests.remove(&id) => {
-                self.urgent(Activity::Withdrawn { id }, outbox);
+                self.add_urgent(Activity::Withdrawn { id }, outbox);
             }
-            wit::Event::SteerTaken(id) => self.urgent(Activity::SteerTaken(id as u32), outbox),
-            wit::Event::SteerMissed(id) => self.urgent(Activity::SteerMissed(id as u32), outbox),
+            wit::Event::SteerTaken(id) => self.add_urgent(Activity::SteerTaken(id as u32), outbox),
+            wit::Event::SteerMissed(id) => {
+                self.add_urgent(Activity::SteerMissed(id as u32), outbox)
+            }
             _ => {}
         }
         None
     }
 
     pub fn notice(&mut self, text: String, outbox: &mut Outbox) {
-        let text = cut(text, PROSE_BYTES);
+        let text = truncate(text, PROSE_BYTES);
         self.add(ENTRY_BYTES + text.len(), Activity::Notice(text), outbox);
     }
 
-    fn ask(&mut self, request: wit::Request, cwd: &str, outbox: &mut Outbox) -> Option<String> {
+    fn open_request(
+        &mut self,
+        request: wit::Request,
+        cwd: &str,
+        outbox: &mut Outbox,
+    ) -> Option<String> {
         let id = request.id.clone();
         if self.interrupted_at.is_some() {
             return Some(id);
         }
         let Some(request) = translate::request(request, cwd) else {
-            self.notice("A request was too large to be judged, and was refused.".into(), outbox);
+            self.notice(
+                "The agent's request was refused, because it was too large to review.".into(),
+                outbox,
+            );
             return Some(id);
         };
         let texts = [&request.command, &request.diff].into_iter().flatten().chain(&request.paths);
         self.bytes += id.len() + texts.map(String::len).sum::<usize>();
         if self.requests.insert(id) {
-            self.urgent(Activity::Request(request), outbox);
+            self.add_urgent(Activity::Request(request), outbox);
         }
         None
     }
 
     fn stream(&mut self, stream: Stream, delta: wit::Delta, outbox: &mut Outbox) {
-        let (id, mut text) = (short(delta.id), delta.text);
+        let (id, mut text) = (bounded_id(delta.id), delta.text);
         let mut entry = 0;
         let so_far = self.streams.entry((stream, id.clone())).or_insert_with(|| {
             entry = ENTRY_BYTES;
@@ -129,20 +165,20 @@ impl LiveTurn {
         self.add(entry + text.len(), Activity::Text { stream, id, text }, outbox);
     }
 
-    fn urgent(&mut self, activity: Activity, outbox: &mut Outbox) {
+    fn add_urgent(&mut self, activity: Activity, outbox: &mut Outbox) {
         self.add(ENTRY_BYTES, activity, outbox);
-        outbox.hurry();
+        outbox.make_due();
     }
 
     fn add(&mut self, bytes: usize, activity: Activity, outbox: &mut Outbox) {
         self.bytes += bytes;
-        if !self.is_flooding() {
-            outbox.gather(Report::During(self.id, activity), bytes);
+        if !self.is_over_limit() {
+            outbox.buffer(Report::During(self.id, activity), bytes);
         }
     }
 }
 
-/// An id that is small enough to keep.
-fn short(id: String) -> String {
+/// Replaces an id that is too long to store with its hash.
+fn bounded_id(id: String) -> String {
     if id.len() <= LABEL_BYTES { id } else { blake3::hash(id.as_bytes()).to_string() }
 }

@@ -1,15 +1,15 @@
-//! Gathers an agent's reports, so that a stream of tokens makes few commits and few events.
+//! Batches an agent's reports, so that a stream of tokens makes few commits and few events.
 
 use std::time::Duration;
 
 use rouse_core::report::{Activity, Report};
 use tokio::time::Instant;
 
-/// The first words show at once. While the stream goes on, the delay doubles.
-const FIRST_DELAY: Duration = Duration::from_millis(30);
-const LONGEST_DELAY: Duration = Duration::from_millis(480);
-/// With this much gathered there is no more to gain by waiting.
-const FULL_BYTES: usize = 256 << 10;
+/// The first delay is short, so that output shows at once. It doubles while the stream goes on.
+const MIN_DELAY: Duration = Duration::from_millis(30);
+const MAX_DELAY: Duration = Duration::from_millis(480);
+/// A batch of this size is due at once, since waiting longer would gain nothing.
+const MAX_BATCH_BYTES: usize = 256 << 10;
 
 pub struct Outbox {
     reports: Vec<Report>,
@@ -22,38 +22,39 @@ pub struct Outbox {
 impl Outbox {
     pub fn new() -> Self {
         let (reports, last_taken) = (Vec::new(), Instant::now());
-        Self { reports, bytes: 0, due: None, delay: FIRST_DELAY, last_taken }
+        Self { reports, bytes: 0, due: None, delay: MIN_DELAY, last_taken }
     }
 
-    /// For what someone waits for.
+    /// Adds a report that someone is waiting for, and makes the batch due at once.
     pub fn send(&mut self, report: Report) {
         self.reports.push(report);
-        self.hurry();
+        self.make_due();
     }
 
-    pub fn hurry(&mut self) {
-        (self.due, self.delay) = (Some(Instant::now()), FIRST_DELAY);
+    pub fn make_due(&mut self) {
+        (self.due, self.delay) = (Some(Instant::now()), MIN_DELAY);
     }
 
-    /// For output, which takes about `bytes` to store.
-    pub fn gather(&mut self, report: Report, bytes: usize) {
+    /// Adds output, which may wait for more. It takes about `bytes` to store.
+    pub fn buffer(&mut self, report: Report, bytes: usize) {
         if !self.merge(&report) {
             self.reports.push(report);
         }
         self.bytes += bytes;
-        if self.bytes >= FULL_BYTES {
+        if self.bytes >= MAX_BATCH_BYTES {
             self.due = Some(Instant::now());
         } else if self.due.is_none() {
             let now = Instant::now();
-            if now - self.last_taken > LONGEST_DELAY {
-                self.delay = FIRST_DELAY;
+            if now - self.last_taken > MAX_DELAY {
+                self.delay = MIN_DELAY;
             }
             self.due = Some(now + self.delay);
-            self.delay = (2 * self.delay).min(LONGEST_DELAY);
+            self.delay = (2 * self.delay).min(MAX_DELAY);
         }
     }
 
-    /// Appends text to the same stream's, unless something other than text has come between.
+    /// Appends text to an earlier report of the same stream, unless a report that is not text lies
+    /// between them. Returns whether it did.
     fn merge(&mut self, report: &Report) -> bool {
         let Report::During(turn, Activity::Text { stream, id, text: more }) = report else {
             return false;

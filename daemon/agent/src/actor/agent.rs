@@ -1,0 +1,51 @@
+//! An actor's live agent: its session, and what the plugin has said about it.
+
+use rouse_wasm::{ProviderSpec, wit};
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+
+use crate::session::Session;
+use crate::table::TokenGuard;
+
+pub struct Agent {
+    pub session: Session,
+    /// The provider as it was when the agent started.
+    pub spec: ProviderSpec,
+    /// The options with which the agent started.
+    pub options: wit::Options,
+    pub opened_at: Instant,
+    /// The plugin has finished its handshake.
+    pub is_ready: bool,
+    pub can_steer: bool,
+    pub can_resume: bool,
+    /// The agent's own subagents are at work.
+    pub has_background: bool,
+    /// Its runs take checkpoints.
+    pub checkpoints: bool,
+    /// The plugin's own calls of Rouse's tools.
+    pub tool_calls: JoinSet<wit::ToolResult>,
+    pub _token: TokenGuard,
+}
+
+impl Agent {
+    /// Waits for the next input for the plugin. This is cancel safe.
+    pub async fn next(&mut self) -> wit::Input {
+        tokio::select! {
+            input = self.session.next() => input,
+            Some(Ok(result)) = self.tool_calls.join_next() => wit::Input::ToolResult(result),
+        }
+    }
+
+    /// Whether the agent can be ended and resumed with no conversation or subagent lost.
+    pub fn is_restartable(&self) -> bool {
+        self.can_resume && !self.has_background
+    }
+
+    /// Whether the agent can take a turn that asks for this provider and these options. One that
+    /// can't be restarted takes it even if they have changed.
+    pub fn can_serve(&self, spec: Option<&ProviderSpec>, options: &wit::Options) -> bool {
+        let is_current =
+            spec.is_some_and(|spec| self.spec.same_as(spec)) && self.options == *options;
+        (is_current || !self.is_restartable()) && !self.session.has_stale_cwd()
+    }
+}

@@ -1,0 +1,116 @@
+//! Takes a turn from its `Start` instruction to its prompt, and starts an agent for it if need be.
+
+use std::sync::Arc;
+
+use rouse_core::effect::Start;
+use rouse_core::report::Outcome;
+use rouse_protocol::{Failure, Timestamp};
+use rouse_wasm::{ProviderSpec, wit};
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+use tracing::debug;
+
+use super::Actor;
+use super::agent::Agent;
+use super::turn::{PendingTurn, Stage};
+use crate::host::Prepared;
+use crate::session::{Session, SessionConfig, Shutdown};
+use crate::translate;
+
+impl Actor {
+    pub(super) fn prepare(&mut self, start: Arc<Start>) {
+        debug!(turn = ?start.turn, "preparing a turn");
+        let stage = Stage::Preparing(self.host.clone().prepare(start.clone()));
+        self.pending = Some(PendingTurn { start, stage });
+    }
+
+    pub(super) fn on_prepared(&mut self, result: Result<Prepared, Failure>) {
+        match (result, &mut self.pending) {
+            (Ok(mut prepared), Some(pending)) => {
+                let notice = prepared.notice.take();
+                pending.stage = Stage::Prepared(prepared.into());
+                notice.into_iter().for_each(|text| self.notice(text));
+            }
+            (Err(failure), _) => self.end_pending(Outcome::Failed(failure)),
+            (Ok(_), None) => {}
+        }
+    }
+
+    /// Takes the pending turn one stage further, unless it has to wait. Returns whether it did.
+    pub(super) async fn advance_pending(&mut self) -> bool {
+        let Some(PendingTurn { start, stage }) = &self.pending else { return false };
+        if self.turn.is_some() || self.is_in_handshake() {
+            return false;
+        }
+        let start = start.clone();
+        let options =
+            translate::options(start.mode, start.model.clone(), start.instructions.clone());
+        match (stage, &mut self.agent) {
+            (Stage::Preparing(_), _) => return false,
+            (Stage::Prepared(prepared), Some(agent)) => {
+                agent.checkpoints = prepared.checkpoints;
+                if agent.can_serve(prepared.spec.as_ref().ok(), &options) {
+                    self.send_prompt(&start, options);
+                } else {
+                    debug!("restarting the agent: its provider, options or directory changed");
+                    self.end_agent(Shutdown::Graceful).await;
+                }
+            }
+            (Stage::Prepared(prepared), None) => {
+                let (spec, checkpoints) = (prepared.spec.clone(), prepared.checkpoints);
+                let opened = async { self.open_agent(spec?, &start, options, checkpoints).await };
+                if let Err(failure) = opened.await {
+                    self.end_pending(Outcome::Failed(failure));
+                }
+            }
+            (Stage::Handshake, Some(_)) => self.send_prompt(&start, options),
+            (Stage::Handshake, None) => unreachable!("a turn ends with the agent started for it"),
+        }
+        true
+    }
+
+    async fn open_agent(
+        &mut self,
+        spec: ProviderSpec,
+        start: &Start,
+        options: wit::Options,
+        checkpoints: bool,
+    ) -> Result<(), Failure> {
+        let resumes = start.session.is_some();
+        debug!(provider = spec.name, plugin = spec.plugin, resumes, "opening a session");
+        let config = SessionConfig {
+            cwd: start.place.cwd.clone(),
+            search_path: start.place.path.clone(),
+            options: options.clone(),
+            resume: start.session.clone(),
+        };
+        let (session, open) = Session::from_spec(&self.home, &spec, config).await?;
+        if start.has_history && !resumes {
+            self.notice_new_session("This agent can't resume a conversation");
+        }
+        self.agent = Some(Agent {
+            _token: self.table.register_token(session.token_hash(), self.thread),
+            session,
+            spec,
+            options,
+            opened_at: Instant::now(),
+            is_ready: false,
+            can_steer: false,
+            can_resume: resumes,
+            has_background: false,
+            checkpoints,
+            tool_calls: JoinSet::new(),
+        });
+        self.inputs.push_back(open);
+        self.pending.iter_mut().for_each(|pending| pending.stage = Stage::Handshake);
+        Ok(())
+    }
+
+    fn send_prompt(&mut self, start: &Start, options: wit::Options) {
+        self.pending = None;
+        self.begin_turn(start.turn);
+        let (text, now) = (start.prompt.clone(), Timestamp::now().0);
+        let turn = wit::Turn { text, options, now, labels: Vec::new() };
+        self.inputs.push_back(wit::Input::StartTurn(turn));
+    }
+}

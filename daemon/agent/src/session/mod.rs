@@ -1,0 +1,337 @@
+//! One instance of a provider plugin, with the process and the timers that the host keeps for it.
+//!
+//! Actors, `rouse doctor` and `rouse plugin test` all run plugins through [`Session`], so a plugin
+//! meets the same rules and limits in each.
+
+mod private_dir;
+mod process;
+mod spawn;
+
+use std::collections::BTreeMap;
+use std::fs::{File, Metadata};
+use std::os::unix::fs::MetadataExt;
+use std::time::Duration;
+
+use rouse_os::home::Home;
+use rouse_os::lines::Line;
+use rouse_os::process::INSTALLED_AT;
+use rouse_os::random;
+use rouse_os::repair::repair;
+use rouse_protocol::{Timestamp, tools};
+use rouse_wasm::{ProviderInstance, ProviderSpec, wit};
+use tokio::time::{Instant, sleep_until};
+
+use self::private_dir::PrivateDir;
+pub(crate) use self::process::Shutdown;
+use self::process::{Process, ProcessEvent};
+use self::spawn::SpawnSpec;
+use crate::error::{AgentError, PluginFault};
+use crate::extensions::{self, Dispatcher, ExtensionState};
+
+const MAX_TIMERS: usize = 256;
+const MAX_TIMER_MS: u64 = 365 * 24 * 3_600_000;
+/// The most launches in one turn, or in the handshake.
+const MAX_LAUNCHES: u32 = 8;
+
+pub struct Session {
+    provider: String,
+    plugin: String,
+    instance: ProviderInstance,
+    spawn: SpawnSpec,
+    process: Option<Process>,
+    /// How the last process ended, unless another has been launched since.
+    exit: Option<wit::Exit>,
+    launches: u32,
+    /// The value of `launches` when the last prompt was sent.
+    launches_before_turn: u32,
+    wrote_before_launch: bool,
+    timers: BTreeMap<u64, Instant>,
+    extensions: Dispatcher,
+    private_dir: PrivateDir,
+    /// The directory in which the session began. It stays open so that its inode is not reused.
+    cwd_handle: Option<File>,
+    token_hash: blake3::Hash,
+}
+
+/// Which agent a session runs.
+pub struct ProviderConfig {
+    pub name: String,
+    pub plugin: String,
+    /// Empty for a provider with no process.
+    pub command: Vec<String>,
+    /// A JSON object.
+    pub settings: String,
+    pub env: Vec<(String, String)>,
+}
+
+/// Where and how a session runs its agent.
+pub struct SessionConfig {
+    pub cwd: String,
+    /// The PATH to use in place of this process's.
+    pub search_path: Option<String>,
+    pub options: wit::Options,
+    /// What an earlier session saved, to resume its conversation.
+    pub resume: Option<String>,
+}
+
+/// What a session leaves for its owner to do.
+pub enum SessionOutput {
+    Event(wit::Event),
+    ToolCall(wit::ToolCall),
+    /// The host's answer to an action, which the owner must feed to the session.
+    Reply(wit::Input),
+}
+
+impl Session {
+    /// Also returns the `open` input, which must be fed first. The agent's tools will call the
+    /// daemon of `home`.
+    pub fn new(
+        home: &Home,
+        instance: ProviderInstance,
+        provider: ProviderConfig,
+        config: SessionConfig,
+    ) -> (Self, wit::Input) {
+        let ProviderConfig { name, plugin, command, settings, env } = provider;
+        let SessionConfig { cwd, search_path, options, resume } = config;
+        let token = blake3::Hash::from_bytes(random()).to_hex();
+        let private_dir = PrivateDir::new_in(&home.agent_files());
+        let inherited = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+        let open = wit::Input::Open(wit::Session {
+            provider: name.clone(),
+            command: command.clone(),
+            settings,
+            cwd: cwd.clone(),
+            options,
+            resume,
+            mcp: mcp_server(home, &token),
+            env_names: inherited.chain(env.iter().map(|(name, _)| name.clone())).collect(),
+            private_dir: private_dir.path().to_string_lossy().into_owned(),
+            seed: random::<16>().into(),
+            now: Timestamp::now().0,
+            labels: extensions::labels(),
+        });
+        let session = Self {
+            provider: name,
+            plugin,
+            instance,
+            cwd_handle: File::open(&cwd).ok(),
+            spawn: SpawnSpec { command, cwd, search_path, env },
+            process: None,
+            exit: None,
+            launches: 0,
+            launches_before_turn: 0,
+            wrote_before_launch: false,
+            timers: BTreeMap::new(),
+            extensions: Dispatcher::default(),
+            private_dir,
+            token_hash: blake3::hash(token.as_bytes()),
+        };
+        (session, open)
+    }
+
+    /// Like [`Session::new`], with a new instance of one of the daemon's providers.
+    pub(crate) async fn from_spec(
+        home: &Home,
+        spec: &ProviderSpec,
+        config: SessionConfig,
+    ) -> Result<(Self, wit::Input), AgentError> {
+        let (name, plugin) = (spec.name.clone(), spec.plugin.clone());
+        let env = spec
+            .env()
+            .map_err(|cause| AgentError::Env { provider: name.clone(), cause: cause.into() })?;
+        let instance = spec.instantiate().await.map_err(|cause| AgentError::Plugin {
+            plugin: plugin.clone(),
+            fault: PluginFault::Call(cause.into()),
+        })?;
+        let (command, settings) = (spec.command.clone(), spec.settings.clone());
+        let provider = ProviderConfig { name, plugin, command, settings, env };
+        Ok(Self::new(home, instance, provider, config))
+    }
+
+    /// Waits for a line, an exit or a timer, which the owner must then feed. This is cancel safe.
+    pub async fn next(&mut self) -> wit::Input {
+        let timer = self.timers.iter().map(|(&id, &at)| (at, id)).min();
+        let event = tokio::select! {
+            Some(event) = async { Some(self.process.as_mut()?.next().await) } => event,
+            Some(id) = async { sleep_until(timer?.0).await; Some(timer?.1) } => {
+                self.timers.remove(&id);
+                return wit::Input::Timer(id);
+            }
+            else => std::future::pending().await,
+        };
+        match event {
+            ProcessEvent::Line(Line::Whole(line)) => wit::Input::Line(repair(line)),
+            ProcessEvent::Line(Line::TooLong(head)) => wit::Input::OverlongLine(repair(head)),
+            ProcessEvent::Exited(code) => {
+                tracing::debug!(code, "the agent exited");
+                let exit = wit::Exit { code, stderr: self.stderr_tail() };
+                (self.process, self.exit) = (None, Some(exit.clone()));
+                wit::Input::Exited(exit)
+            }
+        }
+    }
+
+    /// Gives `input` to the plugin and performs its actions. After an error, end the session.
+    pub async fn feed(&mut self, input: wit::Input) -> Result<Vec<SessionOutput>, AgentError> {
+        if matches!(input, wit::Input::StartTurn(_)) {
+            self.launches_before_turn = self.launches;
+            self.extensions.start_turn();
+        }
+        let actions = self.instance.handle(input).await;
+        let mut outputs = Vec::new();
+        for action in actions.map_err(|cause| self.blame(PluginFault::Call(cause.into())))? {
+            outputs.extend(self.perform(action).await?);
+        }
+        Ok(outputs)
+    }
+
+    async fn perform(&mut self, action: wit::Action) -> Result<Option<SessionOutput>, AgentError> {
+        match action {
+            wit::Action::Launch(launch) => self.launch(&launch).await?,
+            wit::Action::Write(text) => match &mut self.process {
+                Some(process) => process.write(&text)?,
+                None => self.wrote_before_launch |= self.launches == 0,
+            },
+            wit::Action::CloseStdin => self.process.iter_mut().for_each(Process::close_stdin),
+            wit::Action::SetTimer(timer) => self.set_timer(&timer)?,
+            wit::Action::CallTool(call) => return Ok(Some(SessionOutput::ToolCall(call))),
+            wit::Action::Emit(event) => {
+                if let wit::Event::Other((name, value)) = &event {
+                    self.extensions.event(name, value);
+                }
+                return Ok(Some(SessionOutput::Event(event)));
+            }
+            wit::Action::Other((name, value)) => {
+                return Ok(self.extensions.action(&name, &value).map(SessionOutput::Reply));
+            }
+        }
+        Ok(None)
+    }
+
+    fn set_timer(&mut self, timer: &wit::Timer) -> Result<(), AgentError> {
+        let delay = Duration::from_millis(timer.after_ms.clamp(1, MAX_TIMER_MS));
+        self.timers.insert(timer.id, Instant::now() + delay);
+        if self.timers.len() > MAX_TIMERS {
+            return Err(self.blame(PluginFault::TooManyTimers(MAX_TIMERS)));
+        }
+        Ok(())
+    }
+
+    async fn launch(&mut self, launch: &wit::Launch) -> Result<(), AgentError> {
+        self.launches += 1;
+        if self.launches - self.launches_before_turn > MAX_LAUNCHES {
+            return Err(self.blame(PluginFault::TooManyLaunches(MAX_LAUNCHES)));
+        }
+        self.end_process(Shutdown::Kill).await;
+        for (name, content) in &launch.files {
+            if name.contains('/') {
+                return Err(self.blame(PluginFault::FileOutsidePrivateDir(name.clone())));
+            }
+            self.private_dir.write(name, content).map_err(|cause| AgentError::PrivateDir {
+                dir: self.private_dir.path().into(),
+                cause,
+            })?;
+        }
+        (self.process, self.exit) = (Some(Process::new(self.spawn.spawn(launch)?)), None);
+        Ok(())
+    }
+
+    /// Kills the agent and drops its unread output. Returns the input that tells the plugin so.
+    pub async fn kill(&mut self) -> wit::Input {
+        self.end_process(Shutdown::Kill).await;
+        let exit = wit::Exit { code: None, stderr: "Killed".into() };
+        wit::Input::Exited(self.exit.insert(exit).clone())
+    }
+
+    /// Returns when the process and all that it started are gone. The plugin is not told.
+    pub(crate) async fn end_process(&mut self, how: Shutdown) {
+        if let Some(process) = self.process.take() {
+            process.end(how).await;
+        }
+    }
+
+    /// How the agent's process ended, unless the plugin has launched another since.
+    pub fn exit(&self) -> Option<&wit::Exit> {
+        self.exit.as_ref()
+    }
+
+    /// How many processes the plugin has launched.
+    pub fn launches(&self) -> u32 {
+        self.launches
+    }
+
+    /// Whether the plugin wrote to its agent before it launched one. That text was dropped.
+    pub fn wrote_before_launch(&self) -> bool {
+        self.wrote_before_launch
+    }
+
+    /// Whether there is a process or a timer. With neither, [`Session::next`] never returns.
+    pub fn expects_input(&self) -> bool {
+        self.process.is_some() || !self.timers.is_empty()
+    }
+
+    pub(crate) fn extensions(&self) -> &ExtensionState {
+        &self.extensions.state
+    }
+
+    /// The hash of the token with which the agent calls Rouse's tools.
+    pub(crate) fn token_hash(&self) -> blake3::Hash {
+        self.token_hash
+    }
+
+    pub(crate) fn cwd(&self) -> &str {
+        &self.spawn.cwd
+    }
+
+    /// Whether the directory was removed or made again, which leaves the agent in the old one.
+    pub(crate) fn has_stale_cwd(&self) -> bool {
+        let inode = |metadata: Metadata| (metadata.dev(), metadata.ino());
+        let original = self.cwd_handle.as_ref().and_then(|handle| handle.metadata().ok());
+        original.is_some_and(|original| {
+            std::fs::metadata(self.cwd()).ok().map(inode) != Some(inode(original))
+        })
+    }
+
+    /// Replaces the values of the provider's variables with their names.
+    pub(crate) fn redact(&self, text: String) -> String {
+        self.spawn.redact(text)
+    }
+
+    /// The error for something that this session's plugin did wrong.
+    pub(crate) fn blame(&self, fault: PluginFault) -> AgentError {
+        AgentError::Plugin { plugin: self.plugin.clone(), fault }
+    }
+
+    /// [`Session::exit`] as an error.
+    pub(crate) fn exit_error(&self) -> Option<AgentError> {
+        let wit::Exit { code, stderr } = self.exit.clone()?;
+        Some(AgentError::Exited { provider: self.provider.clone(), code, stderr })
+    }
+
+    pub(crate) fn start_timeout(&self, ms: u64) -> AgentError {
+        AgentError::StartTimeout { provider: self.provider.clone(), ms, stderr: self.stderr_tail() }
+    }
+
+    pub(crate) fn silence_timeout(&self, ms: u64) -> AgentError {
+        let (provider, stderr) = (self.provider.clone(), self.stderr_tail());
+        AgentError::SilenceTimeout { provider, ms, stderr }
+    }
+
+    fn stderr_tail(&self) -> String {
+        let tail = |process: &Process| process.stderr_tail(|text| self.redact(text));
+        self.process.as_ref().map(tail).unwrap_or_default()
+    }
+}
+
+/// The MCP server through which an agent calls Rouse's tools.
+fn mcp_server(home: &Home, token: &str) -> wit::McpServer {
+    wit::McpServer {
+        name: "rouse".into(),
+        command: INSTALLED_AT.to_string_lossy().into_owned(),
+        args: vec!["mcp".into()],
+        env: vec![
+            (tools::SOCKET_VARIABLE.into(), home.socket().to_string_lossy().into_owned()),
+            (tools::TOKEN_VARIABLE.into(), token.into()),
+        ],
+    }
+}
