@@ -10,9 +10,9 @@ use crate::model::{Cleanup, Location};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Turn {
     /// An attempt at a run.
-    Asked { run: u32, attempt: u32 },
+    Prompted { run: u32, attempt: u32 },
     /// One that the agent began by itself, numbered by whoever reports it.
-    Own(u64),
+    Unprompted(u64),
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -20,15 +20,15 @@ pub enum Effect {
     Agent(ThreadNo, Instruction),
     /// After a run, answered with [`Step::checkpointed`](crate::Step::checkpointed).
     Checkpoint {
-        place: Location,
+        location: Location,
         run: u32,
         after: bool,
     },
     /// Answered with [`Step::cleaned_up`](crate::Step::cleaned_up).
     CleanUp(Cleanup),
     /// Drops the checkpoints of these pruned runs, or all that git remembers of the thread.
-    Forget {
-        place: Location,
+    DropCheckpoints {
+        location: Location,
         runs: Option<Vec<u32>>,
     },
     Notify(Notification),
@@ -44,7 +44,7 @@ pub enum Instruction {
         text: String,
     },
     Interrupt(Turn),
-    Answer(Answer),
+    Respond(Response),
     /// Ends the agent's process, and all that it started.
     End,
 }
@@ -55,7 +55,7 @@ pub struct Start {
     pub run: u32,
     pub prompt: String,
     pub provider: String,
-    pub place: Location,
+    pub location: Location,
     pub mode: RuntimeMode,
     pub model: Option<String>,
     pub instructions: Option<String>,
@@ -69,7 +69,7 @@ pub struct Start {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Answer {
+pub struct Response {
     pub turn: Turn,
     /// The provider's own id for it.
     pub request: String,
@@ -83,7 +83,7 @@ pub struct Answer {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Notification {
-    pub event: Occasion,
+    pub event: NotificationKind,
     pub thread_id: String,
     pub name: String,
     pub summary: String,
@@ -91,7 +91,7 @@ pub struct Notification {
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Occasion {
+pub enum NotificationKind {
     NeedsApproval,
     Held,
     Finished,

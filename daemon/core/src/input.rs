@@ -5,14 +5,14 @@
 use rouse_protocol::method::UpdateSettings as SettingsUpdate;
 use rouse_protocol::{Accepted, Refusal, Task};
 
+use crate::config::CoreConfig;
 use crate::decide::command::ResolvedCommand;
 use crate::decide::prune::Sweep;
 use crate::ids::ThreadNo;
 use crate::model::Location;
 use crate::report::Report;
 use crate::rows::Batch;
-use crate::rules::CoreConfig;
-use crate::step::{Core, Step, World};
+use crate::step::{Core, Env, Step};
 
 /// An input whose output type is known at compile time: each struct of this module, and [`Input`].
 pub trait TypedInput: Into<Input> {
@@ -35,8 +35,8 @@ impl TypedInput for Input {
 
 impl Core {
     /// Decides one input with all its consequences, and adds them to `batch`.
-    pub fn apply<I: TypedInput>(&mut self, world: World, batch: &mut Batch, input: I) -> I::Output {
-        I::output(self.step(world, batch, |step| input.into().dispatch(step)))
+    pub fn apply<I: TypedInput>(&mut self, env: Env, batch: &mut Batch, input: I) -> I::Output {
+        I::output(self.step(env, batch, |step| input.into().dispatch(step)))
     }
 }
 
@@ -122,7 +122,7 @@ inputs! {
     /// The config or a policy has changed, so policies are asked again about waiting results.
     Reconfigure { config: CoreConfig } -> () => reconfigure;
     /// Does a bounded part of a prune, and returns the sweep to go on with.
-    Prune { sweep: Sweep } -> Sweep => prune_step;
+    Prune { sweep: Sweep } -> Sweep => prune;
 
     /// A command from a person, or from an agent's tool call.
     Command { command: ResolvedCommand } -> Result<Accepted, Refusal> => command;

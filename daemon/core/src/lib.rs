@@ -4,28 +4,28 @@
 //! to write, events and effects. The caller commits the rows, and only then replies and performs
 //! the effects. Finished work leaves memory, and is read back through [`Rows`].
 
-#[cfg(test)]
-mod check;
+mod config;
 mod decide;
 pub mod effect;
 pub mod ids;
 pub mod input;
+mod loaded;
 pub mod model;
-mod open;
 pub mod policy;
 pub mod read;
+mod refusals;
 pub mod report;
 pub mod rows;
-mod rules;
 mod step;
+mod summary;
 #[cfg(test)]
 mod tests;
 mod wire;
 
+pub use config::{CoreConfig, Limits, Recovery};
 pub use decide::command::{IdempotencyKey, Repository, Resolved, ResolvedCommand};
 pub use decide::prune::Sweep;
 pub use ids::ThreadNo;
 pub use input::{Input, Output, TypedInput};
 pub use rows::{Batch, Rows, Tables};
-pub use rules::{CoreConfig, Limits, Recovery};
-pub use step::{Core, Step, World};
+pub use step::{Core, Env, Step};

@@ -33,7 +33,7 @@ pub enum Activity {
     Tool(ToolCall),
     Notice(String),
     Usage(Usage),
-    Request(Request),
+    Request(AgentRequest),
     Withdrawn {
         id: String,
     },
@@ -59,7 +59,7 @@ pub struct ToolCall {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Request {
+pub struct AgentRequest {
     pub id: String,
     pub kind: RequestKind,
     pub title: String,
@@ -76,7 +76,7 @@ pub enum Outcome {
     Interrupted,
     Failed(Failure),
     /// The agent exited with no sign of having taken the prompt, so it is safe to try again.
-    Vanished(Failure),
+    ExitedEarly(Failure),
     UsageLimit {
         resets_at: Option<u64>,
         message: String,

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use rouse_protocol::{Hold, MessageUpdate, NodeUpdate, Payload, PluginKind};
 
 use crate::effect::{Effect, Instruction};
+use crate::loaded::LoadedThread;
 use crate::model::{Globals, Item, Run, Task, Text, Thread, head};
-use crate::open::Open;
 use crate::policy::{Context, Fault, Policies, VISIBLE_TEXT};
 use crate::rows::Key;
 use crate::rows::key::{self, Owned};
@@ -14,22 +14,22 @@ use crate::{Batch, CoreConfig, Rows, Tables, ThreadNo};
 
 #[derive(Debug)]
 pub struct Core {
-    pub(crate) rules: CoreConfig,
+    pub(crate) config: CoreConfig,
     pub(crate) globals: Globals,
     pub(crate) sequence: u64,
     /// Between steps, those with open work.
-    pub(crate) threads: BTreeMap<ThreadNo, Box<Open>>,
+    pub(crate) threads: BTreeMap<ThreadNo, Box<LoadedThread>>,
     /// The threads that take a slot.
     pub(crate) running: BTreeSet<ThreadNo>,
     /// Those that wait for one, by ticket.
-    pub(crate) line: BTreeMap<u64, ThreadNo>,
-    pub(crate) tickets_given: u64,
+    pub(crate) ready_queue: BTreeMap<u64, ThreadNo>,
+    pub(crate) next_ready_seq: u64,
     pub(crate) timers: BTreeSet<(u64, ThreadNo)>,
 }
 
 /// All that a step may know of the outside.
 #[derive(Clone, Copy)]
-pub struct World<'a> {
+pub struct Env<'a> {
     /// The store, without the batch.
     pub rows: &'a dyn Rows,
     pub policies: &'a dyn Policies,
@@ -41,29 +41,30 @@ pub struct World<'a> {
 pub struct Step<'a> {
     pub(crate) core: &'a mut Core,
     pub(crate) batch: &'a mut Batch,
-    pub(crate) world: World<'a>,
+    pub(crate) env: Env<'a>,
     /// Threads whose consequences are yet to be drawn.
-    pub(crate) stirred: BTreeSet<ThreadNo>,
+    pub(crate) needs_reconcile: BTreeSet<ThreadNo>,
     /// Nobody in the line before this ticket can start.
-    pub(crate) untried_from: u64,
+    pub(crate) first_untried_seq: u64,
     touched: BTreeSet<ThreadNo>,
     globals_changed: bool,
 }
 
 impl Core {
     /// Reads the open work, and no history. The first step must be [`Step::recover`].
-    pub fn load(rows: &dyn Rows, rules: CoreConfig) -> Self {
+    pub fn load(rows: &dyn Rows, config: CoreConfig) -> Self {
         let tables = Tables::new(rows);
         let threads = tables.listed(vec![key::OPEN]).filter_map(|no| tables.thread(no));
-        let load = |thread| Box::new(Open { listed: true, ..Open::load(tables, thread) });
+        let load =
+            |thread| Box::new(LoadedThread { listed: true, ..LoadedThread::load(tables, thread) });
         Self {
-            rules,
+            config,
             globals: tables.globals(),
             sequence: tables.sequence(),
             threads: threads.map(|thread| (thread.no, load(thread))).collect(),
             running: BTreeSet::new(),
-            line: BTreeMap::new(),
-            tickets_given: 0,
+            ready_queue: BTreeMap::new(),
+            next_ready_seq: 0,
             timers: BTreeSet::new(),
         }
     }
@@ -71,21 +72,21 @@ impl Core {
     /// Takes one input, draws all its consequences, and adds them to `batch`.
     pub fn step<R>(
         &mut self,
-        world: World,
+        env: Env,
         batch: &mut Batch,
         input: impl FnOnce(&mut Step) -> R,
     ) -> R {
         let mut step = Step {
-            untried_from: self.tickets_given,
+            first_untried_seq: self.next_ready_seq,
             core: self,
             batch,
-            world,
-            stirred: BTreeSet::new(),
+            env,
+            needs_reconcile: BTreeSet::new(),
             touched: BTreeSet::new(),
             globals_changed: false,
         };
         let result = input(&mut step);
-        step.conclude();
+        step.finish();
         result
     }
 
@@ -105,54 +106,54 @@ impl Core {
 
 impl Step<'_> {
     pub(crate) fn tables(&self) -> Tables<'_> {
-        self.batch.over(self.world.rows)
+        self.batch.over(self.env.rows)
     }
 
     /// Brings a thread into memory. What is changed through this is not stored.
-    pub(crate) fn open(&mut self, no: ThreadNo) -> &mut Open {
+    pub(crate) fn loaded(&mut self, no: ThreadNo) -> &mut LoadedThread {
         if !self.core.threads.contains_key(&no) {
             let thread = self.tables().thread(no).expect("a thread that is referred to exists");
-            self.adopt(Open::idle(self.tables(), thread));
+            self.insert_loaded(LoadedThread::idle(self.tables(), thread));
         }
         self.touched.insert(no);
         self.core.threads.get_mut(&no).expect("it was just loaded")
     }
 
-    pub(crate) fn adopt(&mut self, open: Open) {
-        let no = open.thread.no;
-        self.core.threads.insert(no, Box::new(open));
-        self.open(no).hold = self.current_hold(no);
+    pub(crate) fn insert_loaded(&mut self, loaded: LoadedThread) {
+        let no = loaded.thread.no;
+        self.core.threads.insert(no, Box::new(loaded));
+        self.loaded(no).hold = self.current_hold(no);
     }
 
     pub(crate) fn current_hold(&mut self, no: ThreadNo) -> Option<Hold> {
         let root = self.thread(no).root();
-        self.open(root);
-        let (open, root) = (&self.core.threads[&no], &self.core.threads[&root].thread);
-        self.core.globals.hold(&open.thread, root, open.is_waiting(), self.world.now)
+        self.loaded(root);
+        let (loaded, root) = (&self.core.threads[&no], &self.core.threads[&root].thread);
+        self.core.globals.hold(&loaded.thread, root, loaded.is_waiting(), self.env.now)
     }
 
     pub(crate) fn thread(&mut self, no: ThreadNo) -> &Thread {
-        &self.open(no).thread
+        &self.loaded(no).thread
     }
 
     /// The change is stored, and announced if a client could see it.
     pub(crate) fn thread_mut(&mut self, no: ThreadNo) -> &mut Thread {
-        self.stirred.insert(no);
-        let open = self.open(no);
-        if open.dirty.thread.is_none() {
-            open.dirty.thread = Some(Box::new(open.view()));
+        self.needs_reconcile.insert(no);
+        let loaded = self.loaded(no);
+        if loaded.dirty.thread.is_none() {
+            loaded.dirty.thread = Some(Box::new(loaded.view()));
         }
-        &mut open.thread
+        &mut loaded.thread
     }
 
     pub(crate) fn find_run(&mut self, no: ThreadNo, run: u32) -> Option<&Run> {
-        if !self.open(no).runs.contains_key(&run) {
+        if !self.loaded(no).runs.contains_key(&run) {
             let found = self.tables().run(no, run)?;
-            let open = self.open(no);
-            open.runs.insert(run, found);
-            open.dirty.fetched.push(run);
+            let loaded = self.loaded(no);
+            loaded.runs.insert(run, found);
+            loaded.dirty.fetched.push(run);
         }
-        self.open(no).runs.get(&run)
+        self.loaded(no).runs.get(&run)
     }
 
     pub(crate) fn run(&mut self, no: ThreadNo, run: u32) -> &Run {
@@ -161,23 +162,23 @@ impl Step<'_> {
 
     pub(crate) fn run_mut(&mut self, no: ThreadNo, run: u32) -> &mut Run {
         self.run(no, run);
-        let open = self.open(no);
-        open.dirty.runs.insert(run);
-        open.runs.get_mut(&run).expect("it was just loaded")
+        let loaded = self.loaded(no);
+        loaded.dirty.runs.insert(run);
+        loaded.runs.get_mut(&run).expect("it was just loaded")
     }
 
     /// An open task, or one that this step has closed.
     pub(crate) fn task(&mut self, no: ThreadNo, task: u32) -> &Task {
-        &self.open(no).tasks[&task]
+        &self.loaded(no).tasks[&task]
     }
 
     pub(crate) fn task_mut(&mut self, no: ThreadNo, task: u32) -> &mut Task {
-        self.stirred.insert(no);
-        let open = self.open(no);
-        open.dirty.tasks.insert(task);
-        let task = open.tasks.get_mut(&task).expect("only an open task changes");
+        self.needs_reconcile.insert(no);
+        let loaded = self.loaded(no);
+        loaded.dirty.tasks.insert(task);
+        let task = loaded.tasks.get_mut(&task).expect("only an open task changes");
         // Its cohort has changed, so the delivery policy is asked again.
-        open.waits.remove(&task.run);
+        loaded.waits.remove(&task.run);
         task
     }
 
@@ -187,18 +188,19 @@ impl Step<'_> {
     }
 
     /// Stirs the open threads that `concerns`.
-    pub(crate) fn stir_all(&mut self, concerns: impl Fn(&Thread) -> bool) {
-        let threads = self.core.threads.values().map(|open| &open.thread);
-        self.stirred.extend(threads.filter(|thread| concerns(thread)).map(|thread| thread.no));
+    pub(crate) fn reconcile_where(&mut self, concerns: impl Fn(&Thread) -> bool) {
+        let threads = self.core.threads.values().map(|loaded| &loaded.thread);
+        self.needs_reconcile
+            .extend(threads.filter(|thread| concerns(thread)).map(|thread| thread.no));
     }
 
     /// Stores what does not fit a text's head under `tail`.
-    pub(crate) fn keep_text(&mut self, text: &str, tail: Key) -> Text {
+    pub(crate) fn store_text(&mut self, text: &str, tail: Key) -> Text {
         let (head, rest) = text.split_at(head(text, VISIBLE_TEXT).len());
         if !rest.is_empty() {
             self.batch.put_bytes(tail, rest.into());
         }
-        Text { head: head.into(), more: rest.len() }
+        Text { head: head.into(), tail_bytes: rest.len() }
     }
 
     /// Appends to a run's transcript.
@@ -229,14 +231,14 @@ impl Step<'_> {
     }
 
     pub(crate) fn emit(&mut self, no: ThreadNo, payload: &Payload) {
-        self.open(no);
+        self.loaded(no);
         self.core.sequence += 1;
         let thread = Some((no, self.core.threads[&no].thread.id.as_str()));
-        self.batch.log(self.core.sequence, thread, self.world.now, payload);
+        self.batch.log(self.core.sequence, thread, self.env.now, payload);
     }
 
     pub(crate) fn instruct(&mut self, no: ThreadNo, instruction: Instruction) {
-        self.batch.then(Effect::Agent(no, instruction));
+        self.batch.push_effect(Effect::Agent(no, instruction));
     }
 
     /// Reports the fault of a policy, if there was one and it is new.
@@ -253,13 +255,13 @@ impl Step<'_> {
     }
 
     /// Draws all consequences and writes everything back. Idle threads leave memory.
-    pub(crate) fn conclude(&mut self) {
-        self.settle();
+    pub(crate) fn finish(&mut self) {
+        self.reconcile();
         for no in self.touched.clone() {
             self.write_back(no);
         }
         for no in std::mem::take(&mut self.touched) {
-            if self.core.threads.get(&no).is_some_and(|open| !open.listed && !open.locked) {
+            if self.core.threads.get(&no).is_some_and(|loaded| !loaded.listed && !loaded.locked) {
                 self.core.threads.remove(&no);
             }
         }
@@ -269,34 +271,34 @@ impl Step<'_> {
     }
 
     fn write_back(&mut self, no: ThreadNo) {
-        let Some(open) = self.core.threads.get_mut(&no) else { return };
-        let dirty = std::mem::take(&mut open.dirty);
+        let Some(loaded) = self.core.threads.get_mut(&no) else { return };
+        let dirty = std::mem::take(&mut loaded.dirty);
         let mut put = |is_open: bool, [live, done]: [Owned; 2], n: u32, row: Vec<u8>| {
             if !is_open {
                 self.batch.remove(key::owned(no, live, &[n]));
             }
             self.batch.put_bytes(key::owned(no, if is_open { live } else { done }, &[n]), row);
         };
-        for run in dirty.runs.iter().map(|run| &open.runs[run]) {
+        for run in dirty.runs.iter().map(|run| &loaded.runs[run]) {
             put(!run.status.is_finished(), [Owned::OpenRun, Owned::FinishedRun], run.no, json(run));
         }
-        for task in dirty.tasks.iter().map(|task| &open.tasks[task]) {
+        for task in dirty.tasks.iter().map(|task| &loaded.tasks[task]) {
             put(task.is_open(), [Owned::OpenTask, Owned::ClosedTask], task.no, json(task));
         }
         for run in dirty.runs.into_iter().chain(dirty.fetched) {
-            if open.runs.get(&run).is_some_and(|run| run.status.is_finished()) {
-                open.runs.remove(&run);
+            if loaded.runs.get(&run).is_some_and(|run| run.status.is_finished()) {
+                loaded.runs.remove(&run);
             }
         }
-        open.tasks.retain(|_, task| task.is_open());
+        loaded.tasks.retain(|_, task| task.is_open());
 
-        let is_open = open.has_work() || open.thread.at_work;
-        if std::mem::replace(&mut open.listed, is_open) != is_open {
-            self.batch.mark(key::numbered(key::OPEN, &[open.thread.root().0, no.0]), is_open);
+        let is_open = loaded.has_work() || loaded.thread.notify_when_idle;
+        if std::mem::replace(&mut loaded.listed, is_open) != is_open {
+            self.batch.mark(key::numbered(key::OPEN, &[loaded.thread.root().0, no.0]), is_open);
         }
         if let Some(before) = dirty.thread {
-            self.batch.put(key::owned(no, Owned::Thread, &[]), &open.thread);
-            let after = Box::new(open.view());
+            self.batch.put(key::owned(no, Owned::Thread, &[]), &loaded.thread);
+            let after = Box::new(loaded.view());
             if after != before {
                 self.emit(no, &Payload::ThreadUpdated(after));
             }

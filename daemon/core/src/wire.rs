@@ -3,7 +3,7 @@
 use rouse_protocol::{self as api, DeliveryState, Hold, Isolation, NodeKind, Status, Timestamp};
 
 use crate::ThreadNo;
-use crate::model::{Delivery, Message, Node, Request, Run, Task, Thread};
+use crate::model::{Message, Node, ResultState, Run, RuntimeRequest, Task, Thread};
 
 impl Thread {
     pub(crate) fn view(&self, parent_id: Option<String>, hold: Option<Hold>) -> api::Thread {
@@ -134,7 +134,7 @@ impl Node {
     }
 }
 
-impl Request {
+impl RuntimeRequest {
     pub(crate) fn view(self, thread: &Thread, run: u32, index: u32) -> api::RuntimeRequest {
         api::RuntimeRequest {
             id: thread.no.request_id(run, index),
@@ -160,11 +160,11 @@ impl Task {
     pub fn view(&self, thread: ThreadNo, result: Option<String>) -> api::Task {
         let delivery = self.delivery.map(|delivery| {
             let (state, reader) = match delivery {
-                Delivery::Pending => (DeliveryState::Pending, None),
-                Delivery::Claimed(_) => (DeliveryState::Claimed, None),
-                Delivery::Delivered => (DeliveryState::Delivered, None),
-                Delivery::Disposed => (DeliveryState::Disposed, None),
-                Delivery::Read(run) | Delivery::Acknowledged(run) => {
+                ResultState::Pending => (DeliveryState::Pending, None),
+                ResultState::Claimed(_) => (DeliveryState::Claimed, None),
+                ResultState::Delivered => (DeliveryState::Delivered, None),
+                ResultState::Disposed => (DeliveryState::Disposed, None),
+                ResultState::Read(run) | ResultState::Acknowledged(run) => {
                     (DeliveryState::Acknowledged, Some(thread.run_id(run)))
                 }
             };

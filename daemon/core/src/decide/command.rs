@@ -4,18 +4,18 @@ use rouse_protocol::{Accepted, Command, Refusal, RefusalCode};
 
 use super::{Result, check_id};
 use crate::model::Receipt;
-use crate::rows::key;
+use crate::rows::key::{self, Owned};
 use crate::{Step, Tables, ThreadNo};
 
 /// A command, with what the daemon found out about it.
 #[derive(Debug, Clone)]
 pub struct ResolvedCommand {
     pub command: Command,
-    pub ticket: Option<IdempotencyKey>,
+    pub key: Option<IdempotencyKey>,
     /// The thread whose agent gave it by a tool. Without one, it is a person's.
     pub agent: Option<ThreadNo>,
     /// An error here is the answer only if the command is new: a repeat still gets its receipt.
-    pub facts: Result<Resolved>,
+    pub resolved: Result<Resolved>,
 }
 
 /// Identifies a command, so that a repeat can be told from a new one.
@@ -65,30 +65,30 @@ impl IdempotencyKey {
 
 impl Step<'_> {
     pub fn command(&mut self, order: ResolvedCommand) -> Result<Accepted> {
-        let ResolvedCommand { command, ticket, agent, facts } = order;
-        if let Some(ticket) = &ticket {
+        let ResolvedCommand { command, key, agent, resolved } = order;
+        if let Some(key) = &key {
             if agent.is_none() {
-                check_id("command id", &Some(ticket.id.clone()))?;
+                check_id("command id", &Some(key.id.clone()))?;
             }
-            if let Some(first) = ticket.lookup(self.tables())? {
+            if let Some(first) = key.lookup(self.tables())? {
                 return Ok(first);
             }
         }
         let mut result = match command {
-            Command::CreateThread(create) => self.create_thread(*create, facts?)?,
+            Command::CreateThread(create) => self.create_thread(*create, resolved?)?,
             command => {
                 let no = self.tables().thread_no(subject(&command))?;
-                let result = self.apply(no, command, agent.is_some(), facts?)?;
+                let result = self.apply(no, command, agent.is_some(), resolved?)?;
                 if agent.is_none() && self.exists(no) {
-                    self.attend(no);
+                    self.reset_unattended_wakes(no);
                 }
                 result
             }
         };
-        self.conclude();
+        self.finish();
         result.sequence = self.core.sequence;
-        if let Some(IdempotencyKey { id, digest }) = ticket {
-            let receipt = Receipt::new(digest, self.world.now, result.clone());
+        if let Some(IdempotencyKey { id, digest }) = key {
+            let receipt = Receipt::new(digest, self.env.now, result.clone());
             self.batch.put(key::named(key::RECEIPTS, &id), &receipt);
         }
         Ok(result)
@@ -99,7 +99,7 @@ impl Step<'_> {
         no: ThreadNo,
         command: Command,
         by_agent: bool,
-        facts: Resolved,
+        resolved: Resolved,
     ) -> Result<Accepted> {
         match command {
             Command::CreateThread(_) => unreachable!("it has no thread yet"),
@@ -107,11 +107,11 @@ impl Step<'_> {
             Command::PromoteToSteer { queued_run_id, target_run_id, .. } => {
                 return self.promote(no, &queued_run_id, target_run_id.as_deref());
             }
-            Command::Delegate(delegate) => return self.delegate(no, delegate, facts),
-            Command::Merge { .. } => return Ok(self.files_changed(no, None, facts.files)),
+            Command::Delegate(delegate) => return self.delegate(no, delegate, resolved),
+            Command::Merge { .. } => return Ok(self.files_changed(no, None, resolved.files)),
             Command::Rollback { run_id, .. } => {
                 let run = self.run_no(no, &run_id)?;
-                return Ok(self.files_changed(no, Some(run), facts.files));
+                return Ok(self.files_changed(no, Some(run), resolved.files));
             }
             Command::UpdateThread(update) => self.update_thread(no, *update)?,
             Command::CancelQueued { run_id, .. } => self.cancel_queued(no, &run_id)?,
@@ -137,9 +137,9 @@ impl Step<'_> {
     }
 
     /// Whether a thread has not been deleted. What comes from outside may name one that has.
-    pub(super) fn exists(&self, no: ThreadNo) -> bool {
+    pub(crate) fn exists(&self, no: ThreadNo) -> bool {
         self.core.threads.contains_key(&no)
-            || self.tables().has(&key::owned(no, key::Owned::Thread, &[]))
+            || self.tables().has(&key::owned(no, Owned::Thread, &[]))
     }
 }
 

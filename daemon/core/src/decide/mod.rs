@@ -2,21 +2,12 @@
 //! anything, and leaves the consequences to [`settle`].
 
 pub mod command;
-pub mod delegation;
-mod files;
-mod holds;
-mod lifecycle;
-mod messages;
 pub mod prune;
-mod queue;
+mod reconcile;
 mod recovery;
-mod requests;
-pub mod runs;
-mod settle;
-mod threads;
-mod transcript;
-mod turns;
-mod wakes;
+mod run;
+mod task;
+mod thread;
 
 use rouse_protocol::{MAX_TEXT_BYTES, Refusal, RefusalCode};
 

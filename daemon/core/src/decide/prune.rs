@@ -11,7 +11,7 @@ use crate::{Step, ThreadNo};
 /// A command can be repeated for at least this long, whatever the retention.
 const RECEIPT_MS: u64 = 7 * 24 * 3_600_000;
 /// Rows, or runs, in one step.
-const STRIDE: usize = 128;
+const ITEMS_PER_STEP: usize = 128;
 
 /// One prune, and how far it has come.
 #[derive(Debug, Clone)]
@@ -47,29 +47,25 @@ impl Sweep {
 }
 
 impl Step<'_> {
-    pub(crate) fn prune_step(&mut self, mut sweep: Sweep) -> Sweep {
-        self.prune(&mut sweep);
-        sweep
-    }
-
     /// Takes the sweep one stride further.
-    pub fn prune(&mut self, sweep: &mut Sweep) {
+    pub fn prune(&mut self, mut sweep: Sweep) -> Sweep {
         sweep.stage = match sweep.stage.clone() {
-            Stage::Events => self.prune_events(sweep),
-            Stage::Receipts { from } => self.prune_receipts(sweep, from),
-            Stage::Threads { at, from_run } => self.prune_thread(sweep, at, from_run),
+            Stage::Events => self.prune_events(&mut sweep),
+            Stage::Receipts { from } => self.prune_receipts(&mut sweep, from),
+            Stage::Threads { at, from_run } => self.prune_thread(&mut sweep, at, from_run),
             Stage::Done => Stage::Done,
         };
         if sweep.is_done() {
-            self.globals_mut().pruned_at = self.world.now;
+            self.globals_mut().pruned_at = self.env.now;
         }
+        sweep
     }
 
     fn prune_events(&mut self, sweep: &mut Sweep) -> Stage {
         let pruned = self.core.globals.pruned_through;
-        let pages = self.tables().log_after(pruned).take(STRIDE);
-        let old = pages.take_while(|page| page.time().is_some_and(|at| at < sweep.before));
-        let old: Vec<u64> = old.map(|page| page.last).collect();
+        let chunks = self.tables().log_after(pruned).take(ITEMS_PER_STEP);
+        let old = chunks.take_while(|chunk| chunk.time().is_some_and(|at| at < sweep.before));
+        let old: Vec<u64> = old.map(|chunk| chunk.last).collect();
         old.iter().for_each(|&last| self.batch.remove(key::events(last)));
         let Some(&last) = old.last() else { return Stage::Receipts { from: vec![key::RECEIPTS] } };
         sweep.removed.events += last - pruned;
@@ -78,9 +74,9 @@ impl Step<'_> {
     }
 
     fn prune_receipts(&mut self, sweep: &mut Sweep, from: Key) -> Stage {
-        let before = sweep.before.min(self.world.now.saturating_sub(RECEIPT_MS));
+        let before = sweep.before.min(self.env.now.saturating_sub(RECEIPT_MS));
         let end = key::under(vec![key::RECEIPTS]).end;
-        let rows: Vec<_> = self.tables().scan(from..end).take(8 * STRIDE).collect();
+        let rows: Vec<_> = self.tables().scan(from..end).take(8 * ITEMS_PER_STEP).collect();
         for (key, row) in &rows {
             if self.tables().parse::<Receipt>(key, row).is_some_and(|found| found.at < before) {
                 self.batch.remove(key.clone());
@@ -99,33 +95,34 @@ impl Step<'_> {
         let no = ThreadNo(key::number(&last[..5], 0));
         let runs =
             self.tables().all(no, Owned::FinishedRun, from_run..u32::MAX, Direction::Forwards);
-        let old = runs.take(STRIDE).take_while(|run: &Run| run.created_at < sweep.before);
+        let old = runs.take(ITEMS_PER_STEP).take_while(|run: &Run| run.created_at < sweep.before);
         let old: Vec<Run> = old.collect();
 
         let mut checkpointed = Vec::new();
         for run in &old {
-            let open = self.open(no);
+            let loaded = self.loaded(no);
             // The last one stays for its answer, and for the cohort of a child's next task.
-            let is_needed = open.thread.last_ended == Some(run.no)
-                || open.tasks.values().any(|task| task.run == run.no);
+            let is_needed = loaded.thread.last_ended == Some(run.no)
+                || loaded.tasks.values().any(|task| task.run == run.no);
             if !is_needed && run.completed_at.is_some_and(|at| at < sweep.before) {
                 self.erase_run(no, run, &mut sweep.removed);
                 checkpointed.extend(run.checkpointed.then_some(run.no));
             }
         }
         if !checkpointed.is_empty() {
-            let place = self.thread(no).place();
-            self.batch.then(Effect::Forget { place, runs: Some(checkpointed) });
+            let location = self.thread(no).location();
+            self.batch.push_effect(Effect::DropCheckpoints { location, runs: Some(checkpointed) });
         }
-        if let Some(last) = old.last().filter(|_| old.len() == STRIDE) {
+        if let Some(last) = old.last().filter(|_| old.len() == ITEMS_PER_STEP) {
             return Stage::Threads { at: no.0, from_run: last.no + 1 };
         }
-        if self.is_spent(no, sweep.before) {
+        if self.is_expired(no, sweep.before) {
             let thread = self.thread(no).clone();
             sweep.removed.runs += self.tables().every::<Run>(no, Owned::FinishedRun).count() as u64;
             sweep.removed.threads += 1;
             self.erase(&thread);
-            self.batch.then(Effect::Forget { place: thread.place(), runs: None });
+            self.batch
+                .push_effect(Effect::DropCheckpoints { location: thread.location(), runs: None });
         }
         Stage::Threads { at: no.0 - 1, from_run: 0 }
     }
@@ -144,19 +141,19 @@ impl Step<'_> {
             }
         }
         message_ids.iter().for_each(|id| self.batch.remove(key::message_id(no, id)));
-        self.batch.remove_all(self.world.rows, key::under(key::owned(no, Owned::Item, &[run.no])));
+        self.batch.remove_all(self.env.rows, key::under(key::owned(no, Owned::Item, &[run.no])));
         self.batch.remove(key::owned(no, Owned::PromptTail, &[run.no]));
         self.batch.remove(key::owned(no, Owned::FinishedRun, &[run.no]));
         removed.runs += 1;
     }
 
     /// Whether the whole thread can go: it was archived long ago, or is a child that is long done.
-    fn is_spent(&mut self, no: ThreadNo, before: u64) -> bool {
-        let open = self.open(no);
-        if open.listed || open.locked {
+    fn is_expired(&mut self, no: ThreadNo, before: u64) -> bool {
+        let loaded = self.loaded(no);
+        if loaded.listed || loaded.locked {
             return false;
         }
-        let thread = open.thread.clone();
+        let thread = loaded.thread.clone();
         let is_old = match thread.archived_at {
             Some(at) => at < before,
             // A worktree may hold work that was never merged.
@@ -166,7 +163,7 @@ impl Step<'_> {
                 last.unwrap_or(thread.created_at) < before
             }
         };
-        let is_owed = |parent| self.open(parent).tasks.values().any(|task| task.child == no);
+        let is_owed = |parent| self.loaded(parent).tasks.values().any(|task| task.child == no);
         is_old
             && !thread.parent().is_some_and(is_owed)
             && self.tables().children(no).next().is_none()

@@ -2,7 +2,7 @@
 
 use rouse_protocol::{AttemptReason, Failure, FailureClass, Status};
 
-use super::turns::MAX_ATTEMPTS;
+use super::run::turns::MAX_ATTEMPTS;
 use crate::effect::Effect;
 use crate::{Step, ThreadNo};
 
@@ -13,11 +13,11 @@ impl Step<'_> {
         let threads: Vec<ThreadNo> = self.core.threads.keys().copied().collect();
         for &no in &threads {
             let hold = self.current_hold(no);
-            let open = self.open(no);
-            (open.hold, open.told) = (hold, hold.map(|hold| hold.reason));
+            let loaded = self.loaded(no);
+            (loaded.hold, loaded.notified_hold) = (hold, hold.map(|hold| hold.reason));
         }
         for no in threads {
-            self.stirred.insert(no);
+            self.needs_reconcile.insert(no);
             if self.thread(no).background {
                 self.thread_mut(no).background = false;
                 self.notice(no, "The agent's own subagents ended when Rouse restarted.".into());
@@ -27,25 +27,25 @@ impl Step<'_> {
             }
         }
         for cleanup in self.core.globals.cleanups.clone() {
-            self.batch.then(Effect::CleanUp(cleanup));
+            self.batch.push_effect(Effect::CleanUp(cleanup));
         }
     }
 
     fn recover_run(&mut self, no: ThreadNo, number: u32) {
         if self.run(no, number).status == Status::Waiting {
             self.take_slot(no);
-            return self.ask_for_checkpoint(no, number);
+            return self.request_checkpoint(no, number);
         }
         self.close_turn(no, Status::Interrupted);
         let has_session = self.thread(no).session.is_some();
-        let is_enabled = self.core.rules.recovery.after_restart;
+        let is_enabled = self.core.config.recovery.after_restart;
         let run = self.run_mut(no, number);
         if run.parked {
             return;
         }
-        let is_restart = !run.restart.is_empty() && run.heard;
+        let is_restart = !run.restart.is_empty() && run.results_seen;
         // The session may not have kept the end of the turn.
-        run.heard &= run.stopping || is_restart;
+        run.results_seen &= run.stopping || is_restart;
         let was_sent = run.times_sent > 0 && !is_restart;
         let obstacle = if run.stopping {
             return self.end_run(no, Status::Interrupted, None);

@@ -29,7 +29,11 @@ stored! {
 
 stored! {
     /// Kept after it has lapsed, until a turn gets through, so that the delay can grow.
-    UsageLimit { strikes: u32, } if_set {
+    UsageLimit {
+        /// How often it was reached with no completed turn between.
+        #[serde(rename = "strikes")]
+        hits: u32,
+    } if_set {
         /// None if only a person lifts it.
         until: Option<u64>,
     }
@@ -40,10 +44,12 @@ stored! {
     Cleanup {
         id: u64,
         /// Descendants first.
-        places: Vec<Location>,
+        #[serde(rename = "places")]
+        locations: Vec<Location>,
     } if_set {
         /// Drop its checkpoints too.
-        forget: bool,
+        #[serde(rename = "forget")]
+        drop_checkpoints: bool,
     }
 }
 

@@ -11,7 +11,7 @@ use super::Wake;
 pub enum Item {
     Message(Message),
     Node(Node),
-    Request(Request),
+    Request(RuntimeRequest),
     Task(u32),
 }
 
@@ -57,7 +57,7 @@ stored! {
 }
 
 stored! {
-    Request {
+    RuntimeRequest {
         kind: RequestKind,
         title: String,
         status: RequestStatus,

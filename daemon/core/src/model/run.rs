@@ -29,9 +29,11 @@ stored! {
         /// The last assistant message with any text.
         answer: Option<u32>,
         /// Tool calls that have not ended.
-        calling: Vec<u32>,
+        #[serde(rename = "calling")]
+        open_tool_calls: Vec<u32>,
         /// Pending requests.
-        asking: Vec<u32>,
+        #[serde(rename = "asking")]
+        pending_requests: Vec<u32>,
         /// Not yet taken or missed.
         steers: Vec<Steer>,
 
@@ -48,7 +50,8 @@ stored! {
         /// How often it was continued after a daemon restart.
         times_recovered: u32,
         /// The agent is known to have the results that this run carries.
-        heard: bool,
+        #[serde(rename = "heard")]
+        results_seen: bool,
         stopping: bool,
         /// Cut by a usage limit. It takes no slot until it continues.
         parked: bool,
@@ -74,7 +77,8 @@ stored! {
     /// The start of a text. The rest has a row of its own, so that open work stays small.
     Text { head: String, } if_set {
         /// How many bytes follow.
-        more: usize,
+        #[serde(rename = "more")]
+        tail_bytes: usize,
     }
 }
 
@@ -112,13 +116,13 @@ stored! {
         disposition: Disposition,
         next_generation: u32,
     } if_set {
-        delivery: Option<Outstanding>,
+        delivery: Option<CohortDelivery>,
     }
 }
 
 /// A cohort's one delivery: the message `item` of `run`. That is 0 for a wake, and else a steer.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Outstanding {
+pub struct CohortDelivery {
     pub run: u32,
     pub item: u32,
     pub generation: u32,

@@ -18,7 +18,7 @@ stored! {
         title: Option<String>,
         finish: Option<Finish>,
         /// None while it runs, unless it has been disposed of.
-        delivery: Option<Delivery>,
+        delivery: Option<ResultState>,
         /// Someone asked to withhold it when a live turn already had it. It is not owed again.
         withheld: bool,
     }
@@ -37,7 +37,7 @@ stored! {
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Delivery {
+pub enum ResultState {
     Pending,
     /// This run carries it, as its wake or in a steer.
     Claimed(u32),
@@ -56,11 +56,13 @@ impl Task {
 
     /// Unfinished, or its result may still have to be delivered.
     pub fn is_open(&self) -> bool {
-        self.finish.is_none() || self.is_owed() || matches!(self.delivery, Some(Delivery::Read(_)))
+        self.finish.is_none()
+            || self.is_owed()
+            || matches!(self.delivery, Some(ResultState::Read(_)))
     }
 
     pub fn is_owed(&self) -> bool {
-        matches!(self.delivery, Some(Delivery::Pending | Delivery::Claimed(_)))
+        matches!(self.delivery, Some(ResultState::Pending | ResultState::Claimed(_)))
     }
 
     /// Unfinished, and its result is wanted.

@@ -17,11 +17,13 @@ stored! {
         model: Option<String>,
         mode: RuntimeMode,
         instructions: Option<String>,
-        path: Option<String>,
+        #[serde(rename = "path")]
+        search_path: Option<String>,
         policies: PolicyChoice,
         worktree: Option<Worktree>,
         /// The sequence before its first event.
-        born_after: u64,
+        #[serde(rename = "born_after")]
+        created_after: u64,
         /// From the root down to its parent.
         ancestors: Vec<ThreadNo>,
         /// The parent's unfinished task that it works on.
@@ -65,7 +67,8 @@ stored! {
         /// Only a root's counts.
         budget: Budget,
         /// A root whose tree has worked since the user was last told that it is idle.
-        at_work: bool,
+        #[serde(rename = "at_work")]
+        notify_when_idle: bool,
     }
 }
 
@@ -92,13 +95,13 @@ impl Thread {
         self.budget.tokens.is_some_and(|tokens| spent >= tokens)
     }
 
-    pub fn place(&self) -> Location {
+    pub fn location(&self) -> Location {
         Location {
             // With the time, since another home may number threads in the same repository.
             key: format!("{}-{:x}", self.no, self.created_at),
             name: self.name.clone(),
             cwd: self.cwd.clone(),
-            path: self.path.clone(),
+            search_path: self.search_path.clone(),
             worktree: self.worktree.clone(),
             thread: self.no,
         }
@@ -139,7 +142,8 @@ stored! {
         name: String,
         cwd: String,
     } if_set {
-        path: Option<String>,
+        #[serde(rename = "path")]
+        search_path: Option<String>,
         worktree: Option<Worktree>,
     }
 }

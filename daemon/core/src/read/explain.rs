@@ -1,17 +1,16 @@
 //! Why a thread is or isn't moving.
 
 use rouse_protocol::method::Explanation;
-use rouse_protocol::{
-    Failure, Hold, HoldReason, Refusal, RequestKind, Settled, Status, ThreadState,
-};
+use rouse_protocol::{Hold, HoldReason, Refusal, RequestKind, Settled, Status, ThreadState};
 
-use super::{Reader, excerpt};
+use super::Reader;
 use crate::ThreadNo;
-use crate::model::{Item, Request, Run, Task, Thread};
+use crate::model::{Item, Run, RuntimeRequest, Task, Thread};
 use crate::rows::key::{self, Owned};
+use crate::summary::{excerpt, hold_sentence};
 
 /// What a thread's state depends on.
-pub(super) struct Glance {
+pub(super) struct ThreadSnapshot {
     pub thread: Thread,
     pub active: Option<Run>,
     pub queued: u32,
@@ -20,14 +19,14 @@ pub(super) struct Glance {
 }
 
 /// A state, with its sentence and the command that would move it.
-pub(super) struct Verdict {
+pub(super) struct Diagnosis {
     pub state: ThreadState,
     pub summary: String,
     pub hint: Option<String>,
     pub hold: Option<Hold>,
 }
 
-impl Glance {
+impl ThreadSnapshot {
     fn is_parked(&self) -> bool {
         self.active.as_ref().is_some_and(|run| run.parked)
     }
@@ -48,11 +47,11 @@ impl Glance {
 
 impl Reader<'_> {
     pub fn explain(&self, thread_id: &str) -> Result<Explanation, Refusal> {
-        let glance = self.glance(self.tables.thread_by_id(thread_id)?);
-        let thread = &glance.thread;
+        let snapshot = self.snapshot(self.tables.thread_by_id(thread_id)?);
+        let thread = &snapshot.thread;
         let last = self.last_run(thread);
-        let Verdict { state, summary, hint, hold } =
-            self.verdict(&glance, &self.open_tree(thread.root()), last.as_ref());
+        let Diagnosis { state, summary, hint, hold } =
+            self.diagnosis(&snapshot, &self.open_tree(thread.root()), last.as_ref());
         let last = last.filter(|_| state == ThreadState::Idle);
         let result = last.as_ref().and_then(|run| match &run.failure {
             Some(failure) => Some(failure.message.clone()),
@@ -62,49 +61,54 @@ impl Reader<'_> {
         Ok(Explanation { sequence, state, summary, hint, hold, outcome, result })
     }
 
-    pub(super) fn glance(&self, thread: Thread) -> Glance {
+    pub(super) fn snapshot(&self, thread: Thread) -> ThreadSnapshot {
         let no = thread.no;
         let active = thread.active.and_then(|run| self.tables.run(no, run));
         let unfinished = self.tables.scan(key::under(key::owned(no, Owned::OpenRun, &[]))).count();
         let queued = (unfinished as u32).saturating_sub(active.is_some().into());
         let tasks = self.tables.every(no, Owned::OpenTask).collect();
-        let mut glance = Glance { thread, active, queued, tasks, hold: None };
-        glance.hold = self.hold(&glance.thread, glance.is_waiting());
-        glance
+        let mut snapshot = ThreadSnapshot { thread, active, queued, tasks, hold: None };
+        snapshot.hold = self.hold(&snapshot.thread, snapshot.is_waiting());
+        snapshot
     }
 
     /// The descendants of `root` that have open work.
-    pub(super) fn open_tree(&self, root: ThreadNo) -> Vec<Glance> {
-        let open = self.tables.listed(key::numbered(key::OPEN, &[root.0]));
-        let threads = open.filter(|&no| no != root).filter_map(|no| self.tables.thread(no));
-        threads.map(|thread| self.glance(thread)).collect()
+    pub(super) fn open_tree(&self, root: ThreadNo) -> Vec<ThreadSnapshot> {
+        let loaded = self.tables.listed(key::numbered(key::OPEN, &[root.0]));
+        let threads = loaded.filter(|&no| no != root).filter_map(|no| self.tables.thread(no));
+        threads.map(|thread| self.snapshot(thread)).collect()
     }
 
     pub(super) fn last_run(&self, thread: &Thread) -> Option<Run> {
         self.tables.run(thread.no, thread.last_ended?)
     }
 
-    pub(super) fn requests_of(&self, no: ThreadNo, run: &Run) -> Vec<(u32, Request)> {
+    pub(super) fn requests_of(&self, no: ThreadNo, run: &Run) -> Vec<(u32, RuntimeRequest)> {
         let request = |&item: &u32| match self.tables.item(no, run.no, item)? {
             Item::Request(request) => Some((item, request)),
             _ => None,
         };
-        run.asking.iter().filter_map(request).collect()
+        run.pending_requests.iter().filter_map(request).collect()
     }
 
-    pub(super) fn verdict(&self, own: &Glance, tree: &[Glance], last: Option<&Run>) -> Verdict {
+    pub(super) fn diagnosis(
+        &self,
+        own: &ThreadSnapshot,
+        tree: &[ThreadSnapshot],
+        last: Option<&Run>,
+    ) -> Diagnosis {
         let Thread { no, name, .. } = &own.thread;
         let below = || tree.iter().filter(|other| other.thread.ancestors.contains(no));
-        let verdict = |state, summary, hint| Verdict { state, summary, hint, hold: None };
+        let diagnosis = |state, summary, hint| Diagnosis { state, summary, hint, hold: None };
 
-        for Glance { thread, active, .. } in [own].into_iter().chain(below()) {
+        for ThreadSnapshot { thread, active, .. } in [own].into_iter().chain(below()) {
             let requests = active.iter().flat_map(|run| self.requests_of(thread.no, run));
             if let Some((_, request)) = { requests }.next() {
                 let answer =
                     if request.kind == RequestKind::Question { " --answer TEXT" } else { "" };
                 let hint = format!("rouse approve {}{answer}", thread.name);
                 let summary = request.sentence(&thread.name);
-                return verdict(ThreadState::WaitingForApproval, summary, Some(hint));
+                return diagnosis(ThreadState::WaitingForApproval, summary, Some(hint));
             }
         }
         if let Some(run) = own.active.as_ref().filter(|run| !run.parked) {
@@ -115,7 +119,7 @@ impl Reader<'_> {
                 _ => "is working on",
             };
             let summary = format!("{name} {doing} turn {}{}.", run.no, also_queued(own.queued));
-            return verdict(ThreadState::Running, summary, None);
+            return diagnosis(ThreadState::Running, summary, None);
         }
         if let Some((held, hold)) = blocker(own, tree) {
             let (thread, last) = (&held.thread, self.last_run(&held.thread));
@@ -123,12 +127,15 @@ impl Reader<'_> {
             let failure = last.as_ref().and_then(|run| run.failure.as_ref());
             let (summary, hint) =
                 hold_sentence(thread, root.as_ref().unwrap_or(thread), hold, failure);
-            return Verdict { hold: Some(hold), ..verdict(ThreadState::Held, summary, Some(hint)) };
+            return Diagnosis {
+                hold: Some(hold),
+                ..diagnosis(ThreadState::Held, summary, Some(hint))
+            };
         }
         if own.is_waiting() {
             let summary = format!("{name} waits for a slot: as many runs are active as may be.");
             let hint = "raise max_running in the config, or wait".to_owned();
-            return verdict(ThreadState::WaitingForSlot, summary, Some(hint));
+            return diagnosis(ThreadState::WaitingForSlot, summary, Some(hint));
         }
         let unfinished = own.tasks.iter().filter(|task| task.finish.is_none()).count();
         let awaited = if unfinished > 0 {
@@ -144,15 +151,18 @@ impl Reader<'_> {
             format!("waits for {}", worker.thread.name)
         } else {
             let (summary, hint) = idle_sentence(&own.thread, last);
-            return verdict(ThreadState::Idle, summary, Some(hint));
+            return diagnosis(ThreadState::Idle, summary, Some(hint));
         };
-        verdict(ThreadState::WaitingForChildren, format!("{name} {awaited}."), None)
+        diagnosis(ThreadState::WaitingForChildren, format!("{name} {awaited}."), None)
     }
 }
 
 /// The thread whose hold keeps `own` quiet: itself, or a descendant that it waits for. Of several,
 /// one that needs a person comes first.
-fn blocker<'a>(own: &'a Glance, tree: &'a [Glance]) -> Option<(&'a Glance, Hold)> {
+fn blocker<'a>(
+    own: &'a ThreadSnapshot,
+    tree: &'a [ThreadSnapshot],
+) -> Option<(&'a ThreadSnapshot, Hold)> {
     let manual = own.hold.filter(|hold| hold.reason == HoldReason::Manual);
     let mut holds = Vec::from_iter(own.blocking_hold().or(manual).map(|hold| (own, hold)));
     let mut waiters = vec![own];
@@ -187,52 +197,4 @@ fn idle_sentence(thread: &Thread, last: Option<&Run>) -> (String, String) {
         Some((status, _)) => format!("{name} is idle: its last turn was {status}."),
     };
     (summary, format!("rouse send {name} TEXT"))
-}
-
-/// Why `thread` is held, and the command that would lift that.
-pub(crate) fn hold_sentence(
-    thread: &Thread,
-    root: &Thread,
-    hold: Hold,
-    failure: Option<&Failure>,
-) -> (String, String) {
-    let Thread { name, provider, .. } = thread;
-    let mut hint = format!("rouse resume {name}");
-    let why = match (hold.reason, hold.until, failure) {
-        (HoldReason::Stopped, ..) => "it was stopped.".into(),
-        (HoldReason::RunFailed, _, Some(why)) => {
-            format!("its last turn failed: {}", excerpt(&why.message))
-        }
-        (HoldReason::ProviderDisabled, ..) => {
-            let setting = serde_json::json!({"providerInstances": {provider: {"enabled": true}}});
-            hint = format!("rouse api server.updateSettings '{setting}'");
-            format!("the provider {provider} is disabled, everywhere or for its projectId.")
-        }
-        (HoldReason::UsageLimit, Some(until), _) => {
-            format!("{provider} is at its usage limit. It goes on by itself at {until}.")
-        }
-        (HoldReason::UsageLimit, ..) => format!("{provider} is at its usage limit."),
-        (HoldReason::Budget, ..) => {
-            hint = format!("rouse resume {}", root.name);
-            match root.budget.tokens.filter(|_| root.is_out_of_tokens()) {
-                Some(tokens) => format!("its tree has spent its budget of {tokens} tokens."),
-                None => "its tree has woken itself as often as it may unattended.".into(),
-            }
-        }
-        _ => "its queue was put on hold.".into(),
-    };
-    (format!("{name} is held: {why}"), hint)
-}
-
-impl Request {
-    /// What it is about, on one line.
-    pub(crate) fn subject(&self) -> String {
-        let question = self.questions.first().map(|question| &question.text);
-        excerpt(self.command.as_ref().or(question).unwrap_or(&self.title))
-    }
-
-    pub(crate) fn sentence(&self, asker: &str) -> String {
-        let needs = if self.kind == RequestKind::Question { "an answer" } else { "approval" };
-        format!("{asker} needs {needs}: {}", self.subject())
-    }
 }

@@ -5,12 +5,13 @@ use std::collections::HashMap;
 use rouse_protocol::method::{ListThreads, ThreadSummary, Threads};
 use rouse_protocol::{self as api, Refusal, RefusalCode, ThreadState};
 
-use super::explain::Glance;
-use super::{Reader, excerpt, parse_cursor};
+use super::explain::ThreadSnapshot;
+use super::{Reader, parse_cursor};
 use crate::ThreadNo;
 use crate::model::{Item, Run, Thread};
+use crate::refusals::thread_not_found;
 use crate::rows::key;
-use crate::rows::tables::thread_not_found;
+use crate::summary::excerpt;
 
 const DEFAULT_THREADS: u32 = 200;
 const MAX_THREADS: u32 = 1000;
@@ -18,11 +19,11 @@ const MAX_THREADS: u32 = 1000;
 const MAX_CANDIDATES: usize = 20;
 
 impl Reader<'_> {
-    pub fn list(&self, ask: &ListThreads) -> Result<Threads, Refusal> {
-        let limit = ask.limit.unwrap_or(DEFAULT_THREADS).clamp(1, MAX_THREADS) as usize;
-        let from = parse_cursor(ask.cursor.as_deref())?.unwrap_or(0);
-        let with_archived = ask.include_archived == Some(true);
-        let mut numbers = match &ask.tree_of {
+    pub fn list(&self, params: &ListThreads) -> Result<Threads, Refusal> {
+        let limit = params.limit.unwrap_or(DEFAULT_THREADS).clamp(1, MAX_THREADS) as usize;
+        let from = parse_cursor(params.cursor.as_deref())?.unwrap_or(0);
+        let with_archived = params.include_archived == Some(true);
+        let mut numbers = match &params.tree_of {
             Some(top) => self.tables.tree(self.tables.thread_no(top)?),
             None => {
                 let archived = with_archived.then(|| self.tables.listed(vec![key::ARCHIVED]));
@@ -36,39 +37,44 @@ impl Reader<'_> {
         numbers.sort_unstable();
         let mut found = (numbers.into_iter().filter_map(|no| self.tables.thread(no)))
             .filter(|thread| with_archived || thread.archived_at.is_none())
-            .filter(|thread| ask.project_id.as_ref().is_none_or(|id| *id == thread.project));
+            .filter(|thread| params.project_id.as_ref().is_none_or(|id| *id == thread.project));
 
-        let mut trees: HashMap<ThreadNo, Vec<Glance>> = HashMap::new();
+        let mut trees: HashMap<ThreadNo, Vec<ThreadSnapshot>> = HashMap::new();
         let threads = found.by_ref().take(limit).map(|thread| {
             let tree = trees.entry(thread.root()).or_insert_with_key(|&root| self.open_tree(root));
-            self.summary(self.glance(thread), tree)
+            self.summary(self.snapshot(thread), tree)
         });
         let threads = threads.collect();
         let next_cursor = found.next().map(|thread| thread.no.to_string());
         Ok(Threads { sequence: self.tables.sequence(), threads, next_cursor })
     }
 
-    fn summary(&self, glance: Glance, tree: &[Glance]) -> ThreadSummary {
-        let thread = &glance.thread;
+    fn summary(&self, snapshot: ThreadSnapshot, tree: &[ThreadSnapshot]) -> ThreadSummary {
+        let thread = &snapshot.thread;
         let last = self.last_run(thread);
-        let verdict = self.verdict(&glance, tree, last.as_ref());
-        let may_be_borrowed =
-            matches!(verdict.state, ThreadState::WaitingForApproval | ThreadState::Held);
-        let own_state = may_be_borrowed.then(|| self.verdict(&glance, &[], last.as_ref()).state);
+        let diagnosis = self.diagnosis(&snapshot, tree, last.as_ref());
+        let may_be_inherited =
+            matches!(diagnosis.state, ThreadState::WaitingForApproval | ThreadState::Held);
+        let own_state =
+            may_be_inherited.then(|| self.diagnosis(&snapshot, &[], last.as_ref()).state);
         ThreadSummary {
-            own_state: own_state.filter(|&own| own != verdict.state),
-            thread: self.view(thread, glance.hold),
-            state: verdict.state,
-            summary: verdict.summary,
+            own_state: own_state.filter(|&own| own != diagnosis.state),
+            thread: self.view(thread, snapshot.hold),
+            state: diagnosis.state,
+            summary: diagnosis.summary,
             outcome: last.as_ref().map(|run| run.status),
-            queued: glance.queued,
-            unfinished_tasks: glance.tasks.iter().filter(|t| t.finish.is_none()).count() as u32,
-            last: glance.active.as_ref().or(last.as_ref()).map(|run| self.gist(thread.no, run)),
+            queued: snapshot.queued,
+            unfinished_tasks: snapshot.tasks.iter().filter(|t| t.finish.is_none()).count() as u32,
+            last: snapshot
+                .active
+                .as_ref()
+                .or(last.as_ref())
+                .map(|run| self.preview(thread.no, run)),
         }
     }
 
     /// The start of what a run last asked, said or was told.
-    fn gist(&self, no: ThreadNo, run: &Run) -> String {
+    fn preview(&self, no: ThreadNo, run: &Run) -> String {
         if let Some((_, request)) = self.requests_of(no, run).first() {
             return request.subject();
         }
@@ -97,8 +103,8 @@ impl Reader<'_> {
     }
 
     pub fn resolve(&self, reference: &str) -> Result<api::Thread, Refusal> {
-        let glance = self.glance(self.find(reference)?);
-        Ok(self.view(&glance.thread, glance.hold))
+        let snapshot = self.snapshot(self.find(reference)?);
+        Ok(self.view(&snapshot.thread, snapshot.hold))
     }
 
     /// By id, by name, by an archived thread's name, then by a unique prefix of a name or an id.

@@ -7,13 +7,12 @@ mod projection;
 
 use rouse_protocol::{self as api, Hold, Refusal};
 
-pub(crate) use self::explain::hold_sentence;
-use crate::decide::runs::run_not_found;
 use crate::model::{Globals, Run, Thread};
+use crate::refusals::run_not_found;
 use crate::rows::key::Owned;
 use crate::{Rows, Tables, ids};
 
-pub use crate::decide::delegation::task_not_found;
+pub use crate::refusals::task_not_found;
 
 pub struct Reader<'a> {
     pub tables: Tables<'a>,
@@ -58,15 +57,6 @@ impl<'a> Reader<'a> {
         later.sort_unstable();
         [first.no].into_iter().chain(later.into_iter().map(|(_, run)| run)).collect()
     }
-}
-
-/// The start of `text`, on one line.
-pub(crate) fn excerpt(text: &str) -> String {
-    const CHARS: usize = 200;
-    let words = text.split_whitespace().flat_map(|word| [" ", word]).skip(1);
-    let mut chars = words.flat_map(str::chars).filter(|c| !c.is_control());
-    let start: String = chars.by_ref().take(CHARS).collect();
-    if chars.next().is_some() { start + "…" } else { start }
 }
 
 fn bad_cursor() -> Refusal {

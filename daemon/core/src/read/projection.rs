@@ -5,8 +5,8 @@ use rouse_protocol::method::{GetThreadProjection, Projection};
 
 use super::{Reader, parse_cursor};
 use crate::CoreConfig;
+use crate::loaded::LoadedThread;
 use crate::model::{Item, Run, Task, Thread};
-use crate::open::Open;
 use crate::policy::Policies;
 use crate::rows::Direction;
 use crate::rows::key::Owned;
@@ -18,23 +18,23 @@ const MAX_BYTES: usize = 64 << 20;
 impl Reader<'_> {
     pub fn projection(
         &self,
-        ask: &GetThreadProjection,
+        params: &GetThreadProjection,
         policies: &dyn Policies,
-        rules: &CoreConfig,
+        config: &CoreConfig,
     ) -> Result<Projection, Refusal> {
-        let thread = self.tables.thread_by_id(&ask.thread_id)?;
-        let before = parse_cursor(ask.cursor.as_deref())?;
-        let mut open = Open::load(self.tables, thread);
-        open.hold = self.hold(&open.thread, open.is_waiting());
-        let (thread, no) = (&open.thread, open.thread.no);
-        let order = self.order_of(&open, policies, rules);
-        let mut page = Page {
+        let thread = self.tables.thread_by_id(&params.thread_id)?;
+        let before = parse_cursor(params.cursor.as_deref())?;
+        let mut loaded = LoadedThread::load(self.tables, thread);
+        loaded.hold = self.hold(&loaded.thread, loaded.is_waiting());
+        let (thread, no) = (&loaded.thread, loaded.thread.no);
+        let order = self.order_of(&loaded, policies, config);
+        let mut builder = ProjectionBuilder {
             reader: self,
             thread,
             bytes: 0,
             projection: Projection {
                 sequence: self.tables.sequence(),
-                thread: open.view(),
+                thread: loaded.view(),
                 runs: Vec::new(),
                 attempts: Vec::new(),
                 nodes: Vec::new(),
@@ -47,53 +47,60 @@ impl Reader<'_> {
         };
 
         // Newest first, so that it is the oldest that are left out.
-        let mut unfinished = open.runs.values().rev().filter(|_| before.is_none()).peekable();
+        let mut unfinished = loaded.runs.values().rev().filter(|_| before.is_none()).peekable();
         let mut oldest = before.unwrap_or(u32::MAX);
         let finished =
             self.tables.all::<Run>(no, Owned::FinishedRun, 0..oldest, Direction::Backwards);
         for (run, count) in finished.zip(0..) {
-            if count >= ask.limit.unwrap_or(DEFAULT_RUNS) || (count > 0 && page.bytes > MAX_BYTES) {
-                page.projection.next_cursor = Some(oldest.to_string());
+            if count >= params.limit.unwrap_or(DEFAULT_RUNS)
+                || (count > 0 && builder.bytes > MAX_BYTES)
+            {
+                builder.projection.next_cursor = Some(oldest.to_string());
                 break;
             }
             while let Some(newer) = unfinished.next_if(|newer| newer.no > run.no) {
-                page.add(newer);
+                builder.add(newer);
             }
-            page.add(&run);
+            builder.add(&run);
             oldest = run.no;
         }
-        unfinished.for_each(|run| page.add(run));
+        unfinished.for_each(|run| builder.add(run));
         // Open tasks are shown however old their run is.
-        let is_left_out = |task: &&Task| task.run < oldest && !open.runs.contains_key(&task.run);
-        for task in open.tasks.values().rev().filter(is_left_out).filter(|_| before.is_none()) {
-            page.add_task(task);
+        let is_left_out = |task: &&Task| task.run < oldest && !loaded.runs.contains_key(&task.run);
+        for task in loaded.tasks.values().rev().filter(is_left_out).filter(|_| before.is_none()) {
+            builder.add_task(task);
         }
-        Ok(page.finish())
+        Ok(builder.finish())
     }
 
-    fn order_of(&self, open: &Open, policies: &dyn Policies, rules: &CoreConfig) -> Vec<u32> {
+    fn order_of(
+        &self,
+        loaded: &LoadedThread,
+        policies: &dyn Policies,
+        config: &CoreConfig,
+    ) -> Vec<u32> {
         let context =
-            open.policy_context(&open.thread.policies.ordering, &rules.ordering, self.now);
-        open.delivery_order(policies, &context).0.collect()
+            loaded.policy_context(&loaded.thread.policies.ordering, &config.ordering, self.now);
+        loaded.delivery_order(policies, &context).0.collect()
     }
 
     /// The queued runs, in the order in which they would start.
-    pub fn queue(&self, thread: Thread, policies: &dyn Policies, rules: &CoreConfig) -> Vec<Run> {
-        let mut open = Open::load(self.tables, thread);
-        let order = self.order_of(&open, policies, rules);
-        order.iter().filter_map(|run| open.runs.remove(run)).collect()
+    pub fn queue(&self, thread: Thread, policies: &dyn Policies, config: &CoreConfig) -> Vec<Run> {
+        let mut loaded = LoadedThread::load(self.tables, thread);
+        let order = self.order_of(&loaded, policies, config);
+        order.iter().filter_map(|run| loaded.runs.remove(run)).collect()
     }
 }
 
 /// A projection that is being filled backwards.
-struct Page<'a> {
+struct ProjectionBuilder<'a> {
     reader: &'a Reader<'a>,
     thread: &'a Thread,
     projection: Projection,
     bytes: usize,
 }
 
-impl Page<'_> {
+impl ProjectionBuilder<'_> {
     fn add(&mut self, run: &Run) {
         let (tables, no) = (self.reader.tables, self.thread.no);
         let items = if run.items == 0 { Vec::new() } else { tables.items(no, &[run.no]) };

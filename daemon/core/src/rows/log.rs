@@ -15,7 +15,7 @@ const ROW_BYTES: usize = (64 << 10) - 256;
 
 /// The events that have no row yet.
 #[derive(Debug, Default)]
-pub(super) struct Chunk {
+pub(super) struct PendingChunk {
     lines: Vec<u8>,
     last: u64,
 }
@@ -32,13 +32,13 @@ struct Envelope<Id, Body> {
 
 /// What is left of an event when its payload is dropped.
 #[derive(Serialize, Deserialize)]
-struct Emptied {
+struct Redacted {
     r#type: String,
     #[serde(skip_deserializing)]
     payload: serde_json::Map<String, serde_json::Value>,
 }
 
-pub struct Entry<'a> {
+pub struct LogEntry<'a> {
     pub sequence: u64,
     pub thread: Option<ThreadNo>,
     /// A JSON object.
@@ -46,13 +46,13 @@ pub struct Entry<'a> {
 }
 
 /// One row of the log.
-pub struct Page {
+pub struct LogChunk {
     pub last: u64,
     lines: Vec<u8>,
 }
 
-impl Page {
-    pub fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
+impl LogChunk {
+    pub fn entries(&self) -> impl Iterator<Item = LogEntry<'_>> {
         // Each subscriber does this for each commit.
         let ends = || memchr::memchr_iter(b'\n', &self.lines);
         let (first, mut start) = (self.last.saturating_sub(ends().count() as u64), 0);
@@ -61,7 +61,7 @@ impl Page {
             let space = line.iter().position(|&byte| byte == b' ').unwrap_or(0);
             let thread = str::from_utf8(&line[..space]).ok().and_then(|no| no.parse().ok());
             let json = line.get(space + 1..).unwrap_or_default();
-            Entry { sequence, thread: thread.filter(|&no| no != 0).map(ThreadNo), json }
+            LogEntry { sequence, thread: thread.filter(|&no| no != 0).map(ThreadNo), json }
         })
     }
 
@@ -71,12 +71,12 @@ impl Page {
 
     /// When its last event occurred.
     pub(crate) fn time(&self) -> Option<u64> {
-        Some(self.entries().last()?.emptied()?.occurred_at.0)
+        Some(self.entries().last()?.redacted()?.occurred_at.0)
     }
 }
 
-impl Entry<'_> {
-    fn emptied(&self) -> Option<Envelope<String, Emptied>> {
+impl LogEntry<'_> {
+    fn redacted(&self) -> Option<Envelope<String, Redacted>> {
         serde_json::from_slice(self.json).ok()
     }
 }
@@ -91,9 +91,9 @@ impl<'a> Tables<'a> {
     }
 
     /// The rows that hold events after `sequence`. The first may begin earlier.
-    pub fn log_after(self, sequence: u64) -> impl Iterator<Item = Page> + 'a {
+    pub fn log_after(self, sequence: u64) -> impl Iterator<Item = LogChunk> + 'a {
         self.scan(key::events(sequence.saturating_add(1))..key::events(u64::MAX))
-            .map(|(key, lines)| Page { last: key::sequence(&key), lines })
+            .map(|(key, lines)| LogChunk { last: key::sequence(&key), lines })
     }
 }
 
@@ -118,7 +118,7 @@ impl Batch {
     }
 
     pub(super) fn seal_log(&mut self) {
-        let Chunk { lines, last } = std::mem::take(&mut self.log);
+        let PendingChunk { lines, last } = std::mem::take(&mut self.log);
         if !lines.is_empty() {
             self.put_bytes(key::events(last), lines);
         }
@@ -128,20 +128,22 @@ impl Batch {
     pub(crate) fn scrub_log(&mut self, below: &dyn Rows, threads: &[ThreadNo], sequence: u64) {
         self.seal_log();
         let threads: std::collections::HashSet<_> = threads.iter().collect();
-        let doomed = |entry: &Entry| entry.thread.is_some_and(|no| threads.contains(&no));
-        let scrub = |page: Page| {
+        let is_deleted = |entry: &LogEntry| entry.thread.is_some_and(|no| threads.contains(&no));
+        let scrub = |chunk: LogChunk| {
             let mut lines = Vec::new();
-            for entry in page.entries() {
-                match doomed(&entry).then(|| entry.emptied()).flatten() {
-                    Some(emptied) => write_line(&mut lines, entry.thread, &emptied),
+            for entry in chunk.entries() {
+                match is_deleted(&entry).then(|| entry.redacted()).flatten() {
+                    Some(redacted) => write_line(&mut lines, entry.thread, &redacted),
                     None => start_line(&mut lines, entry.thread).extend(entry.json),
                 }
             }
-            (page.last, lines)
+            (chunk.last, lines)
         };
-        let pages = self.over(below).log_after(sequence);
-        let scrubbed: Vec<_> =
-            pages.filter(|page| page.entries().any(|entry| doomed(&entry))).map(scrub).collect();
+        let chunks = self.over(below).log_after(sequence);
+        let scrubbed: Vec<_> = chunks
+            .filter(|chunk| chunk.entries().any(|entry| is_deleted(&entry)))
+            .map(scrub)
+            .collect();
         for (last, lines) in scrubbed {
             self.put_bytes(key::events(last), lines);
         }

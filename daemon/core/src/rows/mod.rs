@@ -2,7 +2,7 @@
 
 pub(crate) mod key;
 pub mod log;
-pub(crate) mod tables;
+mod tables;
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
@@ -128,7 +128,7 @@ impl Rows for Overlay<'_> {
 #[derive(Debug, Default)]
 pub struct Batch {
     changes: Changes,
-    log: log::Chunk,
+    log: log::PendingChunk,
     effects: Vec<Effect>,
     bytes: usize,
 }
@@ -173,7 +173,7 @@ impl Batch {
         found.into_iter().for_each(|key| self.remove(key));
     }
 
-    pub(crate) fn then(&mut self, effect: Effect) {
+    pub(crate) fn push_effect(&mut self, effect: Effect) {
         self.effects.push(effect);
     }
 }

@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
-use rouse_protocol::{Refusal, RefusalCode};
+use rouse_protocol::Refusal;
 use serde::de::DeserializeOwned;
 
 use super::key::{self, Owned};
 use super::{Changes, Direction, Key, Overlay, Rows, Scan};
 use crate::ThreadNo;
 use crate::model::{Globals, Item, Receipt, Run, Task, Text, Thread};
+use crate::refusals::thread_not_found;
 
 #[derive(Clone, Copy)]
 pub struct Tables<'a>(pub(super) Overlay<'a>);
@@ -130,7 +131,7 @@ impl<'a> Tables<'a> {
     }
 
     fn whole(self, text: &Text, tail: Key) -> String {
-        let tail = if text.more == 0 { None } else { self.0.get(&tail) };
+        let tail = if text.tail_bytes == 0 { None } else { self.0.get(&tail) };
         text.head.clone() + &String::from_utf8_lossy(&tail.unwrap_or_default())
     }
 
@@ -158,9 +159,4 @@ impl<'a> Tables<'a> {
         let damaged = |error| format!("the row {} is damaged: {error}", key.escape_ascii());
         serde_json::from_slice(row).map_err(|error| self.0.poison(damaged(error))).ok()
     }
-}
-
-pub(crate) fn thread_not_found(id: &str) -> Refusal {
-    Refusal::new(RefusalCode::ThreadNotFound, format!("There is no thread {id:.100}."))
-        .hint("`rouse ls` lists the threads")
 }

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::policies::BATCH_WAIT_MS;
 use super::story::{QueuedWake, Story, Task};
 use crate::ThreadNo;
-use crate::effect::{Occasion, Turn};
+use crate::effect::{NotificationKind, Turn};
 use crate::report::{Outcome, Report};
 
 /// A lead that is in its first turn, and its task.
@@ -76,10 +76,10 @@ fn a_task_waits_for_its_own_children_and_for_its_agents_subagents() {
     story.finish(a.child, "my subagent is on it");
     assert_eq!(story.task(&a).status, Status::Running);
 
-    story.agent(a.child).turn = Some(Turn::Own(1));
+    story.agent(a.child).turn = Some(Turn::Unprompted(1));
     story.report(
         a.child,
-        Report::Began { turn: Turn::Own(1), can_steer: false, checkpoints: false },
+        Report::Began { turn: Turn::Unprompted(1), can_steer: false, checkpoints: false },
     );
     story.report(a.child, Report::Background(false));
     story.finish(a.child, "the real answer");
@@ -129,7 +129,7 @@ fn a_child_at_a_usage_limit_is_unfinished_until_it_has_gone_on() {
 
 #[test]
 fn batch_waits_for_the_cohort_but_not_for_ever() {
-    let mut story = Story::with(|rules| rules.delivery = "batch".into());
+    let mut story = Story::with(|config| config.delivery = "batch".into());
     let (lead, a) = delegating(&mut story);
     story.delegate(lead, "B");
     story.finish(lead, "delegated");
@@ -143,7 +143,7 @@ fn batch_waits_for_the_cohort_but_not_for_ever() {
 
 #[test]
 fn no_policy_keeps_a_result_past_the_limit() {
-    let mut story = Story::with(|rules| rules.delivery = "never".into());
+    let mut story = Story::with(|config| config.delivery = "never".into());
     let (lead, a) = delegating(&mut story);
     story.finish(lead, "delegated");
     story.finish(a.child, "one");
@@ -168,7 +168,7 @@ fn results_go_in_whole_while_they_fit() {
 
 #[test]
 fn a_tree_that_keeps_waking_itself_is_held_and_the_user_is_told_once() {
-    let mut story = Story::with(|rules| rules.limits.max_unattended_wakes = 1);
+    let mut story = Story::with(|config| config.limits.max_unattended_wakes = 1);
     let QueuedWake { lead, b, .. } = story.queued_wake();
     story.finish(lead, "no longer busy");
     story.finish(lead, "noted A");
@@ -179,12 +179,12 @@ fn a_tree_that_keeps_waking_itself_is_held_and_the_user_is_told_once() {
     story.tell(lead, "queue.resume");
     story.finish(lead, "noted B");
     let events = Vec::from_iter(story.notifications.iter().map(|it| it.event));
-    assert_eq!(events, [Occasion::Held, Occasion::Finished]);
+    assert_eq!(events, [NotificationKind::Held, NotificationKind::Finished]);
 }
 
 #[test]
 fn a_waiting_lead_cannot_starve_its_own_task() {
-    let mut story = Story::with(|rules| rules.limits.max_running = 1);
+    let mut story = Story::with(|config| config.limits.max_running = 1);
     let (lead, a) = delegating(&mut story);
     let b = story.delegate(lead, "B");
     assert_eq!(

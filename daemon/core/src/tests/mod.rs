@@ -1,4 +1,6 @@
 mod delegation;
+mod history;
+mod invariants;
 mod policies;
 mod queue;
 mod reference;
@@ -6,5 +8,4 @@ mod restarts;
 mod rows;
 mod simulator;
 mod story;
-mod witness;
 mod world;

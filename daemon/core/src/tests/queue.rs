@@ -85,7 +85,7 @@ fn a_spent_budget_holds_the_tree_and_resume_grants_as_much_again() {
 
 #[test]
 fn a_broken_policy_is_reported_and_the_default_decides() {
-    let mut story = Story::with(|rules| rules.ordering = "broken".into());
+    let mut story = Story::with(|config| config.ordering = "broken".into());
     let lead = story.thread();
     story.send(lead, "lead");
     let task = story.delegate(lead, "A");
@@ -93,5 +93,5 @@ fn a_broken_policy_is_reported_and_the_default_decides() {
     story.finish(task.child, "one");
     story.finish(lead, "done");
     assert_eq!(story.last_heard(lead), task.block("A", "one"));
-    assert!(story.witness.events.iter().any(|it| matches!(it, Payload::PolicyFailed { .. })));
+    assert!(story.history.events.iter().any(|it| matches!(it, Payload::PolicyFailed { .. })));
 }

@@ -6,6 +6,7 @@ use rouse_protocol::{Disposition, NodeUpdate, Payload, RefusalCode, Status, Thre
 use serde_json::json;
 
 use super::story::{QueuedWake, Story};
+use crate::input;
 
 #[test]
 fn cancelling_a_queued_wake_spares_a_sibling_that_still_runs() {
@@ -69,7 +70,7 @@ fn cancelling_the_only_wake_closes_the_cohort() {
     let mut story = Story::new();
     let QueuedWake { lead, origin, wake, b, .. } = story.queued_wake();
     story.finish(b.child, "result of B");
-    let before = story.witness.events.len();
+    let before = story.history.events.len();
     story.command(lead, "queued-run.cancel", json!({"runId": wake}));
 
     let [
@@ -77,9 +78,9 @@ fn cancelling_the_only_wake_closes_the_cohort() {
         Payload::AttemptUpdated(attempt),
         Payload::NodeUpdated(NodeUpdate::Whole(node)),
         ..,
-    ] = &story.witness.events[before..]
+    ] = &story.history.events[before..]
     else {
-        panic!("{:#?}", &story.witness.events[before..]);
+        panic!("{:#?}", &story.history.events[before..]);
     };
     assert_eq!([run.status, attempt.status, node.status], [Status::Cancelled; 3]);
     story.finish(lead, "no longer busy");
@@ -93,7 +94,7 @@ fn settling_a_thread_with_a_held_wake_withholds_a_late_sibling_too() {
     let enable = |story: &mut Story, enabled| {
         let provider_instances = [("agent".into(), ProviderSetting { enabled })].into();
         let update = UpdateSettings { project_id: Some("/work".into()), provider_instances };
-        story.step(|step| step.update_settings(update)).unwrap();
+        story.apply(input::UpdateSettings { update }).unwrap();
     };
     let QueuedWake { lead, origin, wake, a, b } = story.queued_wake();
     let refusal = story.quietly(lead, "thread.settle", json!({})).unwrap_err();

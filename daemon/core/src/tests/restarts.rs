@@ -16,7 +16,7 @@ fn a_repeated_command_acts_once_even_across_a_crash() {
     assert_eq!(story.give(order.clone()), first);
     assert_eq!(story.view(thread).runs.len(), 1);
 
-    order.ticket.as_mut().unwrap().digest = "other".into();
+    order.key.as_mut().unwrap().digest = "other".into();
     assert_eq!(story.give(order).unwrap_err().code, RefusalCode::CommandIdConflict);
 }
 
@@ -79,7 +79,7 @@ fn an_agent_that_vanishes_gets_three_attempts_with_the_plain_prompt() {
     let thread = story.thread();
     let run = story.send(thread, "job");
     for _ in 0..3 {
-        story.end(thread, Outcome::Vanished(Failure::new(FailureClass::Crashed, "It exited.")));
+        story.end(thread, Outcome::ExitedEarly(Failure::new(FailureClass::Crashed, "It exited.")));
     }
     assert_eq!(story.heard(thread), ["job"; 3]);
     assert_eq!(story.status(&run), Status::Failed);

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::story::{QueuedWake, Story};
 use crate::rows::{Changes, Direction, Key, Overlay, Scan};
-use crate::{Batch, Core, CoreConfig, Rows, Sweep, ThreadNo, World, ids};
+use crate::{Batch, Core, CoreConfig, Env, Rows, Sweep, ThreadNo, ids, input};
 
 struct Counting<'a>(&'a dyn Rows, Cell<usize>);
 
@@ -31,7 +31,7 @@ fn prune_all(story: &mut Story) -> Sweep {
     story.wait(8 * 24 * 3_600_000);
     let mut sweep = Sweep::new(story.now);
     while !sweep.is_done() {
-        story.step(|step| step.prune(&mut sweep));
+        sweep = story.apply(input::Prune { sweep });
     }
     sweep
 }
@@ -69,8 +69,8 @@ fn an_enqueue_reads_two_rows_and_writes_three_at_any_depth() {
             story.order(json!({"type": "message.dispatch", "threadId": "th1", "text": "hi"}));
         let mut core = Core::load(&story.disk, CoreConfig::default());
         let (rows, mut batch) = (Counting(&story.disk, Cell::new(0)), Batch::default());
-        let world = World { rows: &rows, policies: &story.policies, now: story.now };
-        core.step(world, &mut batch, |step| step.command(order)).unwrap();
+        let env = Env { rows: &rows, policies: &story.policies, now: story.now };
+        core.apply(env, &mut batch, input::Command { command: order }).unwrap();
         assert_eq!((rows.1.get(), batch.finish().0.len()), (2, 3));
     }
 }
@@ -97,7 +97,7 @@ fn pruning_leaves_nothing_of_an_archived_tree() {
         json!({"text": "long ".repeat(500), "messageId": "mine"}),
     );
     story.finish(b.child, &"long ".repeat(500));
-    story.tell(lead, "thread.tables");
+    story.tell(lead, "thread.archive");
     assert_eq!(prune_all(&mut story).removed.threads, 3);
     assert_eq!(Vec::from_iter(story.disk.keys()), [b"g"]);
 }
@@ -111,7 +111,7 @@ fn deleting_a_thread_leaves_none_of_its_text() {
         let mut order = story.order(
             json!({"type": "message.dispatch", "threadId": format!("th{thread}"), "text": text}),
         );
-        order.ticket = None;
+        order.key = None;
         story.give(order).unwrap();
     }
     story.commit();
@@ -125,20 +125,17 @@ fn deleting_a_thread_leaves_none_of_its_text() {
 
 #[test]
 fn an_overlay_reads_as_the_rows_will_be() {
-    let mut dice = fastrand::Rng::with_seed(1);
+    let mut rng = fastrand::Rng::with_seed(1);
     for _ in 0..500 {
-        let below: BTreeMap<Key, Vec<u8>> =
-            (0..6).map(|_| (vec![dice.u8(..10)], vec![0])).collect();
+        let below: BTreeMap<Key, Vec<u8>> = (0..6).map(|_| (vec![rng.u8(..10)], vec![0])).collect();
         let changes: Changes =
-            (0..6).map(|_| (vec![dice.u8(..10)], dice.bool().then(|| vec![1]))).collect();
+            (0..6).map(|_| (vec![rng.u8(..10)], rng.bool().then(|| vec![1]))).collect();
         let mut after = below.clone();
         after.retain(|key, _| !changes.contains_key(key));
         after.extend(changes.iter().filter_map(|(key, value)| Some((key.clone(), value.clone()?))));
 
-        let (overlay, keys) = (
-            Overlay { changes: &changes, below: &below },
-            vec![dice.u8(..5)]..vec![dice.u8(5..12)],
-        );
+        let (overlay, keys) =
+            (Overlay { changes: &changes, below: &below }, vec![rng.u8(..5)]..vec![rng.u8(5..12)]);
         assert_eq!(overlay.get(&keys.start), Rows::get(&after, &keys.start));
         for direction in [Direction::Forwards, Direction::Backwards] {
             assert!(overlay.scan(keys.clone(), direction).eq(after.scan(keys.clone(), direction)));
@@ -148,11 +145,11 @@ fn an_overlay_reads_as_the_rows_will_be() {
 
 #[test]
 fn an_id_is_read_only_as_it_was_written() {
-    let mut dice = fastrand::Rng::with_seed(2);
+    let mut rng = fastrand::Rng::with_seed(2);
     let mut found = 0;
     for _ in 0..20_000 {
-        let tail: String = (0..dice.usize(..7))
-            .map(|_| dice.choice(['0', '1', '9', '-', '-', '+', 'é']).unwrap())
+        let tail: String = (0..rng.usize(..7))
+            .map(|_| rng.choice(['0', '1', '9', '-', '-', '+', 'é']).unwrap())
             .collect();
         let id = format!("r{tail}");
         if let Some((thread, run)) = ids::parse_run(&id) {

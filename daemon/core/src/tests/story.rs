@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::world::World;
 use crate::report::{Activity, Outcome, Report, Stream};
-use crate::{CoreConfig, ThreadNo, ids};
+use crate::{CoreConfig, ThreadNo, ids, input};
 
 pub struct Story {
     world: World,
@@ -52,9 +52,9 @@ impl Story {
     }
 
     pub fn with(configure: impl FnOnce(&mut CoreConfig)) -> Self {
-        let mut rules = CoreConfig::default();
-        configure(&mut rules);
-        Self { world: World::new(rules, 0), can_steer: false }
+        let mut config = CoreConfig::default();
+        configure(&mut config);
+        Self { world: World::new(config, 0), can_steer: false }
     }
 
     /// Every agent takes its prompt, or obeys its interrupt.
@@ -145,8 +145,8 @@ impl Story {
     }
 
     pub fn read(&mut self, no: ThreadNo, task: &Task) -> api::Task {
-        self.witness.read(&task.id);
-        self.step(|step| step.read_task(no, &task.id, None)).unwrap()
+        self.history.read(&task.id);
+        self.apply(input::ReadTask { reader: no, task_id: task.id.clone(), during: None }).unwrap()
     }
 
     pub fn restart(&mut self) {
@@ -180,7 +180,7 @@ impl Story {
 
     pub fn view(&self, no: ThreadNo) -> Projection {
         let ask = GetThreadProjection { thread_id: id(no), limit: Some(1000), cursor: None };
-        self.reader().projection(&ask, &self.policies, &self.core.rules).unwrap()
+        self.reader().projection(&ask, &self.policies, &self.core.config).unwrap()
     }
 
     pub fn queue(&self, no: ThreadNo) -> Vec<String> {

@@ -7,15 +7,16 @@ use std::collections::{BTreeMap, VecDeque};
 use rouse_protocol::{Accepted, Command, Refusal};
 use serde_json::Value;
 
+use super::history::HistoryChecker;
+use super::invariants;
 use super::policies::Natives;
-use super::witness::Witness;
 use crate::effect::{Effect, Instruction, Notification, Turn};
 use crate::read::Reader;
 use crate::report::{Activity, Outcome, Report};
 use crate::rows::Key;
 use crate::{
-    Batch, Core, CoreConfig, IdempotencyKey, Repository, Resolved, ResolvedCommand, Step, ThreadNo,
-    check,
+    Batch, Core, CoreConfig, IdempotencyKey, Repository, Resolved, ResolvedCommand, ThreadNo,
+    TypedInput, input,
 };
 
 pub struct World {
@@ -27,7 +28,7 @@ pub struct World {
     /// Checkpoints and clean-ups that have been asked for.
     pub chores: VecDeque<Effect>,
     pub notifications: Vec<Notification>,
-    pub witness: Witness,
+    pub history: HistoryChecker,
     /// Steps gather in the batch until [`World::commit`], and not one by one.
     pub is_batching: bool,
     /// How many commits pass between checks that all is stored, which are slow.
@@ -52,17 +53,17 @@ pub struct Agent {
 }
 
 impl World {
-    pub fn new(rules: CoreConfig, seed: u64) -> Self {
+    pub fn new(config: CoreConfig, seed: u64) -> Self {
         let disk = BTreeMap::new();
         Self {
-            core: Core::load(&disk, rules),
+            core: Core::load(&disk, config),
             disk,
             now: 1_800_000_000_000,
             policies: Natives(RefCell::new(fastrand::Rng::with_seed(seed))),
             agents: BTreeMap::new(),
             chores: VecDeque::new(),
             notifications: Vec::new(),
-            witness: Witness::default(),
+            history: HistoryChecker::default(),
             is_batching: false,
             reload_every: 1,
             commits: 0,
@@ -71,10 +72,10 @@ impl World {
         }
     }
 
-    pub fn step<R>(&mut self, input: impl FnOnce(&mut Step) -> R) -> R {
-        let world = crate::World { rows: &self.disk, policies: &self.policies, now: self.now };
-        let before = check::Before::step_of(&self.core);
-        let result = self.core.step(world, &mut self.batch, input);
+    pub fn apply<I: TypedInput>(&mut self, input: I) -> I::Output {
+        let env = crate::Env { rows: &self.disk, policies: &self.policies, now: self.now };
+        let before = invariants::Before::step_of(&self.core);
+        let result = self.core.apply(env, &mut self.batch, input);
         keep(before.leads_to(&self.core));
         if !self.is_batching {
             self.commit();
@@ -84,7 +85,7 @@ impl World {
 
     pub fn commit(&mut self) {
         let (changes, effects) = std::mem::take(&mut self.batch).finish();
-        self.witness.committed(&changes, &effects);
+        self.history.committed(&changes, &effects);
         for (key, value) in changes {
             match value {
                 Some(value) => self.disk.insert(key, value),
@@ -93,15 +94,15 @@ impl World {
         }
         self.commits += 1;
         if self.commits.is_multiple_of(self.reload_every) {
-            keep(check::all_is_stored(&self.core, &self.disk));
+            keep(invariants::all_is_stored(&self.core, &self.disk));
         }
-        keep(check::promises(&self.core, &self.disk, self.now));
+        keep(invariants::promises(&self.core, &self.disk, self.now));
         for effect in effects {
             match effect {
                 Effect::Agent(no, instruction) => self.agent(no).mail.push_back(instruction),
                 Effect::Notify(notification) => self.notifications.push(notification),
                 Effect::CleanUp(job) => {
-                    job.places
+                    job.locations
                         .iter()
                         .for_each(|it| self.agent(it.thread).mail.push_back(Instruction::End));
                     self.chores.push_back(Effect::CleanUp(job));
@@ -109,7 +110,7 @@ impl World {
                 checkpoint @ Effect::Checkpoint { after: true, .. } => {
                     self.chores.push_back(checkpoint)
                 }
-                Effect::Checkpoint { .. } | Effect::Forget { .. } => {}
+                Effect::Checkpoint { .. } | Effect::DropCheckpoints { .. } => {}
             }
         }
     }
@@ -120,18 +121,18 @@ impl World {
         self.chores.clear();
         for (&no, agent) in &mut self.agents {
             if let Some(turn) = agent.turn {
-                self.witness.turn_ended(no, turn, false);
+                self.history.turn_ended(no, turn, false);
             }
             *agent = Agent { heard: std::mem::take(&mut agent.heard), ..Agent::default() };
         }
-        self.witness.crashed();
-        self.core = Core::load(&self.disk, self.core.rules.clone());
-        self.step(|step| step.recover());
+        self.history.crashed();
+        self.core = Core::load(&self.disk, self.core.config.clone());
+        self.apply(input::Recover);
     }
 
     pub fn pass(&mut self, ms: u64) {
         self.now += ms;
-        self.step(|step| step.tick());
+        self.apply(input::Tick);
     }
 
     pub fn reader(&self) -> Reader<'_> {
@@ -141,20 +142,20 @@ impl World {
     /// A person's command, under a new id.
     pub fn order(&mut self, command: Value) -> ResolvedCommand {
         self.commands += 1;
-        let ticket = IdempotencyKey { id: self.commands.to_string(), digest: command.to_string() };
+        let key = IdempotencyKey { id: self.commands.to_string(), digest: command.to_string() };
         let command: Command = serde_json::from_value(command).unwrap();
         let repository = Some(Repository { top: "/work".into(), project: "/work".into() });
-        let facts = Resolved { cwd: "/work".into(), repository, ..Resolved::default() };
-        ResolvedCommand { command, ticket: Some(ticket), agent: None, facts: Ok(facts) }
+        let resolved = Resolved { cwd: "/work".into(), repository, ..Resolved::default() };
+        ResolvedCommand { command, key: Some(key), agent: None, resolved: Ok(resolved) }
     }
 
     pub fn give(&mut self, order: ResolvedCommand) -> Result<Accepted, Refusal> {
-        self.witness.ordered(&order.command);
+        self.history.ordered(&order.command);
         let before = (self.core.sequence(), self.batch.bytes());
         let is_batching = std::mem::replace(&mut self.is_batching, true);
-        let answer = self.step(|step| step.command(order));
+        let answer = self.apply(input::Command { command: order });
         match &answer {
-            Ok(accepted) => self.witness.accepted(accepted),
+            Ok(accepted) => self.history.accepted(accepted),
             Err(refusal) => {
                 let after = (self.core.sequence(), self.batch.bytes());
                 assert_eq!(after, before, "a refusal stored something: {refusal}");
@@ -172,7 +173,7 @@ impl World {
     }
 
     pub fn report(&mut self, no: ThreadNo, report: Report) {
-        self.step(|step| step.report(no, report));
+        self.apply(input::Reports { thread: no, reports: vec![report] });
     }
 
     /// The host deals with one instruction. Returns whether there was any.
@@ -228,7 +229,7 @@ impl World {
         (agent.is_interrupted, agent.has_shown_a_sign) = (false, false);
         agent.steers.clear();
         let went_well = matches!(outcome, Outcome::Completed | Outcome::Interrupted);
-        self.witness.turn_ended(no, turn, went_well);
+        self.history.turn_ended(no, turn, went_well);
         self.ended(no, turn, outcome);
     }
 
@@ -241,25 +242,25 @@ impl World {
 
     fn ended(&mut self, no: ThreadNo, turn: Turn, outcome: Outcome) {
         if !matches!(outcome, Outcome::Completed | Outcome::Interrupted) {
-            self.witness.turn_failed(no);
+            self.history.turn_failed(no);
         }
         self.report(no, Report::Ended(turn, outcome));
     }
 
     fn hear(&mut self, no: ThreadNo, text: String) {
-        self.witness.heard(no, &text);
+        self.history.heard(no, &text);
         self.agent(no).heard.push(text);
     }
 
     /// Finishes the oldest checkpoint or clean-up. Returns whether there was any.
     pub fn do_chore(&mut self) -> bool {
         match self.chores.pop_front() {
-            Some(Effect::Checkpoint { place, run, .. }) => {
-                self.step(|step| step.checkpointed(place.thread, run, None));
+            Some(Effect::Checkpoint { location, run, .. }) => {
+                self.apply(input::Checkpointed { thread: location.thread, run, notice: None });
             }
             Some(Effect::CleanUp(job)) => {
-                job.places.iter().for_each(|place| while self.read_mail(place.thread) {});
-                self.step(|step| step.cleaned_up(job.id, Vec::new()));
+                job.locations.iter().for_each(|location| while self.read_mail(location.thread) {});
+                self.apply(input::CleanedUp { id: job.id, notices: Vec::new() });
             }
             _ => return false,
         }

@@ -5,8 +5,8 @@ use serde_json::json;
 
 use super::Simulation;
 use crate::effect::Turn;
-use crate::report::{Activity, Outcome, Report, Request, Stream, ToolCall};
-use crate::{ThreadNo, ids};
+use crate::report::{Activity, AgentRequest, Outcome, Report, Stream, ToolCall};
+use crate::{ThreadNo, ids, input};
 
 impl Simulation {
     pub(super) fn agents_move(&mut self) {
@@ -15,24 +15,24 @@ impl Simulation {
         let (has_mail, has_turn, has_next) =
             (!agent.mail.is_empty(), agent.turn.is_some(), agent.next.is_some());
         // Mostly prompt, but an agent can be slow, and then what it does crosses its mail.
-        if self.dice.u8(..4) == 0 && self.world.do_chore() {
+        if self.rng.u8(..4) == 0 && self.world.do_chore() {
             return;
         }
-        if has_mail && self.dice.u8(..5) > 0 {
+        if has_mail && self.rng.u8(..5) > 0 {
             self.world.read_mail(no);
         } else if has_turn {
             self.work(no);
-        } else if self.dice.u8(..25) == 0 {
+        } else if self.rng.u8(..25) == 0 {
             self.marks += 1;
-            let turn = Turn::Own(self.marks.into());
+            let turn = Turn::Unprompted(self.marks.into());
             self.world.agent(no).turn = Some(turn);
-            let checkpoints = self.dice.bool();
+            let checkpoints = self.rng.bool();
             self.world.report(no, Report::Began { turn, can_steer: true, checkpoints });
-        } else if has_next && self.dice.u8(..40) < self.mishaps {
+        } else if has_next && self.rng.u8(..40) < self.mishaps {
             let outcome = self.mishap(no);
             self.world.give_up(no, outcome);
-        } else if self.world.begin_turn(no, self.dice.u8(..3) > 0, self.dice.u8(..3) == 0) {
-            let session = (self.dice.u8(..8) > 0).then(|| "session".into());
+        } else if self.world.begin_turn(no, self.rng.u8(..3) > 0, self.rng.u8(..3) == 0) {
+            let session = (self.rng.u8(..8) > 0).then(|| "session".into());
             self.world.report(no, Report::Session(session));
         }
     }
@@ -41,22 +41,22 @@ impl Simulation {
     fn some_agent(&mut self) -> ThreadNo {
         let busy = (self.world.agents.iter())
             .filter(|(_, it)| it.turn.is_some() || it.next.is_some() || !it.mail.is_empty());
-        let busy = self.dice.choice(Vec::from_iter(busy.map(|(&no, _)| no)));
-        busy.filter(|_| self.dice.u8(..8) > 0).unwrap_or_else(|| self.some_thread())
+        let busy = self.rng.choice(Vec::from_iter(busy.map(|(&no, _)| no)));
+        busy.filter(|_| self.rng.u8(..8) > 0).unwrap_or_else(|| self.some_thread())
     }
 
     fn work(&mut self, no: ThreadNo) {
-        let id = self.dice.u8(..3).to_string();
+        let id = self.rng.u8(..3).to_string();
         let agent = self.world.agent(no);
         let (is_interrupted, is_steered) = (agent.is_interrupted, !agent.steers.is_empty());
         // A lead stays in its turn for longer, so that results arrive during it.
         let is_lead = self.world.core.threads.get(&no).is_some_and(|it| !it.tasks.is_empty());
-        let activity = match self.dice.u8(..40) {
-            _ if is_interrupted && self.dice.bool() => {
+        let activity = match self.rng.u8(..40) {
+            _ if is_interrupted && self.rng.bool() => {
                 return self.world.end_turn(no, Outcome::Interrupted);
             }
-            _ if is_steered && self.dice.u8(..3) == 0 => return self.hear_a_steer(no),
-            _ if self.dice.u8(..40) < self.mishaps => {
+            _ if is_steered && self.rng.u8(..3) == 0 => return self.hear_a_steer(no),
+            _ if self.rng.u8(..40) < self.mishaps => {
                 let outcome = self.mishap(no);
                 return self.world.end_turn(no, outcome);
             }
@@ -65,22 +65,22 @@ impl Simulation {
             5..8 => return self.read_a_task(no),
             8 => return self.stop_waiting(no),
             18..29 => return self.delegate(no),
-            29 => return self.world.report(no, Report::Background(self.dice.u8(..3) == 0)),
+            29 => return self.world.report(no, Report::Background(self.rng.u8(..3) == 0)),
             30..32 => Activity::Usage(Usage { input_tokens: 100, output_tokens: 10 }),
             9..18 | 32..36 => {
                 let streams =
                     [Stream::Message, Stream::Message, Stream::Reasoning, Stream::ToolOutput];
-                let text = "word ".repeat(self.dice.choice([0, 1, 1, 1, 2000]).unwrap());
-                Activity::Text { stream: self.dice.choice(streams).unwrap(), id, text }
+                let text = "word ".repeat(self.rng.choice([0, 1, 1, 1, 2000]).unwrap());
+                Activity::Text { stream: self.rng.choice(streams).unwrap(), id, text }
             }
             36 => {
-                let status = self.dice.bool().then_some(Status::Completed);
+                let status = self.rng.bool().then_some(Status::Completed);
                 Activity::Tool(ToolCall { id, status, ..ToolCall::default() })
             }
             37 => Activity::Withdrawn { id },
-            _ => Activity::Request(Request {
+            _ => Activity::Request(AgentRequest {
                 id,
-                kind: self.dice.choice([RequestKind::Command, RequestKind::Edit]).unwrap(),
+                kind: self.rng.choice([RequestKind::Command, RequestKind::Edit]).unwrap(),
                 title: "May I?".into(),
                 command: None,
                 paths: Vec::new(),
@@ -94,7 +94,7 @@ impl Simulation {
     fn hear_a_steer(&mut self, no: ThreadNo) {
         let steers = &mut self.world.agent(no).steers;
         let (steer, is_result) = (steers[0].0, steers[0].1.starts_with("Delegated"));
-        let is_taken = self.dice.u8(..4) > 0;
+        let is_taken = self.rng.u8(..4) > 0;
         self.reached.steer(is_result, is_taken);
         if is_taken {
             return self.world.take_steer(no);
@@ -105,17 +105,17 @@ impl Simulation {
 
     fn stop_waiting(&mut self, no: ThreadNo) {
         let (_, task) = ids::parse_task(&self.some_task(no)).unwrap();
-        self.world.step(|step| step.stop_waiting(no, task));
+        self.world.apply(input::StopWaiting { thread: no, task });
     }
 
     fn mishap(&mut self, no: ThreadNo) -> Outcome {
         let failure = Failure::new(FailureClass::Crashed, "It exited.");
-        match self.dice.u8(..4) {
+        match self.rng.u8(..4) {
             0 => {
-                let resets_at = self.dice.bool().then(|| self.world.now + 50_000);
+                let resets_at = self.rng.bool().then(|| self.world.now + 50_000);
                 Outcome::UsageLimit { resets_at, message: "Limit.".into() }
             }
-            1 | 2 if !self.world.agent(no).has_shown_a_sign => Outcome::Vanished(failure),
+            1 | 2 if !self.world.agent(no).has_shown_a_sign => Outcome::ExitedEarly(failure),
             _ => Outcome::Failed(failure),
         }
     }
@@ -127,7 +127,7 @@ impl Simulation {
             "task": task, "modelSelection": provider,
         }));
         order.agent = Some(no);
-        order.facts.as_mut().unwrap().wait_ms = (self.dice.u8(..5) == 0).then_some(25_000);
+        order.resolved.as_mut().unwrap().wait_ms = (self.rng.u8(..5) == 0).then_some(25_000);
         self.world.agent(no).has_shown_a_sign = true;
         self.give_order(order);
     }
@@ -135,9 +135,12 @@ impl Simulation {
     fn read_a_task(&mut self, no: ThreadNo) {
         let id = self.some_task(no);
         self.world.agent(no).has_shown_a_sign = true;
-        if self.world.step(|step| step.read_task(no, &id, None)).is_ok_and(|it| it.result.is_some())
+        if self
+            .world
+            .apply(input::ReadTask { reader: no, task_id: id.clone(), during: None })
+            .is_ok_and(|it| it.result.is_some())
         {
-            self.world.witness.read(&id);
+            self.world.history.read(&id);
         }
     }
 }

@@ -19,7 +19,7 @@ use serde_json::json;
 use self::reach::{Reached, Upset};
 use super::world::World;
 use crate::report::{Outcome, Report};
-use crate::{CoreConfig, ResolvedCommand, Sweep, ThreadNo};
+use crate::{CoreConfig, ResolvedCommand, Sweep, ThreadNo, input};
 
 /// Before the faults stop.
 const EPISODE_STEPS: u64 = 400;
@@ -27,7 +27,7 @@ const SHORT_EPISODES: u64 = 300;
 
 struct Simulation {
     world: World,
-    dice: Rng,
+    rng: Rng,
     /// Out of 1,000 steps. Each episode has its own, so that some are calm and get far.
     crashes: u32,
     meddling: u32,
@@ -78,7 +78,7 @@ fn episode(seed: u64) -> Reached {
         let mut simulation = Simulation::new(seed);
         (0..EPISODE_STEPS).for_each(|_| simulation.step());
         simulation.commit();
-        simulation.reached.see_events(&simulation.world.witness.events);
+        simulation.reached.see_events(&simulation.world.history.events);
         simulation.drain();
         simulation.audit();
         simulation.reached
@@ -91,16 +91,16 @@ fn episode(seed: u64) -> Reached {
 
 impl Simulation {
     fn new(seed: u64) -> Self {
-        let mut dice = Rng::with_seed(seed);
-        let mut world = World::new(rules(&mut dice), seed);
+        let mut rng = Rng::with_seed(seed);
+        let mut world = World::new(random_config(&mut rng), seed);
         (world.is_batching, world.reload_every) = (true, 8);
-        let crashes = dice.choice([0, 10, 40]).unwrap();
-        let mishaps = dice.choice([0, 2, 2, 6]).unwrap();
-        let meddling = dice.choice([10, 60, 200]).unwrap();
+        let crashes = rng.choice([0, 10, 40]).unwrap();
+        let mishaps = rng.choice([0, 2, 2, 6]).unwrap();
+        let meddling = rng.choice([10, 60, 200]).unwrap();
         let (unanswered, answered, sweep, reached) = Default::default();
         Self {
             world,
-            dice,
+            rng,
             crashes,
             meddling,
             mishaps,
@@ -113,7 +113,7 @@ impl Simulation {
     }
 
     fn step(&mut self) {
-        match self.dice.u32(..1000) {
+        match self.rng.u32(..1000) {
             n if n < self.meddling => self.meddle(),
             900..930 => self.cross_a_steer(),
             n if n < self.meddling + 50 || self.world.core.threads.is_empty() => self.write(),
@@ -121,10 +121,10 @@ impl Simulation {
             700.. if self.sweep.is_some() => self.prune(),
             _ => self.agents_move(),
         }
-        if self.dice.u8(..4) > 0 {
+        if self.rng.u8(..4) > 0 {
             self.commit();
         }
-        if self.dice.u32(..1000) < self.crashes {
+        if self.rng.u32(..1000) < self.crashes {
             self.unanswered.clear();
             self.reached.meet(Upset::Crash, self.world.core.threads.values());
             self.world.crash();
@@ -139,14 +139,14 @@ impl Simulation {
 
     /// What happens to the daemon itself.
     fn upset(&mut self) {
-        match self.dice.u8(..10) {
+        match self.rng.u8(..10) {
             0 => {
-                let rules = rules(&mut self.dice);
-                self.world.step(|step| step.reconfigure(rules));
+                let config = random_config(&mut self.rng);
+                self.world.apply(input::Reconfigure { config });
             }
-            1 => self.world.now -= self.dice.u64(..100_000),
-            2 => self.sweep = Some(Sweep::new(self.world.now + 1 - self.dice.u64(..2) * 10_000)),
-            _ => self.world.pass(self.dice.choice([1, 1000, 40_000, 4_000_000]).unwrap()),
+            1 => self.world.now -= self.rng.u64(..100_000),
+            2 => self.sweep = Some(Sweep::new(self.world.now + 1 - self.rng.u64(..2) * 10_000)),
+            _ => self.world.pass(self.rng.choice([1, 1000, 40_000, 4_000_000]).unwrap()),
         }
     }
 
@@ -155,7 +155,7 @@ impl Simulation {
         // The witness must see each event before it is pruned.
         self.commit();
         let before = sweep.removed.runs;
-        self.world.step(|step| step.prune(&mut sweep));
+        sweep = self.world.apply(input::Prune { sweep });
         if sweep.removed.runs > before {
             self.reached.meet(Upset::Prune, self.world.core.threads.values());
         }
@@ -166,17 +166,18 @@ impl Simulation {
     fn drain(&mut self) {
         self.commit();
         self.world.is_batching = false;
-        self.world.step(|step| step.reconfigure(CoreConfig::default()));
+        self.world.apply(input::Reconfigure { config: CoreConfig::default() });
         self.enable_all();
         for _ in 0..1000 {
-            let open = self.world.core.threads.values();
-            let open = Vec::from_iter(open.map(|it| (it.thread.no, it.thread.id.clone(), it.hold)));
-            if open.is_empty() && self.world.chores.is_empty() {
+            let loaded = self.world.core.threads.values();
+            let loaded =
+                Vec::from_iter(loaded.map(|it| (it.thread.no, it.thread.id.clone(), it.hold)));
+            if loaded.is_empty() && self.world.chores.is_empty() {
                 return;
             }
             while self.world.do_chore() {}
-            for (no, id, hold) in open {
-                self.world.step(|step| step.unlock_files(no));
+            for (no, id, hold) in loaded {
+                self.world.apply(input::UnlockFiles { thread: no });
                 while self.world.read_mail(no) {}
                 self.world.end_turn(no, Outcome::Completed);
                 self.world.begin_turn(no, false, false);
@@ -195,8 +196,8 @@ impl Simulation {
 
     /// Nothing is left owed or unsaid, and the events add up to what the projections show.
     fn audit(&self) {
-        let (reader, witness) = (self.world.reader(), &self.world.witness);
-        witness.audit();
+        let (reader, history) = (self.world.reader(), &self.world.history);
+        history.audit();
         assert_eq!(reader.globals().cleanups, [], "a clean-up never ends");
         let mut said = BTreeSet::new();
         let all = ListThreads { include_archived: Some(true), ..ListThreads::default() };
@@ -208,12 +209,12 @@ impl Simulation {
                 cursor: None,
             };
             let view =
-                reader.projection(&ask, &self.world.policies, &self.world.core.rules).unwrap();
+                reader.projection(&ask, &self.world.policies, &self.world.core.config).unwrap();
             for run in &view.runs {
-                assert_eq!(*run, Run { queue_held: false, ..witness.runs[&run.id].1.clone() });
+                assert_eq!(*run, Run { queue_held: false, ..history.runs[&run.id].1.clone() });
             }
             for task in &view.tasks {
-                let seen = &witness.tasks[&task.id].1;
+                let seen = &history.tasks[&task.id].1;
                 assert_eq!(
                     (task.status, &task.completion_delivery),
                     (seen.status, &seen.completion_delivery)
@@ -224,7 +225,7 @@ impl Simulation {
                 else {
                     continue;
                 };
-                let status = witness.runs[&message.run_id].1.status;
+                let status = history.runs[&message.run_id].1.status;
                 assert!(
                     status == Status::Cancelled || said.insert(mark.to_owned()),
                     "{mark} is doubled"
@@ -235,21 +236,21 @@ impl Simulation {
 
     /// Mostly one with open work, since that is where things can go wrong.
     fn some_thread(&mut self) -> ThreadNo {
-        let open = self.dice.choice(self.world.core.threads.keys()).copied();
-        let any = ThreadNo(self.dice.u32(1..=self.world.core.globals.threads_made.max(1)));
-        open.filter(|_| self.dice.u8(..8) > 0).unwrap_or(any)
+        let loaded = self.rng.choice(self.world.core.threads.keys()).copied();
+        let any = ThreadNo(self.rng.u32(1..=self.world.core.globals.threads_made.max(1)));
+        loaded.filter(|_| self.rng.u8(..8) > 0).unwrap_or(any)
     }
 }
 
-fn rules(dice: &mut Rng) -> CoreConfig {
-    let mut rules = CoreConfig::default();
-    rules.limits.max_running = dice.choice([1, 2, 4, 32]).unwrap();
-    rules.limits.max_open_tasks = dice.u32(3..7);
-    rules.limits.max_queue = 6;
-    rules.limits.max_depth = dice.u32(1..4);
-    rules.limits.max_unattended_wakes = dice.choice([2, 200, 200]).unwrap();
-    rules.recovery.after_restart = dice.u8(..10) > 0;
-    rules.recovery.after_usage_limit = dice.u8(..10) > 0;
-    rules.max_running.extend(dice.bool().then(|| ("b".into(), 1)));
-    rules
+fn random_config(rng: &mut Rng) -> CoreConfig {
+    let mut config = CoreConfig::default();
+    config.limits.max_running = rng.choice([1, 2, 4, 32]).unwrap();
+    config.limits.max_open_tasks = rng.u32(3..7);
+    config.limits.max_queue = 6;
+    config.limits.max_depth = rng.u32(1..4);
+    config.limits.max_unattended_wakes = rng.choice([2, 200, 200]).unwrap();
+    config.recovery.after_restart = rng.u8(..10) > 0;
+    config.recovery.after_usage_limit = rng.u8(..10) > 0;
+    config.max_running.extend(rng.bool().then(|| ("b".into(), 1)));
+    config
 }

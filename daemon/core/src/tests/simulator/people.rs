@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Simulation;
 use super::reach::Upset;
-use crate::{ResolvedCommand, ThreadNo};
+use crate::{ResolvedCommand, ThreadNo, input};
 
 const PROVIDERS: [&str; 2] = ["a", "b"];
 
@@ -25,22 +25,22 @@ impl Simulation {
     /// A text that can be told from all others when an agent gets it. Some have a tail.
     pub(super) fn marked(&mut self) -> String {
         self.marks += 1;
-        format!("<m{}>{}", self.marks, " ".repeat(self.dice.choice([0, 0, 0, 1500]).unwrap()))
+        format!("<m{}>{}", self.marks, " ".repeat(self.rng.choice([0, 0, 0, 1500]).unwrap()))
     }
 
     pub(super) fn provider(&mut self) -> Value {
-        json!({"instanceId": self.dice.choice(PROVIDERS)})
+        json!({"instanceId": self.rng.choice(PROVIDERS)})
     }
 
     /// Starts a thread, or sends a message.
     pub(super) fn write(&mut self) {
-        if self.world.core.threads.len() < 2 && self.dice.bool() {
+        if self.world.core.threads.len() < 2 && self.rng.bool() {
             let policies = json!({
-                "ordering": self.dice.choice(["results-first", "fifo", "wild"]),
-                "delivery": self.dice.choice(["eager", "eager", "batch", "close-cohort", "never", "wild"]),
-                "approval": self.dice.choice(["rules", "wild"]),
+                "ordering": self.rng.choice(["results-first", "fifo", "wild"]),
+                "delivery": self.rng.choice(["eager", "eager", "batch", "close-cohort", "never", "wild"]),
+                "approval": self.rng.choice(["rules", "wild"]),
             });
-            let (provider, budget) = (self.provider(), self.dice.choice([0, 0, 300]));
+            let (provider, budget) = (self.provider(), self.rng.choice([0, 0, 300]));
             self.give(json!({
                 "type": "thread.create", "cwd": "/work", "modelSelection": provider,
                 "policies": policies, "tokenBudget": budget,
@@ -49,11 +49,11 @@ impl Simulation {
             return self.send(ThreadNo(no), "start_immediately");
         }
         let no = self.some_thread();
-        if self.dice.bool() && self.set_free(no) {
+        if self.rng.bool() && self.set_free(no) {
             return;
         }
         let modes = ["queue_after_active", "queue_after_active", "steer_active", "restart_active"];
-        let mode = self.dice.choice(modes).unwrap();
+        let mode = self.rng.choice(modes).unwrap();
         self.send(no, mode);
     }
 
@@ -64,8 +64,8 @@ impl Simulation {
 
     pub(super) fn meddle(&mut self) {
         let no = self.some_thread();
-        if !(self.dice.bool() && self.set_free(no)) {
-            let roll = self.dice.u8(..32);
+        if !(self.rng.bool() && self.set_free(no)) {
+            let roll = self.rng.u8(..32);
             self.meddle_with(no, roll);
         }
     }
@@ -75,7 +75,7 @@ impl Simulation {
         let mut threads = self.world.core.threads.values();
         let steered = threads.find(|it| it.active().is_some_and(|run| !run.steers.is_empty()));
         if let Some(no) = steered.map(|it| it.thread.no) {
-            let roll = self.dice.u8(17..25);
+            let roll = self.rng.u8(17..25);
             self.meddle_with(no, roll);
         }
     }
@@ -94,13 +94,13 @@ impl Simulation {
             15..18 => ("run.interrupt", json!({"runId": run})),
             18..20 => ("thread.stop", json!({})),
             20..22 => (
-                self.dice.choice(["thread.settle", "thread.settle", "thread.unsettle"]).unwrap(),
+                self.rng.choice(["thread.settle", "thread.settle", "thread.unsettle"]).unwrap(),
                 json!({}),
             ),
             22..24 => (
-                self.dice
+                self.rng
                     .choice([
-                        "thread.tables",
+                        "thread.archive",
                         "thread.unarchive",
                         "thread.unarchive",
                         "thread.delete",
@@ -111,11 +111,11 @@ impl Simulation {
             24..26 => ("delegated_task.cancel", json!({"taskId": task})),
             26 => (
                 "thread.update",
-                json!({"runtimeMode": self.dice.choice(["read-only", "full-access"]), "tokenBudget": self.dice.choice([0, 100])}),
+                json!({"runtimeMode": self.rng.choice(["read-only", "full-access"]), "tokenBudget": self.rng.choice([0, 100])}),
             ),
             27 => return self.answer_a_request(),
             28 => return self.switch_a_provider(),
-            29 => return drop(self.world.step(|step| step.lock_files(&thread))),
+            29 => return drop(self.world.apply(input::LockFiles { thread_id: thread })),
             _ => return self.repeat_a_command(),
         };
         let key = if kind == "delegated_task.cancel" { "parentThreadId" } else { "threadId" };
@@ -124,7 +124,7 @@ impl Simulation {
         self.commit();
         let upset = match kind {
             "thread.stop" => Some(Upset::Stop),
-            "thread.tables" | "thread.delete" => Some(Upset::Tables),
+            "thread.archive" | "thread.delete" => Some(Upset::Archive),
             _ => None,
         };
         if let Some(upset) = upset {
@@ -139,17 +139,17 @@ impl Simulation {
 
     /// Gets a thread going again, if it needs a person, so that an episode does not stand still.
     pub(super) fn set_free(&mut self, no: ThreadNo) -> bool {
-        let Some(open) = self.world.core.threads.get(&no) else { return false };
-        let (id, root, is_locked) = (format!("th{no}"), open.thread.root(), open.locked);
-        match open.hold.map(|hold| hold.reason) {
+        let Some(loaded) = self.world.core.threads.get(&no) else { return false };
+        let (id, root, is_locked) = (format!("th{no}"), loaded.thread.root(), loaded.locked);
+        match loaded.hold.map(|hold| hold.reason) {
             _ if is_locked => {
-                if let Some(run) = open.thread.last_ended.map(|run| no.run_id(run)) {
+                if let Some(run) = loaded.thread.last_ended.map(|run| no.run_id(run)) {
                     let rollback = json!({"type": "thread.rollback", "threadId": id, "runId": run});
                     let mut order = self.world.order(rollback);
-                    order.facts.as_mut().unwrap().files = vec!["file".into()];
+                    order.resolved.as_mut().unwrap().files = vec!["file".into()];
                     self.give_order(order);
                 }
-                self.world.step(|step| step.unlock_files(no));
+                self.world.apply(input::UnlockFiles { thread: no });
             }
             None => return false,
             Some(HoldReason::ProviderDisabled) => self.enable_all(),
@@ -163,14 +163,14 @@ impl Simulation {
 
     /// Promise 1.
     fn repeat_a_command(&mut self) {
-        let Some((order, first)) = self.dice.choice(&self.answered) else { return };
+        let Some((order, first)) = self.rng.choice(&self.answered) else { return };
         let before = self.world.core.sequence();
-        assert_eq!(self.world.step(|step| step.command(order.clone())).as_ref(), Ok(first));
+        assert_eq!(self.world.apply(input::Command { command: order.clone() }).as_ref(), Ok(first));
         assert_eq!(self.world.core.sequence(), before, "a repeated command acted again");
     }
 
     fn answer_a_request(&mut self) {
-        if let Some(request) = self.dice.choice(self.world.reader().pending_requests()) {
+        if let Some(request) = self.rng.choice(self.world.reader().pending_requests()) {
             self.give(json!({
                 "type": "runtime-request.respond", "threadId": request.thread_id,
                 "requestId": request.id, "decision": "accept",
@@ -179,7 +179,7 @@ impl Simulation {
     }
 
     fn switch_a_provider(&mut self) {
-        let (provider, enabled) = (self.dice.choice(PROVIDERS).unwrap(), self.dice.u8(..3) > 0);
+        let (provider, enabled) = (self.rng.choice(PROVIDERS).unwrap(), self.rng.u8(..3) > 0);
         self.set_enabled(provider, enabled);
     }
 
@@ -190,17 +190,18 @@ impl Simulation {
     fn set_enabled(&mut self, provider: &str, enabled: bool) {
         let provider_instances = [(provider.into(), ProviderSetting { enabled })].into();
         let update = UpdateSettings { project_id: None, provider_instances };
-        self.world.step(|step| step.update_settings(update)).unwrap();
+        self.world.apply(input::UpdateSettings { update }).unwrap();
     }
 
     fn some_run(&mut self, no: ThreadNo) -> String {
-        let open = self.world.core.threads.get(&no).and_then(|it| self.dice.choice(it.runs.keys()));
-        no.run_id(open.copied().filter(|_| self.dice.u8(..8) > 0).unwrap_or(self.dice.u32(1..5)))
+        let loaded =
+            self.world.core.threads.get(&no).and_then(|it| self.rng.choice(it.runs.keys()));
+        no.run_id(loaded.copied().filter(|_| self.rng.u8(..8) > 0).unwrap_or(self.rng.u32(1..5)))
     }
 
     pub(super) fn some_task(&mut self, no: ThreadNo) -> String {
-        let open =
-            self.world.core.threads.get(&no).and_then(|it| self.dice.choice(it.tasks.keys()));
-        no.task_id(open.copied().filter(|_| self.dice.u8(..8) > 0).unwrap_or(self.dice.u32(1..4)))
+        let loaded =
+            self.world.core.threads.get(&no).and_then(|it| self.rng.choice(it.tasks.keys()));
+        no.task_id(loaded.copied().filter(|_| self.rng.u8(..8) > 0).unwrap_or(self.rng.u32(1..4)))
     }
 }

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use rouse_protocol::{AttemptReason, DeliveryState, HoldReason, MessageUpdate, Payload, Status};
 
 use crate::Core;
-use crate::model::{Delivery, Run};
-use crate::open::Open;
+use crate::loaded::LoadedThread;
+use crate::model::{ResultState, Run};
 
 /// Each case must come up in this many episodes.
 const OFTEN_ENOUGH: usize = 3;
@@ -15,7 +15,7 @@ const OFTEN_ENOUGH: usize = 3;
 pub enum Upset {
     Crash,
     Stop,
-    Tables,
+    Archive,
     Prune,
 }
 
@@ -37,44 +37,50 @@ enum Case {
     PolicyFailed,
 }
 
-type State = (&'static str, fn(&Open) -> bool);
+type State = (&'static str, fn(&LoadedThread) -> bool);
 
 /// States in which a result or a run is easily lost.
 const DELICATE: [State; 8] = [
-    ("a queued wake", |open| !open.queue.wakes.is_empty()),
-    ("a live wake", |open| active(open, |run| run.wake.is_some())),
-    ("an untaken steer", |open| active(open, |run| !run.steers.is_empty())),
-    ("a parked run", Open::is_parked),
-    ("a checkpoint under way", |open| active(open, |run| run.status == Status::Waiting)),
-    ("a result that a policy keeps", |open| !open.waits.is_empty()),
-    ("a result that was read", |open| {
-        open.tasks.values().any(|task| matches!(task.delivery, Some(Delivery::Read(_))))
+    ("a queued wake", |loaded| !loaded.queue.wakes.is_empty()),
+    ("a live wake", |loaded| active(loaded, |run| run.wake.is_some())),
+    ("an untaken steer", |loaded| active(loaded, |run| !run.steers.is_empty())),
+    ("a parked run", LoadedThread::is_parked),
+    ("a checkpoint under way", |loaded| active(loaded, |run| run.status == Status::Waiting)),
+    ("a result that a policy keeps", |loaded| !loaded.waits.is_empty()),
+    ("a result that was read", |loaded| {
+        loaded.tasks.values().any(|task| matches!(task.delivery, Some(ResultState::Read(_))))
     }),
-    ("a child with tasks", |open| open.thread.task.is_some() && !open.tasks.is_empty()),
+    ("a child with tasks", |loaded| loaded.thread.task.is_some() && !loaded.tasks.is_empty()),
 ];
 
 const RARE: [State; 6] = [
-    ("a wait for a slot", |open| open.ticket.is_some()),
-    ("a turn of the agent's own before a prompt", |open| open.guest.is_some()),
-    ("a result withheld from a live turn", |open| open.tasks.values().any(|task| task.withheld)),
-    ("a wake that is restarted", |open| {
-        active(open, |run| run.wake.is_some() && !run.restart.is_empty())
+    ("a wait for a slot", |loaded| loaded.ready_seq.is_some()),
+    ("a turn of the agent's own before a prompt", |loaded| loaded.unprompted_turn.is_some()),
+    ("a result withheld from a live turn", |loaded| {
+        loaded.tasks.values().any(|task| task.withheld)
     }),
-    ("a third generation", |open| active(open, |run| run.wake.iter().any(|it| it.generation > 2))),
-    ("a child's second task", |open| {
-        open.thread.task.is_some() && !open.thread.task_had_run && open.thread.last_ended.is_some()
+    ("a wake that is restarted", |loaded| {
+        active(loaded, |run| run.wake.is_some() && !run.restart.is_empty())
+    }),
+    ("a third generation", |loaded| {
+        active(loaded, |run| run.wake.iter().any(|it| it.generation > 2))
+    }),
+    ("a child's second task", |loaded| {
+        loaded.thread.task.is_some()
+            && !loaded.thread.task_had_run
+            && loaded.thread.last_ended.is_some()
     }),
 ];
 
-fn active(open: &Open, test: fn(&Run) -> bool) -> bool {
-    open.active().is_some_and(test)
+fn active(loaded: &LoadedThread, test: fn(&Run) -> bool) -> bool {
+    loaded.active().is_some_and(test)
 }
 
 fn wanted() -> Vec<Case> {
     use DeliveryState::*;
     use HoldReason::*;
     let mut cases = vec![Case::WakeJoined, Case::WakeLeft, Case::PolicyFailed];
-    for upset in [Upset::Crash, Upset::Stop, Upset::Tables, Upset::Prune] {
+    for upset in [Upset::Crash, Upset::Stop, Upset::Archive, Upset::Prune] {
         cases.extend(DELICATE.map(|(name, _)| Case::Met(upset, name)));
     }
     cases.extend(RARE.map(|(name, _)| Case::State(name)));
@@ -114,9 +120,9 @@ pub fn assert_all(episodes: &[Reached]) {
 pub struct Reached(BTreeSet<Case>);
 
 impl Reached {
-    pub fn meet<'a>(&mut self, upset: Upset, threads: impl Iterator<Item = &'a Box<Open>>) {
-        for open in threads {
-            let met = DELICATE.iter().filter(|(_, holds)| holds(open));
+    pub fn meet<'a>(&mut self, upset: Upset, threads: impl Iterator<Item = &'a Box<LoadedThread>>) {
+        for loaded in threads {
+            let met = DELICATE.iter().filter(|(_, holds)| holds(loaded));
             self.0.extend(met.map(|(name, _)| Case::Met(upset, name)));
         }
     }
@@ -126,10 +132,10 @@ impl Reached {
     }
 
     pub fn see_state(&mut self, core: &Core) {
-        for open in core.threads.values() {
-            let states = RARE.iter().filter(|(_, holds)| holds(open));
+        for loaded in core.threads.values() {
+            let states = RARE.iter().filter(|(_, holds)| holds(loaded));
             self.0.extend(states.map(|(name, _)| Case::State(name)));
-            let hold = open.hold.filter(|_| open.is_waiting());
+            let hold = loaded.hold.filter(|_| loaded.is_waiting());
             self.0.extend(hold.map(|hold| Case::Hold(hold.reason.as_str())));
         }
     }

@@ -2,19 +2,19 @@
 
 use rouse_protocol::{PluginKind, Refusal, RefusalCode, Status};
 
-use super::{Result, check_text};
+use crate::decide::{Result, check_text};
 use crate::model::Message;
 use crate::policy::{CheckMove, Context, Entry, MoveRuling, VISIBLE_MESSAGES};
 use crate::{Step, ThreadNo};
 
 impl Step<'_> {
     /// Adds a run at the end. A message that `arrived` earlier goes before those that came since.
-    pub(super) fn enqueue(&mut self, no: ThreadNo, message: Message, arrived: Option<u64>) -> u32 {
-        let open = self.open(no);
-        let mut position = open.queue.next_position();
-        let messages = open.queue.messages.iter().rev().map(|(&position, &run)| (position, run));
+    pub(crate) fn enqueue(&mut self, no: ThreadNo, message: Message, arrived: Option<u64>) -> u32 {
+        let loaded = self.loaded(no);
+        let mut position = loaded.queue.next_position();
+        let messages = loaded.queue.messages.iter().rev().map(|(&position, &run)| (position, run));
         let overtaken: Vec<(u32, u32)> = messages
-            .take_while(|(_, run)| arrived.is_some_and(|at| open.runs[run].arrived > at))
+            .take_while(|(_, run)| arrived.is_some_and(|at| loaded.runs[run].arrived > at))
             .collect();
         for (freed, run) in overtaken {
             self.move_run(no, run, position);
@@ -26,7 +26,7 @@ impl Step<'_> {
     fn move_run(&mut self, no: ThreadNo, run: u32, position: u32) {
         if self.run(no, run).position != Some(position) {
             self.set_position(no, run, Some(position));
-            self.announce_run(no, run);
+            self.emit_run(no, run);
         }
     }
 
@@ -42,7 +42,7 @@ impl Step<'_> {
         }
     }
 
-    pub(super) fn queued_message(&mut self, no: ThreadNo, id: &str) -> Result<u32> {
+    pub(crate) fn queued_message(&mut self, no: ThreadNo, id: &str) -> Result<u32> {
         let run = self.queued_run(no, id)?;
         if self.run(no, run).wake.is_none() {
             return Ok(run);
@@ -51,7 +51,7 @@ impl Step<'_> {
         Err(Refusal::new(RefusalCode::RunIsWake, message).hint("a wake can only be cancelled"))
     }
 
-    pub(super) fn cancel_queued(&mut self, no: ThreadNo, id: &str) -> Result {
+    pub(crate) fn cancel_queued(&mut self, no: ThreadNo, id: &str) -> Result {
         let run = self.queued_run(no, id)?;
         match self.run(no, run).wake.as_ref().map(|wake| wake.cohort) {
             Some(cohort) => self.cancel_wake(no, cohort),
@@ -60,7 +60,7 @@ impl Step<'_> {
         Ok(())
     }
 
-    pub(super) fn edit_queued(&mut self, no: ThreadNo, id: &str, text: &str) -> Result {
+    pub(crate) fn edit_queued(&mut self, no: ThreadNo, id: &str, text: &str) -> Result {
         let run = self.queued_message(no, id)?;
         check_text("message", text)?;
         if self.tables().message_text(no, &self.core.threads[&no].runs[&run], 0) != text {
@@ -69,20 +69,20 @@ impl Step<'_> {
         Ok(())
     }
 
-    pub(super) fn reorder(&mut self, no: ThreadNo, id: &str, before: Option<&str>) -> Result {
+    pub(crate) fn reorder(&mut self, no: ThreadNo, id: &str, before: Option<&str>) -> Result {
         let moved = self.queued_message(no, id)?;
         let before = before.map(|id| self.queued_run(no, id)).transpose()?;
         if before == Some(moved) {
             return Ok(());
         }
         let context = self.ordering_context(no);
-        let (order, fault) = self.core.threads[&no].delivery_order(self.world.policies, &context);
+        let (order, fault) = self.core.threads[&no].delivery_order(self.env.policies, &context);
         let mut order: Vec<u32> = order.filter(|&run| run != moved).collect();
-        let place = order.iter().position(|&run| Some(run) == before).unwrap_or(order.len());
-        order.insert(place, moved);
+        let index = order.iter().position(|&run| Some(run) == before).unwrap_or(order.len());
+        order.insert(index, moved);
 
         let hook = CheckMove { proposed: self.proposal(no, &order, moved), moved: id.into() };
-        let (verdict, move_fault) = self.world.policies.decide(&context, &hook);
+        let (verdict, move_fault) = self.env.policies.decide(&context, &hook);
         if verdict.answer == MoveRuling::Refuse {
             return Err(Refusal::new(RefusalCode::PolicyRefused, verdict.reason)
                 .hint(format!("that is the rule of the ordering policy `{}`", context.policy)));
@@ -99,21 +99,20 @@ impl Step<'_> {
 
     /// What the policy sees of `order`.
     fn proposal(&mut self, no: ThreadNo, order: &[u32], moved: u32) -> Vec<Entry> {
-        let open = &*self.open(no);
+        let loaded = &*self.loaded(no);
         let mut messages = 0;
         let visible = order.iter().zip(1..).filter(|&(run, _)| {
-            let is_wake = open.runs[run].wake.is_some();
+            let is_wake = loaded.runs[run].wake.is_some();
             messages += usize::from(!is_wake);
             is_wake || *run == moved || messages <= VISIBLE_MESSAGES
         });
-        visible.map(|(&run, position)| open.entry(run, position)).collect()
+        visible.map(|(&run, position)| loaded.entry(run, position)).collect()
     }
 
     /// The run to start next, of a queue that is not empty.
-    pub(super) fn next_run(&mut self, no: ThreadNo) -> u32 {
+    pub(crate) fn next_run(&mut self, no: ThreadNo) -> u32 {
         let context = self.ordering_context(no);
-        let (mut order, fault) =
-            self.core.threads[&no].delivery_order(self.world.policies, &context);
+        let (mut order, fault) = self.core.threads[&no].delivery_order(self.env.policies, &context);
         let next = order.next().expect("the queue is not empty");
         drop(order);
         self.report_policy_fault(no, PluginKind::Ordering, context, fault);
@@ -121,12 +120,12 @@ impl Step<'_> {
     }
 
     fn ordering_context(&mut self, no: ThreadNo) -> Context {
-        self.open(no);
-        let open = &self.core.threads[&no];
-        open.policy_context(
-            &open.thread.policies.ordering,
-            &self.core.rules.ordering,
-            self.world.now,
+        self.loaded(no);
+        let loaded = &self.core.threads[&no];
+        loaded.policy_context(
+            &loaded.thread.policies.ordering,
+            &self.core.config.ordering,
+            self.env.now,
         )
     }
 }

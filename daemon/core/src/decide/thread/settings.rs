@@ -7,9 +7,9 @@ use rouse_protocol::{
     RuntimeMode, UpdateThread,
 };
 
-use super::{Result, check_id, check_label, check_size, invalid, nonempty};
+use crate::decide::{Result, check_id, check_label, check_size, invalid, nonempty};
+use crate::loaded::LoadedThread;
 use crate::model::{Thread, Worktree};
-use crate::open::Open;
 use crate::rows::key;
 use crate::{Resolved, Step, ThreadNo};
 
@@ -18,10 +18,10 @@ const MADE_NAME_BYTES: usize = 24;
 const MAX_PATH_BYTES: usize = 64 << 10;
 
 impl Step<'_> {
-    pub(super) fn create_thread(
+    pub(crate) fn create_thread(
         &mut self,
         create: CreateThread,
-        facts: Resolved,
+        resolved: Resolved,
     ) -> Result<Accepted> {
         check_id("thread id", &create.thread_id)?;
         check_label("project id", &create.project_id)?;
@@ -38,20 +38,21 @@ impl Step<'_> {
             Some(name) => self.check_name(name)?,
             None => slug(create.title.as_deref().unwrap_or_default()),
         };
-        let repository = facts.repository.as_ref();
+        let repository = resolved.repository.as_ref();
         let project = nonempty(create.project_id)
-            .unwrap_or_else(|| repository.map_or(&facts.cwd, |found| &found.project).clone());
+            .unwrap_or_else(|| repository.map_or(&resolved.cwd, |found| &found.project).clone());
         let provider = create.model_selection.instance_id;
-        let mut thread = self.draft(create.thread_id, name, facts.cwd.clone(), project, provider);
+        let mut thread =
+            self.draft(create.thread_id, name, resolved.cwd.clone(), project, provider);
         thread.title = nonempty(create.title);
         thread.model = nonempty(create.model_selection.model);
         thread.mode = create.runtime_mode.unwrap_or_default();
         thread.instructions = nonempty(create.instructions);
-        thread.path = nonempty(create.path);
+        thread.search_path = nonempty(create.path);
         thread.budget.tokens = create.token_budget.filter(|&tokens| tokens > 0);
         choose(&mut thread.policies, create.policies.unwrap_or_default());
         if create.isolation == Some(Isolation::Worktree) {
-            isolate(&mut thread, facts)?;
+            isolate(&mut thread, resolved)?;
         } else if create.base.is_some() {
             return Err(invalid("A base needs a worktree.").hint("add --worktree, or drop --base"));
         }
@@ -76,7 +77,7 @@ impl Step<'_> {
     }
 
     /// The next thread, not yet registered.
-    pub(super) fn draft(
+    pub(crate) fn draft(
         &self,
         id: Option<String>,
         name: String,
@@ -88,20 +89,20 @@ impl Step<'_> {
         let id = id.unwrap_or_else(|| self.unused(key::IDS, format!("th{no}"), no));
         let name = self.unused(key::NAMES, name, no);
         Thread {
-            born_after: self.core.sequence,
-            ..Thread::new(no, id, name, cwd, project, provider, self.world.now)
+            created_after: self.core.sequence,
+            ..Thread::new(no, id, name, cwd, project, provider, self.env.now)
         }
     }
 
     /// `wanted`, with the thread's number added if the `index` has it already.
-    pub(super) fn unused(&self, index: u8, mut wanted: String, no: ThreadNo) -> String {
+    pub(crate) fn unused(&self, index: u8, mut wanted: String, no: ThreadNo) -> String {
         while self.tables().has(&key::named(index, &wanted)) {
             wanted = format!("{wanted}-{no}");
         }
         wanted
     }
 
-    pub(super) fn register(&mut self, thread: Thread) {
+    pub(crate) fn register(&mut self, thread: Thread) {
         let no = thread.no;
         self.globals_mut().threads_made = no.0;
         self.batch.put(key::named(key::IDS, &thread.id), &no);
@@ -111,13 +112,13 @@ impl Step<'_> {
             self.batch.mark(key::owned(parent, key::Owned::Child, &[no.0]), true);
             self.thread(parent).id.clone()
         });
-        self.adopt(Open::new(thread, parent_id));
+        self.insert_loaded(LoadedThread::new(thread, parent_id));
         self.thread_mut(no);
-        let created = Payload::ThreadCreated(Box::new(self.open(no).view()));
+        let created = Payload::ThreadCreated(Box::new(self.loaded(no).view()));
         self.emit(no, &created);
     }
 
-    pub(super) fn update_thread(&mut self, no: ThreadNo, update: UpdateThread) -> Result {
+    pub(crate) fn update_thread(&mut self, no: ThreadNo, update: UpdateThread) -> Result {
         check_settings(&update.title, &update.model, &update.instructions)?;
         if let Some(parent) = self.thread(no).parent() {
             self.check_mode(parent, update.runtime_mode)?;
@@ -137,10 +138,10 @@ impl Step<'_> {
             *field = nonempty(text);
         }
         choose(&mut thread.policies, update.policies.unwrap_or_default());
-        self.open(no).waits.clear();
+        self.loaded(no).waits.clear();
         if let Some(tokens) = update.token_budget {
             self.thread_mut(no).budget.tokens = Some(tokens).filter(|&tokens| tokens > 0);
-            self.stir_all(|thread| thread.root() == no);
+            self.reconcile_where(|thread| thread.root() == no);
         }
         if let Some(mode) = update.runtime_mode {
             self.thread_mut(no).mode = mode;
@@ -153,7 +154,7 @@ impl Step<'_> {
         Ok(())
     }
 
-    pub(super) fn check_mode(&mut self, parent: ThreadNo, mode: Option<RuntimeMode>) -> Result {
+    pub(crate) fn check_mode(&mut self, parent: ThreadNo, mode: Option<RuntimeMode>) -> Result {
         let parent = self.thread(parent);
         match mode.filter(|&mode| mode > parent.mode) {
             None => Ok(()),
@@ -178,7 +179,7 @@ impl Step<'_> {
     }
 }
 
-pub(super) fn check_settings(
+pub(crate) fn check_settings(
     title: &Option<String>,
     model: &Option<String>,
     instructions: &Option<String>,
@@ -194,19 +195,19 @@ pub(super) fn check_settings(
 }
 
 /// Moves a new thread to the same subfolder of a worktree of its own.
-pub(super) fn isolate(thread: &mut Thread, facts: Resolved) -> Result {
-    let Some(repository) = facts.repository else {
+pub(crate) fn isolate(thread: &mut Thread, resolved: Resolved) -> Result {
+    let Some(repository) = resolved.repository else {
         let message = format!("{} is not in a git repository.", thread.cwd);
         return Err(Refusal::new(RefusalCode::NotARepository, message)
             .hint("work in the folder itself, without a worktree, or run `git init` and commit"));
     };
-    let folder = format!("{}/{}-{}", facts.worktrees, thread.name.replace('/', "."), thread.no);
+    let folder = format!("{}/{}-{}", resolved.worktrees, thread.name.replace('/', "."), thread.no);
     thread.cwd = match Path::new(&thread.cwd).strip_prefix(&repository.top) {
         Ok(subfolder) if subfolder != Path::new("") => format!("{folder}/{}", subfolder.display()),
         _ => folder.clone(),
     };
     let worktree = Worktree::new(folder, repository.top, repository.project);
-    thread.worktree = Some(Worktree { base: facts.base, ..worktree });
+    thread.worktree = Some(Worktree { base: resolved.base, ..worktree });
     Ok(())
 }
 

@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use rouse_protocol::{
-    Answer as Choice, Answers, DecidedBy, Decision, MAX_TEXT_BYTES, PluginKind, Question, Refusal,
+    Answer, Answers, DecidedBy, Decision, MAX_TEXT_BYTES, PluginKind, Question, Refusal,
     RefusalCode, RequestKind, RequestStatus, RuntimeMode,
 };
 
-use super::{Result, check_size, invalid};
-use crate::effect::{Answer, Instruction, Occasion, Turn};
-use crate::model::{Item, Request};
+use crate::decide::{Result, check_size, invalid};
+use crate::effect::{Instruction, NotificationKind, Response, Turn};
+use crate::model::{Item, RuntimeRequest};
 use crate::policy::{Approve, Fault, PermissionRequest, Ruling, Verdict};
 use crate::{Step, ThreadNo, ids, report};
 
@@ -19,13 +19,19 @@ const MAX_PENDING: usize = 64;
 type Replies = Vec<(String, Vec<String>)>;
 
 impl Step<'_> {
-    pub(super) fn ask(&mut self, no: ThreadNo, run: u32, turn: Turn, asked: report::Request) {
+    pub(crate) fn open_request(
+        &mut self,
+        no: ThreadNo,
+        run: u32,
+        turn: Turn,
+        asked: report::AgentRequest,
+    ) {
         let active = self.run(no, run);
         if active.stopping || !active.restart.is_empty() {
-            return self.answer(no, (turn, asked.id), Decision::Cancel, Vec::new(), None);
+            return self.send_response(no, (turn, asked.id), Decision::Cancel, Vec::new(), None);
         }
-        let is_full = active.asking.len() >= MAX_PENDING;
-        let Verdict { answer, reason } = self.rule_on(no, run, &asked);
+        let is_full = active.pending_requests.len() >= MAX_PENDING;
+        let Verdict { answer, reason } = self.decide_request(no, run, &asked);
         let (decision, reason) = match answer {
             Ruling::Allow => (Some(Decision::Accept), reason),
             Ruling::Deny => (Some(Decision::Decline), reason),
@@ -35,7 +41,7 @@ impl Step<'_> {
             Ruling::Ask => (None, reason),
         };
         let status = decision.map_or(RequestStatus::Pending, |_| RequestStatus::Resolved);
-        let request = Request {
+        let request = RuntimeRequest {
             command: asked.command,
             paths: asked.paths,
             diff: asked.diff,
@@ -43,27 +49,32 @@ impl Step<'_> {
             decision,
             decided_by: decision.map(|_| DecidedBy::Policy),
             reason: decision.map(|_| reason.clone()),
-            ..Request::new(asked.kind, asked.title, status, self.world.now)
+            ..RuntimeRequest::new(asked.kind, asked.title, status, self.env.now)
         };
         let summary = request.sentence(&self.thread(no).name);
         let item = self.add_item(no, run, Item::Request(request));
         if let Some(decision) = decision {
-            return self.answer(no, (turn, asked.id), decision, Vec::new(), Some(reason));
+            return self.send_response(no, (turn, asked.id), decision, Vec::new(), Some(reason));
         }
-        self.run_mut(no, run).asking.push(item);
-        self.open(no).transcript.requests.insert(item, (turn, asked.id));
-        self.notify(no, Occasion::NeedsApproval, summary);
+        self.run_mut(no, run).pending_requests.push(item);
+        self.loaded(no).transcript.requests.insert(item, (turn, asked.id));
+        self.notify(no, NotificationKind::NeedsApproval, summary);
     }
 
-    fn rule_on(&mut self, no: ThreadNo, run: u32, request: &report::Request) -> Verdict<Ruling> {
-        let open = &self.core.threads[&no];
-        let mode = open.runs[&run].mode.min(open.thread.mode);
-        let chosen = &open.runs[&run].approval;
-        let mut context = open.policy_context(chosen, &self.core.rules.approval, self.world.now);
+    fn decide_request(
+        &mut self,
+        no: ThreadNo,
+        run: u32,
+        request: &report::AgentRequest,
+    ) -> Verdict<Ruling> {
+        let loaded = &self.core.threads[&no];
+        let mode = loaded.runs[&run].mode.min(loaded.thread.mode);
+        let chosen = &loaded.runs[&run].approval;
+        let mut context = loaded.policy_context(chosen, &self.core.config.approval, self.env.now);
         if let Some(thread) = &mut context.thread {
             thread.mode = mode;
         }
-        let is_inside = |path: &String| Path::new(path).starts_with(&open.thread.cwd);
+        let is_inside = |path: &String| Path::new(path).starts_with(&loaded.thread.cwd);
         let stays_inside = !request.paths.is_empty() && request.paths.iter().all(is_inside);
         let hook = Approve {
             request: PermissionRequest {
@@ -73,7 +84,7 @@ impl Step<'_> {
                 paths: request.paths.clone(),
             },
         };
-        let (verdict, fault) = self.world.policies.decide(&context, &hook);
+        let (verdict, fault) = self.env.policies.decide(&context, &hook);
         if let Some(Fault::Failed(cause)) = &fault {
             let notice = format!("The approval policy `{}` failed: {cause}", context.policy);
             self.add_notice(no, run, notice);
@@ -97,7 +108,7 @@ impl Step<'_> {
         }
     }
 
-    pub(super) fn respond(
+    pub(crate) fn respond(
         &mut self,
         no: ThreadNo,
         id: &str,
@@ -133,36 +144,41 @@ impl Step<'_> {
             }
             _ => Vec::new(),
         };
-        let resolved = Request {
+        let resolved = RuntimeRequest {
             status: RequestStatus::Resolved,
             decision: Some(decision),
             decided_by: Some(DecidedBy::User),
             ..request
         };
         if let Some(asker) = self.close_request(no, run, item, resolved) {
-            self.answer(no, asker, decision, replies, None);
+            self.send_response(no, asker, decision, replies, None);
         }
         Ok(())
     }
 
-    pub(super) fn withdraw(&mut self, no: ThreadNo, run: u32, id: &str) {
-        let mut requests = self.open(no).transcript.requests.iter();
+    pub(crate) fn withdraw(&mut self, no: ThreadNo, run: u32, id: &str) {
+        let mut requests = self.loaded(no).transcript.requests.iter();
         if let Some((&item, _)) = requests.find(|(_, (_, known))| known == id) {
             self.expire(no, run, item);
         }
     }
 
     /// The agent's host answers those of a turn that ends.
-    pub(super) fn expire_requests(&mut self, no: ThreadNo) {
+    pub(crate) fn expire_requests(&mut self, no: ThreadNo) {
         let run = self.active(no);
-        for item in self.run(no, run).asking.clone() {
+        for item in self.run(no, run).pending_requests.clone() {
             self.expire(no, run, item);
         }
     }
 
     fn expire(&mut self, no: ThreadNo, run: u32, item: u32) {
         let request = self.request(no, run, item).expect("a pending request has its item");
-        self.close_request(no, run, item, Request { status: RequestStatus::Expired, ..request });
+        self.close_request(
+            no,
+            run,
+            item,
+            RuntimeRequest { status: RequestStatus::Expired, ..request },
+        );
     }
 
     /// Returns who asked, unless a restart has come between.
@@ -171,21 +187,21 @@ impl Step<'_> {
         no: ThreadNo,
         run: u32,
         item: u32,
-        request: Request,
+        request: RuntimeRequest,
     ) -> Option<(Turn, String)> {
         self.put_item(no, run, item, Item::Request(request));
-        self.run_mut(no, run).asking.retain(|&other| other != item);
-        self.open(no).transcript.requests.remove(&item)
+        self.run_mut(no, run).pending_requests.retain(|&other| other != item);
+        self.loaded(no).transcript.requests.remove(&item)
     }
 
-    fn request(&self, no: ThreadNo, run: u32, item: u32) -> Option<Request> {
+    fn request(&self, no: ThreadNo, run: u32, item: u32) -> Option<RuntimeRequest> {
         match self.tables().item(no, run, item)? {
             Item::Request(request) => Some(request),
             _ => None,
         }
     }
 
-    pub(super) fn answer(
+    pub(crate) fn send_response(
         &mut self,
         no: ThreadNo,
         (turn, request): (Turn, String),
@@ -193,7 +209,10 @@ impl Step<'_> {
         answers: Replies,
         reason: Option<String>,
     ) {
-        self.instruct(no, Instruction::Answer(Answer { turn, request, decision, answers, reason }));
+        self.instruct(
+            no,
+            Instruction::Respond(Response { turn, request, decision, answers, reason }),
+        );
     }
 }
 
@@ -206,8 +225,8 @@ fn match_answers(questions: &[Question], answers: Answers) -> Result<Replies> {
         Answers::ByQuestion(mut by_name) => {
             let mut take = |q: &Question| by_name.remove(&q.id).or_else(|| by_name.remove(&q.text));
             let choices = questions.iter().map(|question| match take(question)? {
-                Choice::One(text) => Some(vec![text]),
-                Choice::Several(texts) => Some(texts),
+                Answer::One(text) => Some(vec![text]),
+                Answer::Several(texts) => Some(texts),
             });
             choices.collect::<Vec<_>>().into_iter().chain(by_name.keys().map(|_| None)).collect()
         }

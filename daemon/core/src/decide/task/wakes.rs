@@ -6,46 +6,47 @@ use std::collections::BTreeSet;
 
 use rouse_protocol::{Disposition, PluginKind, Role};
 
-use crate::model::{Cohort, Delivery, Message, Origin, Outstanding, Task, Wake};
+use crate::model::{Cohort, CohortDelivery, Message, Origin, ResultState, Task, Wake};
 use crate::policy::{self, CohortFate, Context, Deliver, OnCancel, Timing};
 use crate::rows::Direction;
 use crate::rows::key::Owned;
 use crate::{Step, ThreadNo};
 
 /// The most that a wake's whole results may add up to.
-pub(super) const WAKE_BYTES: usize = 16_000;
+pub(crate) const WAKE_BYTES: usize = 16_000;
 /// So that a policy can't have itself asked without pause.
 const MIN_WAIT_MS: u64 = 50;
 
 impl Step<'_> {
     /// Sees to each cohort that has a result in no delivery yet.
-    pub(super) fn deliver_results(&mut self, no: ThreadNo) {
-        let now = self.world.now;
-        let open = self.open(no);
-        open.awaited.retain(|_, until| *until > now);
-        open.waits.retain(|_, until| *until > now);
-        let pending = open.tasks.values().filter(|task| task.delivery == Some(Delivery::Pending));
-        let due = pending.filter(|task| !open.waits.contains_key(&task.run));
+    pub(crate) fn deliver_results(&mut self, no: ThreadNo) {
+        let now = self.env.now;
+        let loaded = self.loaded(no);
+        loaded.awaited.retain(|_, until| *until > now);
+        loaded.waits.retain(|_, until| *until > now);
+        let pending =
+            loaded.tasks.values().filter(|task| task.delivery == Some(ResultState::Pending));
+        let due = pending.filter(|task| !loaded.waits.contains_key(&task.run));
         for cohort in due.map(|task| task.run).collect::<BTreeSet<u32>>() {
             if self.cohort(no, cohort).delivery.is_some() {
                 self.queue_wake(no, cohort);
             } else if !self.pending(no, cohort).is_empty() {
-                self.consult(no, cohort);
+                self.apply_delivery_policy(no, cohort);
             }
         }
     }
 
-    fn consult(&mut self, no: ThreadNo, cohort: u32) {
-        let now = self.world.now;
+    fn apply_delivery_policy(&mut self, no: ThreadNo, cohort: u32) {
+        let now = self.env.now;
         let (context, seen) = self.delivery_input(no, cohort);
         let first = seen.finished.iter().map(|task| task.finished_at).fold(now, u64::min);
-        let deadline = first.saturating_add(self.core.rules.limits.max_wake_delay_ms);
-        let (verdict, fault) = self.world.policies.decide(&context, &Deliver { cohort: seen });
+        let deadline = first.saturating_add(self.core.config.limits.max_wake_delay_ms);
+        let (verdict, fault) = self.env.policies.decide(&context, &Deliver { cohort: seen });
         self.report_policy_fault(no, PluginKind::Delivery, context, fault);
         match verdict.answer {
             Timing::Wait(ms) if now < deadline => {
                 let until = now.saturating_add(ms.max(MIN_WAIT_MS)).min(deadline);
-                self.open(no).waits.insert(cohort, until);
+                self.loaded(no).waits.insert(cohort, until);
             }
             Timing::Steer => self.steer_wake(no, cohort),
             Timing::Wake | Timing::Wait(_) => self.queue_wake(no, cohort),
@@ -54,9 +55,9 @@ impl Step<'_> {
 
     fn delivery_input(&mut self, no: ThreadNo, cohort: u32) -> (Context, policy::Cohort) {
         let pending = self.pending(no, cohort);
-        let open = &self.core.threads[&no];
+        let loaded = &self.core.threads[&no];
         let finished = pending.iter().filter_map(|task| {
-            let task = &open.tasks[task];
+            let task = &loaded.tasks[task];
             Some(policy::FinishedTask {
                 id: no.task_id(task.no),
                 title: task.title.clone(),
@@ -64,14 +65,15 @@ impl Step<'_> {
                 finished_at: task.finish.as_ref()?.at,
             })
         });
-        let expected = open.tasks.values().filter(|task| task.run == cohort && task.is_expected());
+        let expected =
+            loaded.tasks.values().filter(|task| task.run == cohort && task.is_expected());
         let seen =
             policy::Cohort { finished: finished.collect(), unfinished: expected.count() as u32 };
         (
-            open.policy_context(
-                &open.thread.policies.delivery,
-                &self.core.rules.delivery,
-                self.world.now,
+            loaded.policy_context(
+                &loaded.thread.policies.delivery,
+                &self.core.config.delivery,
+                self.env.now,
             ),
             seen,
         )
@@ -79,10 +81,10 @@ impl Step<'_> {
 
     /// The results that a new delivery would carry, oldest first.
     fn pending(&mut self, no: ThreadNo, cohort: u32) -> Vec<u32> {
-        let open = self.open(no);
-        let mut tasks: Vec<&Task> = (open.tasks.values())
-            .filter(|task| task.run == cohort && task.delivery == Some(Delivery::Pending))
-            .filter(|task| !open.awaited.contains_key(&task.no))
+        let loaded = self.loaded(no);
+        let mut tasks: Vec<&Task> = (loaded.tasks.values())
+            .filter(|task| task.run == cohort && task.delivery == Some(ResultState::Pending))
+            .filter(|task| !loaded.awaited.contains_key(&task.no))
             .collect();
         tasks.sort_by_key(|task| task.finish.as_ref().map(|finish| finish.at));
         tasks.iter().map(|task| task.no).collect()
@@ -95,12 +97,12 @@ impl Step<'_> {
             return;
         }
         if let Some(wake) = self.queued_wake(no, cohort) {
-            self.refill(no, cohort, [wake.tasks, pending.clone()].concat());
+            self.rebuild_wake(no, cohort, [wake.tasks, pending.clone()].concat());
             self.claim(no, &pending, wake.run);
         } else if self.cohort(no, cohort).delivery.is_none() {
             let message = self.wake_message(no, cohort, &pending);
             let run = self.enqueue(no, message, None);
-            self.hand_out(no, cohort, run, 0, pending);
+            self.start_delivery(no, cohort, run, 0, pending);
         }
     }
 
@@ -112,18 +114,18 @@ impl Step<'_> {
                 let pending = self.pending(no, cohort);
                 let message = self.wake_message(no, cohort, &pending);
                 let item = self.steer(no, run, message, self.core.sequence);
-                self.hand_out(no, cohort, run, item, pending);
+                self.start_delivery(no, cohort, run, item, pending);
             }
         }
     }
 
-    pub(super) fn steered_wake_ended(&mut self, no: ThreadNo, run: u32, wake: &Wake, taken: bool) {
-        self.set_outstanding(no, wake.cohort, None);
+    pub(crate) fn steered_wake_ended(&mut self, no: ThreadNo, run: u32, wake: &Wake, taken: bool) {
+        self.set_cohort_delivery(no, wake.cohort, None);
         if taken {
             return self.count_wake(no);
         }
         for &task in &wake.tasks {
-            if self.task(no, task).delivery == Some(Delivery::Claimed(run)) {
+            if self.task(no, task).delivery == Some(ResultState::Claimed(run)) {
                 self.owe_again(no, task);
             }
         }
@@ -131,28 +133,30 @@ impl Step<'_> {
     }
 
     /// Settles the results that `run`, which has ended, carried or read.
-    pub(super) fn release_results(&mut self, no: ThreadNo, run: u32, was_heard: bool) {
+    pub(crate) fn release_results(&mut self, no: ThreadNo, run: u32, results_seen: bool) {
         let mut cohorts = BTreeSet::new();
         if let Some(cohort) = self.run(no, run).wake.as_ref().map(|wake| wake.cohort) {
-            self.set_outstanding(no, cohort, None);
+            self.set_cohort_delivery(no, cohort, None);
             cohorts.insert(cohort);
         }
         for task in self.results_with(no, run) {
             match self.task(no, task).delivery {
-                _ if !was_heard => {
+                _ if !results_seen => {
                     cohorts.insert(self.task(no, task).run);
                     self.owe_again(no, task);
                 }
-                Some(Delivery::Read(_)) => self.set_delivery(no, task, Delivery::Acknowledged(run)),
-                _ => self.set_delivery(no, task, Delivery::Delivered),
+                Some(ResultState::Read(_)) => {
+                    self.set_delivery(no, task, ResultState::Acknowledged(run))
+                }
+                _ => self.set_delivery(no, task, ResultState::Delivered),
             }
         }
         cohorts.into_iter().for_each(|cohort| self.queue_wake(no, cohort));
     }
 
     /// The tasks whose results `run` carries or has read.
-    pub(super) fn results_with(&self, no: ThreadNo, run: u32) -> Vec<u32> {
-        let states = [Some(Delivery::Claimed(run)), Some(Delivery::Read(run))];
+    pub(crate) fn results_with(&self, no: ThreadNo, run: u32) -> Vec<u32> {
+        let states = [Some(ResultState::Claimed(run)), Some(ResultState::Read(run))];
         let tasks = self.core.threads[&no].tasks.values();
         tasks.filter(|task| states.contains(&task.delivery)).map(|task| task.no).collect()
     }
@@ -160,48 +164,48 @@ impl Step<'_> {
     fn owe_again(&mut self, no: ThreadNo, number: u32) {
         let task = self.task(no, number);
         if task.withheld {
-            return self.set_delivery(no, number, Delivery::Disposed);
+            return self.set_delivery(no, number, ResultState::Disposed);
         }
         let cohort = task.run;
         self.set_disposition(no, cohort, Disposition::Open);
-        self.set_delivery(no, number, Delivery::Pending);
+        self.set_delivery(no, number, ResultState::Pending);
     }
 
     /// Someone has asked that this open task's result be withheld.
-    pub(super) fn withhold(&mut self, no: ThreadNo, task: u32) {
+    pub(crate) fn withhold(&mut self, no: ThreadNo, task: u32) {
         let active = self.thread(no).active;
         match self.task(no, task).delivery {
             // What a live turn has can't be taken back.
-            Some(Delivery::Claimed(run) | Delivery::Read(run)) if Some(run) == active => {
+            Some(ResultState::Claimed(run) | ResultState::Read(run)) if Some(run) == active => {
                 self.task_mut(no, task).withheld = true;
             }
-            None | Some(Delivery::Pending | Delivery::Claimed(_)) => {
+            None | Some(ResultState::Pending | ResultState::Claimed(_)) => {
                 self.leave_queued_wake(no, task);
-                self.set_delivery(no, task, Delivery::Disposed);
+                self.set_delivery(no, task, ResultState::Disposed);
             }
             _ => {}
         }
     }
 
     /// Takes a task out of the queued wake that has it. A wake that is left empty is cancelled.
-    pub(super) fn leave_queued_wake(&mut self, no: ThreadNo, task: u32) {
+    pub(crate) fn leave_queued_wake(&mut self, no: ThreadNo, task: u32) {
         let cohort = self.task(no, task).run;
         let Some(mut wake) = self.queued_wake(no, cohort) else { return };
         if wake.tasks == [task] {
             self.cancel_run(no, wake.run);
-            self.set_outstanding(no, cohort, None);
+            self.set_cohort_delivery(no, cohort, None);
         } else if wake.tasks.extract_if(.., |other| *other == task).count() > 0 {
-            self.refill(no, cohort, wake.tasks);
+            self.rebuild_wake(no, cohort, wake.tasks);
         }
     }
 
     /// Someone has cancelled the cohort's queued wake.
-    pub(super) fn cancel_wake(&mut self, no: ThreadNo, cohort: u32) {
+    pub(crate) fn cancel_wake(&mut self, no: ThreadNo, cohort: u32) {
         self.drop_queued_wake(no, cohort);
         let (context, siblings) = self.delivery_input(no, cohort);
-        let (verdict, fault) = self.world.policies.decide(&context, &OnCancel { siblings });
+        let (verdict, fault) = self.env.policies.decide(&context, &OnCancel { siblings });
         self.report_policy_fault(no, PluginKind::Delivery, context, fault);
-        let mut tasks = self.open(no).tasks.values().filter(|task| task.run == cohort);
+        let mut tasks = self.loaded(no).tasks.values().filter(|task| task.run == cohort);
         if verdict.answer == CohortFate::CloseCohort {
             self.close_cohort(no, cohort, Disposition::Disposed);
         } else if !tasks.any(|task| task.is_expected() || task.is_owed()) {
@@ -212,20 +216,20 @@ impl Step<'_> {
     fn drop_queued_wake(&mut self, no: ThreadNo, cohort: u32) {
         let Some(wake) = self.queued_wake(no, cohort) else { return };
         self.cancel_run(no, wake.run);
-        self.set_outstanding(no, cohort, None);
-        wake.tasks.into_iter().for_each(|task| self.set_delivery(no, task, Delivery::Disposed));
+        self.set_cohort_delivery(no, cohort, None);
+        wake.tasks.into_iter().for_each(|task| self.set_delivery(no, task, ResultState::Disposed));
     }
 
     fn close_cohort(&mut self, no: ThreadNo, cohort: u32, disposition: Disposition) {
         self.drop_queued_wake(no, cohort);
-        let tasks = self.open(no).tasks.values().filter(|task| task.run == cohort);
+        let tasks = self.loaded(no).tasks.values().filter(|task| task.run == cohort);
         for task in tasks.map(|task| task.no).collect::<Vec<_>>() {
             self.withhold(no, task);
         }
         self.set_disposition(no, cohort, disposition);
     }
 
-    pub(super) fn close_cohorts(&mut self, no: ThreadNo, disposition: Disposition) {
+    pub(crate) fn close_cohorts(&mut self, no: ThreadNo, disposition: Disposition) {
         let thread = self.thread_mut(no);
         if thread.closed_as.replace(disposition) != Some(disposition) {
             thread.tasks_closed = 0;
@@ -234,7 +238,7 @@ impl Step<'_> {
         let since = std::mem::replace(&mut thread.tasks_closed, thread.tasks_made) + 1..u32::MAX;
         let done = self.tables().all::<Task>(no, Owned::ClosedTask, since, Direction::Forwards);
         let mut cohorts: BTreeSet<u32> = done.map(|task| task.run).collect();
-        cohorts.extend(self.open(no).tasks.values().map(|task| task.run));
+        cohorts.extend(self.loaded(no).tasks.values().map(|task| task.run));
         cohorts.into_iter().for_each(|cohort| self.close_cohort(no, cohort, disposition));
     }
 
@@ -243,47 +247,47 @@ impl Step<'_> {
     }
 
     fn cohort_mut(&mut self, no: ThreadNo, cohort: u32) -> &mut Cohort {
-        self.stirred.insert(no);
+        self.needs_reconcile.insert(no);
         self.run_mut(no, cohort).cohort.as_mut().expect("a run with tasks has a cohort")
     }
 
-    fn queued_wake(&mut self, no: ThreadNo, cohort: u32) -> Option<Outstanding> {
+    fn queued_wake(&mut self, no: ThreadNo, cohort: u32) -> Option<CohortDelivery> {
         let delivery = self.cohort(no, cohort).delivery.clone()?;
         self.run(no, delivery.run).position.map(|_| delivery)
     }
 
-    pub(super) fn set_disposition(&mut self, no: ThreadNo, cohort: u32, disposition: Disposition) {
+    pub(crate) fn set_disposition(&mut self, no: ThreadNo, cohort: u32, disposition: Disposition) {
         if self.cohort(no, cohort).disposition != disposition {
             self.cohort_mut(no, cohort).disposition = disposition;
-            self.announce_run(no, cohort);
+            self.emit_run(no, cohort);
         }
     }
 
-    fn set_outstanding(&mut self, no: ThreadNo, cohort: u32, delivery: Option<Outstanding>) {
+    fn set_cohort_delivery(&mut self, no: ThreadNo, cohort: u32, delivery: Option<CohortDelivery>) {
         self.cohort_mut(no, cohort).delivery = delivery;
-        self.announce_run(no, cohort);
+        self.emit_run(no, cohort);
     }
 
     /// Makes the message `item` of `run` the cohort's next delivery.
-    fn hand_out(&mut self, no: ThreadNo, cohort: u32, run: u32, item: u32, tasks: Vec<u32>) {
+    fn start_delivery(&mut self, no: ThreadNo, cohort: u32, run: u32, item: u32, tasks: Vec<u32>) {
         let next = &mut self.cohort_mut(no, cohort).next_generation;
         let generation = std::mem::replace(next, *next + 1);
         self.claim(no, &tasks, run);
-        self.set_outstanding(no, cohort, Some(Outstanding { run, item, generation, tasks }));
+        self.set_cohort_delivery(no, cohort, Some(CohortDelivery { run, item, generation, tasks }));
     }
 
     fn claim(&mut self, no: ThreadNo, tasks: &[u32], run: u32) {
-        tasks.iter().for_each(|&task| self.set_delivery(no, task, Delivery::Claimed(run)));
+        tasks.iter().for_each(|&task| self.set_delivery(no, task, ResultState::Claimed(run)));
     }
 
     /// Rebuilds the cohort's queued wake for `tasks`.
-    fn refill(&mut self, no: ThreadNo, cohort: u32, tasks: Vec<u32>) {
+    fn rebuild_wake(&mut self, no: ThreadNo, cohort: u32, tasks: Vec<u32>) {
         let wake = self.queued_wake(no, cohort).expect("the cohort has a queued wake");
         let text = self.wake_text(no, &tasks);
         self.run_mut(no, wake.run).wake =
             Some(Wake { cohort, generation: wake.generation, tasks: tasks.clone() });
         self.rewrite(no, wake.run, text);
-        self.set_outstanding(no, cohort, Some(Outstanding { tasks, ..wake }));
+        self.set_cohort_delivery(no, cohort, Some(CohortDelivery { tasks, ..wake }));
     }
 
     fn wake_message(&mut self, no: ThreadNo, cohort: u32, tasks: &[u32]) -> Message {
@@ -291,11 +295,11 @@ impl Step<'_> {
         Message {
             origin: Origin::agent("server"),
             wake: Some(Wake { cohort, generation, tasks: tasks.into() }),
-            ..Message::new(Role::User, self.wake_text(no, tasks), self.world.now)
+            ..Message::new(Role::User, self.wake_text(no, tasks), self.env.now)
         }
     }
 
-    pub(super) fn wake_text(&self, no: ThreadNo, tasks: &[u32]) -> String {
+    pub(crate) fn wake_text(&self, no: ThreadNo, tasks: &[u32]) -> String {
         let mut room = WAKE_BYTES;
         let blocks = tasks.iter().map(|task| {
             let task = &self.core.threads[&no].tasks[task];
@@ -304,7 +308,7 @@ impl Step<'_> {
             let title = task.title.as_ref().map(|title| title.replace(char::is_control, " "));
             let title = title.map_or(String::new(), |title| format!(" ({title})"));
             let header = format!("Delegated task {id}{title} [{}]:\n", finish.status);
-            let size = header.len() + finish.result.head.len() + finish.result.more;
+            let size = header.len() + finish.result.head.len() + finish.result.tail_bytes;
             let block = if size <= room {
                 room = room.saturating_sub(size + "\n\n".len());
                 header + &self.tables().result(no, task).unwrap_or_default()

@@ -14,7 +14,7 @@ use crate::rows::{Changes, Overlay};
 use crate::{Tables, ThreadNo, ids};
 
 #[derive(Default)]
-pub struct Witness {
+pub struct HistoryChecker {
     sequence: u64,
     pub threads: BTreeMap<String, api::Thread>,
     /// Each with its thread's id.
@@ -56,7 +56,7 @@ struct Logged {
     payload: Option<Payload>,
 }
 
-impl Witness {
+impl HistoryChecker {
     pub fn ordered(&mut self, command: &Command) {
         self.orders.push(command.clone());
     }
@@ -86,8 +86,8 @@ impl Witness {
     pub fn turn_ended(&mut self, no: ThreadNo, turn: Turn, went_well: bool) {
         let heard = self.hearing.remove(&no).unwrap_or_default();
         let may_be_restarted = match turn {
-            Turn::Asked { run, .. } => self.restarted.contains(&no.run_id(run)),
-            Turn::Own(_) => true,
+            Turn::Prompted { run, .. } => self.restarted.contains(&no.run_id(run)),
+            Turn::Unprompted(_) => true,
         };
         if went_well || may_be_restarted {
             self.taken_in.extend(heard);
@@ -106,8 +106,8 @@ impl Witness {
 
     pub fn committed(&mut self, changes: &Changes, effects: &[Effect]) {
         let rows = Overlay { changes, below: &BTreeMap::new() };
-        for page in Tables::new(&rows).log_after(self.sequence) {
-            for entry in page.entries() {
+        for chunk in Tables::new(&rows).log_after(self.sequence) {
+            for entry in chunk.entries() {
                 let Logged { sequence, thread_id, payload } =
                     serde_json::from_slice(entry.json).unwrap();
                 assert_eq!(

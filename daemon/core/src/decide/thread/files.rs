@@ -3,7 +3,7 @@
 
 use rouse_protocol::{Accepted, Refusal, RefusalCode};
 
-use super::Result;
+use crate::decide::Result;
 use crate::model::Location;
 use crate::{Step, ThreadNo};
 
@@ -15,34 +15,34 @@ impl Step<'_> {
     /// Keeps the thread from starting a run until [`Step::unlock_files`].
     pub fn lock_files(&mut self, id: impl AsRef<str>) -> Result<Location> {
         let no = self.tables().thread_no(id.as_ref())?;
-        let open = self.open(no);
-        let (place, is_locked) = (open.thread.place(), open.locked);
-        let tree = self.core.threads.values().map(|open| &open.thread);
-        let mut sharers = tree.filter(|thread| thread.is_within(no) && thread.cwd == place.cwd);
+        let loaded = self.loaded(no);
+        let (location, is_locked) = (loaded.thread.location(), loaded.locked);
+        let tree = self.core.threads.values().map(|loaded| &loaded.thread);
+        let mut sharers = tree.filter(|thread| thread.is_within(no) && thread.cwd == location.cwd);
         let busy = |message| Refusal::new(RefusalCode::ThreadBusy, message);
         if let Some(worker) = sharers.find(|thread| thread.active.is_some()) {
-            let name = &place.name;
+            let name = &location.name;
             return Err(busy(format!("{} is at work in those files.", worker.name)).hint(format!(
                 "`rouse wait {name}` waits for it, and `rouse stop {name}` stops it"
             )));
         }
         if is_locked {
-            return Err(busy(format!("The files of {} are already being changed.", place.name))
+            return Err(busy(format!("The files of {} are already being changed.", location.name))
                 .hint("try again when that merge or rollback has ended"));
         }
-        self.open(no).locked = true;
-        self.stirred.insert(no);
-        Ok(place)
+        self.loaded(no).locked = true;
+        self.needs_reconcile.insert(no);
+        Ok(location)
     }
 
     pub fn unlock_files(&mut self, no: ThreadNo) {
         if self.core.threads.contains_key(&no) {
-            self.open(no).locked = false;
-            self.stirred.insert(no);
+            self.loaded(no).locked = false;
+            self.needs_reconcile.insert(no);
         }
     }
 
-    pub(super) fn files_changed(
+    pub(crate) fn files_changed(
         &mut self,
         no: ThreadNo,
         rolled_back: Option<u32>,

@@ -5,19 +5,20 @@ use rouse_protocol::{
     RefusalCode, Role, Settled, Status,
 };
 
-use super::threads::{check_settings, isolate};
 use super::wakes::WAKE_BYTES;
-use super::{Result, check_text, nonempty};
-use crate::model::{Cohort, Delivery, Finish, Item, Message, Origin, Task, Thread};
+use crate::decide::thread::settings::{check_settings, isolate};
+use crate::decide::{Result, check_text, nonempty};
+use crate::model::{Cohort, Finish, Item, Message, Origin, ResultState, Task, Thread};
+use crate::refusals::task_not_found;
 use crate::rows::key::{self, Owned};
 use crate::{Resolved, Step, ThreadNo, ids};
 
 impl Step<'_> {
-    pub(super) fn delegate(
+    pub(crate) fn delegate(
         &mut self,
         no: ThreadNo,
         delegate: Delegate,
-        facts: Resolved,
+        resolved: Resolved,
     ) -> Result<Accepted> {
         let selection = delegate.model_selection;
         check_text("task", &delegate.task)?;
@@ -35,23 +36,23 @@ impl Step<'_> {
             title: nonempty(delegate.title),
             model: nonempty(model),
             mode: delegate.runtime_mode.unwrap_or(parent.mode),
-            path: parent.path,
+            search_path: parent.search_path,
             policies: parent.policies,
             ancestors: [parent.ancestors, vec![no]].concat(),
             ..self.draft(None, name, parent.cwd, parent.project, provider)
         };
-        let wait_ms = facts.wait_ms;
+        let wait_ms = resolved.wait_ms;
         if delegate.isolation == Some(Isolation::Worktree) {
-            isolate(&mut child, facts)?;
+            isolate(&mut child, resolved)?;
         }
 
         let (child_no, child_id, name) = (child.no, child.id.clone(), child.name.clone());
         self.thread_mut(no).children_made += 1;
         self.register(child);
         let task = self.open_task(no, child_no);
-        let until = wait_ms.map(|wait| self.world.now.saturating_add(wait));
-        self.open(no).awaited.extend(until.map(|until| (task, until)));
-        let message = Message::new(Role::User, delegate.task, self.world.now);
+        let until = wait_ms.map(|wait| self.env.now.saturating_add(wait));
+        self.loaded(no).awaited.extend(until.map(|until| (task, until)));
+        let message = Message::new(Role::User, delegate.task, self.env.now);
         let run =
             self.enqueue(child_no, Message { origin: Origin::agent("task"), ..message }, None);
         Ok(Accepted {
@@ -64,16 +65,16 @@ impl Step<'_> {
     }
 
     fn check_parent(&mut self, no: ThreadNo) -> Result {
-        let max_depth = self.core.rules.limits.max_depth;
-        let open = self.open(no);
-        let (name, root) = (&open.thread.name, open.thread.root());
-        let is_stopped = open.thread.halted.is_some();
-        if open.active().is_none_or(|run| run.stopping) || is_stopped {
+        let max_depth = self.core.config.limits.max_depth;
+        let loaded = self.loaded(no);
+        let (name, root) = (&loaded.thread.name, loaded.thread.root());
+        let is_stopped = loaded.thread.halted.is_some();
+        if loaded.active().is_none_or(|run| run.stopping) || is_stopped {
             let message = format!("{name} has no turn under way that could delegate.");
             return Err(Refusal::new(RefusalCode::ParentNotActive, message)
                 .hint("send it a message first, or start a thread of its own for the task"));
         }
-        if open.thread.ancestors.len() >= max_depth as usize {
+        if loaded.thread.ancestors.len() >= max_depth as usize {
             let message = format!("{name} is at the limit of {max_depth} levels of delegation.");
             return Err(Refusal::new(RefusalCode::LimitExceeded, message)
                 .hint("do the work in this thread, or raise limits.max_depth"));
@@ -81,9 +82,9 @@ impl Step<'_> {
         self.check_task_room(root)
     }
 
-    pub(super) fn check_task_room(&self, root: ThreadNo) -> Result {
-        let limit = self.core.rules.limits.max_open_tasks;
-        let threads = self.core.threads.values().map(|open| &open.thread);
+    pub(crate) fn check_task_room(&self, root: ThreadNo) -> Result {
+        let limit = self.core.config.limits.max_open_tasks;
+        let threads = self.core.threads.values().map(|loaded| &loaded.thread);
         if threads.filter(|t| t.task.is_some() && t.root() == root).count() < limit as usize {
             return Ok(());
         }
@@ -105,33 +106,33 @@ impl Step<'_> {
         if self.run(no, run).cohort.is_none() {
             let disposition = if is_wanted { Disposition::Open } else { Disposition::Disposed };
             self.run_mut(no, run).cohort = Some(Cohort::new(disposition, 1));
-            self.announce_run(no, run);
+            self.emit_run(no, run);
         } else if is_wanted {
             self.set_disposition(no, run, Disposition::Open);
         }
         let item = self.add_item(no, run, Item::Task(number));
         let task = Task {
             title,
-            delivery: (!is_wanted).then_some(Delivery::Disposed),
-            ..Task::new(number, run, item, child, child_id, self.world.now)
+            delivery: (!is_wanted).then_some(ResultState::Disposed),
+            ..Task::new(number, run, item, child, child_id, self.env.now)
         };
-        self.open(no).tasks.insert(number, task);
+        self.loaded(no).tasks.insert(number, task);
         self.task_mut(no, number);
-        self.announce_task_and_node(no, number, None);
+        self.emit_task_and_node(no, number, None);
         number
     }
 
     /// Keeps a child's task in step with its work: one is open exactly while there is any.
-    pub(super) fn report_to_parent(&mut self, no: ThreadNo) {
-        let open = self.open(no);
-        let Some(parent) = open.thread.parent() else { return };
-        let is_active = open.thread.active.is_some();
-        let is_halted = open.thread.halted.is_some() && !open.queue.is_empty();
-        match open.thread.task {
-            None if is_active || !(is_halted || open.queue.is_empty()) => {
+    pub(crate) fn report_to_parent(&mut self, no: ThreadNo) {
+        let loaded = self.loaded(no);
+        let Some(parent) = loaded.thread.parent() else { return };
+        let is_active = loaded.thread.active.is_some();
+        let is_halted = loaded.thread.halted.is_some() && !loaded.queue.is_empty();
+        match loaded.thread.task {
+            None if is_active || !(is_halted || loaded.queue.is_empty()) => {
                 self.open_task(parent, no);
             }
-            Some(_) if !is_active && (is_halted || !open.has_work()) => {
+            Some(_) if !is_active && (is_halted || !loaded.has_work()) => {
                 let (status, result) = self.outcome_of(no);
                 self.finish_task(no, status, &result);
             }
@@ -140,7 +141,7 @@ impl Step<'_> {
     }
 
     /// A cancelled task that is still winding down must not swallow the result of new work.
-    pub(super) fn abandon_cancelled_task(&mut self, no: ThreadNo) {
+    pub(crate) fn abandon_cancelled_task(&mut self, no: ThreadNo) {
         let thread = self.thread(no);
         if let Some((parent, task)) = thread.parent().zip(thread.task)
             && !self.task(parent, task).is_expected()
@@ -174,29 +175,31 @@ impl Step<'_> {
                  with taskId {task} to bring them in.)"
             )
         });
-        let text = self.keep_text(result, key::owned(no, Owned::ResultTail, &[number]));
-        let finish = Finish { footer, ..Finish::new(status, text, self.world.now) };
+        let text = self.store_text(result, key::owned(no, Owned::ResultTail, &[number]));
+        let finish = Finish { footer, ..Finish::new(status, text, self.env.now) };
         let task = self.task_mut(no, number);
         task.finish = Some(finish);
-        task.delivery.get_or_insert(Delivery::Pending);
-        self.announce_task_and_node(no, number, Some(result.into()));
+        task.delivery.get_or_insert(ResultState::Pending);
+        self.emit_task_and_node(no, number, Some(result.into()));
     }
 
-    fn announce_task_and_node(&mut self, no: ThreadNo, task: u32, result: Option<String>) {
+    fn emit_task_and_node(&mut self, no: ThreadNo, task: u32, result: Option<String>) {
         let task = self.task(no, task);
         let (node, task) = (task.node(no), task.view(no, result));
         self.emit(no, &Payload::TaskUpdated(task));
         self.emit(no, &Payload::NodeUpdated(NodeUpdate::Whole(node)));
     }
 
-    pub(super) fn set_delivery(&mut self, no: ThreadNo, number: u32, delivery: Delivery) {
+    pub(crate) fn set_delivery(&mut self, no: ThreadNo, number: u32, delivery: ResultState) {
         let before = self.task_mut(no, number).delivery.replace(delivery);
-        if matches!((before, delivery), (Some(Delivery::Read(_)), Delivery::Acknowledged(_))) {
+        if matches!((before, delivery), (Some(ResultState::Read(_)), ResultState::Acknowledged(_)))
+        {
             return;
         }
         let task = &self.core.threads[&no].tasks[&number];
         // A long result is in one event only: the one that finished the task.
-        let is_short = task.finish.as_ref().is_some_and(|finish| finish.result.more < WAKE_BYTES);
+        let is_short =
+            task.finish.as_ref().is_some_and(|finish| finish.result.tail_bytes < WAKE_BYTES);
         let result = is_short.then(|| self.tables().result(no, task)).flatten();
         self.emit(no, &Payload::TaskUpdated(task.view(no, result)));
     }
@@ -207,7 +210,7 @@ impl Step<'_> {
         task.ok_or_else(|| task_not_found(id))
     }
 
-    pub(super) fn cancel_task(&mut self, no: ThreadNo, id: &str) -> Result {
+    pub(crate) fn cancel_task(&mut self, no: ThreadNo, id: &str) -> Result {
         let task = self.find_task(no, id)?;
         if task.is_open() {
             self.withhold(no, task.no);
@@ -232,18 +235,23 @@ impl Step<'_> {
         let owner = owner.filter(|&no| self.exists(no) && self.thread(no).is_within(reader));
         let no = owner.ok_or_else(|| task_not_found(id))?;
         let mut task = self.find_task(no, id)?;
-        let open = self.open(no);
-        let is_live = open.live.is_some()
-            && open.active().is_some_and(|run| {
+        let loaded = self.loaded(no);
+        let is_live = loaded.live.is_some()
+            && loaded.active().is_some_and(|run| {
                 run.is_under_way() && run.restart.is_empty() && during.is_none_or(|no| no == run.no)
             });
-        if no == reader && is_live && (task.is_owed() || task.delivery == Some(Delivery::Delivered))
+        if no == reader
+            && is_live
+            && (task.is_owed() || task.delivery == Some(ResultState::Delivered))
         {
             let (run, number) = (self.active(no), task.no);
             // One that has been delivered is never owed again, however this run ends.
-            let read =
-                if task.is_owed() { Delivery::Read(run) } else { Delivery::Acknowledged(run) };
-            self.open(no).tasks.insert(number, task);
+            let read = if task.is_owed() {
+                ResultState::Read(run)
+            } else {
+                ResultState::Acknowledged(run)
+            };
+            self.loaded(no).tasks.insert(number, task);
             self.leave_queued_wake(no, number);
             self.set_delivery(no, number, read);
             task = self.task(no, number).clone();
@@ -253,13 +261,13 @@ impl Step<'_> {
 
     /// A tool call no longer waits for that task, so a wake will bring its result.
     pub fn stop_waiting(&mut self, no: ThreadNo, task: u32) {
-        if self.core.threads.get_mut(&no).is_some_and(|open| open.awaited.remove(&task).is_some()) {
-            self.stirred.insert(no);
+        if self
+            .core
+            .threads
+            .get_mut(&no)
+            .is_some_and(|loaded| loaded.awaited.remove(&task).is_some())
+        {
+            self.needs_reconcile.insert(no);
         }
     }
-}
-
-pub fn task_not_found(id: &str) -> Refusal {
-    Refusal::new(RefusalCode::TaskNotFound, format!("This thread has no task {id:.100}."))
-        .hint("use the taskId that was returned when the task was delegated")
 }

@@ -6,17 +6,17 @@ use rouse_protocol::{
 };
 
 use super::turns::MAX_ATTEMPTS;
-use super::{Result, check_id, check_label, check_text, invalid};
+use crate::decide::{Result, check_id, check_label, check_text, invalid};
 use crate::effect::Instruction;
 use crate::model::{Item, Message, Origin, Steer};
 use crate::rows::key::{self, Owned};
 use crate::{Step, ThreadNo};
 
 /// Steers, or restarts, that one turn has yet to take. Further ones queue.
-const MAX_UNTAKEN: usize = 16;
+const MAX_PENDING_STEERS: usize = 16;
 
 impl Step<'_> {
-    pub(super) fn dispatch(
+    pub(crate) fn dispatch(
         &mut self,
         no: ThreadNo,
         message: DispatchMessage,
@@ -46,7 +46,7 @@ impl Step<'_> {
         if self.thread(no).settled == Some(Settled::Settled) {
             self.thread_mut(no).settled = None;
         }
-        let message = Message { origin, ..Message::new(Role::User, message.text, self.world.now) };
+        let message = Message { origin, ..Message::new(Role::User, message.text, self.env.now) };
         let (run, delivery) = match joined {
             Some((run, Delivery::Steered)) => {
                 self.steer(no, run, message, self.core.sequence);
@@ -71,7 +71,7 @@ impl Step<'_> {
             let thread = self.thread_mut(no);
             (thread.halted, thread.pinned) = (None, Some(run));
         }
-        self.settle();
+        self.reconcile();
         let started = self.thread(no).active == Some(run);
         (run, if started { Delivery::Started } else { Delivery::Queued })
     }
@@ -116,17 +116,17 @@ impl Step<'_> {
     }
 
     fn check_room(&mut self, no: ThreadNo) -> Result {
-        let limit = self.core.rules.limits.max_queue;
-        let open = self.open(no);
-        if open.queue.len() < limit as usize {
+        let limit = self.core.config.limits.max_queue;
+        let loaded = self.loaded(no);
+        if loaded.queue.len() < limit as usize {
             return Ok(());
         }
-        let message = format!("The queue of {} is full, at {limit} runs.", open.thread.name);
+        let message = format!("The queue of {} is full, at {limit} runs.", loaded.thread.name);
         Err(Refusal::new(RefusalCode::LimitExceeded, message)
             .hint("wait for some to run, cancel some, or raise limits.max_queue"))
     }
 
-    pub(super) fn promote(
+    pub(crate) fn promote(
         &mut self,
         no: ThreadNo,
         queued: &str,
@@ -150,22 +150,22 @@ impl Step<'_> {
     }
 
     /// The active run, if its turn can take a steer now.
-    pub(super) fn steerable(&mut self, no: ThreadNo) -> Option<u32> {
-        let open = self.open(no);
-        let run = open.active().filter(|_| open.live.is_some_and(|live| live.can_steer))?;
-        (run.is_under_way() && run.restart.is_empty() && run.steers.len() < MAX_UNTAKEN)
+    pub(crate) fn steerable(&mut self, no: ThreadNo) -> Option<u32> {
+        let loaded = self.loaded(no);
+        let run = loaded.active().filter(|_| loaded.live.is_some_and(|live| live.can_steer))?;
+        (run.is_under_way() && run.restart.is_empty() && run.steers.len() < MAX_PENDING_STEERS)
             .then_some(run.no)
     }
 
     fn restartable(&mut self, no: ThreadNo) -> Option<u32> {
-        let run = self.open(no).active().filter(|run| run.is_under_way())?;
-        let has_room = run.restart.len() + run.prompt.len() < MAX_UNTAKEN;
+        let run = self.loaded(no).active().filter(|run| run.is_under_way())?;
+        let has_room = run.restart.len() + run.prompt.len() < MAX_PENDING_STEERS;
         (has_room && run.attempts.len() < MAX_ATTEMPTS).then_some(run.no)
     }
 
     /// Returns the message's item.
-    pub(super) fn steer(&mut self, no: ThreadNo, run: u32, message: Message, arrived: u64) -> u32 {
-        let turn = self.open(no).live.expect("the run is steerable").turn;
+    pub(crate) fn steer(&mut self, no: ThreadNo, run: u32, message: Message, arrived: u64) -> u32 {
+        let turn = self.loaded(no).live.expect("the run is steerable").turn;
         let text = message.text.clone();
         let item = self.add_item(no, run, Item::Message(message));
         self.run_mut(no, run).steers.push(Steer { item, arrived });
@@ -173,7 +173,7 @@ impl Step<'_> {
         item
     }
 
-    pub(super) fn steer_ended(&mut self, no: ThreadNo, run: u32, item: u32, taken: bool) {
+    pub(crate) fn steer_ended(&mut self, no: ThreadNo, run: u32, item: u32, taken: bool) {
         let steers = &mut self.run_mut(no, run).steers;
         let Some(steer) = steers.extract_if(.., |steer| steer.item == item).next() else { return };
         let Some(Item::Message(mut message)) = self.tables().item(no, run, item) else {

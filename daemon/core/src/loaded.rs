@@ -12,7 +12,7 @@ use crate::report::Stream;
 use crate::rows::key::Owned;
 
 #[derive(Debug)]
-pub struct Open {
+pub struct LoadedThread {
     pub thread: Thread,
     pub parent_id: Option<String>,
     /// During a step, these also hold the finished ones that it has touched.
@@ -23,9 +23,9 @@ pub struct Open {
 
     // The rest is not stored: a restart ends what it describes.
     /// The active run's turn.
-    pub live: Option<Live>,
+    pub live: Option<LiveTurn>,
     /// A turn that the agent began while the active run's prompt was unsent. The run records it.
-    pub guest: Option<Turn>,
+    pub unprompted_turn: Option<Turn>,
     pub transcript: Transcript,
     /// When to ask the delivery policy again, by cohort.
     pub waits: BTreeMap<u32, u64>,
@@ -34,17 +34,17 @@ pub struct Open {
     /// Its files are being merged or rolled back.
     pub locked: bool,
     /// Its place in the line for a slot.
-    pub ticket: Option<u64>,
+    pub ready_seq: Option<u64>,
     pub timer: Option<u64>,
     /// The hold that the user was told about.
-    pub told: Option<HoldReason>,
+    pub notified_hold: Option<HoldReason>,
     /// The store lists it as open.
     pub listed: bool,
     pub dirty: Dirty,
 }
 
 #[derive(Debug, Clone, Copy)]
-pub struct Live {
+pub struct LiveTurn {
     pub turn: Turn,
     pub can_steer: bool,
 }
@@ -113,7 +113,7 @@ impl Queue {
     }
 }
 
-impl Open {
+impl LoadedThread {
     /// A thread with no open work.
     pub fn new(thread: Thread, parent_id: Option<String>) -> Self {
         Self {
@@ -124,14 +124,14 @@ impl Open {
             queue: Queue::default(),
             hold: None,
             live: None,
-            guest: None,
+            unprompted_turn: None,
             transcript: Transcript::default(),
             waits: BTreeMap::new(),
             awaited: BTreeMap::new(),
             locked: false,
-            ticket: None,
+            ready_seq: None,
             timer: None,
-            told: None,
+            notified_hold: None,
             listed: false,
             dirty: Dirty::default(),
         }
@@ -144,14 +144,15 @@ impl Open {
 
     pub fn load(tables: Tables, thread: Thread) -> Self {
         let no = thread.no;
-        let mut open = Self::idle(tables, thread);
+        let mut loaded = Self::idle(tables, thread);
         for run in tables.every::<Run>(no, Owned::OpenRun) {
-            open.thread.runs_made = open.thread.runs_made.max(run.no);
-            open.queue.insert(&run);
-            open.runs.insert(run.no, run);
+            loaded.thread.runs_made = loaded.thread.runs_made.max(run.no);
+            loaded.queue.insert(&run);
+            loaded.runs.insert(run.no, run);
         }
-        open.tasks = tables.every(no, Owned::OpenTask).map(|task: Task| (task.no, task)).collect();
-        open
+        loaded.tasks =
+            tables.every(no, Owned::OpenTask).map(|task: Task| (task.no, task)).collect();
+        loaded
     }
 
     pub fn view(&self) -> api::Thread {

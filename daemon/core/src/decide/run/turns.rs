@@ -4,21 +4,21 @@ use rouse_protocol::{
     AttemptReason, Failure, FailureClass, HoldReason, Payload, Refusal, RefusalCode, Role, Status,
 };
 
-use super::Result;
+use crate::decide::Result;
 use crate::effect::{Effect, Instruction, Start, Turn};
+use crate::loaded::LiveTurn;
 use crate::model::{Attempt, Ending, Message, Origin};
-use crate::open::Live;
 use crate::report::{Outcome, Report};
 use crate::{Step, ThreadNo};
 
 /// For any reason. With no known reset, this rides out a usage limit of about a day.
-pub(super) const MAX_ATTEMPTS: usize = 32;
+pub(crate) const MAX_ATTEMPTS: usize = 32;
 /// For an agent that exits with no sign of having taken the prompt.
 const MAX_RETRIES: usize = 2;
 
 const CONTINUE: &str = "[Rouse] Your last turn was cut short, by a restart or a usage limit. Check \
     what you had already done, and continue from there. This was the prompt:";
-const OWN_TURN: &str = "(The agent began this turn by itself.)";
+const UNPROMPTED_TURN: &str = "(The agent began this turn by itself.)";
 
 impl Step<'_> {
     pub fn reports(&mut self, no: ThreadNo, reports: Vec<Report>) {
@@ -30,38 +30,40 @@ impl Step<'_> {
             return;
         }
         let is_archived = self.thread(no).archived_at.is_some();
-        let open = self.open(no);
-        let live = open.live.map(|live| live.turn);
+        let loaded = self.loaded(no);
+        let live = loaded.live.map(|live| live.turn);
         match report {
-            Report::Session(session) if session != open.thread.session => {
+            Report::Session(session) if session != loaded.thread.session => {
                 self.thread_mut(no).session = session;
             }
-            Report::Background(busy) if busy != open.thread.background && !is_archived => {
+            Report::Background(busy) if busy != loaded.thread.background && !is_archived => {
                 self.thread_mut(no).background = busy;
             }
             Report::Began { turn, can_steer, checkpoints } if Some(turn) == live => {
                 self.began(no, can_steer, checkpoints);
             }
-            Report::Began { turn: turn @ Turn::Own(_), can_steer, checkpoints } if !is_archived => {
-                self.own_turn(no, turn, can_steer, checkpoints);
+            Report::Began { turn: turn @ Turn::Unprompted(_), can_steer, checkpoints }
+                if !is_archived =>
+            {
+                self.begin_unprompted_turn(no, turn, can_steer, checkpoints);
             }
             Report::During(turn, activity) => self.record(no, turn, activity),
             Report::Ended(turn, outcome) if Some(turn) == live => self.turn_ended(no, outcome),
-            Report::Ended(turn, _) if Some(turn) == open.guest => {
-                open.guest = None;
+            Report::Ended(turn, _) if Some(turn) == loaded.unprompted_turn => {
+                loaded.unprompted_turn = None;
                 self.close_transcript(no, Status::Completed);
             }
             _ => {}
         }
     }
 
-    pub(super) fn active(&mut self, no: ThreadNo) -> u32 {
+    pub(crate) fn active(&mut self, no: ThreadNo) -> u32 {
         self.thread(no).active.expect("the thread has an active run")
     }
 
     /// Makes `run` the active one.
-    pub(super) fn activate(&mut self, no: ThreadNo, run: u32) {
-        let now = self.world.now;
+    pub(crate) fn activate(&mut self, no: ThreadNo, run: u32) {
+        let now = self.env.now;
         let is_wake = self.run(no, run).wake.is_some();
         let thread = self.thread_mut(no);
         thread.active = Some(run);
@@ -71,18 +73,18 @@ impl Step<'_> {
         let approval = thread.policies.approval.clone();
         let run = self.run_mut(no, run);
         (run.turn, run.mode, run.approval, run.started_at) = (turn, mode, approval, Some(now));
-        if !self.thread(root).at_work {
-            self.thread_mut(root).at_work = true;
+        if !self.thread(root).notify_when_idle {
+            self.thread_mut(root).notify_when_idle = true;
         }
         self.take_slot(no);
     }
 
     /// Begins another attempt at the active run, whose last one has ended.
-    pub(super) fn attempt_again(&mut self, no: ThreadNo, reason: AttemptReason) {
-        let (number, at, mode) = (self.active(no), self.world.now, self.thread(no).mode);
+    pub(crate) fn attempt_again(&mut self, no: ThreadNo, reason: AttemptReason) {
+        let (number, at, mode) = (self.active(no), self.env.now, self.thread(no).mode);
         let run = self.run_mut(no, number);
         if !run.restart.is_empty() {
-            if run.heard && run.times_sent > 0 {
+            if run.results_seen && run.times_sent > 0 {
                 (run.prompt, run.times_sent) = (Vec::new(), 0);
             } else if run.prompt.is_empty() {
                 // The agent never had the first prompt, so that must not be dropped.
@@ -99,17 +101,17 @@ impl Step<'_> {
     }
 
     /// Has the agent begin the active run's latest attempt.
-    pub(super) fn launch(&mut self, no: ThreadNo) {
+    pub(crate) fn launch(&mut self, no: ThreadNo) {
         let prompt = self.prompt(no);
-        let open = self.open(no);
-        let (thread, run) = (&open.thread, open.active().expect("a run is active"));
-        let turn = Turn::Asked { run: run.no, attempt: run.attempts.len() as u32 };
+        let loaded = self.loaded(no);
+        let (thread, run) = (&loaded.thread, loaded.active().expect("a run is active"));
+        let turn = Turn::Prompted { run: run.no, attempt: run.attempts.len() as u32 };
         let start = Start {
             turn,
             run: run.no,
             prompt,
             provider: thread.provider.clone(),
-            place: thread.place(),
+            location: thread.location(),
             mode: run.mode,
             model: thread.model.clone(),
             instructions: thread.instructions.clone(),
@@ -118,16 +120,16 @@ impl Step<'_> {
             continues: run.times_sent > 0 && run.times_recovered > 0,
             checkpointed: run.checkpointed,
         };
-        open.live = Some(Live { turn, can_steer: false });
+        loaded.live = Some(LiveTurn { turn, can_steer: false });
         self.instruct(no, Instruction::Start(Box::new(start)));
     }
 
     fn prompt(&self, no: ThreadNo) -> String {
-        let open = &self.core.threads[&no];
-        let run = open.active().expect("a run is active");
+        let loaded = &self.core.threads[&no];
+        let run = loaded.active().expect("a run is active");
         let items = if run.prompt.is_empty() { &[0] } else { &run.prompt[..] };
         let is_repeat = run.times_sent > 0;
-        let mut parts: Vec<String> = open.thread.note.iter().cloned().collect();
+        let mut parts: Vec<String> = loaded.thread.note.iter().cloned().collect();
         parts.extend(is_repeat.then(|| CONTINUE.into()));
         parts.extend(items.iter().map(|&item| self.tables().message_text(no, run, item)));
         if is_repeat {
@@ -146,14 +148,14 @@ impl Step<'_> {
         if self.run(no, number).attempt().status != Status::Starting {
             return;
         }
-        let open = self.open(no);
-        open.live = open.live.map(|live| Live { can_steer, ..live });
-        if !open.thread.prompted {
+        let loaded = self.loaded(no);
+        loaded.live = loaded.live.map(|live| LiveTurn { can_steer, ..live });
+        if !loaded.thread.prompted {
             self.thread_mut(no).prompted = true;
         }
         let run = self.run_mut(no, number);
         run.times_sent += 1;
-        run.heard = true;
+        run.results_seen = true;
         run.checkpointed |= checkpoints;
         match run.status {
             Status::Starting => self.set_status(no, number, Status::Running),
@@ -161,26 +163,32 @@ impl Step<'_> {
         }
     }
 
-    fn own_turn(&mut self, no: ThreadNo, turn: Turn, can_steer: bool, checkpoints: bool) {
-        match self.open(no).active().map(|run| run.status) {
+    fn begin_unprompted_turn(
+        &mut self,
+        no: ThreadNo,
+        turn: Turn,
+        can_steer: bool,
+        checkpoints: bool,
+    ) {
+        match self.loaded(no).active().map(|run| run.status) {
             // It can't wait for its checkpoint: the agent is at work again.
             Some(Status::Waiting) => self.finish_run(no),
-            Some(_) => return self.open(no).guest = Some(turn),
+            Some(_) => return self.loaded(no).unprompted_turn = Some(turn),
             None => {}
         }
-        let message = Message::new(Role::User, OWN_TURN.into(), self.world.now);
+        let message = Message::new(Role::User, UNPROMPTED_TURN.into(), self.env.now);
         let message = Message { origin: Origin::agent("provider"), ..message };
         let run = self.create_run(no, message, None, self.core.sequence);
         self.activate(no, run);
-        self.open(no).live = Some(Live { turn, can_steer });
+        self.loaded(no).live = Some(LiveTurn { turn, can_steer });
         self.began(no, can_steer, checkpoints);
         if checkpoints {
-            let place = self.thread(no).place();
-            self.batch.then(Effect::Checkpoint { place, run, after: false });
+            let location = self.thread(no).location();
+            self.batch.push_effect(Effect::Checkpoint { location, run, after: false });
         }
     }
 
-    pub(super) fn interrupt_run(&mut self, no: ThreadNo, id: &str) -> Result {
+    pub(crate) fn interrupt_run(&mut self, no: ThreadNo, id: &str) -> Result {
         let run = self.run_no(no, id)?;
         match self.run(no, run).status {
             Status::Queued => return Err(not_active(id)),
@@ -192,11 +200,11 @@ impl Step<'_> {
     }
 
     /// Ends the turn that is under way, if there is one.
-    pub(super) fn interrupt(&mut self, no: ThreadNo) {
-        let Some(run) = self.open(no).active().filter(|run| run.is_under_way()) else { return };
+    pub(crate) fn interrupt(&mut self, no: ThreadNo) {
+        let Some(run) = self.loaded(no).active().filter(|run| run.is_under_way()) else { return };
         let (run, is_parked) = (run.no, run.parked);
         self.run_mut(no, run).stopping = true;
-        self.cut_turn(no);
+        self.interrupt_agent(no);
         if is_parked {
             self.close_turn(no, Status::Interrupted);
             self.end_run(no, Status::Interrupted, None);
@@ -204,15 +212,17 @@ impl Step<'_> {
     }
 
     /// Cuts the turn, to begin a new attempt with the message `item`.
-    pub(super) fn restart(&mut self, no: ThreadNo, run: u32, item: u32) {
+    pub(crate) fn restart(&mut self, no: ThreadNo, run: u32, item: u32) {
         self.run_mut(no, run).restart.push(item);
-        self.cut_turn(no);
+        self.interrupt_agent(no);
     }
 
-    fn cut_turn(&mut self, no: ThreadNo) {
+    fn interrupt_agent(&mut self, no: ThreadNo) {
         self.expire_requests(no);
-        let open = self.open(no);
-        for turn in [open.guest, open.live.map(|live| live.turn)].into_iter().flatten() {
+        let loaded = self.loaded(no);
+        for turn in
+            [loaded.unprompted_turn, loaded.live.map(|live| live.turn)].into_iter().flatten()
+        {
             self.instruct(no, Instruction::Interrupt(turn));
         }
     }
@@ -225,9 +235,9 @@ impl Step<'_> {
                 self.provider_answered(no);
             }
             Outcome::UsageLimit { resets_at, .. } => self.limit_provider(no, *resets_at),
-            Outcome::Vanished(_) if self.run(no, number).attempt().status == Status::Running => {
+            Outcome::ExitedEarly(_) if self.run(no, number).attempt().status == Status::Running => {
                 let run = self.run_mut(no, number);
-                (run.times_sent, run.heard) = (run.times_sent - 1, false);
+                (run.times_sent, run.results_seen) = (run.times_sent - 1, false);
             }
             _ => {}
         }
@@ -240,7 +250,7 @@ impl Step<'_> {
             _ if stopping || restarting => Status::Interrupted,
             Outcome::Completed => Status::Completed,
             Outcome::Interrupted => Status::Interrupted,
-            Outcome::Failed(_) | Outcome::Vanished(_) | Outcome::UsageLimit { .. } => {
+            Outcome::Failed(_) | Outcome::ExitedEarly(_) | Outcome::UsageLimit { .. } => {
                 Status::Failed
             }
         };
@@ -252,40 +262,42 @@ impl Step<'_> {
                 self.add_notice(no, number, message);
                 let run = self.run_mut(no, number);
                 // The limit may have kept the prompt from the model.
-                (run.parked, run.heard) = (true, false);
+                (run.parked, run.results_seen) = (true, false);
                 self.free_slot(no);
             }
             _ if restarting => self.try_again(no, status, AttemptReason::Restart),
-            Outcome::Vanished(_) if may_retry => self.try_again(no, status, AttemptReason::Retry),
+            Outcome::ExitedEarly(_) if may_retry => {
+                self.try_again(no, status, AttemptReason::Retry)
+            }
             Outcome::Completed | Outcome::Interrupted => self.end_run(no, status, None),
-            Outcome::Failed(why) | Outcome::Vanished(why) => self.end_run(no, status, Some(why)),
+            Outcome::Failed(why) | Outcome::ExitedEarly(why) => self.end_run(no, status, Some(why)),
             Outcome::UsageLimit { message, .. } => {
                 self.end_run(no, status, Some(Failure::new(FailureClass::UsageLimit, message)));
             }
         }
     }
 
-    pub(super) fn try_again(&mut self, no: ThreadNo, last: Status, reason: AttemptReason) {
+    pub(crate) fn try_again(&mut self, no: ThreadNo, last: Status, reason: AttemptReason) {
         let run = self.active(no);
         self.set_attempt_status(no, run, last);
         self.attempt_again(no, reason);
     }
 
     /// Ends all that lasts only as long as a turn.
-    pub(super) fn close_turn(&mut self, no: ThreadNo, status: Status) {
+    pub(crate) fn close_turn(&mut self, no: ThreadNo, status: Status) {
         let run = self.active(no);
-        let open = self.open(no);
-        (open.live, open.guest) = (None, None);
-        open.awaited.clear();
+        let loaded = self.loaded(no);
+        (loaded.live, loaded.unprompted_turn) = (None, None);
+        loaded.awaited.clear();
         self.close_transcript(no, status);
         for steer in self.run(no, run).steers.clone() {
             self.steer_ended(no, run, steer.item, false);
         }
-        self.stirred.insert(no);
+        self.needs_reconcile.insert(no);
     }
 
     /// The active run's last turn is over. It finishes once it has its checkpoint.
-    pub(super) fn end_run(&mut self, no: ThreadNo, status: Status, failure: Option<Failure>) {
+    pub(crate) fn end_run(&mut self, no: ThreadNo, status: Status, failure: Option<Failure>) {
         let number = self.active(no);
         let run = self.run_mut(no, number);
         (run.ending, run.parked) = (Some(Ending { status, failure }), false);
@@ -293,12 +305,12 @@ impl Step<'_> {
         if needs_checkpoint || status == Status::Completed {
             self.set_status(no, number, Status::Waiting);
         }
-        if needs_checkpoint { self.ask_for_checkpoint(no, number) } else { self.finish_run(no) }
+        if needs_checkpoint { self.request_checkpoint(no, number) } else { self.finish_run(no) }
     }
 
-    pub(super) fn ask_for_checkpoint(&mut self, no: ThreadNo, run: u32) {
-        let place = self.thread(no).place();
-        self.batch.then(Effect::Checkpoint { place, run, after: true });
+    pub(crate) fn request_checkpoint(&mut self, no: ThreadNo, run: u32) {
+        let location = self.thread(no).location();
+        self.batch.push_effect(Effect::Checkpoint { location, run, after: true });
     }
 
     /// The checkpoint after `run` has been taken, or `notice` says why not.
@@ -316,28 +328,28 @@ impl Step<'_> {
     }
 
     /// Finishes the active run as its `ending` says.
-    pub(super) fn finish_run(&mut self, no: ThreadNo) {
+    pub(crate) fn finish_run(&mut self, no: ThreadNo) {
         let number = self.active(no);
         let run = self.run_mut(no, number);
         let Ending { status, failure } = run.ending.take().expect("its turn has ended");
         run.failure = failure;
-        let was_heard = run.heard && status != Status::Failed;
+        let results_seen = run.results_seen && status != Status::Failed;
         self.set_status(no, number, status);
         let thread = self.thread_mut(no);
         (thread.active, thread.last_ended) = (None, Some(number));
         thread.task_had_run = thread.task.is_some();
-        thread.note.take_if(|_| was_heard);
+        thread.note.take_if(|_| results_seen);
         let root = thread.root();
-        self.stirred.insert(root);
+        self.needs_reconcile.insert(root);
         self.free_slot(no);
-        self.release_results(no, number, was_heard);
-        if status == Status::Failed && !self.open(no).queue.is_empty() {
+        self.release_results(no, number, results_seen);
+        if status == Status::Failed && !self.loaded(no).queue.is_empty() {
             self.thread_mut(no).halted.get_or_insert(HoldReason::RunFailed);
         }
     }
 }
 
-pub(super) fn not_active(id: &str) -> Refusal {
+pub(crate) fn not_active(id: &str) -> Refusal {
     Refusal::new(RefusalCode::RunNotActive, format!("Run {id} is not the active one."))
         .hint("`rouse show THREAD` names the active run; a queued one can be cancelled")
 }

@@ -2,17 +2,17 @@
 
 use rouse_protocol::{Disposition, HoldReason, Payload, Refusal, RefusalCode, Settled, Status};
 
-use super::Result;
+use crate::decide::Result;
 use crate::effect::{Effect, Instruction};
 use crate::model::{Cleanup, Ending, Thread};
 use crate::rows::key;
 use crate::{Step, ThreadNo};
 
 impl Step<'_> {
-    pub(super) fn stop(&mut self, top: ThreadNo) {
-        self.open(top);
-        let tree = self.core.threads.values().filter(|open| open.thread.is_within(top));
-        for no in tree.map(|open| open.thread.no).collect::<Vec<_>>() {
+    pub(crate) fn stop(&mut self, top: ThreadNo) {
+        self.loaded(top);
+        let tree = self.core.threads.values().filter(|loaded| loaded.thread.is_within(top));
+        for no in tree.map(|loaded| loaded.thread.no).collect::<Vec<_>>() {
             self.thread_mut(no).halted = Some(HoldReason::Stopped);
             self.close_cohorts(no, Disposition::Stopped);
             self.interrupt(no);
@@ -23,10 +23,10 @@ impl Step<'_> {
         }
     }
 
-    pub(super) fn mark_settled(&mut self, no: ThreadNo) -> Result {
-        let open = self.open(no);
-        let name = &open.thread.name;
-        if open.thread.active.is_some() || !open.queue.messages.is_empty() {
+    pub(crate) fn mark_settled(&mut self, no: ThreadNo) -> Result {
+        let loaded = self.loaded(no);
+        let name = &loaded.thread.name;
+        if loaded.thread.active.is_some() || !loaded.queue.messages.is_empty() {
             let message = format!("{name} has an active run or a queued message.");
             return Err(Refusal::new(RefusalCode::ThreadBusy, message).hint(format!(
                 "wait for it with `rouse wait {name}`, or stop it and cancel those"
@@ -37,28 +37,28 @@ impl Step<'_> {
         Ok(())
     }
 
-    pub(super) fn unsettle(&mut self, no: ThreadNo) {
+    pub(crate) fn unsettle(&mut self, no: ThreadNo) {
         self.thread_mut(no).settled = Some(Settled::Active);
     }
 
     /// With `forget`, git's records of the tree go too.
-    pub(super) fn archive_tree(&mut self, top: ThreadNo, forget: bool) {
-        let mut places = Vec::new();
+    pub(crate) fn archive_tree(&mut self, top: ThreadNo, drop_checkpoints: bool) {
+        let mut locations = Vec::new();
         for no in self.tables().tree(top).into_iter().rev() {
             let is_live = self.thread(no).archived_at.is_none();
             if is_live {
                 self.archive_one(no);
             }
-            if is_live || forget {
-                places.push(self.thread(no).place());
+            if is_live || drop_checkpoints {
+                locations.push(self.thread(no).location());
             }
         }
-        if !places.is_empty() {
+        if !locations.is_empty() {
             let cleanups = &mut self.globals_mut().cleanups;
             let id = cleanups.last().map_or(0, |last| last.id + 1);
-            let cleanup = Cleanup { forget, ..Cleanup::new(id, places) };
+            let cleanup = Cleanup { drop_checkpoints, ..Cleanup::new(id, locations) };
             cleanups.push(cleanup.clone());
-            self.batch.then(Effect::CleanUp(cleanup));
+            self.batch.push_effect(Effect::CleanUp(cleanup));
         }
     }
 
@@ -72,10 +72,10 @@ impl Step<'_> {
             run.ending.get_or_insert(Ending::new(Status::Interrupted));
             self.finish_run(no);
         }
-        for run in self.open(no).queue.messages.clone().into_values() {
+        for run in self.loaded(no).queue.messages.clone().into_values() {
             self.cancel_run(no, run);
         }
-        let now = self.world.now;
+        let now = self.env.now;
         let thread = self.thread_mut(no);
         (thread.archived_at, thread.background) = (Some(now), false);
         let name = key::named(key::NAMES, &thread.name);
@@ -93,11 +93,13 @@ impl Step<'_> {
         let cleanups = &mut self.globals_mut().cleanups;
         let Some(job) = cleanups.extract_if(.., |job| job.id == id).next() else { return };
         // Any that was unarchived meanwhile has waited for this.
-        self.stir_all(|thread| job.places.iter().any(|place| place.thread == thread.no));
+        self.reconcile_where(|thread| {
+            job.locations.iter().any(|location| location.thread == thread.no)
+        });
         notices.into_iter().for_each(|(no, text)| self.notice(no, text));
     }
 
-    pub(super) fn unarchive(&mut self, top: ThreadNo) -> Result {
+    pub(crate) fn unarchive(&mut self, top: ThreadNo) -> Result {
         let Some(archived_at) = self.thread(top).archived_at else { return Ok(()) };
         if let Some(parent) = self.thread(top).parent().map(|parent| self.thread(parent))
             && parent.archived_at.is_some()
@@ -122,14 +124,14 @@ impl Step<'_> {
         Ok(())
     }
 
-    pub(super) fn delete(&mut self, top: ThreadNo) {
+    pub(crate) fn delete(&mut self, top: ThreadNo) {
         self.archive_tree(top, true);
         // A child reports to its parent before it goes.
-        self.conclude();
+        self.finish();
         let tree = self.tables().tree(top);
-        let born_after = self.thread(top).born_after;
+        let created_after = self.thread(top).created_after;
         tree.iter().for_each(|&no| self.emit(no, &Payload::ThreadDeleted {}));
-        self.batch.scrub_log(self.world.rows, &tree, born_after);
+        self.batch.scrub_log(self.env.rows, &tree, created_after);
         for no in tree.into_iter().rev() {
             let thread = self.thread(no).clone();
             self.erase(&thread);
@@ -137,10 +139,10 @@ impl Step<'_> {
     }
 
     /// Removes every row of a thread that has no open work and no children.
-    pub(super) fn erase(&mut self, thread: &Thread) {
+    pub(crate) fn erase(&mut self, thread: &Thread) {
         let no = thread.no;
         self.core.threads.remove(&no);
-        self.batch.remove_all(self.world.rows, key::under(key::all_of(no)));
+        self.batch.remove_all(self.env.rows, key::under(key::all_of(no)));
         self.batch.remove(key::named(key::IDS, &thread.id));
         if thread.archived_at.is_none() {
             self.batch.remove(key::named(key::NAMES, &thread.name));

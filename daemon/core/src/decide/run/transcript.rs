@@ -3,8 +3,8 @@
 use rouse_protocol::{Decision, MessageUpdate, NodeKind, NodeUpdate, Payload, Role, Status, Usage};
 
 use crate::effect::Turn;
+use crate::loaded::{Streaming, Transcript};
 use crate::model::{Item, Message, Node, head};
-use crate::open::{Streaming, Transcript};
 use crate::report::{Activity, Stream, ToolCall};
 use crate::rows::key::{self, Owned};
 use crate::{Step, ThreadNo};
@@ -13,13 +13,14 @@ use crate::{Step, ThreadNo};
 const PART_BYTES: usize = 4000;
 
 impl Step<'_> {
-    pub(super) fn record(&mut self, no: ThreadNo, turn: Turn, activity: Activity) {
-        let open = self.open(no);
-        let is_known = open.live.is_some_and(|live| live.turn == turn) || open.guest == Some(turn);
-        let Some(run) = open.thread.active.filter(|_| is_known) else {
+    pub(crate) fn record(&mut self, no: ThreadNo, turn: Turn, activity: Activity) {
+        let loaded = self.loaded(no);
+        let is_known = loaded.live.is_some_and(|live| live.turn == turn)
+            || loaded.unprompted_turn == Some(turn);
+        let Some(run) = loaded.thread.active.filter(|_| is_known) else {
             return match activity {
                 Activity::Request(request) => {
-                    self.answer(no, (turn, request.id), Decision::Cancel, Vec::new(), None);
+                    self.send_response(no, (turn, request.id), Decision::Cancel, Vec::new(), None);
                 }
                 Activity::Usage(usage) => self.spend(no, usage),
                 _ => {}
@@ -36,7 +37,7 @@ impl Step<'_> {
                 sum.output_tokens = sum.output_tokens.saturating_add(usage.output_tokens);
                 self.spend(no, usage);
             }
-            Activity::Request(request) => self.ask(no, run, turn, request),
+            Activity::Request(request) => self.open_request(no, run, turn, request),
             Activity::Withdrawn { id } => self.withdraw(no, run, &id),
             Activity::SteerTaken(item) => self.steer_ended(no, run, item, true),
             Activity::SteerMissed(item) => self.steer_ended(no, run, item, false),
@@ -50,19 +51,19 @@ impl Step<'_> {
         }
     }
 
-    pub(super) fn add_notice(&mut self, no: ThreadNo, run: u32, text: String) {
-        self.add_item(no, run, self.prose(NodeKind::Notice, text));
+    pub(crate) fn add_notice(&mut self, no: ThreadNo, run: u32, text: String) {
+        self.add_item(no, run, self.text_node(NodeKind::Notice, text));
     }
 
-    fn prose(&self, kind: NodeKind, text: String) -> Item {
-        Item::Node(Node { text: Some(text), ..Node::new(kind, Status::Completed, self.world.now) })
+    fn text_node(&self, kind: NodeKind, text: String) -> Item {
+        Item::Node(Node { text: Some(text), ..Node::new(kind, Status::Completed, self.env.now) })
     }
 
     fn plan(&mut self, no: ThreadNo, run: u32, text: String) {
-        let plan = self.prose(NodeKind::Plan, text);
-        match self.open(no).transcript.plan {
+        let plan = self.text_node(NodeKind::Plan, text);
+        match self.loaded(no).transcript.plan {
             Some(item) => self.put_item(no, run, item, plan),
-            None => self.open(no).transcript.plan = Some(self.add_item(no, run, plan)),
+            None => self.loaded(no).transcript.plan = Some(self.add_item(no, run, plan)),
         }
     }
 
@@ -72,23 +73,21 @@ impl Step<'_> {
         }
         let is_answer = stream == Stream::Message && !text.trim().is_empty();
         let key = (stream, id);
-        if stream == Stream::ToolOutput && !self.open(no).transcript.streams.contains_key(&key) {
+        if stream == Stream::ToolOutput && !self.loaded(no).transcript.streams.contains_key(&key) {
             self.tool_call(no, run, ToolCall { id: key.1.clone(), ..ToolCall::default() });
         }
-        let item = if let Some(&streaming) = self.open(no).transcript.streams.get(&key) {
+        let item = if let Some(&streaming) = self.loaded(no).transcript.streams.get(&key) {
             let extended = self.extend(no, run, streaming, &text);
-            self.open(no).transcript.streams.insert(key, extended);
-            self.announce_text(no, run, stream, streaming.item, text);
+            self.loaded(no).transcript.streams.insert(key, extended);
+            self.emit_text(no, run, stream, streaming.item, text);
             streaming.item
         } else {
             let first = match stream {
-                Stream::Message => {
-                    Item::Message(Message::new(Role::Assistant, text, self.world.now))
-                }
-                _ => self.prose(NodeKind::Reasoning, text),
+                Stream::Message => Item::Message(Message::new(Role::Assistant, text, self.env.now)),
+                _ => self.text_node(NodeKind::Reasoning, text),
             };
             let item = self.add_item(no, run, first);
-            self.open(no).transcript.streams.insert(key, Streaming { item, parts: 0 });
+            self.loaded(no).transcript.streams.insert(key, Streaming { item, parts: 0 });
             item
         };
         if is_answer && self.run(no, run).answer < Some(item) {
@@ -117,7 +116,7 @@ impl Step<'_> {
         }
     }
 
-    fn announce_text(&mut self, no: ThreadNo, run: u32, stream: Stream, item: u32, append: String) {
+    fn emit_text(&mut self, no: ThreadNo, run: u32, stream: Stream, item: u32, append: String) {
         let run_id = no.run_id(run);
         let payload = if stream == Stream::Message {
             let id = no.message_id(run, item);
@@ -142,10 +141,10 @@ impl Step<'_> {
 
     fn tool_call(&mut self, no: ThreadNo, run: u32, call: ToolCall) {
         let key = (Stream::ToolOutput, call.id);
-        let known = self.open(no).transcript.streams.get(&key).map(|streaming| streaming.item);
+        let known = self.loaded(no).transcript.streams.get(&key).map(|streaming| streaming.item);
         let before = match known {
             Some(item) => self.node(no, run, item),
-            None => Node::new(NodeKind::ToolCall, Status::Running, self.world.now),
+            None => Node::new(NodeKind::ToolCall, Status::Running, self.env.now),
         };
         let node = Node {
             status: call.status.unwrap_or(before.status),
@@ -163,21 +162,21 @@ impl Step<'_> {
             }
             None => {
                 let item = self.add_item(no, run, Item::Node(node));
-                self.open(no).transcript.streams.insert(key, Streaming { item, parts: 0 });
+                self.loaded(no).transcript.streams.insert(key, Streaming { item, parts: 0 });
                 item
             }
         };
-        let calling = &mut self.run_mut(no, run).calling;
-        calling.retain(|&other| other != item);
-        calling.extend((!has_ended).then_some(item));
+        let open_tool_calls = &mut self.run_mut(no, run).open_tool_calls;
+        open_tool_calls.retain(|&other| other != item);
+        open_tool_calls.extend((!has_ended).then_some(item));
     }
 
     /// Requests expire with their turn, and tool calls that are left end as it did.
-    pub(super) fn close_transcript(&mut self, no: ThreadNo, status: Status) {
+    pub(crate) fn close_transcript(&mut self, no: ThreadNo, status: Status) {
         let run = self.active(no);
         self.expire_requests(no);
-        self.open(no).transcript = Transcript::default();
-        for item in std::mem::take(&mut self.run_mut(no, run).calling) {
+        self.loaded(no).transcript = Transcript::default();
+        for item in std::mem::take(&mut self.run_mut(no, run).open_tool_calls) {
             let node = Node { status, ..self.node(no, run, item) };
             self.put_item(no, run, item, Item::Node(node));
         }

@@ -1,16 +1,15 @@
 //! Making runs and changing their status, with the events that go with each change.
 
-use rouse_protocol::{
-    AttemptReason, MessageUpdate, NodeUpdate, Payload, Refusal, RefusalCode, Status,
-};
+use rouse_protocol::{AttemptReason, MessageUpdate, NodeUpdate, Payload, Status};
 
-use super::Result;
+use crate::decide::Result;
 use crate::model::{Attempt, Message, Run};
+use crate::refusals::run_not_found;
 use crate::rows::key::{self, Owned};
 use crate::{Step, ThreadNo, ids};
 
 impl Step<'_> {
-    pub(super) fn run_no(&mut self, no: ThreadNo, id: &str) -> Result<u32> {
+    pub(crate) fn run_no(&mut self, no: ThreadNo, id: &str) -> Result<u32> {
         match ids::parse_run(id) {
             Some((thread, run)) if thread == no && self.find_run(no, run).is_some() => Ok(run),
             _ => Err(run_not_found(&self.thread(no).name, id)),
@@ -18,19 +17,19 @@ impl Step<'_> {
     }
 
     /// Makes a run for `message`. Without a position it must be started in the same step.
-    pub(super) fn create_run(
+    pub(crate) fn create_run(
         &mut self,
         no: ThreadNo,
         message: Message,
         position: Option<u32>,
         arrived: u64,
     ) -> u32 {
-        let now = self.world.now;
+        let now = self.env.now;
         // Not `thread_mut`: on loading, the count catches up with the open runs.
-        let made = &mut self.open(no).thread.runs_made;
+        let made = &mut self.loaded(no).thread.runs_made;
         *made += 1;
         let number = *made;
-        let text = self.keep_text(&message.text, key::owned(no, Owned::PromptTail, &[number]));
+        let text = self.store_text(&message.text, key::owned(no, Owned::PromptTail, &[number]));
         let status = if position.is_some() { Status::Queued } else { Status::Starting };
         let attempt = Attempt { reason: AttemptReason::Initial, status, at: now };
         let run = Run {
@@ -41,50 +40,50 @@ impl Step<'_> {
             ..Run::new(number, status, text, vec![attempt], now)
         };
         let events = [
-            Payload::RunCreated(run.view(no, self.open(no).hold.is_some())),
+            Payload::RunCreated(run.view(no, self.loaded(no).hold.is_some())),
             Payload::MessageUpdated(MessageUpdate::Whole(message.view(no, number, 0))),
             Payload::AttemptCreated(run.attempt_view(no, 1)),
             Payload::NodeUpdated(NodeUpdate::Whole(run.root_node(no))),
         ];
-        let open = self.open(no);
-        open.queue.insert(&run);
-        open.runs.insert(number, run);
-        open.dirty.runs.insert(number);
-        self.stirred.insert(no);
+        let loaded = self.loaded(no);
+        loaded.queue.insert(&run);
+        loaded.runs.insert(number, run);
+        loaded.dirty.runs.insert(number);
+        self.needs_reconcile.insert(no);
         events.iter().for_each(|event| self.emit(no, event));
         number
     }
 
     /// Replaces a queued run's text.
-    pub(super) fn rewrite(&mut self, no: ThreadNo, run: u32, text: String) {
+    pub(crate) fn rewrite(&mut self, no: ThreadNo, run: u32, text: String) {
         let tail = key::owned(no, Owned::PromptTail, &[run]);
         self.batch.remove(tail.clone());
-        self.run_mut(no, run).text = self.keep_text(&text, tail);
+        self.run_mut(no, run).text = self.store_text(&text, tail);
         let message = self.run(no, run).message(text).view(no, run, 0);
         self.emit(no, &Payload::MessageUpdated(MessageUpdate::Whole(message)));
     }
 
-    pub(super) fn set_position(&mut self, no: ThreadNo, run: u32, position: Option<u32>) {
+    pub(crate) fn set_position(&mut self, no: ThreadNo, run: u32, position: Option<u32>) {
         self.run_mut(no, run);
-        let open = self.open(no);
-        let run = open.runs.get_mut(&run).expect("it was just loaded");
-        open.queue.remove(run);
+        let loaded = self.loaded(no);
+        let run = loaded.runs.get_mut(&run).expect("it was just loaded");
+        loaded.queue.remove(run);
         run.position = position;
-        open.queue.insert(run);
-        if position.is_none() && open.thread.pinned == Some(run.no) {
+        loaded.queue.insert(run);
+        if position.is_none() && loaded.thread.pinned == Some(run.no) {
             self.thread_mut(no).pinned = None;
         }
     }
 
     /// Its attempt and its root node follow it.
-    pub(super) fn set_status(&mut self, no: ThreadNo, number: u32, status: Status) {
-        let now = self.world.now;
+    pub(crate) fn set_status(&mut self, no: ThreadNo, number: u32, status: Status) {
+        let now = self.env.now;
         self.set_position(no, number, None);
         let run = self.run_mut(no, number);
         let node_changes = !(run.status.is_active() && status.is_active());
         run.status = status;
         run.completed_at = status.is_finished().then_some(now);
-        self.announce_run(no, number);
+        self.emit_run(no, number);
         if status != Status::Waiting {
             self.set_attempt_status(no, number, status);
         }
@@ -99,7 +98,7 @@ impl Step<'_> {
     }
 
     /// Of the latest attempt, unless that has ended.
-    pub(super) fn set_attempt_status(&mut self, no: ThreadNo, run: u32, status: Status) {
+    pub(crate) fn set_attempt_status(&mut self, no: ThreadNo, run: u32, status: Status) {
         let run = self.run_mut(no, run);
         let changes = |last: &&mut Attempt| last.status != status && !last.status.is_finished();
         if let Some(attempt) = run.attempts.last_mut().filter(changes) {
@@ -109,18 +108,13 @@ impl Step<'_> {
         }
     }
 
-    pub(super) fn announce_run(&mut self, no: ThreadNo, run: u32) {
-        let held = self.open(no).hold.is_some();
+    pub(crate) fn emit_run(&mut self, no: ThreadNo, run: u32) {
+        let held = self.loaded(no).hold.is_some();
         let run = self.run(no, run).view(no, held);
         self.emit(no, &Payload::RunUpdated(run));
     }
 
-    pub(super) fn cancel_run(&mut self, no: ThreadNo, run: u32) {
+    pub(crate) fn cancel_run(&mut self, no: ThreadNo, run: u32) {
         self.set_status(no, run, Status::Cancelled);
     }
-}
-
-pub(crate) fn run_not_found(thread: &str, id: &str) -> Refusal {
-    Refusal::new(RefusalCode::RunNotFound, format!("{thread} has no run {id:.100}."))
-        .hint(format!("`rouse queue {thread}` and `rouse show {thread}` list its runs"))
 }

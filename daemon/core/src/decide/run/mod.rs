@@ -1,0 +1,8 @@
+//! Decisions about runs, from the queue to the end of the last turn.
+
+mod messages;
+mod queue;
+mod requests;
+mod status;
+mod transcript;
+pub mod turns;

@@ -1,0 +1,4 @@
+//! Decisions about delegated tasks and their results.
+
+mod delegation;
+mod wakes;

@@ -1,0 +1,6 @@
+//! Decisions about a thread as a whole.
+
+mod files;
+mod holds;
+mod lifecycle;
+pub mod settings;

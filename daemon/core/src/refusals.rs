@@ -1,0 +1,18 @@
+//! The refusals that both decisions and reads give.
+
+use rouse_protocol::{Refusal, RefusalCode};
+
+pub(crate) fn thread_not_found(id: &str) -> Refusal {
+    Refusal::new(RefusalCode::ThreadNotFound, format!("There is no thread {id:.100}."))
+        .hint("`rouse ls` lists the threads")
+}
+
+pub(crate) fn run_not_found(thread: &str, id: &str) -> Refusal {
+    Refusal::new(RefusalCode::RunNotFound, format!("{thread} has no run {id:.100}."))
+        .hint(format!("`rouse queue {thread}` and `rouse show {thread}` list its runs"))
+}
+
+pub fn task_not_found(id: &str) -> Refusal {
+    Refusal::new(RefusalCode::TaskNotFound, format!("This thread has no task {id:.100}."))
+        .hint("use the taskId that was returned when the task was delegated")
+}
