@@ -164,7 +164,7 @@ impl LoadedThread {
     }
 
     pub fn is_parked(&self) -> bool {
-        self.active().is_some_and(|run| run.parked)
+        self.active().is_some_and(Run::is_parked)
     }
 
     /// It has a run to start or to continue.

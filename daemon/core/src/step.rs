@@ -6,7 +6,7 @@ use rouse_protocol::{Hold, MessageUpdate, NodeUpdate, Payload, PluginKind};
 
 use crate::effect::{Effect, Instruction};
 use crate::loaded::LoadedThread;
-use crate::model::{Globals, Item, Run, Task, Text, Thread, head};
+use crate::model::{Globals, Item, Run, Task, Text, Thread, codec, head};
 use crate::policy::{Context, Fault, Policies, VISIBLE_TEXT};
 use crate::rows::Key;
 use crate::rows::key::{self, Owned};
@@ -280,10 +280,15 @@ impl Step<'_> {
             self.batch.put_bytes(key::owned(no, if is_open { live } else { done }, &[n]), row);
         };
         for run in dirty.runs.iter().map(|run| &loaded.runs[run]) {
-            put(!run.status.is_finished(), [Owned::OpenRun, Owned::FinishedRun], run.no, json(run));
+            put(
+                !run.status.is_finished(),
+                [Owned::OpenRun, Owned::FinishedRun],
+                run.no,
+                codec::to_vec(run),
+            );
         }
         for task in dirty.tasks.iter().map(|task| &loaded.tasks[task]) {
-            put(task.is_open(), [Owned::OpenTask, Owned::ClosedTask], task.no, json(task));
+            put(task.is_open(), [Owned::OpenTask, Owned::ClosedTask], task.no, codec::to_vec(task));
         }
         for run in dirty.runs.into_iter().chain(dirty.fetched) {
             if loaded.runs.get(&run).is_some_and(|run| run.status.is_finished()) {
@@ -304,8 +309,4 @@ impl Step<'_> {
             }
         }
     }
-}
-
-fn json(record: &impl serde::Serialize) -> Vec<u8> {
-    serde_json::to_vec(record).expect("stored types have string keys")
 }

@@ -4,6 +4,7 @@ use rouse_protocol::{AttemptReason, Failure, FailureClass, Status};
 
 use super::run::turns::MAX_ATTEMPTS;
 use crate::effect::Effect;
+use crate::model::Phase;
 use crate::{Step, ThreadNo};
 
 const MAX_RECOVERIES: u32 = 3;
@@ -32,7 +33,7 @@ impl Step<'_> {
     }
 
     fn recover_run(&mut self, no: ThreadNo, number: u32) {
-        if self.run(no, number).status == Status::Waiting {
+        if matches!(self.run(no, number).phase, Phase::Checkpointing { .. }) {
             self.take_slot(no);
             return self.request_checkpoint(no, number);
         }
@@ -40,14 +41,15 @@ impl Step<'_> {
         let has_session = self.thread(no).session.is_some();
         let is_enabled = self.core.config.recovery.after_restart;
         let run = self.run_mut(no, number);
-        if run.parked {
+        if run.is_parked() {
             return;
         }
+        let is_stopping = run.phase == Phase::Stopping;
         let is_restart = !run.restart.is_empty() && run.results_seen;
         // The session may not have kept the end of the turn.
-        run.results_seen &= run.stopping || is_restart;
+        run.results_seen &= is_stopping || is_restart;
         let was_sent = run.times_sent > 0 && !is_restart;
-        let obstacle = if run.stopping {
+        let obstacle = if is_stopping {
             return self.end_run(no, Status::Interrupted, None);
         } else if !is_enabled {
             "recovery.after_restart is off"

@@ -1,9 +1,11 @@
+//! The items of a run's transcript.
+
 use rouse_protocol::{
     DecidedBy, Decision, NodeKind, Question, RequestKind, RequestStatus, Role, Status,
 };
 use serde::{Deserialize, Serialize};
 
-use super::Wake;
+use super::codec::stored_as_is;
 
 /// One entry of a run's transcript. Text that is streamed later is in rows that follow it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -14,6 +16,8 @@ pub enum Item {
     Request(RuntimeRequest),
     Task(u32),
 }
+
+stored_as_is!(Item);
 
 stored! {
     Message {
@@ -35,6 +39,16 @@ stored! {
         by: Option<String>,
         source: Option<String>,
     }
+}
+
+stored! {
+    /// The results that a message carries.
+    Wake {
+        /// The run that spawned the tasks.
+        cohort: u32,
+        generation: u32,
+        tasks: Vec<u32>,
+    } if_set {}
 }
 
 impl Origin {

@@ -1,17 +1,25 @@
-//! The records as they are stored, in JSON. A change here is a change of the store's format: a
-//! field may be added if its default is right for old rows, and anything else needs a migration.
+//! The stored records, which are JSON. A change here is a change of the store's format: a field may
+//! be added if its default is right for old rows, and anything else needs a migration.
+//!
+//! Every field is written through `codec::Stored`, never through a wire type's own `Serialize`, so
+//! a change to the API can't change a row.
 
-/// A stored struct. The fields after `if_set` are left out while they have their default.
+/// Declares a stored struct. The fields after `if_set` are left out while they have their default.
 macro_rules! stored {
     ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $field:ident: $type:ty,)* }
      if_set { $($(#[$optional_doc:meta])* $optional:ident: $optional_type:ty,)* }) => {
-        $(#[$meta])*
         #[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
+        $(#[$meta])*
         pub struct $name {
-            $($(#[$doc])* pub $field: $type,)*
+            $(
+                $(#[$doc])*
+                #[serde(with = "super::codec")]
+                pub $field: $type,
+            )*
             $(
                 $(#[$optional_doc])*
-                #[serde(default, skip_serializing_if = "super::is_default")]
+                #[serde(with = "super::codec")]
+                #[serde(default, skip_serializing_if = "super::codec::is_default")]
                 pub $optional: $optional_type,
             )*
         }
@@ -22,24 +30,26 @@ macro_rules! stored {
                 Self { $($field,)* $($optional: Default::default(),)* }
             }
         }
+
+        super::codec::stored_as_is!($name);
     };
 }
 
+pub(crate) mod codec;
 mod globals;
 mod item;
+mod phase;
 mod run;
+mod shared;
 mod task;
 mod thread;
 
 pub use globals::*;
 pub use item::*;
+pub use phase::*;
 pub use run::*;
 pub use task::*;
 pub use thread::*;
-
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
 
 /// At most `bytes` of `text`, cut between characters.
 pub fn head(text: &str, bytes: usize) -> &str {

@@ -1,13 +1,17 @@
-use rouse_protocol::{AttemptReason, Disposition, Failure, RuntimeMode, Status, Usage};
-use serde::{Deserialize, Serialize};
+//! A run: one message, and the attempts at answering it.
 
-use super::Origin;
+use rouse_protocol::{AttemptReason, Disposition, Failure, RuntimeMode, Status, Usage};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::item::{Origin, Wake};
+use super::phase::{Ending, Phase};
 
 stored! {
+    #[serde(remote = "Self")]
     Run {
         no: u32,
         status: Status,
-        /// Its message, which is its item 0.
+        /// The text of its message, which is its item 0.
         text: Text,
         attempts: Vec<Attempt>,
         created_at: u64,
@@ -15,99 +19,115 @@ stored! {
         origin: Origin,
         /// The sequence at which its message was accepted.
         arrived: u64,
+        /// Its position in the queue, while it is queued.
         position: Option<u32>,
         wake: Option<Wake>,
         cohort: Option<Cohort>,
-        /// Its place among the thread's runs in the order in which they started, from 1.
+        /// 1 for the first of the thread's runs that started, and so on. 0 until it starts.
         turn: u32,
         started_at: Option<u64>,
         completed_at: Option<u64>,
         failure: Option<Failure>,
         usage: Option<Usage>,
 
+        /// How many items follow its message.
         items: u32,
-        /// The last assistant message with any text.
+        /// The item of the last assistant message with any text.
         answer: Option<u32>,
-        /// Tool calls that have not ended.
+        /// The items of tool calls that have not ended.
         #[serde(rename = "calling")]
         open_tool_calls: Vec<u32>,
-        /// Pending requests.
+        /// The items of requests that wait for a person.
         #[serde(rename = "asking")]
         pending_requests: Vec<u32>,
-        /// Not yet taken or missed.
+        /// The steers that the agent has neither taken nor missed yet.
         steers: Vec<Steer>,
 
-        /// The mode that its attempt began with. Widening the thread's waits for the next turn.
+        /// The mode that its attempt began with. A wider mode applies only from the next turn.
         mode: RuntimeMode,
-        /// The thread's own approval policy when it started.
+        /// The thread's own approval policy when the run started.
         approval: Option<String>,
-        /// The messages that make the prompt, if not just its own.
+        /// The items that make the prompt. Empty if that is just its own message.
         prompt: Vec<u32>,
-        /// The messages to begin a new attempt with, once this one has ended.
+        /// The items to begin a new attempt with, once this one has ended.
         restart: Vec<u32>,
         /// How often an agent was given the prompt. After the first time it is told to continue.
         times_sent: u32,
         /// How often it was continued after a daemon restart.
         times_recovered: u32,
-        /// The agent is known to have the results that this run carries.
+        /// The agent is known to have the prompt, and so the results that this run carries.
         #[serde(rename = "heard")]
         results_seen: bool,
-        stopping: bool,
-        /// Cut by a usage limit. It takes no slot until it continues.
-        parked: bool,
-        /// It has a first checkpoint, so it needs a last one.
+        #[serde(flatten)]
+        phase: Phase,
+        /// It has a checkpoint from before its turn, so it needs one from after.
         checkpointed: bool,
-        /// How it will end, while it is `waiting`.
-        ending: Option<Ending>,
     }
 }
 
 impl Run {
+    /// Its latest attempt.
     pub fn attempt(&self) -> &Attempt {
         self.attempts.last().expect("a run is made with an attempt")
     }
 
-    /// Its turn is under way, and nobody has asked for it to end.
+    /// Whether its turn has begun or is parked, and nobody has asked for it to end.
     pub fn is_under_way(&self) -> bool {
-        matches!(self.status, Status::Starting | Status::Running) && !self.stopping
+        matches!(self.phase, Phase::InTurn | Phase::Parked)
+    }
+
+    pub fn is_parked(&self) -> bool {
+        self.phase == Phase::Parked
+    }
+}
+
+// The row has no field for the phase. These two wrap the derived code, to put it together from the
+// fields that the row does have.
+impl Serialize for Run {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Row<'a> {
+            #[serde(flatten, with = "Run")]
+            run: &'a Run,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            ending: Option<&'a Ending>,
+        }
+        Row { run: self, ending: self.phase.ending() }.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Run {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let run = Self::deserialize(deserializer)?;
+        Ok(Self { phase: run.phase.with_status(run.status), ..run })
     }
 }
 
 stored! {
     /// The start of a text. The rest has a row of its own, so that open work stays small.
     Text { head: String, } if_set {
-        /// How many bytes follow.
         #[serde(rename = "more")]
         tail_bytes: usize,
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Attempt {
-    pub reason: AttemptReason,
-    pub status: Status,
-    pub at: u64,
+stored! {
+    #[derive(Copy)]
+    Attempt {
+        reason: AttemptReason,
+        status: Status,
+        at: u64,
+    } if_set {}
 }
 
 stored! {
-    Ending { status: Status, } if_set { failure: Option<Failure>, }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Steer {
-    /// Its message.
-    pub item: u32,
-    /// The sequence at which that was accepted: its place, should it have to queue.
-    pub arrived: u64,
-}
-
-/// Which results a message carries.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Wake {
-    /// The run that spawned the tasks.
-    pub cohort: u32,
-    pub generation: u32,
-    pub tasks: Vec<u32>,
+    /// A message that was sent into a live turn.
+    #[derive(Copy)]
+    Steer {
+        item: u32,
+        /// The sequence at which it was accepted, which orders it if it has to queue.
+        arrived: u64,
+    } if_set {}
 }
 
 stored! {
@@ -120,11 +140,13 @@ stored! {
     }
 }
 
-/// A cohort's one delivery: the message `item` of `run`. That is 0 for a wake, and else a steer.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct CohortDelivery {
-    pub run: u32,
-    pub item: u32,
-    pub generation: u32,
-    pub tasks: Vec<u32>,
+stored! {
+    /// A cohort's one outstanding delivery: the message `item` of `run`.
+    CohortDelivery {
+        run: u32,
+        /// 0 for a wake. Any other item is a steer.
+        item: u32,
+        generation: u32,
+        tasks: Vec<u32>,
+    } if_set {}
 }

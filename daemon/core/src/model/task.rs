@@ -1,7 +1,8 @@
 use rouse_protocol::Status;
 use serde::{Deserialize, Serialize};
 
-use super::Text;
+use super::codec::stored_as_is;
+use super::run::Text;
 use crate::ThreadNo;
 
 stored! {
@@ -48,6 +49,8 @@ pub enum ResultState {
     Acknowledged(u32),
     Disposed,
 }
+
+stored_as_is!(ResultState);
 
 impl Task {
     pub fn status(&self) -> Status {

@@ -5,7 +5,7 @@ use rouse_protocol::{Hold, HoldReason, Refusal, RequestKind, Settled, Status, Th
 
 use super::Reader;
 use crate::ThreadNo;
-use crate::model::{Item, Run, RuntimeRequest, Task, Thread};
+use crate::model::{Item, Phase, Run, RuntimeRequest, Task, Thread};
 use crate::rows::key::{self, Owned};
 use crate::summary::{excerpt, hold_sentence};
 
@@ -28,7 +28,7 @@ pub(super) struct Diagnosis {
 
 impl ThreadSnapshot {
     fn is_parked(&self) -> bool {
-        self.active.as_ref().is_some_and(|run| run.parked)
+        self.active.as_ref().is_some_and(Run::is_parked)
     }
 
     fn is_running(&self) -> bool {
@@ -111,10 +111,10 @@ impl Reader<'_> {
                 return diagnosis(ThreadState::WaitingForApproval, summary, Some(hint));
             }
         }
-        if let Some(run) = own.active.as_ref().filter(|run| !run.parked) {
-            let doing = match (run.status, run.attempt().status) {
-                (Status::Waiting, _) => "is taking a checkpoint after",
-                _ if run.stopping => "is stopping",
+        if let Some(run) = own.active.as_ref().filter(|run| !run.is_parked()) {
+            let doing = match (&run.phase, run.attempt().status) {
+                (Phase::Checkpointing { .. }, _) => "is taking a checkpoint after",
+                (Phase::Stopping, _) => "is stopping",
                 (_, Status::Starting) => "is starting its agent for",
                 _ => "is working on",
             };

@@ -8,10 +8,9 @@ use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use serde::Serialize;
-
 pub use self::tables::Tables;
 use crate::effect::Effect;
+use crate::model::codec::{self, Stored};
 
 /// Raised when stored rows change in a way that an older Rouse would misread.
 pub const FORMAT: u32 = 1;
@@ -149,8 +148,8 @@ impl Batch {
         Tables(Overlay { changes: &self.changes, below })
     }
 
-    pub(crate) fn put(&mut self, key: Key, value: &impl Serialize) {
-        self.put_bytes(key, serde_json::to_vec(value).expect("stored types have string keys"));
+    pub(crate) fn put(&mut self, key: Key, value: &impl Stored) {
+        self.put_bytes(key, codec::to_vec(value));
     }
 
     pub(crate) fn put_bytes(&mut self, key: Key, value: Vec<u8>) {

@@ -7,7 +7,7 @@ use rouse_protocol::{Disposition, Hold, HoldReason, Status};
 
 use crate::effect::Turn;
 use crate::loaded::LoadedThread;
-use crate::model::{Cohort, ResultState, Run, Task, Thread};
+use crate::model::{Cohort, Phase, ResultState, Run, Task, Thread};
 use crate::{Core, Rows, Tables, ThreadNo};
 
 type Checked = Result<(), String>;
@@ -133,7 +133,8 @@ fn one_run_is_active(core: &Core, loaded: &LoadedThread) -> Checked {
     );
     let queued = loaded.runs.values().filter(|run| run.status == Status::Queued).count();
     ensure!(queued == loaded.queue.len(), "a queued run has no position of its own");
-    let has_turn = loaded.active().is_some_and(|run| !run.parked && run.status != Status::Waiting);
+    let has_turn =
+        loaded.active().is_some_and(|run| matches!(run.phase, Phase::InTurn | Phase::Stopping));
     ensure!(has_turn == loaded.live.is_some(), "its run and its agent's turn disagree");
     let has_slot = core.running.contains(&loaded.thread.no);
     ensure!(has_slot || !has_turn, "it runs without a slot");

@@ -1,4 +1,5 @@
 mod delegation;
+mod format;
 mod history;
 mod invariants;
 mod policies;

@@ -27,7 +27,7 @@ impl Step<'_> {
         asked: report::AgentRequest,
     ) {
         let active = self.run(no, run);
-        if active.stopping || !active.restart.is_empty() {
+        if active.phase.is_stopped() || !active.restart.is_empty() {
             return self.send_response(no, (turn, asked.id), Decision::Cancel, Vec::new(), None);
         }
         let is_full = active.pending_requests.len() >= MAX_PENDING;

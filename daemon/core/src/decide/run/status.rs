@@ -3,7 +3,7 @@
 use rouse_protocol::{AttemptReason, MessageUpdate, NodeUpdate, Payload, Status};
 
 use crate::decide::Result;
-use crate::model::{Attempt, Message, Run};
+use crate::model::{Attempt, Message, Phase, Run};
 use crate::refusals::run_not_found;
 use crate::rows::key::{self, Owned};
 use crate::{Step, ThreadNo, ids};
@@ -82,6 +82,9 @@ impl Step<'_> {
         let run = self.run_mut(no, number);
         let node_changes = !(run.status.is_active() && status.is_active());
         run.status = status;
+        if status.is_finished() {
+            run.phase = Phase::Finished { stopped: run.phase.is_stopped() };
+        }
         run.completed_at = status.is_finished().then_some(now);
         self.emit_run(no, number);
         if status != Status::Waiting {

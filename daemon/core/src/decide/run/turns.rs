@@ -7,7 +7,7 @@ use rouse_protocol::{
 use crate::decide::Result;
 use crate::effect::{Effect, Instruction, Start, Turn};
 use crate::loaded::LiveTurn;
-use crate::model::{Attempt, Ending, Message, Origin};
+use crate::model::{Attempt, Ending, Message, Origin, Phase};
 use crate::report::{Outcome, Report};
 use crate::{Step, ThreadNo};
 
@@ -73,6 +73,7 @@ impl Step<'_> {
         let approval = thread.policies.approval.clone();
         let run = self.run_mut(no, run);
         (run.turn, run.mode, run.approval, run.started_at) = (turn, mode, approval, Some(now));
+        run.phase = Phase::InTurn;
         if !self.thread(root).notify_when_idle {
             self.thread_mut(root).notify_when_idle = true;
         }
@@ -92,7 +93,7 @@ impl Step<'_> {
             }
             run.prompt.append(&mut run.restart);
         }
-        (run.parked, run.mode) = (false, mode);
+        (run.phase, run.mode) = (Phase::InTurn, mode);
         run.attempts.push(Attempt { reason, status: Status::Starting, at });
         let attempt = run.attempt_view(no, run.attempts.len());
         self.emit(no, &Payload::AttemptCreated(attempt));
@@ -170,9 +171,9 @@ impl Step<'_> {
         can_steer: bool,
         checkpoints: bool,
     ) {
-        match self.loaded(no).active().map(|run| run.status) {
+        match self.loaded(no).active().map(|run| &run.phase) {
             // It can't wait for its checkpoint: the agent is at work again.
-            Some(Status::Waiting) => self.finish_run(no),
+            Some(Phase::Checkpointing { .. }) => self.finish_run(no),
             Some(_) => return self.loaded(no).unprompted_turn = Some(turn),
             None => {}
         }
@@ -202,8 +203,8 @@ impl Step<'_> {
     /// Ends the turn that is under way, if there is one.
     pub(crate) fn interrupt(&mut self, no: ThreadNo) {
         let Some(run) = self.loaded(no).active().filter(|run| run.is_under_way()) else { return };
-        let (run, is_parked) = (run.no, run.parked);
-        self.run_mut(no, run).stopping = true;
+        let (run, is_parked) = (run.no, run.is_parked());
+        self.run_mut(no, run).phase = Phase::Stopping;
         self.interrupt_agent(no);
         if is_parked {
             self.close_turn(no, Status::Interrupted);
@@ -242,7 +243,7 @@ impl Step<'_> {
             _ => {}
         }
         let run = self.run(no, number);
-        let (stopping, restarting) = (run.stopping, !run.restart.is_empty());
+        let (stopping, restarting) = (run.phase == Phase::Stopping, !run.restart.is_empty());
         let may_go_on = run.attempts.len() < MAX_ATTEMPTS;
         let retries = run.attempts.iter().rev().take_while(|a| a.reason == AttemptReason::Retry);
         let may_retry = may_go_on && retries.count() < MAX_RETRIES;
@@ -262,7 +263,7 @@ impl Step<'_> {
                 self.add_notice(no, number, message);
                 let run = self.run_mut(no, number);
                 // The limit may have kept the prompt from the model.
-                (run.parked, run.results_seen) = (true, false);
+                (run.phase, run.results_seen) = (Phase::Parked, false);
                 self.free_slot(no);
             }
             _ if restarting => self.try_again(no, status, AttemptReason::Restart),
@@ -300,7 +301,8 @@ impl Step<'_> {
     pub(crate) fn end_run(&mut self, no: ThreadNo, status: Status, failure: Option<Failure>) {
         let number = self.active(no);
         let run = self.run_mut(no, number);
-        (run.ending, run.parked) = (Some(Ending { status, failure }), false);
+        let ending = Ending { status, failure };
+        run.phase = Phase::Checkpointing { ending, stopped: run.phase.is_stopped() };
         let needs_checkpoint = run.checkpointed;
         if needs_checkpoint || status == Status::Completed {
             self.set_status(no, number, Status::Waiting);
@@ -315,10 +317,10 @@ impl Step<'_> {
 
     /// The checkpoint after `run` has been taken, or `notice` says why not.
     pub fn checkpointed(&mut self, no: ThreadNo, run: u32, notice: Option<String>) {
-        let Some(status) = self.exists(no).then(|| self.find_run(no, run)).flatten() else {
+        let Some(found) = self.exists(no).then(|| self.find_run(no, run)).flatten() else {
             return;
         };
-        let is_waiting = status.status == Status::Waiting;
+        let is_waiting = matches!(found.phase, Phase::Checkpointing { .. });
         if let Some(notice) = notice {
             self.add_notice(no, run, notice);
         }
@@ -331,7 +333,7 @@ impl Step<'_> {
     pub(crate) fn finish_run(&mut self, no: ThreadNo) {
         let number = self.active(no);
         let run = self.run_mut(no, number);
-        let Ending { status, failure } = run.ending.take().expect("its turn has ended");
+        let Ending { status, failure } = run.phase.ending().expect("its turn has ended").clone();
         run.failure = failure;
         let results_seen = run.results_seen && status != Status::Failed;
         self.set_status(no, number, status);

@@ -69,7 +69,7 @@ impl Step<'_> {
         let loaded = self.loaded(no);
         let (name, root) = (&loaded.thread.name, loaded.thread.root());
         let is_stopped = loaded.thread.halted.is_some();
-        if loaded.active().is_none_or(|run| run.stopping) || is_stopped {
+        if loaded.active().is_none_or(|run| run.phase.is_stopped()) || is_stopped {
             let message = format!("{name} has no turn under way that could delegate.");
             return Err(Refusal::new(RefusalCode::ParentNotActive, message)
                 .hint("send it a message first, or start a thread of its own for the task"));

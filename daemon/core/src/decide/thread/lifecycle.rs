@@ -4,7 +4,7 @@ use rouse_protocol::{Disposition, HoldReason, Payload, Refusal, RefusalCode, Set
 
 use crate::decide::Result;
 use crate::effect::{Effect, Instruction};
-use crate::model::{Cleanup, Ending, Thread};
+use crate::model::{Cleanup, Ending, Phase, Thread};
 use crate::rows::key;
 use crate::{Step, ThreadNo};
 
@@ -68,8 +68,10 @@ impl Step<'_> {
         if let Some(run) = self.thread(no).active {
             self.close_turn(no, Status::Interrupted);
             let run = self.run_mut(no, run);
-            run.parked = false;
-            run.ending.get_or_insert(Ending::new(Status::Interrupted));
+            if run.phase.ending().is_none() {
+                let ending = Ending::new(Status::Interrupted);
+                run.phase = Phase::Checkpointing { ending, stopped: run.phase.is_stopped() };
+            }
             self.finish_run(no);
         }
         for run in self.loaded(no).queue.messages.clone().into_values() {
