@@ -13,7 +13,7 @@ pub struct CoreConfig {
     pub ordering: String,
     pub delivery: String,
     pub approval: String,
-    /// Active runs, for each provider that has a limit of its own.
+    /// The most active runs, for each provider that has a limit of its own.
     pub max_running: BTreeMap<String, u32>,
 }
 

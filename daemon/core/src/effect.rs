@@ -6,27 +6,28 @@ use serde::Serialize;
 use crate::ThreadNo;
 use crate::model::{Cleanup, Location};
 
-/// Names one turn of an agent, so that a late word about it can't be taken for the next.
+/// Identifies one turn of an agent, so that a late report can't be applied to the next turn.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Turn {
     /// An attempt at a run.
     Prompted { run: u32, attempt: u32 },
-    /// One that the agent began by itself, numbered by whoever reports it.
+    /// A turn that the agent began by itself. Its host numbers these.
     Unprompted(u64),
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Effect {
     Agent(ThreadNo, Instruction),
-    /// After a run, answered with [`Step::checkpointed`](crate::Step::checkpointed).
+    /// Takes a checkpoint. One `after` a run is answered with
+    /// [`Checkpointed`](crate::input::Checkpointed).
     Checkpoint {
         location: Location,
         run: u32,
         after: bool,
     },
-    /// Answered with [`Step::cleaned_up`](crate::Step::cleaned_up).
+    /// Answered with [`CleanedUp`](crate::input::CleanedUp).
     CleanUp(Cleanup),
-    /// Drops the checkpoints of these pruned runs, or all that git remembers of the thread.
+    /// Drops the checkpoints of these pruned runs or, with no `runs`, all the thread's refs.
     DropCheckpoints {
         location: Location,
         runs: Option<Vec<u32>>,
@@ -62,7 +63,7 @@ pub struct Start {
     pub session: Option<String>,
     /// The thread has had a turn, so a new session means a lost conversation.
     pub has_history: bool,
-    /// The prompt continues a cut turn, which makes no sense in a new session.
+    /// The prompt continues a turn that a restart cut, so it needs the old session.
     pub continues: bool,
     /// An earlier attempt took the run's first checkpoint.
     pub checkpointed: bool,
@@ -71,7 +72,7 @@ pub struct Start {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Response {
     pub turn: Turn,
-    /// The provider's own id for it.
+    /// The provider's id for the request.
     pub request: String,
     pub decision: Decision,
     /// By question id.

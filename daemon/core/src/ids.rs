@@ -52,7 +52,7 @@ pub(crate) fn parse_request(id: &str) -> Option<(ThreadNo, u32, u32)> {
     parse('q', id).map(|[thread, run, item]| (ThreadNo(thread), run, item))
 }
 
-/// Takes only the spelling that was handed out: no sign, and no leading zero.
+/// Accepts only the canonical spelling: no sign, and no leading zero.
 fn parse<const N: usize>(letter: char, id: &str) -> Option<[u32; N]> {
     let number = |digits: &str| digits.parse().ok().filter(|_| !digits.starts_with(['+', '0']));
     let numbers: Option<Vec<u32>> = id.strip_prefix(letter)?.split('-').map(number).collect();

@@ -15,13 +15,14 @@ use crate::rows::key::Owned;
 pub struct LoadedThread {
     pub thread: Thread,
     pub parent_id: Option<String>,
-    /// During a step, these also hold the finished ones that it has touched.
+    /// The unfinished runs. During a step, this and `tasks` also hold finished ones that it has
+    /// used.
     pub runs: BTreeMap<u32, Run>,
     pub tasks: BTreeMap<u32, Task>,
     pub queue: Queue,
     pub hold: Option<Hold>,
 
-    // The rest is not stored: a restart ends what it describes.
+    // The fields below are not stored, since a restart ends what they describe.
     /// The active run's turn.
     pub live: Option<LiveTurn>,
     /// A turn that the agent began while the active run's prompt was unsent. The run records it.
@@ -29,14 +30,14 @@ pub struct LoadedThread {
     pub transcript: Transcript,
     /// When to ask the delivery policy again, by cohort.
     pub waits: BTreeMap<u32, u64>,
-    /// Until when a tool call waits for a task, which is meanwhile not delivered.
+    /// By task, until when a tool call waits for it. Its result is not delivered meanwhile.
     pub awaited: BTreeMap<u32, u64>,
     /// Its files are being merged or rolled back.
     pub locked: bool,
-    /// Its place in the line for a slot.
+    /// Its key in the ready queue, while it waits for a slot.
     pub ready_seq: Option<u64>,
     pub timer: Option<u64>,
-    /// The hold that the user was told about.
+    /// The hold of which the user has been notified.
     pub notified_hold: Option<HoldReason>,
     /// The store lists it as open.
     pub listed: bool,
@@ -49,7 +50,7 @@ pub struct LiveTurn {
     pub can_steer: bool,
 }
 
-/// Which items the provider's ids stand for, in this turn.
+/// Maps the provider's ids to items, for the current turn.
 #[derive(Debug, Default)]
 pub struct Transcript {
     pub streams: HashMap<(Stream, String), Streaming>,
@@ -64,10 +65,10 @@ pub struct Streaming {
     pub parts: u32,
 }
 
-/// What this step has to write back or to let go of.
+/// What the current step has to write back or unload.
 #[derive(Debug, Default)]
 pub struct Dirty {
-    /// The thread was changed, and this is how clients saw it before.
+    /// The thread as clients saw it before this step, if the step has changed it.
     pub thread: Option<Box<api::Thread>>,
     pub runs: BTreeSet<u32>,
     pub tasks: BTreeSet<u32>,
@@ -102,7 +103,7 @@ impl Queue {
     }
 
     pub fn remove(&mut self, run: &Run) {
-        // While several move, another may have taken its position already.
+        // During a reorder, another run may already have taken its position.
         if let Some(position) = run.position.filter(|p| self.lane(run).get(p) == Some(&run.no)) {
             self.lane(run).remove(&position);
         }
@@ -114,7 +115,7 @@ impl Queue {
 }
 
 impl LoadedThread {
-    /// A thread with no open work.
+    /// Makes a thread with no open work.
     pub fn new(thread: Thread, parent_id: Option<String>) -> Self {
         Self {
             thread,
@@ -167,7 +168,7 @@ impl LoadedThread {
         self.active().is_some_and(Run::is_parked)
     }
 
-    /// It has a run to start or to continue.
+    /// Whether it has a run to start or to continue.
     pub fn is_waiting(&self) -> bool {
         !self.queue.is_empty() || self.is_parked()
     }

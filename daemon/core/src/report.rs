@@ -6,9 +6,9 @@ use crate::effect::Turn;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Report {
-    /// How to resume the conversation, or that this can't be done any more.
+    /// The token that resumes the conversation, or none if it can no longer be resumed.
     Session(Option<String>),
-    /// Whether the agent's own subagents are at work.
+    /// Whether the agent's own subagents are running.
     Background(bool),
     /// The prompt was sent or, for [`Turn::Own`], the agent began a turn.
     Began {
@@ -20,7 +20,7 @@ pub enum Report {
     Ended(Turn, Outcome),
 }
 
-/// An `id` is the provider's, and holds within the turn.
+/// Something that happened in a turn. Each `id` is the provider's, and is valid for that turn.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Activity {
     Text {
@@ -28,7 +28,7 @@ pub enum Activity {
         id: String,
         text: String,
     },
-    /// In place of the turn's last one.
+    /// Replaces the turn's earlier plan.
     Plan(String),
     Tool(ToolCall),
     Notice(String),
@@ -48,7 +48,7 @@ pub enum Stream {
     ToolOutput,
 }
 
-/// A field that is none stays as it was.
+/// A new tool call, or an update to one. A field that is none keeps its value.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct ToolCall {
     pub id: String,

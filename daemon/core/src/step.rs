@@ -1,6 +1,7 @@
 //! The state in memory, and how one step reads it, changes it and writes it back.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, OnceLock};
 
 use rouse_protocol::{Hold, MessageUpdate, NodeUpdate, Payload, PluginKind};
 
@@ -8,6 +9,7 @@ use crate::effect::{Effect, Instruction};
 use crate::loaded::LoadedThread;
 use crate::model::{Globals, Item, Run, Task, Text, Thread, codec, head};
 use crate::policy::{Context, Fault, Policies, VISIBLE_TEXT};
+use crate::read::Slots;
 use crate::rows::Key;
 use crate::rows::key::{self, Owned};
 use crate::{Batch, CoreConfig, Rows, Tables, ThreadNo};
@@ -17,41 +19,44 @@ pub struct Core {
     pub(crate) config: CoreConfig,
     pub(crate) globals: Globals,
     pub(crate) sequence: u64,
-    /// Between steps, those with open work.
+    /// Between steps, only the threads with open work. A step loads others as it needs them.
     pub(crate) threads: BTreeMap<ThreadNo, Box<LoadedThread>>,
     /// The threads that take a slot.
     pub(crate) running: BTreeSet<ThreadNo>,
-    /// Those that wait for one, by ticket.
+    /// The threads that wait for a slot, by the order in which they became ready.
     pub(crate) ready_queue: BTreeMap<u64, ThreadNo>,
     pub(crate) next_ready_seq: u64,
     pub(crate) timers: BTreeSet<(u64, ThreadNo)>,
+    /// Caches [`Core::slots`]. It is cleared when `running`, `ready_queue` or `config` changes.
+    pub(crate) slots: OnceLock<Arc<Slots>>,
 }
 
-/// All that a step may know of the outside.
+/// Everything that a step may know of the outside.
 #[derive(Clone, Copy)]
 pub struct Env<'a> {
-    /// The store, without the batch.
+    /// The committed rows, which lack the current batch.
     pub rows: &'a dyn Rows,
     pub policies: &'a dyn Policies,
     /// Milliseconds since the Unix epoch.
     pub now: u64,
 }
 
-/// One decision. Its public methods are the core's inputs.
+/// One decision in progress. Each input has a method here.
 pub struct Step<'a> {
     pub(crate) core: &'a mut Core,
     pub(crate) batch: &'a mut Batch,
     pub(crate) env: Env<'a>,
-    /// Threads whose consequences are yet to be drawn.
+    /// The threads that have changed since they were last reconciled.
     pub(crate) needs_reconcile: BTreeSet<ThreadNo>,
-    /// Nobody in the line before this ticket can start.
+    /// No thread before this key of the ready queue can start.
     pub(crate) first_untried_seq: u64,
     touched: BTreeSet<ThreadNo>,
     globals_changed: bool,
 }
 
 impl Core {
-    /// Reads the open work, and no history. The first step must be [`Step::recover`].
+    /// Reads the open work, and no history. The first input must be
+    /// [`Recover`](crate::input::Recover).
     pub fn load(rows: &dyn Rows, config: CoreConfig) -> Self {
         let tables = Tables::new(rows);
         let threads = tables.listed(vec![key::OPEN]).filter_map(|no| tables.thread(no));
@@ -66,10 +71,11 @@ impl Core {
             ready_queue: BTreeMap::new(),
             next_ready_seq: 0,
             timers: BTreeSet::new(),
+            slots: OnceLock::new(),
         }
     }
 
-    /// Takes one input, draws all its consequences, and adds them to `batch`.
+    /// Runs `input`, reconciles, and adds all that changed to `batch`.
     pub fn step<R>(
         &mut self,
         env: Env,
@@ -94,7 +100,7 @@ impl Core {
         self.sequence
     }
 
-    /// When [`Step::tick`] next has something to do.
+    /// When [`Tick`](crate::input::Tick) next has something to do.
     pub fn next_timer(&self) -> Option<u64> {
         self.timers.first().map(|&(at, _)| at)
     }
@@ -109,7 +115,7 @@ impl Step<'_> {
         self.batch.over(self.env.rows)
     }
 
-    /// Brings a thread into memory. What is changed through this is not stored.
+    /// Loads a thread if it is not in memory. A change made through this is not stored.
     pub(crate) fn loaded(&mut self, no: ThreadNo) -> &mut LoadedThread {
         if !self.core.threads.contains_key(&no) {
             let thread = self.tables().thread(no).expect("a thread that is referred to exists");
@@ -136,7 +142,7 @@ impl Step<'_> {
         &self.loaded(no).thread
     }
 
-    /// The change is stored, and announced if a client could see it.
+    /// A change made through this is stored, and emitted if a client could see it.
     pub(crate) fn thread_mut(&mut self, no: ThreadNo) -> &mut Thread {
         self.needs_reconcile.insert(no);
         let loaded = self.loaded(no);
@@ -187,14 +193,14 @@ impl Step<'_> {
         &mut self.core.globals
     }
 
-    /// Stirs the open threads that `concerns`.
+    /// Marks the loaded threads that match as needing to be reconciled.
     pub(crate) fn reconcile_where(&mut self, concerns: impl Fn(&Thread) -> bool) {
         let threads = self.core.threads.values().map(|loaded| &loaded.thread);
         self.needs_reconcile
             .extend(threads.filter(|thread| concerns(thread)).map(|thread| thread.no));
     }
 
-    /// Stores what does not fit a text's head under `tail`.
+    /// Splits `text` into a head, which is returned, and the rest, which is stored under `tail`.
     pub(crate) fn store_text(&mut self, text: &str, tail: Key) -> Text {
         let (head, rest) = text.split_at(head(text, VISIBLE_TEXT).len());
         if !rest.is_empty() {
@@ -224,7 +230,7 @@ impl Step<'_> {
             Item::Request(request) => {
                 Payload::RequestUpdated(Box::new(request.view(self.thread(no), run, index)))
             }
-            // Announced with its task.
+            // Its event is emitted with the task's.
             Item::Task(_) => return,
         };
         self.emit(no, &payload);
@@ -254,7 +260,7 @@ impl Step<'_> {
         }
     }
 
-    /// Draws all consequences and writes everything back. Idle threads leave memory.
+    /// Reconciles, and writes every change back. Idle threads leave memory.
     pub(crate) fn finish(&mut self) {
         self.reconcile();
         for no in self.touched.clone() {

@@ -33,14 +33,17 @@ pub(crate) fn hold_sentence(
             format!("the provider {provider} is disabled, everywhere or for its projectId.")
         }
         (HoldReason::UsageLimit, Some(until), _) => {
-            format!("{provider} is at its usage limit. It goes on by itself at {until}.")
+            format!("{provider} is at its usage limit. It resumes automatically at {until}.")
         }
         (HoldReason::UsageLimit, ..) => format!("{provider} is at its usage limit."),
         (HoldReason::Budget, ..) => {
             hint = format!("rouse resume {}", root.name);
             match root.budget.tokens.filter(|_| root.is_out_of_tokens()) {
                 Some(tokens) => format!("its tree has spent its budget of {tokens} tokens."),
-                None => "its tree has woken itself as often as it may unattended.".into(),
+                None => {
+                    "its tree has reached the limit on unattended wakes (max_unattended_wakes)."
+                        .into()
+                }
             }
         }
         _ => "its queue was put on hold.".into(),
@@ -49,7 +52,7 @@ pub(crate) fn hold_sentence(
 }
 
 impl RuntimeRequest {
-    /// What it is about, on one line.
+    /// What the request is about, on one line.
     pub(crate) fn subject(&self) -> String {
         let question = self.questions.first().map(|question| &question.text);
         excerpt(self.command.as_ref().or(question).unwrap_or(&self.title))

@@ -80,7 +80,7 @@ impl Run {
         Node::new(NodeKind::Turn, status, self.created_at).view(thread, self.no, 0, "")
     }
 
-    /// Its own message, given the whole text.
+    /// Rebuilds the run's own message, given its whole text.
     pub(crate) fn message(&self, text: String) -> Message {
         Message {
             origin: self.origin.clone(),

@@ -1,4 +1,4 @@
-//! Takes a command once, and hands it to its family.
+//! Applies each command at most once, and routes it to its handler.
 
 use rouse_protocol::{Accepted, Command, Refusal, RefusalCode};
 
@@ -7,14 +7,14 @@ use crate::model::Receipt;
 use crate::rows::key::{self, Owned};
 use crate::{Step, Tables, ThreadNo};
 
-/// A command, with what the daemon found out about it.
+/// A command, with what the daemon has looked up for it.
 #[derive(Debug, Clone)]
 pub struct ResolvedCommand {
     pub command: Command,
     pub key: Option<IdempotencyKey>,
-    /// The thread whose agent gave it by a tool. Without one, it is a person's.
+    /// The thread whose agent sent it in a tool call. None if a person sent it.
     pub agent: Option<ThreadNo>,
-    /// An error here is the answer only if the command is new: a repeat still gets its receipt.
+    /// An error here refuses only a new command. A repeat still gets its first result.
     pub resolved: Result<Resolved>,
 }
 
@@ -28,15 +28,15 @@ pub struct IdempotencyKey {
 /// What the core can't look up itself. Paths are absolute, with links resolved.
 #[derive(Debug, Clone, Default)]
 pub struct Resolved {
-    /// For a new root.
+    /// The directory of a new root thread.
     pub cwd: String,
-    /// The one around the new thread's directory.
+    /// The repository that contains the new thread's directory.
     pub repository: Option<Repository>,
     /// The commit that a root's worktree starts from.
     pub base: Option<String>,
     /// The folder for worktrees.
     pub worktrees: String,
-    /// What a merge or a rollback has changed.
+    /// The files that a merge or a rollback has changed.
     pub files: Vec<String>,
     /// For how long a tool call waits for the task that it delegates.
     pub wait_ms: Option<u64>,
@@ -136,7 +136,7 @@ impl Step<'_> {
         Ok(Accepted::default())
     }
 
-    /// Whether a thread has not been deleted. What comes from outside may name one that has.
+    /// Whether a thread still exists. An input may name one that has been deleted.
     pub(crate) fn exists(&self, no: ThreadNo) -> bool {
         self.core.threads.contains_key(&no)
             || self.tables().has(&key::owned(no, Owned::Thread, &[]))

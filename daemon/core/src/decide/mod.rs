@@ -1,5 +1,5 @@
-//! The decisions, one family a file. Each checks all that could refuse it before it changes
-//! anything, and leaves the consequences to [`settle`].
+//! The decisions. Each makes every check that could refuse it before it changes anything, and
+//! leaves the consequences to [`reconcile`].
 
 pub mod command;
 pub mod prune;
@@ -13,7 +13,7 @@ use rouse_protocol::{MAX_TEXT_BYTES, Refusal, RefusalCode};
 
 type Result<T = (), E = Refusal> = std::result::Result<T, E>;
 
-/// For titles, ids and the like.
+/// The longest title, id or other label.
 const MAX_LABEL_BYTES: usize = 1024;
 
 fn invalid(message: impl Into<String>) -> Refusal {

@@ -10,10 +10,10 @@ use crate::{Step, ThreadNo};
 
 /// A command can be repeated for at least this long, whatever the retention.
 const RECEIPT_MS: u64 = 7 * 24 * 3_600_000;
-/// Rows, or runs, in one step.
+/// The most log rows, or runs, that one step prunes.
 const ITEMS_PER_STEP: usize = 128;
 
-/// One prune, and how far it has come.
+/// The progress of one prune.
 #[derive(Debug, Clone)]
 pub struct Sweep {
     before: u64,
@@ -27,7 +27,7 @@ enum Stage {
     Receipts {
         from: Key,
     },
-    /// Downwards, so that children go before their parents.
+    /// Threads are visited in descending order, so that children are removed before their parents.
     Threads {
         at: u32,
         from_run: u32,
@@ -36,7 +36,7 @@ enum Stage {
 }
 
 impl Sweep {
-    /// For what ended before that time.
+    /// Begins a prune of what ended before the time `before`.
     pub fn new(before: u64) -> Self {
         Self { before, stage: Stage::Events, removed: Pruned::default() }
     }
@@ -47,7 +47,7 @@ impl Sweep {
 }
 
 impl Step<'_> {
-    /// Takes the sweep one stride further.
+    /// Does the next bounded part of the sweep.
     pub fn prune(&mut self, mut sweep: Sweep) -> Sweep {
         sweep.stage = match sweep.stage.clone() {
             Stage::Events => self.prune_events(&mut sweep),
@@ -101,7 +101,7 @@ impl Step<'_> {
         let mut checkpointed = Vec::new();
         for run in &old {
             let loaded = self.loaded(no);
-            // The last one stays for its answer, and for the cohort of a child's next task.
+            // The last run is kept for its answer, and as the cohort of a child's next task.
             let is_needed = loaded.thread.last_ended == Some(run.no)
                 || loaded.tasks.values().any(|task| task.run == run.no);
             if !is_needed && run.completed_at.is_some_and(|at| at < sweep.before) {
@@ -147,7 +147,8 @@ impl Step<'_> {
         removed.runs += 1;
     }
 
-    /// Whether the whole thread can go: it was archived long ago, or is a child that is long done.
+    /// Whether the whole thread can be removed: it was archived, or is a child that ended, before
+    /// the time `before`.
     fn is_expired(&mut self, no: ThreadNo, before: u64) -> bool {
         let loaded = self.loaded(no);
         if loaded.listed || loaded.locked {

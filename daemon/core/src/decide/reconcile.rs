@@ -1,12 +1,14 @@
-//! Draws the consequences of a step: results are delivered, tasks finish, holds change and runs
-//! start, until nothing more follows. This is why a child's end, its result, the wake and the
-//! parent's next turn are one commit.
+//! Reconciles after an input: results are delivered, tasks finish, holds change and runs start,
+//! until nothing more changes. This is why a child's end, its result, the wake and the parent's
+//! next turn are one commit.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use rouse_protocol::{AttemptReason, Status};
 
 use crate::effect::{Effect, Notification, NotificationKind};
+use crate::read::{SlotUse, Slots};
 use crate::summary::excerpt;
 use crate::{CoreConfig, Step, ThreadNo};
 
@@ -18,9 +20,9 @@ impl Step<'_> {
         self.needs_reconcile.extend(due.map(|&(_, no)| no));
     }
 
-    /// The config or a policy has changed, so every waiting result is asked about again.
     pub fn reconfigure(&mut self, config: CoreConfig) {
         self.core.config = config;
+        self.core.slots.take();
         self.core.threads.values_mut().for_each(|loaded| loaded.waits.clear());
         self.reconcile_where(|_| true);
         self.first_untried_seq = 0;
@@ -60,8 +62,10 @@ impl Step<'_> {
             loaded.ready_seq = Some(next_seq);
             self.core.next_ready_seq += 1;
             self.core.ready_queue.insert(next_seq, no);
+            self.core.slots.take();
         } else if let Some(ready_seq) = loaded.ready_seq.take_if(|_| !is_ready) {
             self.core.ready_queue.remove(&ready_seq);
+            self.core.slots.take();
         }
     }
 
@@ -91,15 +95,17 @@ impl Step<'_> {
 
     pub(crate) fn take_slot(&mut self, no: ThreadNo) {
         self.core.running.insert(no);
+        self.core.slots.take();
         self.needs_reconcile.insert(no);
         if !self.loaded(no).tasks.is_empty() {
-            // One of its children may now start in any case.
+            // One of its children may now start even if no slot is free.
             self.first_untried_seq = 0;
         }
     }
 
     pub(crate) fn free_slot(&mut self, no: ThreadNo) {
         self.core.running.remove(&no);
+        self.core.slots.take();
         self.first_untried_seq = 0;
     }
 
@@ -151,6 +157,22 @@ impl Step<'_> {
 }
 
 impl crate::Core {
+    /// The use of slots, for [`Reader::with_slots`](crate::read::Reader::with_slots).
+    pub fn slots(&self) -> Arc<Slots> {
+        let of_provider = |(provider, &limit): (&String, &u32)| {
+            let running = self.running.iter().map(|no| &self.threads[no].thread);
+            let active = running.filter(|thread| thread.provider == *provider).count();
+            (provider.clone(), SlotUse { active, limit: limit as usize })
+        };
+        let limit = self.config.limits.max_running as usize;
+        let compute = || Slots {
+            total: SlotUse { active: self.running.len(), limit },
+            by_provider: self.config.max_running.iter().map(of_provider).collect(),
+            waiting: self.ready_queue.values().copied().collect(),
+        };
+        self.slots.get_or_init(|| Arc::new(compute())).clone()
+    }
+
     pub(crate) fn has_slot_for(&self, no: ThreadNo) -> bool {
         let thread = &self.threads[&no].thread;
         let running = || self.running.iter().map(|no| &self.threads[no].thread);
@@ -159,7 +181,8 @@ impl crate::Core {
         };
         let has_room = self.running.len() < self.config.limits.max_running as usize
             && self.config.max_running.get(&thread.provider).is_none_or(provider_has_room);
-        // A lead that waits in its turn must not starve its own tasks.
+        // A running parent may always have one running child, or a parent that waits for its task
+        // in a tool call could deadlock.
         let is_owed_one = |parent| {
             self.running.contains(&parent) && running().all(|other| other.parent() != Some(parent))
         };

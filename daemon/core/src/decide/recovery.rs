@@ -58,7 +58,7 @@ impl Step<'_> {
         } else if (was_sent && run.times_recovered >= MAX_RECOVERIES)
             || run.attempts.len() >= MAX_ATTEMPTS
         {
-            "it has been cut too often"
+            "it has been restarted too many times"
         } else {
             run.times_recovered += u32::from(was_sent);
             return self.try_again(no, Status::Interrupted, AttemptReason::Recovery);

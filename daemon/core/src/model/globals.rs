@@ -1,15 +1,17 @@
+//! The state that belongs to no thread, and the receipts of commands.
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use rouse_protocol::{Accepted, Hold, HoldReason, Timestamp};
 
 use super::{Location, Thread};
 
-/// Threads go on one after another when a usage limit resets, spread over this many steps.
+/// When a usage limit resets, threads resume at this many different times, to spread the load.
 const STAGGER_STEPS: u32 = 10;
 const STAGGER_STEP_MS: u64 = 300;
 
 stored! {
-    /// What belongs to no thread.
+    /// The state that belongs to no thread.
     #[derive(Default)]
     Globals {} if_set {
         threads_made: u32,
@@ -19,22 +21,23 @@ stored! {
         pruned_at: u64,
         /// Providers that are disabled everywhere.
         disabled: BTreeSet<String>,
-        /// By project.
+        /// The providers that are disabled in one project, by project.
         disabled_in: BTreeMap<String, BTreeSet<String>>,
-        /// By provider.
+        /// The usage limits that were reached, by provider.
         limits: BTreeMap<String, UsageLimit>,
         cleanups: Vec<Cleanup>,
     }
 }
 
 stored! {
-    /// Kept after it has lapsed, until a turn gets through, so that the delay can grow.
+    /// A provider's usage limit. It is kept after it expires, until a turn completes, so that the
+    /// backoff can grow.
     UsageLimit {
         /// How often it was reached with no completed turn between.
         #[serde(rename = "strikes")]
         hits: u32,
     } if_set {
-        /// None if only a person lifts it.
+        /// When it expires. None if only a person can lift it.
         until: Option<u64>,
     }
 }
@@ -47,7 +50,7 @@ stored! {
         #[serde(rename = "places")]
         locations: Vec<Location>,
     } if_set {
-        /// Drop its checkpoints too.
+        /// The tree was deleted, so its checkpoints are dropped too.
         #[serde(rename = "forget")]
         drop_checkpoints: bool,
     }

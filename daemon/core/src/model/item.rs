@@ -34,7 +34,7 @@ stored! {
     /// Who wrote a message. The default is the user, over the socket.
     #[derive(Default)]
     Origin {} if_set {
-        /// An id that the client chose, or that it had as a steer.
+        /// The message's id, if the client chose one or the message began as a steer.
         id: Option<String>,
         by: Option<String>,
         source: Option<String>,

@@ -1,3 +1,5 @@
+//! A delegated task, and how far its result has come.
+
 use rouse_protocol::Status;
 use serde::{Deserialize, Serialize};
 
@@ -6,10 +8,10 @@ use super::run::Text;
 use crate::ThreadNo;
 
 stored! {
-    /// It belongs to the parent.
+    /// Work that was delegated to a child thread. It is stored with the parent.
     Task {
         no: u32,
-        /// The run that spawned it, and its node there.
+        /// The run that spawned it. `item` is its node in that run.
         run: u32,
         item: u32,
         child: ThreadNo,
@@ -20,7 +22,8 @@ stored! {
         finish: Option<Finish>,
         /// None while it runs, unless it has been disposed of.
         delivery: Option<ResultState>,
-        /// Someone asked to withhold it when a live turn already had it. It is not owed again.
+        /// Someone asked to withhold the result when a live turn already had it, so it is never
+        /// delivered again.
         withheld: bool,
     }
 }
@@ -40,12 +43,12 @@ stored! {
 #[serde(rename_all = "snake_case")]
 pub enum ResultState {
     Pending,
-    /// This run carries it, as its wake or in a steer.
+    /// The given run carries it, as its wake or in a steer.
     Claimed(u32),
-    /// This run, which is still active, read it with a tool.
+    /// The given run, which is still active, read it with a tool.
     Read(u32),
     Delivered,
-    /// This run read it, and it will not be owed again.
+    /// The given run read it, and it is never delivered again.
     Acknowledged(u32),
     Disposed,
 }
@@ -57,7 +60,7 @@ impl Task {
         self.finish.as_ref().map_or(Status::Running, |finish| finish.status)
     }
 
-    /// Unfinished, or its result may still have to be delivered.
+    /// Whether it is unfinished, or its result may still have to be delivered.
     pub fn is_open(&self) -> bool {
         self.finish.is_none()
             || self.is_owed()
@@ -68,7 +71,7 @@ impl Task {
         matches!(self.delivery, Some(ResultState::Pending | ResultState::Claimed(_)))
     }
 
-    /// Unfinished, and its result is wanted.
+    /// Whether it is unfinished, and its result is wanted.
     pub fn is_expected(&self) -> bool {
         self.delivery.is_none()
     }

@@ -1,3 +1,5 @@
+//! A thread, and where it works.
+
 use rouse_protocol::{Disposition, HoldReason, PolicyChoice, RuntimeMode, Settled};
 
 use crate::ThreadNo;
@@ -24,7 +26,7 @@ stored! {
         /// The sequence before its first event.
         #[serde(rename = "born_after")]
         created_after: u64,
-        /// From the root down to its parent.
+        /// Its ancestors, from the root down to its parent.
         ancestors: Vec<ThreadNo>,
         /// The parent's unfinished task that it works on.
         task: Option<u32>,
@@ -34,8 +36,8 @@ stored! {
         archived_at: Option<u64>,
 
         held: bool,
-        /// `Stopped` or `RunFailed`. It outlasts an empty queue while the last turn winds down,
-        /// since that can still hand back a steer.
+        /// Why its queue is halted: `Stopped` or `RunFailed`. This stays set on an empty queue
+        /// until the last turn has ended, since a missed steer can still be queued.
         halted: Option<HoldReason>,
         /// The message that lifted `halted`, which runs first.
         pinned: Option<u32>,
@@ -44,9 +46,9 @@ stored! {
         session: Option<String>,
         /// An agent has had a prompt, so there is a conversation to lose.
         prompted: bool,
-        /// To be said with the next prompt.
+        /// Text to put before the next prompt.
         note: Option<String>,
-        /// The agent's own subagents are at work.
+        /// The agent's own subagents are running.
         background: bool,
 
         /// May lag behind the queued runs, so that an enqueue need not write this row.
@@ -54,7 +56,8 @@ stored! {
         runs_started: u32,
         tasks_made: u32,
         children_made: u32,
-        /// The cohorts of the tasks up to this one have been closed, and how.
+        /// The cohorts of the tasks up to this number have been closed, with the disposition
+        /// `closed_as`.
         tasks_closed: u32,
         closed_as: Option<Disposition>,
         active: Option<u32>,
@@ -62,11 +65,11 @@ stored! {
         last_ended: Option<u32>,
         messages_since_wake: u32,
 
-        /// Spent by this thread and its descendants.
+        /// The tokens that this thread and its descendants have spent.
         tokens: u64,
-        /// Only a root's counts.
+        /// The tree's budget. It is used only on a root.
         budget: Budget,
-        /// A root whose tree has worked since the user was last told that it is idle.
+        /// Set on a root whose tree has run since the user was last notified that it is idle.
         #[serde(rename = "at_work")]
         notify_when_idle: bool,
     }
@@ -97,7 +100,8 @@ impl Thread {
 
     pub fn location(&self) -> Location {
         Location {
-            // With the time, since another home may number threads in the same repository.
+            // The key includes the time, since another home may use the same repository and
+            // numbers.
             key: format!("{}-{:x}", self.no, self.created_at),
             name: self.name.clone(),
             cwd: self.cwd.clone(),
@@ -114,7 +118,7 @@ stored! {
         tokens: Option<u64>,
         /// What had been spent when `tokens` were last granted.
         granted_at: u64,
-        /// In the tree, since a person last wrote to it.
+        /// How many wakes the tree has had since a person last wrote to it.
         wakes: u32,
         out_of_wakes: bool,
     }
@@ -128,7 +132,7 @@ stored! {
         /// The repository's main working tree.
         project: String,
     } if_set {
-        /// Without one, it starts from the origin's files as they are.
+        /// The commit to start from. Without one, it starts from the origin's current files.
         base: Option<String>,
         branch: Option<String>,
     }

@@ -18,7 +18,7 @@ pub(super) struct ThreadSnapshot {
     pub hold: Option<Hold>,
 }
 
-/// A state, with its sentence and the command that would move it.
+/// A state, with its summary and the command that would change it.
 pub(super) struct Diagnosis {
     pub state: ThreadState,
     pub summary: String,
@@ -39,7 +39,7 @@ impl ThreadSnapshot {
         self.queued > 0 || self.is_parked()
     }
 
-    /// Its hold, if that is what keeps it from moving.
+    /// Its hold, if that is what blocks it.
     fn blocking_hold(&self) -> Option<Hold> {
         self.hold.filter(|_| self.is_waiting() && !self.is_running())
     }
@@ -133,7 +133,10 @@ impl Reader<'_> {
             };
         }
         if own.is_waiting() {
-            let summary = format!("{name} waits for a slot: as many runs are active as may be.");
+            let summary = match self.slots.and_then(|slots| slots.explain(&own.thread)) {
+                Some(why) => format!("{name} waits for a slot: {why}."),
+                None => format!("{name} waits for a slot."),
+            };
             let hint = "raise max_running in the config, or wait".to_owned();
             return diagnosis(ThreadState::WaitingForSlot, summary, Some(hint));
         }
@@ -157,8 +160,8 @@ impl Reader<'_> {
     }
 }
 
-/// The thread whose hold keeps `own` quiet: itself, or a descendant that it waits for. Of several,
-/// one that needs a person comes first.
+/// The thread whose hold blocks `own`: itself, or a descendant that it waits for. A hold that only
+/// a person can lift comes first.
 fn blocker<'a>(
     own: &'a ThreadSnapshot,
     tree: &'a [ThreadSnapshot],

@@ -81,7 +81,7 @@ impl Reader<'_> {
         match (&run.failure, run.answer) {
             (Some(failure), _) => excerpt(&failure.message),
             (None, Some(item)) => match self.tables.item(no, run.no, item) {
-                // Enough, without reading all that was streamed to it.
+                // The first part is long enough, so the streamed rest is not read.
                 Some(Item::Message(message)) if message.text.len() > 200 => excerpt(&message.text),
                 _ => excerpt(&self.tables.message_text(no, run, item)),
             },
@@ -107,7 +107,8 @@ impl Reader<'_> {
         Ok(self.view(&snapshot.thread, snapshot.hold))
     }
 
-    /// By id, by name, by an archived thread's name, then by a unique prefix of a name or an id.
+    /// Finds a thread by id, by name, by an archived thread's name, then by a unique prefix of a
+    /// name or an id.
     pub fn find(&self, reference: &str) -> Result<Thread, Refusal> {
         let exact = self.tables.thread_no(reference).ok().or_else(|| self.tables.named(reference));
         if let Some(thread) = exact.and_then(|no| self.tables.thread(no)) {
@@ -136,7 +137,8 @@ impl Reader<'_> {
             .ok_or_else(|| thread_not_found(reference))
     }
 
-    /// A thread's descendants don't compete with it, though their names begin with its own.
+    /// The threads whose name or id begins with `prefix`. Descendants of a match are left out,
+    /// since their names begin with its own.
     fn by_prefix(&self, index: u8, prefix: &str) -> Vec<Thread> {
         let mut found: Vec<Thread> = Vec::new();
         for (key, row) in self.tables.scan(key::under(key::named(index, prefix))) {

@@ -1,9 +1,10 @@
-//! Answers to questions, from a snapshot of the store. Nothing here touches the [`Core`](crate::Core),
-//! so reads run beside the writer.
+//! Queries on a snapshot of the store. Nothing here touches the [`Core`](crate::Core), so reads run
+//! beside the writer.
 
 mod explain;
 mod list;
 mod projection;
+mod slots;
 
 use rouse_protocol::{self as api, Hold, Refusal};
 
@@ -12,18 +13,26 @@ use crate::refusals::run_not_found;
 use crate::rows::key::Owned;
 use crate::{Rows, Tables, ids};
 
+pub(crate) use self::slots::SlotUse;
+pub use self::slots::Slots;
 pub use crate::refusals::task_not_found;
 
 pub struct Reader<'a> {
     pub tables: Tables<'a>,
     globals: Globals,
     now: u64,
+    slots: Option<&'a Slots>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(rows: &'a dyn Rows, now: u64) -> Self {
         let tables = Tables::new(rows);
-        Self { tables, globals: tables.globals(), now }
+        Self { tables, globals: tables.globals(), now, slots: None }
+    }
+
+    /// Lets explanations say which limit keeps a thread waiting for a slot.
+    pub fn with_slots(self, slots: &'a Slots) -> Self {
+        Self { slots: Some(slots), ..self }
     }
 
     pub fn globals(&self) -> &Globals {
@@ -60,8 +69,8 @@ impl<'a> Reader<'a> {
 }
 
 fn bad_cursor() -> Refusal {
-    Refusal::new(api::RefusalCode::InvalidValue, "That is no cursor of this daemon's.")
-        .hint("pass the `nextCursor` of the answer before, or leave it out")
+    Refusal::new(api::RefusalCode::InvalidValue, "That is not a valid cursor.")
+        .hint("pass the `nextCursor` of the previous response, or leave it out")
 }
 
 fn parse_cursor(cursor: Option<&str>) -> Result<Option<u32>, Refusal> {

@@ -92,7 +92,7 @@ impl Reader<'_> {
     }
 }
 
-/// A projection that is being filled backwards.
+/// Builds a projection from the newest run to the oldest.
 struct ProjectionBuilder<'a> {
     reader: &'a Reader<'a>,
     thread: &'a Thread,

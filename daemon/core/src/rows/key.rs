@@ -15,7 +15,7 @@ use std::ops::Range;
 use super::Key;
 use crate::ThreadNo;
 
-/// What follows `t` and the thread's number.
+/// The kinds of row that belong to a thread: the byte after `t` and the thread's number.
 #[derive(Clone, Copy)]
 #[repr(u8)]
 pub enum Owned {
@@ -79,7 +79,7 @@ fn with_numbers(mut key: Key, numbers: &[u32]) -> Key {
     key
 }
 
-/// The number that stands `from_end` places before the last one.
+/// Reads a number from the end of `key`. `from_end` is 0 for the last.
 pub fn number(key: &[u8], from_end: usize) -> u32 {
     let end = key.len().saturating_sub(4 * from_end);
     key[..end].last_chunk().map_or(0, |bytes| u32::from_be_bytes(*bytes))

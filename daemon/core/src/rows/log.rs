@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::{Batch, Rows, Tables, key};
 use crate::ThreadNo;
 
-/// A commit with more events than this takes several rows. Just under a power of two, to which the
-/// store rounds a large row up.
+/// A commit whose events exceed this size takes several rows. It is just under a power of two, to
+/// which the store rounds a large row up.
 const ROW_BYTES: usize = (64 << 10) - 256;
 
 /// The events that have no row yet.
@@ -30,7 +30,7 @@ struct Envelope<Id, Body> {
     body: Body,
 }
 
-/// What is left of an event when its payload is dropped.
+/// An event whose payload has been removed.
 #[derive(Serialize, Deserialize)]
 struct Redacted {
     r#type: String,
@@ -82,7 +82,7 @@ impl LogEntry<'_> {
 }
 
 impl<'a> Tables<'a> {
-    /// The latest event's.
+    /// The sequence of the latest event.
     pub fn sequence(self) -> u64 {
         match self.scan_back(key::under(vec![key::EVENTS])).next() {
             Some((key, _)) => key::sequence(&key),
@@ -124,7 +124,7 @@ impl Batch {
         }
     }
 
-    /// Empties the payloads of those `threads`' events, which all come after `sequence`.
+    /// Removes the payloads of the events of `threads`, which all come after `sequence`.
     pub(crate) fn scrub_log(&mut self, below: &dyn Rows, threads: &[ThreadNo], sequence: u64) {
         self.seal_log();
         let threads: std::collections::HashSet<_> = threads.iter().collect();

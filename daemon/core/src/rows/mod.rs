@@ -1,4 +1,4 @@
-//! How the state lies in an ordered map of bytes. The store beneath knows nothing of what it holds.
+//! The layout of the state in an ordered map of bytes. The store knows nothing of what a row means.
 
 pub(crate) mod key;
 pub mod log;
@@ -79,7 +79,7 @@ impl<'a> Overlay<'a> {
     }
 }
 
-/// `below`, which is a scan of those `keys`, with `changes` made to it.
+/// Merges `changes` into `below`, which is a scan of `keys`.
 pub fn overlaid<'a>(
     changes: &'a Changes,
     keys: &Range<Key>,
@@ -123,7 +123,7 @@ impl Rows for Overlay<'_> {
     }
 }
 
-/// What some steps have decided, to be committed as one.
+/// The output of one or more steps, to be committed atomically.
 #[derive(Debug, Default)]
 pub struct Batch {
     changes: Changes,
@@ -162,7 +162,7 @@ impl Batch {
         self.changes.insert(key, None);
     }
 
-    /// Sets or clears a row that says all by being there.
+    /// Adds or removes an index row, which has no value.
     pub(crate) fn mark(&mut self, key: Key, present: bool) {
         if present { self.put_bytes(key, Vec::new()) } else { self.remove(key) }
     }

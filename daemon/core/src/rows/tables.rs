@@ -1,4 +1,4 @@
-//! Typed reads.
+//! Typed reads of the stored records.
 
 use std::ops::Range;
 

@@ -1,3 +1,5 @@
+//! Tasks, and how their results reach the parent.
+
 use rouse_protocol::DeliveryState::{Acknowledged, Claimed, Delivered, Disposed, Pending};
 use rouse_protocol::{Disposition, HoldReason, Status, ThreadState};
 use serde_json::json;
@@ -22,7 +24,7 @@ fn a_result_is_steered_into_a_live_turn_and_then_frees_its_cohort() {
     let (lead, a) = delegating(&mut story);
     story.finish(a.child, "one");
     story.take_steer(lead);
-    assert_eq!(story.heard(lead), ["lead", &a.block("A", "one")]);
+    assert_eq!(story.received(lead), ["lead", &a.block("A", "one")]);
     assert_eq!(story.cohort("r1-1"), (Disposition::Open, 2));
 
     story.finish(lead, "done");
@@ -36,7 +38,7 @@ fn a_steered_result_that_the_agent_missed_is_queued() {
     let (lead, a) = delegating(&mut story);
     story.finish(a.child, "one");
     story.finish(lead, "ended before it read that");
-    assert_eq!(story.heard(lead), ["lead", &a.block("A", "one")]);
+    assert_eq!(story.received(lead), ["lead", &a.block("A", "one")]);
 }
 
 #[test]
@@ -52,7 +54,7 @@ fn what_a_failed_turn_read_is_owed_again() {
         (Some(Claimed), Some(HoldReason::RunFailed))
     );
     story.tell(lead, "queue.resume");
-    assert_eq!(story.last_heard(lead), a.block("A", "result of A"));
+    assert_eq!(story.last_received(lead), a.block("A", "result of A"));
 }
 
 #[test]
@@ -62,7 +64,7 @@ fn a_wake_that_is_interrupted_before_its_prompt_is_sent_comes_again() {
     story.end_turn(lead, Outcome::Completed);
     story.command(lead, "run.interrupt", json!({"runId": wake}));
     assert_eq!(story.status(&wake), Status::Interrupted);
-    assert_eq!(story.heard(lead), ["origin", "busy", &a.block("A", "result of A")]);
+    assert_eq!(story.received(lead), ["origin", "busy", &a.block("A", "result of A")]);
 }
 
 #[test]
@@ -96,7 +98,7 @@ fn a_new_turn_on_a_child_that_has_reported_opens_a_new_task() {
     story.send(a.child, "and another thing");
     story.finish(a.child, "two");
     let second = Task { id: lead.task_id(2), child: a.child };
-    assert_eq!(story.last_heard(lead), second.block("A", "two"));
+    assert_eq!(story.last_received(lead), second.block("A", "two"));
     assert_eq!(story.task(&second).run_id, lead.run_id(2));
 }
 
@@ -104,12 +106,12 @@ fn a_new_turn_on_a_child_that_has_reported_opens_a_new_task() {
 fn a_cancelled_task_does_not_swallow_the_answer_to_a_follow_up() {
     let mut story = Story::new();
     let (lead, a) = delegating(&mut story);
-    story.quietly(lead, "delegated_task.cancel", json!({"taskId": a.id})).unwrap();
+    story.submit_only(lead, "delegated_task.cancel", json!({"taskId": a.id})).unwrap();
     story.send(a.child, "do this instead");
     story.finish(a.child, "did that");
     story.finish(lead, "waiting");
     assert_eq!(story.delivery(&a), Some(Disposed));
-    assert!(story.last_heard(lead).ends_with("[completed]:\ndid that"));
+    assert!(story.last_received(lead).ends_with("[completed]:\ndid that"));
 }
 
 #[test]
@@ -124,7 +126,7 @@ fn a_child_at_a_usage_limit_is_unfinished_until_it_has_gone_on() {
 
     story.wait(3_610_000);
     story.finish(a.child, "after the reset");
-    assert_eq!(story.last_heard(lead), a.block("A", "after the reset"));
+    assert_eq!(story.last_received(lead), a.block("A", "after the reset"));
 }
 
 #[test]
@@ -138,7 +140,7 @@ fn batch_waits_for_the_cohort_but_not_for_ever() {
     story.restart();
     assert_eq!(story.delivery(&a), Some(Pending));
     story.wait(100);
-    assert_eq!(story.last_heard(lead), a.block("A", "one"));
+    assert_eq!(story.last_received(lead), a.block("A", "one"));
 }
 
 #[test]
@@ -162,7 +164,7 @@ fn results_go_in_whole_while_they_fit() {
         "Delegated task {0} reached a terminal state. Use task_status with taskId {0} to read the result.",
         b.id
     );
-    assert_eq!(story.last_heard(lead), format!("{}\n\n{pointer}", a.block("A", "result of A")));
+    assert_eq!(story.last_received(lead), format!("{}\n\n{pointer}", a.block("A", "result of A")));
     assert_eq!(story.read(lead, &b).result.unwrap().len(), 16_000);
 }
 
@@ -201,7 +203,7 @@ fn a_deleted_child_reports_first() {
     let (lead, a) = delegating(&mut story);
     story.tell(a.child, "thread.delete");
     story.finish(lead, "waiting");
-    assert!(story.last_heard(lead).contains("[interrupted]"));
+    assert!(story.last_received(lead).contains("[interrupted]"));
 }
 
 #[test]
@@ -213,7 +215,7 @@ fn a_wake_that_hit_a_usage_limit_keeps_its_results_when_it_is_restarted() {
     story.send_as("restart_active", wake.lead, "be brief");
     story.tell(wake.lead, "queue.resume");
     let both = format!("{}\n\nbe brief", wake.a.block("A", "result of A"));
-    assert!(story.last_heard(wake.lead).ends_with(&both));
+    assert!(story.last_received(wake.lead).ends_with(&both));
 }
 
 #[test]
@@ -224,10 +226,10 @@ fn a_cancelled_task_does_not_swallow_the_answer_to_a_message_that_is_resumed() {
     let task = story.delegate(lead, "A");
     story.finish(lead, "delegated");
     story.send(task.child, "a follow-up");
-    story.quietly(lead, "delegated_task.cancel", json!({"taskId": task.id})).unwrap();
+    story.submit_only(lead, "delegated_task.cancel", json!({"taskId": task.id})).unwrap();
     story.tell(task.child, "queue.resume");
     story.finish(task.child, "an answer");
-    assert!(story.last_heard(lead).ends_with("an answer"));
+    assert!(story.last_received(lead).ends_with("an answer"));
 }
 
 #[test]

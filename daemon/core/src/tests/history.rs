@@ -25,19 +25,20 @@ pub struct HistoryChecker {
     /// The cohort and the tasks of each wake's run.
     wakes: BTreeMap<String, api::Wake>,
     /// The commands since the last commit.
-    orders: Vec<Command>,
+    commands: Vec<Command>,
     /// Tasks whose results someone has asked to withhold.
     withheld: BTreeSet<String>,
-    /// Those that were read after they had been delivered, and so are never owed again.
+    /// Results that were read after they had been delivered, and so are never delivered again.
     reread: BTreeSet<String>,
     /// Results, by task id, and messages, by their `<mark>`, that an agent has ever been given.
-    ever_heard: BTreeSet<String>,
-    /// Those that it has been given in its live turn.
-    hearing: BTreeMap<ThreadNo, Vec<String>>,
-    /// Those that it had in a turn which ended well, or which a person restarted.
-    taken_in: BTreeSet<String>,
+    ever_received: BTreeSet<String>,
+    /// The results and messages that each agent has been given in its live turn.
+    received_in_turn: BTreeMap<ThreadNo, Vec<String>>,
+    /// Those from a turn that ended well, or that a person restarted.
+    consumed: BTreeSet<String>,
     restarted: BTreeSet<String>,
-    /// Those that it must not be given again, and whether the run that had them is still active.
+    /// Those that an agent must not be given again, and whether the run that had them is still
+    /// active.
     once: BTreeMap<(ThreadNo, String), bool>,
     /// By message id: its `<mark>`, and the run that has it now.
     marks: BTreeMap<String, (String, String)>,
@@ -57,8 +58,8 @@ struct Logged {
 }
 
 impl HistoryChecker {
-    pub fn ordered(&mut self, command: &Command) {
-        self.orders.push(command.clone());
+    pub fn submitted(&mut self, command: &Command) {
+        self.commands.push(command.clone());
     }
 
     pub fn accepted(&mut self, accepted: &Accepted) {
@@ -68,11 +69,11 @@ impl HistoryChecker {
     }
 
     /// Promise 3: nothing is doubled.
-    pub fn heard(&mut self, no: ThreadNo, text: &str) {
+    pub fn received(&mut self, no: ThreadNo, text: &str) {
         let results = text.split("Delegated task ").skip(1).filter_map(|it| it.split(' ').next());
         for name in results.chain(marks(text)) {
-            self.hearing.entry(no).or_default().push(name.into());
-            self.ever_heard.insert(name.into());
+            self.received_in_turn.entry(no).or_default().push(name.into());
+            self.ever_received.insert(name.into());
             let earlier = self.once.insert((no, name.into()), true);
             assert!(earlier.is_none(), "thread {no} was given {name} twice");
         }
@@ -80,28 +81,28 @@ impl HistoryChecker {
 
     /// The parent was given this result by a tool, which it may ask for at any time.
     pub fn read(&mut self, task: &str) {
-        self.ever_heard.insert(task.into());
+        self.ever_received.insert(task.into());
     }
 
     pub fn turn_ended(&mut self, no: ThreadNo, turn: Turn, went_well: bool) {
-        let heard = self.hearing.remove(&no).unwrap_or_default();
+        let received = self.received_in_turn.remove(&no).unwrap_or_default();
         let may_be_restarted = match turn {
             Turn::Prompted { run, .. } => self.restarted.contains(&no.run_id(run)),
             Turn::Unprompted(_) => true,
         };
         if went_well || may_be_restarted {
-            self.taken_in.extend(heard);
+            self.consumed.extend(received);
         }
     }
 
-    /// What its active run carried may be repeated.
+    /// After a failed turn, what the active run carried may be repeated.
     pub fn turn_failed(&mut self, no: ThreadNo) {
         self.once.retain(|(owner, _), is_active| !(*owner == no && *is_active));
     }
 
     pub fn crashed(&mut self) {
         self.once.retain(|_, is_active| !*is_active);
-        self.orders.clear();
+        self.commands.clear();
     }
 
     pub fn committed(&mut self, changes: &Changes, effects: &[Effect]) {
@@ -123,7 +124,8 @@ impl HistoryChecker {
                 }
             }
         }
-        if self.orders.iter().any(|it| !matches!(it, Command::Dispatch(_) | Command::Delegate(_))) {
+        if self.commands.iter().any(|it| !matches!(it, Command::Dispatch(_) | Command::Delegate(_)))
+        {
             let unwanted = self.tasks.keys().filter(|id| self.is_unwanted(id));
             self.withheld.extend(Vec::from_iter(unwanted.cloned()));
         }
@@ -142,10 +144,10 @@ impl HistoryChecker {
             matches!(effect, Effect::Agent(_, Instruction::Interrupt(_) | Instruction::End))
         };
         assert!(
-            self.orders.iter().any(cuts) || !effects.iter().any(is_cut),
+            self.commands.iter().any(cuts) || !effects.iter().any(is_cut),
             "a turn was cut unasked"
         );
-        self.orders.clear();
+        self.commands.clear();
     }
 
     fn see(&mut self, thread: String, payload: Payload) {
@@ -238,12 +240,12 @@ impl HistoryChecker {
                 panic!("task {id} was {last}, and is {now:?}");
             }
             (_, Some(DeliveryState::Acknowledged)) => {
-                assert!(self.ever_heard.contains(&id), "task {id} was never read");
+                assert!(self.ever_received.contains(&id), "task {id} was never read");
             }
             (_, Some(DeliveryState::Delivered)) => {
                 let has_it = match ending {
-                    Some(Status::Completed) => self.taken_in.contains(&id),
-                    Some(Status::Interrupted) => self.ever_heard.contains(&id),
+                    Some(Status::Completed) => self.consumed.contains(&id),
+                    Some(Status::Interrupted) => self.ever_received.contains(&id),
                     _ => false,
                 };
                 assert!(has_it, "task {id} is delivered, and reached no turn that went well");
@@ -258,7 +260,7 @@ impl HistoryChecker {
         }
     }
 
-    /// Once all work has ended: no result is left owed, and no message unsaid.
+    /// Checks, once all work has ended, that every result and message was delivered.
     pub fn audit(&self) {
         let status = |run: &String| self.runs.get(run).map(|(_, run)| run.status);
         for (id, (_, task)) in &self.tasks {
@@ -272,7 +274,7 @@ impl HistoryChecker {
         }
         for (mark, run) in self.marks.values() {
             let is_due = status(run) == Some(Status::Completed);
-            assert!(!is_due || self.ever_heard.contains(mark), "the agent never got {mark}");
+            assert!(!is_due || self.ever_received.contains(mark), "the agent never got {mark}");
         }
     }
 
@@ -302,7 +304,7 @@ impl HistoryChecker {
             }),
             _ => false,
         };
-        is_settled || self.orders.iter().any(asks)
+        is_settled || self.commands.iter().any(asks)
     }
 }
 

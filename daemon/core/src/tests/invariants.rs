@@ -1,5 +1,5 @@
-//! The promises, as far as one state or one step can show them. Every test checks them all the
-//! time. What only a history can show is checked by the tests' witness.
+//! The invariants that one state or one step can show. Every test checks them at each commit.
+//! [`HistoryChecker`](super::history::HistoryChecker) checks those that need a history.
 
 use std::collections::BTreeMap;
 
@@ -21,7 +21,7 @@ macro_rules! ensure {
 }
 
 /// `rows` must hold all that the core has decided.
-pub fn promises(core: &Core, rows: &dyn Rows, now: u64) -> Checked {
+pub fn check_all(core: &Core, rows: &dyn Rows, now: u64) -> Checked {
     let tables = Tables::new(rows);
     for loaded in core.threads.values() {
         let check = || {
@@ -46,12 +46,12 @@ pub fn promises(core: &Core, rows: &dyn Rows, now: u64) -> Checked {
     Ok(())
 }
 
-/// What each thread was at, before a step.
+/// The state of each thread before a step.
 pub struct Before(BTreeMap<ThreadNo, ThreadBefore>);
 
 #[derive(Clone, Copy, Default)]
 struct ThreadBefore {
-    /// Unless it was parked.
+    /// Its active run, unless that was parked.
     run: Option<u32>,
     task: Option<u32>,
     hold: Option<Hold>,
@@ -67,7 +67,7 @@ impl Before {
         Self(core.threads.iter().map(|(&no, loaded)| (no, record(loaded))).collect())
     }
 
-    /// Whether all that the step began or ended was due.
+    /// Checks that the step started and finished only what it was allowed to.
     pub fn leads_to(&self, core: &Core) -> Checked {
         for (no, loaded) in &core.threads {
             let before = self.0.get(no).copied().unwrap_or_default();
@@ -160,7 +160,8 @@ fn a_quiet_thread_has_a_reason(
     let root = core.threads.get(&loaded.thread.root()).map(|root| root.thread.clone());
     let root = root.or_else(|| tables.thread(loaded.thread.root())).ok_or("its root is gone")?;
     let hold = core.globals.hold(&loaded.thread, &root, true, now);
-    // Not `hold`: a clock that is set back revives a lapsed limit, which the core need not heed.
+    // This uses the core's own hold: a clock that is set back revives an expired limit, which the
+    // core may ignore.
     if let Some(until) = loaded.hold.and_then(|hold| hold.until) {
         ensure!(loaded.timer.is_some_and(|at| at <= until.0), "no timer will lift its hold");
     }

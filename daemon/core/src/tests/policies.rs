@@ -10,9 +10,9 @@ use crate::policy::{
 pub const BATCH_WAIT_MS: u64 = 60_000;
 
 /// Beside the bundled names it knows `close-cohort`, `never`, `broken` and `wild`.
-pub struct Natives(pub RefCell<fastrand::Rng>);
+pub struct NativePolicies(pub RefCell<fastrand::Rng>);
 
-impl Natives {
+impl NativePolicies {
     /// A `wild` policy fails now and then, and else answers at random.
     fn rng(&self, context: &Context) -> Result<Option<fastrand::Rng>, Fault> {
         let mut rng = self.0.borrow_mut();
@@ -78,7 +78,7 @@ impl Natives {
     }
 }
 
-impl Policies for Natives {
+impl Policies for NativePolicies {
     fn call(&self, context: &Context, hook: AnyHook) -> Result<Verdict<AnyAnswer>, Fault> {
         let answer = match &hook {
             AnyHook::Order(it) => {

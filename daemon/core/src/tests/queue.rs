@@ -1,7 +1,10 @@
+//! The order of messages, and the holds on a queue.
+
 use rouse_protocol::{Delivery, HoldReason, Payload, Status, Usage};
 use serde_json::json;
 
 use super::story::Story;
+use crate::input;
 use crate::report::{Activity, Outcome};
 
 #[test]
@@ -15,7 +18,7 @@ fn missed_steers_queue_once_and_in_the_order_in_which_all_was_sent() {
     story.send_as("steer_active", thread, "three");
     story.send(thread, "four");
     (0..5).for_each(|_| story.finish(thread, "done"));
-    assert_eq!(story.heard(thread), ["job", "one", "two", "three", "four"]);
+    assert_eq!(story.received(thread), ["job", "one", "two", "three", "four"]);
     assert_eq!(story.view(thread).messages.iter().filter(|it| it.text == "two").count(), 1);
 }
 
@@ -31,18 +34,18 @@ fn a_steer_that_a_stop_cuts_off_is_held_with_the_queue() {
 
     story.send(thread, "correction");
     story.finish(thread, "done");
-    assert_eq!(story.heard(thread), ["job", "correction", "steer"]);
+    assert_eq!(story.received(thread), ["job", "correction", "steer"]);
 }
 
 #[test]
 fn a_restart_replaces_the_prompt_only_if_the_agent_had_it() {
     let mut story = Story::new();
     let thread = story.thread();
-    story.quietly(thread, "message.dispatch", json!({"text": "first"})).unwrap();
+    story.submit_only(thread, "message.dispatch", json!({"text": "first"})).unwrap();
     story.send_as("restart_active", thread, "second");
     let run = story.send_as("restart_active", thread, "third").run_id.unwrap();
     story.finish(thread, "done");
-    assert_eq!(story.heard(thread), ["first\n\nsecond", "third"]);
+    assert_eq!(story.received(thread), ["first\n\nsecond", "third"]);
     assert_eq!((story.status(&run), story.view(thread).attempts.len()), (Status::Completed, 3));
 }
 
@@ -59,10 +62,10 @@ fn a_usage_limit_fails_nothing_and_its_delay_grows() {
         story.wait(delay - 1);
         assert_eq!(story.hold(thread), Some(HoldReason::UsageLimit));
         story.wait(3_000);
-        assert!(story.last_heard(thread).ends_with("This was the prompt:\n\ncut"));
+        assert!(story.last_received(thread).ends_with("This was the prompt:\n\ncut"));
     }
     (0..3).for_each(|_| story.finish(thread, "done"));
-    assert_eq!(story.heard(thread)[3..], ["one", "two"]);
+    assert_eq!(story.received(thread)[3..], ["one", "two"]);
     assert!(story.view(thread).runs.iter().all(|run| run.status == Status::Completed));
 }
 
@@ -92,6 +95,29 @@ fn a_broken_policy_is_reported_and_the_default_decides() {
     story.send(lead, "message");
     story.finish(task.child, "one");
     story.finish(lead, "done");
-    assert_eq!(story.last_heard(lead), task.block("A", "one"));
+    assert_eq!(story.last_received(lead), task.block("A", "one"));
     assert!(story.history.events.iter().any(|it| matches!(it, Payload::PolicyFailed { .. })));
+}
+
+#[test]
+fn a_thread_that_waits_for_a_slot_is_told_the_limit_and_its_position() {
+    let mut story = Story::with(|config| config.limits.max_running = 2);
+    let threads = [(); 4].map(|()| story.thread());
+    threads.iter().for_each(|&thread| _ = story.send(thread, "job"));
+    let why = |story: &Story| {
+        let slots = story.core.slots();
+        let summary = story.reader().with_slots(&slots).explain("th4").unwrap().summary;
+        summary.strip_prefix("thread-4 waits for a slot: ").unwrap().to_owned()
+    };
+    assert_eq!(why(&story), "2 of 2 slots are in use (max_running); this is 2nd in line.");
+    story.finish(threads[0], "done");
+    assert_eq!(why(&story), "2 of 2 slots are in use (max_running); this is 1st in line.");
+
+    let mut config = story.core.config.clone();
+    config.max_running.insert("agent".into(), 1);
+    story.apply(input::Reconfigure { config });
+    assert_eq!(
+        why(&story),
+        "2 runs are active and the limit is 1 (providers.agent.max_running); this is 1st in line."
+    );
 }

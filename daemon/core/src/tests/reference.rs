@@ -16,7 +16,7 @@ fn cancelling_a_queued_wake_spares_a_sibling_that_still_runs() {
     story.finish(b.child, "result of B");
     story.finish(lead, "no longer busy");
 
-    assert_eq!(story.last_heard(lead), b.block("B", "result of B"));
+    assert_eq!(story.last_received(lead), b.block("B", "result of B"));
     story.finish(lead, "noted");
     assert_eq!((story.delivery(&a), story.delivery(&b)), (Some(Disposed), Some(Delivered)));
     assert_eq!(story.cohort(&origin), (Disposition::Open, 3));
@@ -31,7 +31,7 @@ fn with_close_cohort_it_does_not() {
     story.finish(b.child, "result of B");
     story.finish(lead, "no longer busy");
 
-    assert_eq!(story.heard(lead), ["origin", "busy"]);
+    assert_eq!(story.received(lead), ["origin", "busy"]);
     assert_eq!(story.delivery(&b), Some(Disposed));
     assert_eq!(story.task(&b).result.unwrap(), "result of B");
     assert_eq!(story.cohort(&origin), (Disposition::Disposed, 2));
@@ -46,7 +46,7 @@ fn a_sibling_that_finishes_joins_the_queued_wake() {
 
     story.finish(lead, "no longer busy");
     let both = [a.block("A", "result of A"), b.block("B", "result of B")].join("\n\n");
-    assert_eq!(story.last_heard(lead), both);
+    assert_eq!(story.last_received(lead), both);
     story.finish(lead, "noted");
     assert_eq!(story.cohort(&origin), (Disposition::Open, 2));
 }
@@ -60,7 +60,7 @@ fn a_sibling_that_misses_the_wake_gets_the_next_generation() {
     assert_eq!(story.delivery(&b), Some(Pending));
 
     story.finish(lead, "noted A");
-    assert_eq!(story.last_heard(lead), b.block("B", "result of B"));
+    assert_eq!(story.last_received(lead), b.block("B", "result of B"));
     story.finish(lead, "noted B");
     assert_eq!(story.cohort(&origin), (Disposition::Open, 3));
 }
@@ -97,7 +97,7 @@ fn settling_a_thread_with_a_held_wake_withholds_a_late_sibling_too() {
         story.apply(input::UpdateSettings { update }).unwrap();
     };
     let QueuedWake { lead, origin, wake, a, b } = story.queued_wake();
-    let refusal = story.quietly(lead, "thread.settle", json!({})).unwrap_err();
+    let refusal = story.submit_only(lead, "thread.settle", json!({})).unwrap_err();
     assert_eq!(refusal.code, RefusalCode::ThreadBusy);
     enable(&mut story, false);
     story.finish(lead, "no longer busy");
@@ -106,7 +106,7 @@ fn settling_a_thread_with_a_held_wake_withholds_a_late_sibling_too() {
     story.tell(lead, "thread.settle");
     enable(&mut story, true);
     story.finish(b.child, "result of B");
-    assert_eq!(story.heard(lead), ["origin", "busy"]);
+    assert_eq!(story.received(lead), ["origin", "busy"]);
     assert_eq!((story.delivery(&a), story.delivery(&b)), (Some(Disposed), Some(Disposed)));
     assert_eq!(story.cohort(&origin), (Disposition::Disposed, 2));
 }
@@ -127,7 +127,7 @@ fn wakes_go_first_and_messages_can_be_reordered_behind_them() {
     let [u, v] = ["U", "V"].map(|text| story.send(lead, text));
 
     let ahead = json!({"runId": u, "beforeRunId": first_wake});
-    let refusal = story.quietly(lead, "queued-run.reorder", ahead).unwrap_err();
+    let refusal = story.submit_only(lead, "queued-run.reorder", ahead).unwrap_err();
     assert_eq!(refusal.code, RefusalCode::PolicyRefused);
     story.command(lead, "queued-run.reorder", json!({"runId": v, "beforeRunId": u}));
     story.finish(late.child, "two");
@@ -137,7 +137,7 @@ fn wakes_go_first_and_messages_can_be_reordered_behind_them() {
 
     (0..5).for_each(|_| story.finish(lead, "done"));
     assert_eq!(
-        story.heard(lead)[3..],
+        story.received(lead)[3..],
         [&early.block("early", "one"), &late.block("late", "two"), "V", "U"]
     );
 }

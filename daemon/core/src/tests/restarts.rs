@@ -1,3 +1,5 @@
+//! What survives a crash, and how cut turns continue.
+
 use rouse_protocol::DeliveryState::Delivered;
 use rouse_protocol::{Failure, FailureClass, RefusalCode, Status};
 use serde_json::json;
@@ -9,15 +11,15 @@ use crate::report::{Outcome, Report};
 fn a_repeated_command_acts_once_even_across_a_crash() {
     let mut story = Story::new();
     let thread = story.thread();
-    let mut order =
-        story.order(json!({"type": "message.dispatch", "threadId": "th1", "text": "hi"}));
-    let first = story.give(order.clone());
+    let mut request =
+        story.resolve(json!({"type": "message.dispatch", "threadId": "th1", "text": "hi"}));
+    let first = story.submit(request.clone());
     story.restart();
-    assert_eq!(story.give(order.clone()), first);
+    assert_eq!(story.submit(request.clone()), first);
     assert_eq!(story.view(thread).runs.len(), 1);
 
-    order.key.as_mut().unwrap().digest = "other".into();
-    assert_eq!(story.give(order).unwrap_err().code, RefusalCode::CommandIdConflict);
+    request.key.as_mut().unwrap().digest = "other".into();
+    assert_eq!(story.submit(request).unwrap_err().code, RefusalCode::CommandIdConflict);
 }
 
 #[test]
@@ -26,11 +28,11 @@ fn a_cut_turn_is_continued_three_times_and_then_its_parent_is_told() {
     let QueuedWake { b, .. } = story.queued_wake();
     for _ in 0..3 {
         story.restart();
-        assert!(story.last_heard(b.child).ends_with("This was the prompt:\n\nwork"));
+        assert!(story.last_received(b.child).ends_with("This was the prompt:\n\nwork"));
     }
     story.restart();
-    assert_eq!((story.heard(b.child).len(), story.task(&b).status), (4, Status::Failed));
-    assert!(story.task(&b).result.unwrap().contains("cut too often"));
+    assert_eq!((story.received(b.child).len(), story.task(&b).status), (4, Status::Failed));
+    assert!(story.task(&b).result.unwrap().contains("restarted too many times"));
 }
 
 #[test]
@@ -39,7 +41,9 @@ fn a_cut_turn_is_given_again_the_results_that_it_had_read() {
     let QueuedWake { lead, a, .. } = story.queued_wake();
     story.read(lead, &a);
     story.restart();
-    assert!(story.last_heard(lead).ends_with(&format!("busy\n\n{}", a.block("A", "result of A"))));
+    assert!(
+        story.last_received(lead).ends_with(&format!("busy\n\n{}", a.block("A", "result of A")))
+    );
 }
 
 #[test]
@@ -48,7 +52,7 @@ fn a_cut_wake_stays_one_wake() {
     let QueuedWake { lead, a, .. } = story.queued_wake();
     story.finish(lead, "no longer busy");
     story.restart();
-    assert_eq!(story.last_heard(lead).matches("result of A").count(), 1);
+    assert_eq!(story.last_received(lead).matches("result of A").count(), 1);
     story.finish(lead, "noted");
     assert_eq!((story.delivery(&a), story.view(lead).runs.len()), (Some(Delivered), 3));
 }
@@ -68,9 +72,9 @@ fn a_turn_that_was_being_stopped_is_not_continued() {
     let mut story = Story::new();
     let thread = story.thread();
     let run = story.send(thread, "job");
-    story.quietly(thread, "thread.stop", json!({})).unwrap();
+    story.submit_only(thread, "thread.stop", json!({})).unwrap();
     story.restart();
-    assert_eq!((story.status(&run), story.heard(thread).len()), (Status::Interrupted, 1));
+    assert_eq!((story.status(&run), story.received(thread).len()), (Status::Interrupted, 1));
 }
 
 #[test]
@@ -81,6 +85,6 @@ fn an_agent_that_vanishes_gets_three_attempts_with_the_plain_prompt() {
     for _ in 0..3 {
         story.end(thread, Outcome::ExitedEarly(Failure::new(FailureClass::Crashed, "It exited.")));
     }
-    assert_eq!(story.heard(thread), ["job"; 3]);
+    assert_eq!(story.received(thread), ["job"; 3]);
     assert_eq!(story.status(&run), Status::Failed);
 }

@@ -63,14 +63,14 @@ fn an_enqueue_reads_two_rows_and_writes_three_at_any_depth() {
     story.is_batching = true;
     for depth in [10, 3000] {
         (0..depth)
-            .for_each(|_| _ = story.quietly(thread, "message.dispatch", json!({"text": "hi"})));
+            .for_each(|_| _ = story.submit_only(thread, "message.dispatch", json!({"text": "hi"})));
         story.commit();
-        let order =
-            story.order(json!({"type": "message.dispatch", "threadId": "th1", "text": "hi"}));
+        let request =
+            story.resolve(json!({"type": "message.dispatch", "threadId": "th1", "text": "hi"}));
         let mut core = Core::load(&story.disk, CoreConfig::default());
         let (rows, mut batch) = (Counting(&story.disk, Cell::new(0)), Batch::default());
         let env = Env { rows: &rows, policies: &story.policies, now: story.now };
-        core.apply(env, &mut batch, input::Command { command: order }).unwrap();
+        core.apply(env, &mut batch, input::Command { command: request }).unwrap();
         assert_eq!((rows.1.get(), batch.finish().0.len()), (2, 3));
     }
 }
@@ -84,7 +84,7 @@ fn pruning_keeps_open_work_and_owed_results() {
     story.restart();
     story.finish(b.child, "result of B");
     story.finish(lead, "no longer busy");
-    assert!(story.last_heard(lead).starts_with(&a.block("A", "result of A")));
+    assert!(story.last_received(lead).starts_with(&a.block("A", "result of A")));
 }
 
 #[test]
@@ -108,11 +108,11 @@ fn deleting_a_thread_leaves_none_of_its_text() {
     let (kept, deleted) = (story.thread(), story.thread());
     story.is_batching = true;
     for (thread, text) in [(kept, "public"), (deleted, "secret")] {
-        let mut order = story.order(
+        let mut request = story.resolve(
             json!({"type": "message.dispatch", "threadId": format!("th{thread}"), "text": text}),
         );
-        order.key = None;
-        story.give(order).unwrap();
+        request.key = None;
+        story.submit(request).unwrap();
     }
     story.commit();
     story.is_batching = false;

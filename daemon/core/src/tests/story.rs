@@ -1,4 +1,4 @@
-//! A [`World`] for telling stories: agents are prompt and obedient, and do what the test says.
+//! A [`World`] for scenario tests: agents act at once, and do what the test says.
 
 use std::ops::{Deref, DerefMut};
 
@@ -62,7 +62,7 @@ impl Story {
         let (can_steer, mut is_moving) = (self.can_steer, true);
         while std::mem::take(&mut is_moving) {
             for no in Vec::from_iter(self.agents.keys().copied()) {
-                while self.read_mail(no) {}
+                while self.handle_instruction(no) {}
                 if self.agent(no).is_interrupted {
                     self.end_turn(no, Outcome::Interrupted);
                 }
@@ -70,12 +70,13 @@ impl Story {
                     self.report(no, Report::Session(Some("session".into())));
                 }
             }
-            is_moving = self.do_chore() || self.agents.values().any(|agent| !agent.mail.is_empty());
+            is_moving = self.finish_effect()
+                || self.agents.values().any(|agent| !agent.instructions.is_empty());
         }
     }
 
-    /// Gives a command, and lets no agent move.
-    pub fn quietly(
+    /// Submits a command, and lets no agent act.
+    pub fn submit_only(
         &mut self,
         no: ThreadNo,
         kind: &str,
@@ -83,17 +84,18 @@ impl Story {
     ) -> Result<Accepted, Refusal> {
         let key = if kind.starts_with("delegated_task") { "parentThreadId" } else { "threadId" };
         (fields["type"], fields[key]) = (kind.into(), id(no).into());
-        let order = self.order(fields);
-        self.give(order)
+        let request = self.resolve(fields);
+        self.submit(request)
     }
 
     #[track_caller]
     pub fn command(&mut self, no: ThreadNo, kind: &str, fields: Value) -> Accepted {
-        let accepted = self.quietly(no, kind, fields).unwrap();
+        let accepted = self.submit_only(no, kind, fields).unwrap();
         self.catch_up();
         accepted
     }
 
+    /// Submits a command that has no fields but its thread.
     pub fn tell(&mut self, no: ThreadNo, kind: &str) {
         self.command(no, kind, json!({}));
     }
@@ -155,7 +157,7 @@ impl Story {
     }
 
     pub fn wait(&mut self, ms: u64) {
-        self.pass(ms);
+        self.advance(ms);
         self.catch_up();
     }
 
@@ -170,17 +172,17 @@ impl Story {
         QueuedWake { lead, origin, wake, a, b }
     }
 
-    pub fn heard(&self, no: ThreadNo) -> &[String] {
-        &self.agents[&no].heard
+    pub fn received(&self, no: ThreadNo) -> &[String] {
+        &self.agents[&no].received
     }
 
-    pub fn last_heard(&self, no: ThreadNo) -> &str {
-        self.heard(no).last().unwrap()
+    pub fn last_received(&self, no: ThreadNo) -> &str {
+        self.received(no).last().unwrap()
     }
 
     pub fn view(&self, no: ThreadNo) -> Projection {
-        let ask = GetThreadProjection { thread_id: id(no), limit: Some(1000), cursor: None };
-        self.reader().projection(&ask, &self.policies, &self.core.config).unwrap()
+        let params = GetThreadProjection { thread_id: id(no), limit: Some(1000), cursor: None };
+        self.reader().projection(&params, &self.policies, &self.core.config).unwrap()
     }
 
     pub fn queue(&self, no: ThreadNo) -> Vec<String> {
@@ -213,7 +215,8 @@ impl Story {
         self.task(task).completion_delivery.map(|delivery| delivery.state)
     }
 
-    /// Its disposition and next generation. It must have no outstanding delivery.
+    /// The disposition and next generation of a run's cohort, which must have no outstanding
+    /// delivery.
     #[track_caller]
     pub fn cohort(&self, run: &str) -> (Disposition, u32) {
         let cohort = self.run(run).delegated_completion.unwrap();
@@ -223,7 +226,7 @@ impl Story {
 }
 
 impl Task {
-    /// Its block in a wake.
+    /// The text that a wake has for this task.
     pub fn block(&self, title: &str, result: &str) -> String {
         format!("Delegated task {} ({title}) [completed]:\n{result}", self.id)
     }

@@ -1,5 +1,4 @@
-//! The core with all that surrounds it: a disk, a clock, policies and agents. It checks the
-//! promises at every commit.
+//! The core with a fake disk, clock, policies and agents. It checks the invariants at every commit.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, VecDeque};
@@ -9,7 +8,7 @@ use serde_json::Value;
 
 use super::history::HistoryChecker;
 use super::invariants;
-use super::policies::Natives;
+use super::policies::NativePolicies;
 use crate::effect::{Effect, Instruction, Notification, Turn};
 use crate::read::Reader;
 use crate::report::{Activity, Outcome, Report};
@@ -23,13 +22,13 @@ pub struct World {
     pub disk: BTreeMap<Key, Vec<u8>>,
     pub core: Core,
     pub now: u64,
-    pub policies: Natives,
+    pub policies: NativePolicies,
     pub agents: BTreeMap<ThreadNo, Agent>,
-    /// Checkpoints and clean-ups that have been asked for.
-    pub chores: VecDeque<Effect>,
+    /// Checkpoints and cleanups that have been requested and not yet done.
+    pub pending_effects: VecDeque<Effect>,
     pub notifications: Vec<Notification>,
     pub history: HistoryChecker,
-    /// Steps gather in the batch until [`World::commit`], and not one by one.
+    /// Steps collect in the batch until [`World::commit`], instead of being committed one by one.
     pub is_batching: bool,
     /// How many commits pass between checks that all is stored, which are slow.
     pub reload_every: u32,
@@ -41,15 +40,15 @@ pub struct World {
 /// An agent, and its host.
 #[derive(Default)]
 pub struct Agent {
-    pub mail: VecDeque<Instruction>,
+    pub instructions: VecDeque<Instruction>,
     /// It has been told to start this turn, and has not yet been given the prompt.
     pub next: Option<(Turn, String)>,
     pub turn: Option<Turn>,
     pub is_interrupted: bool,
-    pub has_shown_a_sign: bool,
+    pub has_output: bool,
     pub steers: VecDeque<(u32, String)>,
     /// Every prompt and steer that it took.
-    pub heard: Vec<String>,
+    pub received: Vec<String>,
 }
 
 impl World {
@@ -59,9 +58,9 @@ impl World {
             core: Core::load(&disk, config),
             disk,
             now: 1_800_000_000_000,
-            policies: Natives(RefCell::new(fastrand::Rng::with_seed(seed))),
+            policies: NativePolicies(RefCell::new(fastrand::Rng::with_seed(seed))),
             agents: BTreeMap::new(),
-            chores: VecDeque::new(),
+            pending_effects: VecDeque::new(),
             notifications: Vec::new(),
             history: HistoryChecker::default(),
             is_batching: false,
@@ -76,7 +75,7 @@ impl World {
         let env = crate::Env { rows: &self.disk, policies: &self.policies, now: self.now };
         let before = invariants::Before::step_of(&self.core);
         let result = self.core.apply(env, &mut self.batch, input);
-        keep(before.leads_to(&self.core));
+        assert_ok(before.leads_to(&self.core));
         if !self.is_batching {
             self.commit();
         }
@@ -94,43 +93,45 @@ impl World {
         }
         self.commits += 1;
         if self.commits.is_multiple_of(self.reload_every) {
-            keep(invariants::all_is_stored(&self.core, &self.disk));
+            assert_ok(invariants::all_is_stored(&self.core, &self.disk));
         }
-        keep(invariants::promises(&self.core, &self.disk, self.now));
+        assert_ok(invariants::check_all(&self.core, &self.disk, self.now));
         for effect in effects {
             match effect {
-                Effect::Agent(no, instruction) => self.agent(no).mail.push_back(instruction),
+                Effect::Agent(no, instruction) => {
+                    self.agent(no).instructions.push_back(instruction)
+                }
                 Effect::Notify(notification) => self.notifications.push(notification),
                 Effect::CleanUp(job) => {
-                    job.locations
-                        .iter()
-                        .for_each(|it| self.agent(it.thread).mail.push_back(Instruction::End));
-                    self.chores.push_back(Effect::CleanUp(job));
+                    job.locations.iter().for_each(|it| {
+                        self.agent(it.thread).instructions.push_back(Instruction::End)
+                    });
+                    self.pending_effects.push_back(Effect::CleanUp(job));
                 }
                 checkpoint @ Effect::Checkpoint { after: true, .. } => {
-                    self.chores.push_back(checkpoint)
+                    self.pending_effects.push_back(checkpoint)
                 }
                 Effect::Checkpoint { .. } | Effect::DropCheckpoints { .. } => {}
             }
         }
     }
 
-    /// All is lost but the disk.
+    /// Drops everything but the disk, and recovers.
     pub fn crash(&mut self) {
         self.batch = Batch::default();
-        self.chores.clear();
+        self.pending_effects.clear();
         for (&no, agent) in &mut self.agents {
             if let Some(turn) = agent.turn {
                 self.history.turn_ended(no, turn, false);
             }
-            *agent = Agent { heard: std::mem::take(&mut agent.heard), ..Agent::default() };
+            *agent = Agent { received: std::mem::take(&mut agent.received), ..Agent::default() };
         }
         self.history.crashed();
         self.core = Core::load(&self.disk, self.core.config.clone());
         self.apply(input::Recover);
     }
 
-    pub fn pass(&mut self, ms: u64) {
+    pub fn advance(&mut self, ms: u64) {
         self.now += ms;
         self.apply(input::Tick);
     }
@@ -139,8 +140,8 @@ impl World {
         Reader::new(&self.disk, self.now)
     }
 
-    /// A person's command, under a new id.
-    pub fn order(&mut self, command: Value) -> ResolvedCommand {
+    /// Builds a person's command, with a new idempotency key.
+    pub fn resolve(&mut self, command: Value) -> ResolvedCommand {
         self.commands += 1;
         let key = IdempotencyKey { id: self.commands.to_string(), digest: command.to_string() };
         let command: Command = serde_json::from_value(command).unwrap();
@@ -149,11 +150,11 @@ impl World {
         ResolvedCommand { command, key: Some(key), agent: None, resolved: Ok(resolved) }
     }
 
-    pub fn give(&mut self, order: ResolvedCommand) -> Result<Accepted, Refusal> {
-        self.history.ordered(&order.command);
+    pub fn submit(&mut self, request: ResolvedCommand) -> Result<Accepted, Refusal> {
+        self.history.submitted(&request.command);
         let before = (self.core.sequence(), self.batch.bytes());
         let is_batching = std::mem::replace(&mut self.is_batching, true);
-        let answer = self.apply(input::Command { command: order });
+        let answer = self.apply(input::Command { command: request });
         match &answer {
             Ok(accepted) => self.history.accepted(accepted),
             Err(refusal) => {
@@ -176,10 +177,10 @@ impl World {
         self.apply(input::Reports { thread: no, reports: vec![report] });
     }
 
-    /// The host deals with one instruction. Returns whether there was any.
-    pub fn read_mail(&mut self, no: ThreadNo) -> bool {
+    /// Handles one instruction as a host would. Returns whether there was any.
+    pub fn handle_instruction(&mut self, no: ThreadNo) -> bool {
         let agent = self.agent(no);
-        let Some(instruction) = agent.mail.pop_front() else { return false };
+        let Some(instruction) = agent.instructions.pop_front() else { return false };
         let next = agent.next.as_ref().map(|&(turn, _)| turn);
         match instruction {
             Instruction::Start(start) => agent.next = Some((start.turn, start.prompt)),
@@ -188,11 +189,11 @@ impl World {
             }
             Instruction::Interrupt(turn) if agent.turn == Some(turn) => agent.is_interrupted = true,
             Instruction::Interrupt(turn) if next == Some(turn) => {
-                self.give_up(no, Outcome::Interrupted)
+                self.end_before_prompt(no, Outcome::Interrupted)
             }
             Instruction::End => {
                 self.end_turn(no, Outcome::Interrupted);
-                self.give_up(no, Outcome::Interrupted);
+                self.end_before_prompt(no, Outcome::Interrupted);
             }
             _ => {}
         }
@@ -205,20 +206,20 @@ impl World {
         let is_free = agent.turn.is_none();
         let Some((turn, prompt)) = agent.next.take_if(|_| is_free) else { return false };
         agent.turn = Some(turn);
-        self.hear(no, prompt);
+        self.receive(no, prompt);
         self.report(no, Report::Began { turn, can_steer, checkpoints });
         true
     }
 
     pub fn act(&mut self, no: ThreadNo, activity: Activity) {
         let Some(turn) = self.agent(no).turn else { return };
-        self.agent(no).has_shown_a_sign = true;
+        self.agent(no).has_output = true;
         self.report(no, Report::During(turn, activity));
     }
 
     pub fn take_steer(&mut self, no: ThreadNo) {
         if let Some((id, text)) = self.agent(no).steers.pop_front() {
-            self.hear(no, text);
+            self.receive(no, text);
             self.act(no, Activity::SteerTaken(id));
         }
     }
@@ -226,7 +227,7 @@ impl World {
     pub fn end_turn(&mut self, no: ThreadNo, outcome: Outcome) {
         let agent = self.agent(no);
         let Some(turn) = agent.turn.take() else { return };
-        (agent.is_interrupted, agent.has_shown_a_sign) = (false, false);
+        (agent.is_interrupted, agent.has_output) = (false, false);
         agent.steers.clear();
         let went_well = matches!(outcome, Outcome::Completed | Outcome::Interrupted);
         self.history.turn_ended(no, turn, went_well);
@@ -234,7 +235,7 @@ impl World {
     }
 
     /// The next turn ends before its prompt is sent.
-    pub fn give_up(&mut self, no: ThreadNo, outcome: Outcome) {
+    pub fn end_before_prompt(&mut self, no: ThreadNo, outcome: Outcome) {
         if let Some((turn, _)) = self.agent(no).next.take() {
             self.ended(no, turn, outcome);
         }
@@ -247,19 +248,21 @@ impl World {
         self.report(no, Report::Ended(turn, outcome));
     }
 
-    fn hear(&mut self, no: ThreadNo, text: String) {
-        self.history.heard(no, &text);
-        self.agent(no).heard.push(text);
+    fn receive(&mut self, no: ThreadNo, text: String) {
+        self.history.received(no, &text);
+        self.agent(no).received.push(text);
     }
 
     /// Finishes the oldest checkpoint or clean-up. Returns whether there was any.
-    pub fn do_chore(&mut self) -> bool {
-        match self.chores.pop_front() {
+    pub fn finish_effect(&mut self) -> bool {
+        match self.pending_effects.pop_front() {
             Some(Effect::Checkpoint { location, run, .. }) => {
                 self.apply(input::Checkpointed { thread: location.thread, run, notice: None });
             }
             Some(Effect::CleanUp(job)) => {
-                job.locations.iter().for_each(|location| while self.read_mail(location.thread) {});
+                job.locations
+                    .iter()
+                    .for_each(|location| while self.handle_instruction(location.thread) {});
                 self.apply(input::CleanedUp { id: job.id, notices: Vec::new() });
             }
             _ => return false,
@@ -269,7 +272,7 @@ impl World {
 }
 
 #[track_caller]
-fn keep(promise: Result<(), String>) {
+fn assert_ok(promise: Result<(), String>) {
     if let Err(why) = promise {
         panic!("{why}");
     }

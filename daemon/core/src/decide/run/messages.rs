@@ -12,7 +12,7 @@ use crate::model::{Item, Message, Origin, Steer};
 use crate::rows::key::{self, Owned};
 use crate::{Step, ThreadNo};
 
-/// Steers, or restarts, that one turn has yet to take. Further ones queue.
+/// The most steers, or restarts, that can be pending for one turn. Further ones queue.
 const MAX_PENDING_STEERS: usize = 16;
 
 impl Step<'_> {
@@ -163,7 +163,7 @@ impl Step<'_> {
         (has_room && run.attempts.len() < MAX_ATTEMPTS).then_some(run.no)
     }
 
-    /// Returns the message's item.
+    /// Sends `message` into the live turn, and returns its item.
     pub(crate) fn steer(&mut self, no: ThreadNo, run: u32, message: Message, arrived: u64) -> u32 {
         let turn = self.loaded(no).live.expect("the run is steerable").turn;
         let text = message.text.clone();

@@ -97,7 +97,7 @@ impl Step<'_> {
         Ok(())
     }
 
-    /// What the policy sees of `order`.
+    /// The part of `order` that the policy is shown.
     fn proposal(&mut self, no: ThreadNo, order: &[u32], moved: u32) -> Vec<Entry> {
         let loaded = &*self.loaded(no);
         let mut messages = 0;
@@ -109,7 +109,7 @@ impl Step<'_> {
         visible.map(|(&run, position)| loaded.entry(run, position)).collect()
     }
 
-    /// The run to start next, of a queue that is not empty.
+    /// The run to start next. The queue must not be empty.
     pub(crate) fn next_run(&mut self, no: ThreadNo) -> u32 {
         let context = self.ordering_context(no);
         let (mut order, fault) = self.core.threads[&no].delivery_order(self.env.policies, &context);

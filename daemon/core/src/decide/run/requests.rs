@@ -13,7 +13,7 @@ use crate::model::{Item, RuntimeRequest};
 use crate::policy::{Approve, Fault, PermissionRequest, Ruling, Verdict};
 use crate::{Step, ThreadNo, ids, report};
 
-/// In one turn. Further ones are declined.
+/// The most pending requests in one turn. Further ones are declined.
 const MAX_PENDING: usize = 64;
 
 type Replies = Vec<(String, Vec<String>)>;
@@ -138,7 +138,7 @@ impl Step<'_> {
             }
             (false, Some(_)) => {
                 return Err(invalid(format!(
-                    "Request {id} is no question, so it takes no answers."
+                    "Request {id} is not a question, so it takes no answers."
                 ))
                 .hint("accept or decline it, and send what you have to say as a message"));
             }
@@ -163,7 +163,7 @@ impl Step<'_> {
         }
     }
 
-    /// The agent's host answers those of a turn that ends.
+    /// Expires the active run's pending requests. The agent's host cancels them with the agent.
     pub(crate) fn expire_requests(&mut self, no: ThreadNo) {
         let run = self.active(no);
         for item in self.run(no, run).pending_requests.clone() {
@@ -181,7 +181,8 @@ impl Step<'_> {
         );
     }
 
-    /// Returns who asked, unless a restart has come between.
+    /// Stores the resolved request. Returns its turn and the provider's id for it, unless the
+    /// daemon has restarted since it was made.
     fn close_request(
         &mut self,
         no: ThreadNo,
@@ -216,7 +217,7 @@ impl Step<'_> {
     }
 }
 
-/// One reply for each question, by its id.
+/// Matches `answers` to `questions`, and returns one reply for each question id.
 fn match_answers(questions: &[Question], answers: Answers) -> Result<Replies> {
     let mut given: Vec<Option<Vec<String>>> = match answers {
         Answers::One(text) => vec![Some(vec![text])],

@@ -25,7 +25,7 @@ impl Step<'_> {
         arrived: u64,
     ) -> u32 {
         let now = self.env.now;
-        // Not `thread_mut`: on loading, the count catches up with the open runs.
+        // `thread_mut` would write the thread's row. Loading recovers the count from the open runs.
         let made = &mut self.loaded(no).thread.runs_made;
         *made += 1;
         let number = *made;
@@ -75,7 +75,7 @@ impl Step<'_> {
         }
     }
 
-    /// Its attempt and its root node follow it.
+    /// Sets a run's status, and with it that of its attempt and its root node.
     pub(crate) fn set_status(&mut self, no: ThreadNo, number: u32, status: Status) {
         let now = self.env.now;
         self.set_position(no, number, None);
@@ -95,12 +95,12 @@ impl Step<'_> {
             self.emit(no, &Payload::NodeUpdated(NodeUpdate::Whole(node)));
         }
         if status.is_finished() {
-            // Saves the count of runs, which can no longer be told from this one.
+            // This saves `runs_made`, which loading can't recover from a finished run.
             self.thread_mut(no);
         }
     }
 
-    /// Of the latest attempt, unless that has ended.
+    /// Sets the status of the latest attempt, unless that has ended.
     pub(crate) fn set_attempt_status(&mut self, no: ThreadNo, run: u32, status: Status) {
         let run = self.run_mut(no, run);
         let changes = |last: &&mut Attempt| last.status != status && !last.status.is_finished();

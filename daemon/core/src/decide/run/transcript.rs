@@ -44,7 +44,6 @@ impl Step<'_> {
         }
     }
 
-    /// Adds a line to the transcript of a thread's latest run.
     pub fn notice(&mut self, no: ThreadNo, text: String) {
         if let Some(run) = self.exists(no).then(|| self.thread(no).latest_started()).flatten() {
             self.add_notice(no, run, text);
@@ -171,7 +170,7 @@ impl Step<'_> {
         open_tool_calls.extend((!has_ended).then_some(item));
     }
 
-    /// Requests expire with their turn, and tool calls that are left end as it did.
+    /// Expires the turn's requests, and ends its open tool calls with `status`.
     pub(crate) fn close_transcript(&mut self, no: ThreadNo, status: Status) {
         let run = self.active(no);
         self.expire_requests(no);

@@ -11,9 +11,9 @@ use crate::model::{Attempt, Ending, Message, Origin, Phase};
 use crate::report::{Outcome, Report};
 use crate::{Step, ThreadNo};
 
-/// For any reason. With no known reset, this rides out a usage limit of about a day.
+/// The most attempts at one run. With backoff, this outlasts a usage limit of about a day.
 pub(crate) const MAX_ATTEMPTS: usize = 32;
-/// For an agent that exits with no sign of having taken the prompt.
+/// The most retries in a row for an agent that exits with no sign of having read the prompt.
 const MAX_RETRIES: usize = 2;
 
 const CONTINUE: &str = "[Rouse] Your last turn was cut short, by a restart or a usage limit. Check \
@@ -101,7 +101,7 @@ impl Step<'_> {
         self.launch(no);
     }
 
-    /// Has the agent begin the active run's latest attempt.
+    /// Tells the agent to begin the active run's latest attempt.
     pub(crate) fn launch(&mut self, no: ThreadNo) {
         let prompt = self.prompt(no);
         let loaded = self.loaded(no);
@@ -134,7 +134,8 @@ impl Step<'_> {
         parts.extend(is_repeat.then(|| CONTINUE.into()));
         parts.extend(items.iter().map(|&item| self.tables().message_text(no, run, item)));
         if is_repeat {
-            // A resumed session may lack the end of the cut turn, and these with it.
+            // A resumed session may lack the end of the cut turn, so results from there are
+            // repeated.
             let in_prompt = run.wake.as_ref().filter(|_| items.contains(&0));
             let others: Vec<u32> = (self.results_with(no, run.no).into_iter())
                 .filter(|task| !in_prompt.is_some_and(|wake| wake.tasks.contains(task)))
@@ -172,7 +173,7 @@ impl Step<'_> {
         checkpoints: bool,
     ) {
         match self.loaded(no).active().map(|run| &run.phase) {
-            // It can't wait for its checkpoint: the agent is at work again.
+            // The run can't wait for its checkpoint, since the agent is working again.
             Some(Phase::Checkpointing { .. }) => self.finish_run(no),
             Some(_) => return self.loaded(no).unprompted_turn = Some(turn),
             None => {}
@@ -194,7 +195,7 @@ impl Step<'_> {
         match self.run(no, run).status {
             Status::Queued => return Err(not_active(id)),
             status if status.is_active() => self.interrupt(no),
-            // It ended first, which is what was asked for.
+            // The run has already ended, so there is nothing to interrupt.
             _ => {}
         }
         Ok(())
@@ -212,7 +213,7 @@ impl Step<'_> {
         }
     }
 
-    /// Cuts the turn, to begin a new attempt with the message `item`.
+    /// Interrupts the turn, to begin a new attempt with the message `item`.
     pub(crate) fn restart(&mut self, no: ThreadNo, run: u32, item: u32) {
         self.run_mut(no, run).restart.push(item);
         self.interrupt_agent(no);
@@ -284,7 +285,7 @@ impl Step<'_> {
         self.attempt_again(no, reason);
     }
 
-    /// Ends all that lasts only as long as a turn.
+    /// Clears all state that belongs to the turn.
     pub(crate) fn close_turn(&mut self, no: ThreadNo, status: Status) {
         let run = self.active(no);
         let loaded = self.loaded(no);
@@ -315,7 +316,6 @@ impl Step<'_> {
         self.batch.push_effect(Effect::Checkpoint { location, run, after: true });
     }
 
-    /// The checkpoint after `run` has been taken, or `notice` says why not.
     pub fn checkpointed(&mut self, no: ThreadNo, run: u32, notice: Option<String>) {
         let Some(found) = self.exists(no).then(|| self.find_run(no, run)).flatten() else {
             return;

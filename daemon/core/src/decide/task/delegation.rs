@@ -122,7 +122,7 @@ impl Step<'_> {
         number
     }
 
-    /// Keeps a child's task in step with its work: one is open exactly while there is any.
+    /// Opens or finishes a child's task, so that one is open exactly while the child has work.
     pub(crate) fn report_to_parent(&mut self, no: ThreadNo) {
         let loaded = self.loaded(no);
         let Some(parent) = loaded.thread.parent() else { return };
@@ -140,7 +140,8 @@ impl Step<'_> {
         }
     }
 
-    /// A cancelled task that is still winding down must not swallow the result of new work.
+    /// Finishes a cancelled task whose turn is still ending, so that new work gets a task of its
+    /// own and its result is delivered.
     pub(crate) fn abandon_cancelled_task(&mut self, no: ThreadNo) {
         let thread = self.thread(no);
         if let Some((parent, task)) = thread.parent().zip(thread.task)
@@ -215,15 +216,13 @@ impl Step<'_> {
         if task.is_open() {
             self.withhold(no, task.no);
         }
-        // Unless the child has gone on to a later task.
+        // The child is left alone if it has moved on to a later task.
         if self.exists(task.child) && self.thread(task.child).task.is_none_or(|t| t == task.no) {
             self.stop(task.child);
         }
         Ok(())
     }
 
-    /// A task as the agent of `reader` gets it. The parent's reading acknowledges a result, if it
-    /// is done in a live turn of `during`, or of any run if that is none.
     pub fn read_task(
         &mut self,
         reader: ThreadNo,
@@ -245,7 +244,7 @@ impl Step<'_> {
             && (task.is_owed() || task.delivery == Some(ResultState::Delivered))
         {
             let (run, number) = (self.active(no), task.no);
-            // One that has been delivered is never owed again, however this run ends.
+            // A result that has been delivered is never delivered again, however this run ends.
             let read = if task.is_owed() {
                 ResultState::Read(run)
             } else {
@@ -259,7 +258,6 @@ impl Step<'_> {
         Ok(task.view(no, self.tables().result(no, &task)))
     }
 
-    /// A tool call no longer waits for that task, so a wake will bring its result.
     pub fn stop_waiting(&mut self, no: ThreadNo, task: u32) {
         if self
             .core

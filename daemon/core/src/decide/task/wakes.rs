@@ -12,13 +12,13 @@ use crate::rows::Direction;
 use crate::rows::key::Owned;
 use crate::{Step, ThreadNo};
 
-/// The most that a wake's whole results may add up to.
+/// The most bytes of results that one wake includes. Further results are only referred to.
 pub(crate) const WAKE_BYTES: usize = 16_000;
-/// So that a policy can't have itself asked without pause.
+/// The shortest wait, so that a policy can't make the core call it in a busy loop.
 const MIN_WAIT_MS: u64 = 50;
 
 impl Step<'_> {
-    /// Sees to each cohort that has a result in no delivery yet.
+    /// Starts or extends a delivery for each cohort that has a pending result.
     pub(crate) fn deliver_results(&mut self, no: ThreadNo) {
         let now = self.env.now;
         let loaded = self.loaded(no);
@@ -132,7 +132,8 @@ impl Step<'_> {
         self.queue_wake(no, wake.cohort);
     }
 
-    /// Settles the results that `run`, which has ended, carried or read.
+    /// Once `run` has ended, marks the results that it carried or read as delivered, or as pending
+    /// again if the agent may not have seen them.
     pub(crate) fn release_results(&mut self, no: ThreadNo, run: u32, results_seen: bool) {
         let mut cohorts = BTreeSet::new();
         if let Some(cohort) = self.run(no, run).wake.as_ref().map(|wake| wake.cohort) {
@@ -171,7 +172,7 @@ impl Step<'_> {
         self.set_delivery(no, number, ResultState::Pending);
     }
 
-    /// Someone has asked that this open task's result be withheld.
+    /// Withholds an open task's result from the parent.
     pub(crate) fn withhold(&mut self, no: ThreadNo, task: u32) {
         let active = self.thread(no).active;
         match self.task(no, task).delivery {
@@ -199,7 +200,7 @@ impl Step<'_> {
         }
     }
 
-    /// Someone has cancelled the cohort's queued wake.
+    /// Cancels the cohort's queued wake. The delivery policy decides about the siblings.
     pub(crate) fn cancel_wake(&mut self, no: ThreadNo, cohort: u32) {
         self.drop_queued_wake(no, cohort);
         let (context, siblings) = self.delivery_input(no, cohort);

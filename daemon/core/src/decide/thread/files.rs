@@ -1,5 +1,5 @@
-//! The core's part in a merge or a rollback. The daemon locks the thread, has git do the work,
-//! gives the command with what changed, and unlocks.
+//! The core's part in a merge or a rollback. The daemon locks the thread, runs git, submits the
+//! command with the changed files, and unlocks.
 
 use rouse_protocol::{Accepted, Refusal, RefusalCode};
 
@@ -7,12 +7,11 @@ use crate::decide::Result;
 use crate::model::Location;
 use crate::{Step, ThreadNo};
 
-/// How many paths the agent is told by name.
+/// The most paths that a notice lists by name.
 const NAMED: usize = 20;
 const MAX_NOTE_BYTES: usize = 16 << 10;
 
 impl Step<'_> {
-    /// Keeps the thread from starting a run until [`Step::unlock_files`].
     pub fn lock_files(&mut self, id: impl AsRef<str>) -> Result<Location> {
         let no = self.tables().thread_no(id.as_ref())?;
         let loaded = self.loaded(no);
@@ -22,9 +21,10 @@ impl Step<'_> {
         let busy = |message| Refusal::new(RefusalCode::ThreadBusy, message);
         if let Some(worker) = sharers.find(|thread| thread.active.is_some()) {
             let name = &location.name;
-            return Err(busy(format!("{} is at work in those files.", worker.name)).hint(format!(
-                "`rouse wait {name}` waits for it, and `rouse stop {name}` stops it"
-            )));
+            return Err(busy(format!("{} has an active run in that directory.", worker.name))
+                .hint(format!(
+                    "`rouse wait {name}` waits for it, and `rouse stop {name}` stops it"
+                )));
         }
         if is_locked {
             return Err(busy(format!("The files of {} are already being changed.", location.name))

@@ -9,7 +9,7 @@ use crate::model::UsageLimit;
 use crate::summary::hold_sentence;
 use crate::{Step, ThreadNo};
 
-/// How long a usage limit with no known reset is waited out, doubling each time.
+/// The first backoff for a usage limit with no known reset. It doubles each time.
 const FIRST_DELAY_MS: u64 = 30_000;
 const LONGEST_DELAY_MS: u64 = 3_600_000;
 /// No provider's window is longer, so a reset beyond this is a mistake.
@@ -78,7 +78,7 @@ impl Step<'_> {
         self.reconcile_where(|thread| thread.provider == provider);
     }
 
-    /// A turn got through, so the next limit's delay starts afresh.
+    /// A turn has completed, so the provider's backoff is reset.
     pub(crate) fn provider_answered(&mut self, no: ThreadNo) {
         let thread = &self.core.threads[&no].thread;
         let globals = &self.core.globals;
@@ -124,7 +124,7 @@ impl Step<'_> {
         self.reconcile_where(|thread| thread.root() == root);
     }
 
-    /// A person has written to this thread's tree.
+    /// A person has written to this thread's tree, so its count of unattended wakes starts again.
     pub(crate) fn reset_unattended_wakes(&mut self, no: ThreadNo) {
         let root = self.thread(no).root();
         if self.thread(root).budget.wakes > 0 {
@@ -148,7 +148,7 @@ impl Step<'_> {
         self.notify_of_hold(no);
     }
 
-    /// Notifies once a tree, of a hold that keeps work waiting and that the user did not set.
+    /// Notifies the user, once for each tree, of a hold that blocks work and that they did not set.
     fn notify_of_hold(&mut self, no: ThreadNo) {
         let loaded = self.loaded(no);
         let root = loaded.thread.root();

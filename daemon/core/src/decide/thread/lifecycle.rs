@@ -41,7 +41,7 @@ impl Step<'_> {
         self.thread_mut(no).settled = Some(Settled::Active);
     }
 
-    /// With `forget`, git's records of the tree go too.
+    /// Archives `top` and its descendants. With `drop_checkpoints`, their refs are removed too.
     pub(crate) fn archive_tree(&mut self, top: ThreadNo, drop_checkpoints: bool) {
         let mut locations = Vec::new();
         for no in self.tables().tree(top).into_iter().rev() {
@@ -90,11 +90,10 @@ impl Step<'_> {
         self.batch.mark(key::numbered(key::ARCHIVED, &[no.0]), !is_live);
     }
 
-    /// Each of `notices` says why a thread's worktree had to stay.
     pub fn cleaned_up(&mut self, id: u64, notices: Vec<(ThreadNo, String)>) {
         let cleanups = &mut self.globals_mut().cleanups;
         let Some(job) = cleanups.extract_if(.., |job| job.id == id).next() else { return };
-        // Any that was unarchived meanwhile has waited for this.
+        // A thread that was unarchived meanwhile has been waiting for this cleanup.
         self.reconcile_where(|thread| {
             job.locations.iter().any(|location| location.thread == thread.no)
         });
@@ -113,7 +112,7 @@ impl Step<'_> {
         for no in self.tables().tree(top) {
             let parent = self.thread(no).parent();
             let has_parent = parent.is_none_or(|parent| self.thread(parent).archived_at.is_none());
-            // One that was archived by itself earlier stays so.
+            // A descendant that was archived separately stays archived.
             if has_parent && self.thread(no).archived_at == Some(archived_at) {
                 let name = self.thread(no).name.clone();
                 let name = self.unused(key::NAMES, name, no);
@@ -128,7 +127,7 @@ impl Step<'_> {
 
     pub(crate) fn delete(&mut self, top: ThreadNo) {
         self.archive_tree(top, true);
-        // A child reports to its parent before it goes.
+        // A child must report to its parent before it is erased.
         self.finish();
         let tree = self.tables().tree(top);
         let created_after = self.thread(top).created_after;

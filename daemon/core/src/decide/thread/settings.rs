@@ -76,7 +76,7 @@ impl Step<'_> {
         Ok(name)
     }
 
-    /// The next thread, not yet registered.
+    /// Builds the next thread, without registering it.
     pub(crate) fn draft(
         &self,
         id: Option<String>,
@@ -167,7 +167,6 @@ impl Step<'_> {
         }
     }
 
-    /// Records the branch that a thread's worktree was given.
     pub fn set_branch(&mut self, no: ThreadNo, branch: String) {
         let differs = |worktree: &Worktree| worktree.branch.as_ref() != Some(&branch);
         if self.exists(no)

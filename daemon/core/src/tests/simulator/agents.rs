@@ -1,4 +1,4 @@
-//! What agents do in the simulation: they work, dawdle, delegate, and fail in every way.
+//! Simulated agents: they work, delay, delegate, and fail in every way.
 
 use rouse_protocol::{Failure, FailureClass, RequestKind, Status, Usage};
 use serde_json::json;
@@ -9,17 +9,17 @@ use crate::report::{Activity, AgentRequest, Outcome, Report, Stream, ToolCall};
 use crate::{ThreadNo, ids, input};
 
 impl Simulation {
-    pub(super) fn agents_move(&mut self) {
+    pub(super) fn step_agent(&mut self) {
         let no = self.some_agent();
         let agent = self.world.agent(no);
-        let (has_mail, has_turn, has_next) =
-            (!agent.mail.is_empty(), agent.turn.is_some(), agent.next.is_some());
-        // Mostly prompt, but an agent can be slow, and then what it does crosses its mail.
-        if self.rng.u8(..4) == 0 && self.world.do_chore() {
+        let (has_instructions, has_turn, has_next) =
+            (!agent.instructions.is_empty(), agent.turn.is_some(), agent.next.is_some());
+        // An agent is sometimes slow, so that its reports race with its instructions.
+        if self.rng.u8(..4) == 0 && self.world.finish_effect() {
             return;
         }
-        if has_mail && self.rng.u8(..5) > 0 {
-            self.world.read_mail(no);
+        if has_instructions && self.rng.u8(..5) > 0 {
+            self.world.handle_instruction(no);
         } else if has_turn {
             self.work(no);
         } else if self.rng.u8(..25) == 0 {
@@ -28,19 +28,20 @@ impl Simulation {
             self.world.agent(no).turn = Some(turn);
             let checkpoints = self.rng.bool();
             self.world.report(no, Report::Began { turn, can_steer: true, checkpoints });
-        } else if has_next && self.rng.u8(..40) < self.mishaps {
-            let outcome = self.mishap(no);
-            self.world.give_up(no, outcome);
+        } else if has_next && self.rng.u8(..40) < self.failure_rate {
+            let outcome = self.random_failure(no);
+            self.world.end_before_prompt(no, outcome);
         } else if self.world.begin_turn(no, self.rng.u8(..3) > 0, self.rng.u8(..3) == 0) {
             let session = (self.rng.u8(..8) > 0).then(|| "session".into());
             self.world.report(no, Report::Session(session));
         }
     }
 
-    /// Mostly one that has something to do.
+    /// Picks an agent: mostly one that has something to do.
     fn some_agent(&mut self) -> ThreadNo {
-        let busy = (self.world.agents.iter())
-            .filter(|(_, it)| it.turn.is_some() || it.next.is_some() || !it.mail.is_empty());
+        let busy = (self.world.agents.iter()).filter(|(_, it)| {
+            it.turn.is_some() || it.next.is_some() || !it.instructions.is_empty()
+        });
         let busy = self.rng.choice(Vec::from_iter(busy.map(|(&no, _)| no)));
         busy.filter(|_| self.rng.u8(..8) > 0).unwrap_or_else(|| self.some_thread())
     }
@@ -55,9 +56,9 @@ impl Simulation {
             _ if is_interrupted && self.rng.bool() => {
                 return self.world.end_turn(no, Outcome::Interrupted);
             }
-            _ if is_steered && self.rng.u8(..3) == 0 => return self.hear_a_steer(no),
-            _ if self.rng.u8(..40) < self.mishaps => {
-                let outcome = self.mishap(no);
+            _ if is_steered && self.rng.u8(..3) == 0 => return self.handle_steer(no),
+            _ if self.rng.u8(..40) < self.failure_rate => {
+                let outcome = self.random_failure(no);
                 return self.world.end_turn(no, outcome);
             }
             0..5 => return self.world.end_turn(no, Outcome::Completed),
@@ -91,11 +92,11 @@ impl Simulation {
         self.world.act(no, activity);
     }
 
-    fn hear_a_steer(&mut self, no: ThreadNo) {
+    fn handle_steer(&mut self, no: ThreadNo) {
         let steers = &mut self.world.agent(no).steers;
         let (steer, is_result) = (steers[0].0, steers[0].1.starts_with("Delegated"));
         let is_taken = self.rng.u8(..4) > 0;
-        self.reached.steer(is_result, is_taken);
+        self.coverage.steer(is_result, is_taken);
         if is_taken {
             return self.world.take_steer(no);
         }
@@ -108,33 +109,33 @@ impl Simulation {
         self.world.apply(input::StopWaiting { thread: no, task });
     }
 
-    fn mishap(&mut self, no: ThreadNo) -> Outcome {
+    fn random_failure(&mut self, no: ThreadNo) -> Outcome {
         let failure = Failure::new(FailureClass::Crashed, "It exited.");
         match self.rng.u8(..4) {
             0 => {
                 let resets_at = self.rng.bool().then(|| self.world.now + 50_000);
                 Outcome::UsageLimit { resets_at, message: "Limit.".into() }
             }
-            1 | 2 if !self.world.agent(no).has_shown_a_sign => Outcome::ExitedEarly(failure),
+            1 | 2 if !self.world.agent(no).has_output => Outcome::ExitedEarly(failure),
             _ => Outcome::Failed(failure),
         }
     }
 
     fn delegate(&mut self, no: ThreadNo) {
         let (task, provider) = (self.marked(), self.provider());
-        let mut order = self.world.order(json!({
+        let mut request = self.world.resolve(json!({
             "type": "delegated_task.request", "parentThreadId": format!("th{no}"),
             "task": task, "modelSelection": provider,
         }));
-        order.agent = Some(no);
-        order.resolved.as_mut().unwrap().wait_ms = (self.rng.u8(..5) == 0).then_some(25_000);
-        self.world.agent(no).has_shown_a_sign = true;
-        self.give_order(order);
+        request.agent = Some(no);
+        request.resolved.as_mut().unwrap().wait_ms = (self.rng.u8(..5) == 0).then_some(25_000);
+        self.world.agent(no).has_output = true;
+        self.submit_resolved(request);
     }
 
     fn read_a_task(&mut self, no: ThreadNo) {
         let id = self.some_task(no);
-        self.world.agent(no).has_shown_a_sign = true;
+        self.world.agent(no).has_output = true;
         if self
             .world
             .apply(input::ReadTask { reader: no, task_id: id.clone(), during: None })

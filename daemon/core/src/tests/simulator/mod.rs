@@ -1,12 +1,12 @@
 //! A seeded simulation on the real core: people and agents that do anything, bad policies, a clock
 //! that jumps, and a crash between any two steps. [`World`] checks the promises at each commit.
-//! When the faults stop, all work must end. [`reach`] sees that the hard cases did come up.
+//! When the faults stop, all work must end. [`coverage`] checks that the hard cases came up.
 //!
 //! `ROUSE_SEED=N cargo test -p rouse-core simulator` replays one episode.
 
 mod agents;
-mod people;
-mod reach;
+mod coverage;
+mod users;
 
 use std::collections::BTreeSet;
 use std::panic::{catch_unwind, resume_unwind};
@@ -16,30 +16,30 @@ use rouse_protocol::method::{GetThreadProjection, ListThreads};
 use rouse_protocol::{Accepted, Role, Run, Status, ThreadState};
 use serde_json::json;
 
-use self::reach::{Reached, Upset};
+use self::coverage::{Coverage, Disruption};
 use super::world::World;
 use crate::report::{Outcome, Report};
 use crate::{CoreConfig, ResolvedCommand, Sweep, ThreadNo, input};
 
-/// Before the faults stop.
+/// How many steps an episode takes before the faults stop.
 const EPISODE_STEPS: u64 = 400;
 const SHORT_EPISODES: u64 = 300;
 
 struct Simulation {
     world: World,
     rng: Rng,
-    /// Out of 1,000 steps. Each episode has its own, so that some are calm and get far.
-    crashes: u32,
-    meddling: u32,
+    /// Crashes in 1,000 steps. Each episode has its own rates, so that some are calm and get far.
+    crash_rate: u32,
+    command_rate: u32,
     marks: u32,
-    /// Commands whose answers wait for the commit, and those that have been given.
+    /// Commands whose results wait for the commit. `answered` has the committed ones.
     unanswered: Vec<(ResolvedCommand, Accepted)>,
     answered: Vec<(ResolvedCommand, Accepted)>,
     /// A prune goes on between other steps.
     sweep: Option<Sweep>,
     /// How often an agent fails, out of 40 moves.
-    mishaps: u8,
-    reached: Reached,
+    failure_rate: u8,
+    coverage: Coverage,
 }
 
 #[test]
@@ -59,7 +59,7 @@ fn the_promises_hold_for_ten_million_steps() {
 fn simulate(episodes: u64) {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let share = |core| Vec::from_iter((core as u64..episodes).step_by(cores).map(episode));
-    let reached = std::thread::scope(|scope| {
+    let coverage = std::thread::scope(|scope| {
         let workers = Vec::from_iter((0..cores).map(|core| scope.spawn(move || share(core))));
         Vec::from_iter(
             workers
@@ -67,10 +67,10 @@ fn simulate(episodes: u64) {
                 .flat_map(|worker| worker.join().unwrap_or_else(|panic| resume_unwind(panic))),
         )
     });
-    reach::assert_all(&reached);
+    coverage::assert_all(&coverage);
 }
 
-fn episode(seed: u64) -> Reached {
+fn episode(seed: u64) -> Coverage {
     if seed > 0 && (seed * EPISODE_STEPS).is_multiple_of(1_000_000) {
         println!("at step {}", seed * EPISODE_STEPS);
     }
@@ -78,10 +78,10 @@ fn episode(seed: u64) -> Reached {
         let mut simulation = Simulation::new(seed);
         (0..EPISODE_STEPS).for_each(|_| simulation.step());
         simulation.commit();
-        simulation.reached.see_events(&simulation.world.history.events);
+        simulation.coverage.see_events(&simulation.world.history.events);
         simulation.drain();
         simulation.audit();
-        simulation.reached
+        simulation.coverage
     };
     catch_unwind(play).unwrap_or_else(|panic| {
         eprintln!("replay with: ROUSE_SEED={seed} cargo test -p rouse-core simulator");
@@ -94,42 +94,42 @@ impl Simulation {
         let mut rng = Rng::with_seed(seed);
         let mut world = World::new(random_config(&mut rng), seed);
         (world.is_batching, world.reload_every) = (true, 8);
-        let crashes = rng.choice([0, 10, 40]).unwrap();
-        let mishaps = rng.choice([0, 2, 2, 6]).unwrap();
-        let meddling = rng.choice([10, 60, 200]).unwrap();
-        let (unanswered, answered, sweep, reached) = Default::default();
+        let crash_rate = rng.choice([0, 10, 40]).unwrap();
+        let failure_rate = rng.choice([0, 2, 2, 6]).unwrap();
+        let command_rate = rng.choice([10, 60, 200]).unwrap();
+        let (unanswered, answered, sweep, coverage) = Default::default();
         Self {
             world,
             rng,
-            crashes,
-            meddling,
-            mishaps,
+            crash_rate,
+            command_rate,
+            failure_rate,
             marks: 0,
             unanswered,
             answered,
             sweep,
-            reached,
+            coverage,
         }
     }
 
     fn step(&mut self) {
         match self.rng.u32(..1000) {
-            n if n < self.meddling => self.meddle(),
-            900..930 => self.cross_a_steer(),
-            n if n < self.meddling + 50 || self.world.core.threads.is_empty() => self.write(),
-            960.. => self.upset(),
+            n if n < self.command_rate => self.send_random_command(),
+            900..930 => self.race_with_steer(),
+            n if n < self.command_rate + 50 || self.world.core.threads.is_empty() => self.write(),
+            960.. => self.disrupt(),
             700.. if self.sweep.is_some() => self.prune(),
-            _ => self.agents_move(),
+            _ => self.step_agent(),
         }
         if self.rng.u8(..4) > 0 {
             self.commit();
         }
-        if self.rng.u32(..1000) < self.crashes {
+        if self.rng.u32(..1000) < self.crash_rate {
             self.unanswered.clear();
-            self.reached.meet(Upset::Crash, self.world.core.threads.values());
+            self.coverage.record_disruption(Disruption::Crash, self.world.core.threads.values());
             self.world.crash();
         }
-        self.reached.see_state(&self.world.core);
+        self.coverage.see_state(&self.world.core);
     }
 
     fn commit(&mut self) {
@@ -137,8 +137,8 @@ impl Simulation {
         self.answered.append(&mut self.unanswered);
     }
 
-    /// What happens to the daemon itself.
-    fn upset(&mut self) {
+    /// Changes the config or the clock, or begins a prune.
+    fn disrupt(&mut self) {
         match self.rng.u8(..10) {
             0 => {
                 let config = random_config(&mut self.rng);
@@ -146,18 +146,18 @@ impl Simulation {
             }
             1 => self.world.now -= self.rng.u64(..100_000),
             2 => self.sweep = Some(Sweep::new(self.world.now + 1 - self.rng.u64(..2) * 10_000)),
-            _ => self.world.pass(self.rng.choice([1, 1000, 40_000, 4_000_000]).unwrap()),
+            _ => self.world.advance(self.rng.choice([1, 1000, 40_000, 4_000_000]).unwrap()),
         }
     }
 
     fn prune(&mut self) {
         let Some(mut sweep) = self.sweep.take() else { return };
-        // The witness must see each event before it is pruned.
+        // The history checker must see each event before it is pruned.
         self.commit();
         let before = sweep.removed.runs;
         sweep = self.world.apply(input::Prune { sweep });
         if sweep.removed.runs > before {
-            self.reached.meet(Upset::Prune, self.world.core.threads.values());
+            self.coverage.record_disruption(Disruption::Prune, self.world.core.threads.values());
         }
         self.sweep = Some(sweep).filter(|sweep| !sweep.is_done());
     }
@@ -172,44 +172,44 @@ impl Simulation {
             let loaded = self.world.core.threads.values();
             let loaded =
                 Vec::from_iter(loaded.map(|it| (it.thread.no, it.thread.id.clone(), it.hold)));
-            if loaded.is_empty() && self.world.chores.is_empty() {
+            if loaded.is_empty() && self.world.pending_effects.is_empty() {
                 return;
             }
-            while self.world.do_chore() {}
+            while self.world.finish_effect() {}
             for (no, id, hold) in loaded {
                 self.world.apply(input::UnlockFiles { thread: no });
-                while self.world.read_mail(no) {}
+                while self.world.handle_instruction(no) {}
                 self.world.end_turn(no, Outcome::Completed);
                 self.world.begin_turn(no, false, false);
                 self.world.report(no, Report::Background(false));
                 if hold.is_some_and(|hold| hold.until.is_none()) {
                     let root = self.world.reader().tables.thread(no).unwrap().root();
                     for id in [id, self.world.reader().tables.thread(root).unwrap().id] {
-                        self.give(json!({"type": "queue.resume", "threadId": id}));
+                        self.submit(json!({"type": "queue.resume", "threadId": id}));
                     }
                 }
             }
-            self.world.pass(600_000);
+            self.world.advance(600_000);
         }
         panic!("the work never ends: {:#?}", self.world.core.threads);
     }
 
-    /// Nothing is left owed or unsaid, and the events add up to what the projections show.
+    /// Checks that everything was delivered, and that the events agree with the projections.
     fn audit(&self) {
         let (reader, history) = (self.world.reader(), &self.world.history);
         history.audit();
         assert_eq!(reader.globals().cleanups, [], "a clean-up never ends");
-        let mut said = BTreeSet::new();
+        let mut seen_marks = BTreeSet::new();
         let all = ListThreads { include_archived: Some(true), ..ListThreads::default() };
         for listed in reader.list(&all).unwrap().threads {
             assert!(matches!(listed.state, ThreadState::Idle | ThreadState::Held), "{listed:?}");
-            let ask = GetThreadProjection {
+            let params = GetThreadProjection {
                 thread_id: listed.thread.id,
                 limit: Some(1000),
                 cursor: None,
             };
             let view =
-                reader.projection(&ask, &self.world.policies, &self.world.core.config).unwrap();
+                reader.projection(&params, &self.world.policies, &self.world.core.config).unwrap();
             for run in &view.runs {
                 assert_eq!(*run, Run { queue_held: false, ..history.runs[&run.id].1.clone() });
             }
@@ -227,14 +227,14 @@ impl Simulation {
                 };
                 let status = history.runs[&message.run_id].1.status;
                 assert!(
-                    status == Status::Cancelled || said.insert(mark.to_owned()),
+                    status == Status::Cancelled || seen_marks.insert(mark.to_owned()),
                     "{mark} is doubled"
                 );
             }
         }
     }
 
-    /// Mostly one with open work, since that is where things can go wrong.
+    /// Picks a thread: mostly one with open work, since that is where things can go wrong.
     fn some_thread(&mut self) -> ThreadNo {
         let loaded = self.rng.choice(self.world.core.threads.keys()).copied();
         let any = ThreadNo(self.rng.u32(1..=self.world.core.globals.threads_made.max(1)));

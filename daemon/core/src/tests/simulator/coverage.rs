@@ -1,4 +1,4 @@
-//! Which of the hard cases an episode came to. A simulation that misses one proves little.
+//! Which hard cases an episode covered. A simulation that misses one proves little.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,10 +9,10 @@ use crate::loaded::LoadedThread;
 use crate::model::{ResultState, Run};
 
 /// Each case must come up in this many episodes.
-const OFTEN_ENOUGH: usize = 3;
+const MIN_EPISODES: usize = 3;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Upset {
+pub enum Disruption {
     Crash,
     Stop,
     Archive,
@@ -21,8 +21,8 @@ pub enum Upset {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Case {
-    /// It befell a thread in one of the [`DELICATE`] states.
-    Met(Upset, &'static str),
+    /// The disruption hit a thread in one of the [`FRAGILE`] states.
+    Met(Disruption, &'static str),
     State(&'static str),
     Steer {
         is_result: bool,
@@ -40,7 +40,7 @@ enum Case {
 type State = (&'static str, fn(&LoadedThread) -> bool);
 
 /// States in which a result or a run is easily lost.
-const DELICATE: [State; 8] = [
+const FRAGILE: [State; 8] = [
     ("a queued wake", |loaded| !loaded.queue.wakes.is_empty()),
     ("a live wake", |loaded| active(loaded, |run| run.wake.is_some())),
     ("an untaken steer", |loaded| active(loaded, |run| !run.steers.is_empty())),
@@ -80,8 +80,9 @@ fn wanted() -> Vec<Case> {
     use DeliveryState::*;
     use HoldReason::*;
     let mut cases = vec![Case::WakeJoined, Case::WakeLeft, Case::PolicyFailed];
-    for upset in [Upset::Crash, Upset::Stop, Upset::Archive, Upset::Prune] {
-        cases.extend(DELICATE.map(|(name, _)| Case::Met(upset, name)));
+    for disruption in [Disruption::Crash, Disruption::Stop, Disruption::Archive, Disruption::Prune]
+    {
+        cases.extend(FRAGILE.map(|(name, _)| Case::Met(disruption, name)));
     }
     cases.extend(RARE.map(|(name, _)| Case::State(name)));
     for is_result in [true, false] {
@@ -108,22 +109,26 @@ fn wanted() -> Vec<Case> {
 }
 
 /// Prints in how many of the `episodes` each case came up.
-pub fn assert_all(episodes: &[Reached]) {
+pub fn assert_all(episodes: &[Coverage]) {
     let count = |case| (case, episodes.iter().filter(|it| it.0.contains(&case)).count());
     let mut counts = Vec::from_iter(wanted().into_iter().map(count));
     counts.iter().for_each(|(case, count)| println!("{count:6} {case:?}"));
-    counts.retain(|&(_, count)| count < OFTEN_ENOUGH);
-    assert!(counts.is_empty(), "the simulation hardly comes to these: {counts:?}");
+    counts.retain(|&(_, count)| count < MIN_EPISODES);
+    assert!(counts.is_empty(), "the simulation rarely covers these: {counts:?}");
 }
 
 #[derive(Default)]
-pub struct Reached(BTreeSet<Case>);
+pub struct Coverage(BTreeSet<Case>);
 
-impl Reached {
-    pub fn meet<'a>(&mut self, upset: Upset, threads: impl Iterator<Item = &'a Box<LoadedThread>>) {
+impl Coverage {
+    pub fn record_disruption<'a>(
+        &mut self,
+        disruption: Disruption,
+        threads: impl Iterator<Item = &'a Box<LoadedThread>>,
+    ) {
         for loaded in threads {
-            let met = DELICATE.iter().filter(|(_, holds)| holds(loaded));
-            self.0.extend(met.map(|(name, _)| Case::Met(upset, name)));
+            let met = FRAGILE.iter().filter(|(_, holds)| holds(loaded));
+            self.0.extend(met.map(|(name, _)| Case::Met(disruption, name)));
         }
     }
 

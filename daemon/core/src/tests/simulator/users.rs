@@ -1,24 +1,24 @@
-//! What people do in the simulation: any command, about anything, whether or not it fits.
+//! Simulated users: they send any command about anything, valid or not.
 
 use rouse_protocol::method::{ProviderSetting, UpdateSettings};
 use rouse_protocol::{Accepted, HoldReason};
 use serde_json::{Value, json};
 
 use super::Simulation;
-use super::reach::Upset;
+use super::coverage::Disruption;
 use crate::{ResolvedCommand, ThreadNo, input};
 
 const PROVIDERS: [&str; 2] = ["a", "b"];
 
 impl Simulation {
-    pub(super) fn give(&mut self, command: Value) -> Option<Accepted> {
-        let order = self.world.order(command);
-        self.give_order(order)
+    pub(super) fn submit(&mut self, command: Value) -> Option<Accepted> {
+        let request = self.world.resolve(command);
+        self.submit_resolved(request)
     }
 
-    pub(super) fn give_order(&mut self, order: ResolvedCommand) -> Option<Accepted> {
-        let accepted = self.world.give(order.clone()).ok()?;
-        self.unanswered.push((order, accepted.clone()));
+    pub(super) fn submit_resolved(&mut self, request: ResolvedCommand) -> Option<Accepted> {
+        let accepted = self.world.submit(request.clone()).ok()?;
+        self.unanswered.push((request, accepted.clone()));
         Some(accepted)
     }
 
@@ -41,7 +41,7 @@ impl Simulation {
                 "approval": self.rng.choice(["rules", "wild"]),
             });
             let (provider, budget) = (self.provider(), self.rng.choice([0, 0, 300]));
-            self.give(json!({
+            self.submit(json!({
                 "type": "thread.create", "cwd": "/work", "modelSelection": provider,
                 "policies": policies, "tokenBudget": budget,
             }));
@@ -49,7 +49,7 @@ impl Simulation {
             return self.send(ThreadNo(no), "start_immediately");
         }
         let no = self.some_thread();
-        if self.rng.bool() && self.set_free(no) {
+        if self.rng.bool() && self.unblock(no) {
             return;
         }
         let modes = ["queue_after_active", "queue_after_active", "steer_active", "restart_active"];
@@ -59,28 +59,28 @@ impl Simulation {
 
     fn send(&mut self, no: ThreadNo, mode: &str) {
         let (thread, text) = (format!("th{no}"), self.marked());
-        self.give(json!({"type": "message.dispatch", "threadId": thread, "text": text, "dispatchMode": {"type": mode}}));
+        self.submit(json!({"type": "message.dispatch", "threadId": thread, "text": text, "dispatchMode": {"type": mode}}));
     }
 
-    pub(super) fn meddle(&mut self) {
+    pub(super) fn send_random_command(&mut self) {
         let no = self.some_thread();
-        if !(self.rng.bool() && self.set_free(no)) {
+        if !(self.rng.bool() && self.unblock(no)) {
             let roll = self.rng.u8(..32);
-            self.meddle_with(no, roll);
+            self.send_command(no, roll);
         }
     }
 
     /// A steer is under way so briefly that chance alone would seldom cut a turn then.
-    pub(super) fn cross_a_steer(&mut self) {
+    pub(super) fn race_with_steer(&mut self) {
         let mut threads = self.world.core.threads.values();
         let steered = threads.find(|it| it.active().is_some_and(|run| !run.steers.is_empty()));
         if let Some(no) = steered.map(|it| it.thread.no) {
             let roll = self.rng.u8(17..25);
-            self.meddle_with(no, roll);
+            self.send_command(no, roll);
         }
     }
 
-    fn meddle_with(&mut self, no: ThreadNo, roll: u8) {
+    fn send_command(&mut self, no: ThreadNo, roll: u8) {
         let thread = format!("th{no}");
         let (run, other, task) = (self.some_run(no), self.some_run(no), self.some_task(no));
         let (kind, mut fields) = match roll {
@@ -120,58 +120,61 @@ impl Simulation {
         };
         let key = if kind == "delegated_task.cancel" { "parentThreadId" } else { "threadId" };
         (fields["type"], fields[key]) = (kind.into(), thread.into());
-        // So that the witness knows all that this command could be about.
+        // This lets the history checker see everything that the command could affect.
         self.commit();
-        let upset = match kind {
-            "thread.stop" => Some(Upset::Stop),
-            "thread.archive" | "thread.delete" => Some(Upset::Archive),
+        let disruption = match kind {
+            "thread.stop" => Some(Disruption::Stop),
+            "thread.archive" | "thread.delete" => Some(Disruption::Archive),
             _ => None,
         };
-        if let Some(upset) = upset {
+        if let Some(disruption) = disruption {
             let tree = self.world.core.threads.values().filter(|it| it.thread.is_within(no));
-            self.reached.meet(upset, tree);
+            self.coverage.record_disruption(disruption, tree);
         }
-        self.give(fields);
+        self.submit(fields);
         if kind == "thread.delete" {
             self.commit();
         }
     }
 
     /// Gets a thread going again, if it needs a person, so that an episode does not stand still.
-    pub(super) fn set_free(&mut self, no: ThreadNo) -> bool {
+    pub(super) fn unblock(&mut self, no: ThreadNo) -> bool {
         let Some(loaded) = self.world.core.threads.get(&no) else { return false };
         let (id, root, is_locked) = (format!("th{no}"), loaded.thread.root(), loaded.locked);
         match loaded.hold.map(|hold| hold.reason) {
             _ if is_locked => {
                 if let Some(run) = loaded.thread.last_ended.map(|run| no.run_id(run)) {
                     let rollback = json!({"type": "thread.rollback", "threadId": id, "runId": run});
-                    let mut order = self.world.order(rollback);
-                    order.resolved.as_mut().unwrap().files = vec!["file".into()];
-                    self.give_order(order);
+                    let mut request = self.world.resolve(rollback);
+                    request.resolved.as_mut().unwrap().files = vec!["file".into()];
+                    self.submit_resolved(request);
                 }
                 self.world.apply(input::UnlockFiles { thread: no });
             }
             None => return false,
             Some(HoldReason::ProviderDisabled) => self.enable_all(),
             Some(HoldReason::Budget) => {
-                self.give(json!({"type": "queue.resume", "threadId": format!("th{root}")}));
+                self.submit(json!({"type": "queue.resume", "threadId": format!("th{root}")}));
             }
-            Some(_) => drop(self.give(json!({"type": "queue.resume", "threadId": id}))),
+            Some(_) => drop(self.submit(json!({"type": "queue.resume", "threadId": id}))),
         }
         true
     }
 
     /// Promise 1.
     fn repeat_a_command(&mut self) {
-        let Some((order, first)) = self.rng.choice(&self.answered) else { return };
+        let Some((request, first)) = self.rng.choice(&self.answered) else { return };
         let before = self.world.core.sequence();
-        assert_eq!(self.world.apply(input::Command { command: order.clone() }).as_ref(), Ok(first));
+        assert_eq!(
+            self.world.apply(input::Command { command: request.clone() }).as_ref(),
+            Ok(first)
+        );
         assert_eq!(self.world.core.sequence(), before, "a repeated command acted again");
     }
 
     fn answer_a_request(&mut self) {
         if let Some(request) = self.rng.choice(self.world.reader().pending_requests()) {
-            self.give(json!({
+            self.submit(json!({
                 "type": "runtime-request.respond", "threadId": request.thread_id,
                 "requestId": request.id, "decision": "accept",
             }));
