@@ -28,4 +28,6 @@ pub use decide::prune::Sweep;
 pub use ids::ThreadNo;
 pub use input::{Input, Output, TypedInput};
 pub use rows::{Batch, Rows, Tables};
-pub use step::{Core, Env, Step};
+pub use step::{Core, Env};
+
+use step::Step;

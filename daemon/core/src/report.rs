@@ -10,7 +10,7 @@ pub enum Report {
     Session(Option<String>),
     /// Whether the agent's own subagents are running.
     Background(bool),
-    /// The prompt was sent or, for [`Turn::Own`], the agent began a turn.
+    /// The prompt was sent or, for [`Turn::Unprompted`], the agent began a turn.
     Began {
         turn: Turn,
         can_steer: bool,

@@ -42,7 +42,7 @@ pub struct Env<'a> {
 }
 
 /// One decision in progress. Each input has a method here.
-pub struct Step<'a> {
+pub(crate) struct Step<'a> {
     pub(crate) core: &'a mut Core,
     pub(crate) batch: &'a mut Batch,
     pub(crate) env: Env<'a>,
@@ -76,7 +76,7 @@ impl Core {
     }
 
     /// Runs `input`, reconciles, and adds all that changed to `batch`.
-    pub fn step<R>(
+    pub(crate) fn step<R>(
         &mut self,
         env: Env,
         batch: &mut Batch,
@@ -194,10 +194,10 @@ impl Step<'_> {
     }
 
     /// Marks the loaded threads that match as needing to be reconciled.
-    pub(crate) fn reconcile_where(&mut self, concerns: impl Fn(&Thread) -> bool) {
+    pub(crate) fn reconcile_where(&mut self, matches: impl Fn(&Thread) -> bool) {
         let threads = self.core.threads.values().map(|loaded| &loaded.thread);
         self.needs_reconcile
-            .extend(threads.filter(|thread| concerns(thread)).map(|thread| thread.no));
+            .extend(threads.filter(|thread| matches(thread)).map(|thread| thread.no));
     }
 
     /// Splits `text` into a head, which is returned, and the rest, which is stored under `tail`.
@@ -286,12 +286,8 @@ impl Step<'_> {
             self.batch.put_bytes(key::owned(no, if is_open { live } else { done }, &[n]), row);
         };
         for run in dirty.runs.iter().map(|run| &loaded.runs[run]) {
-            put(
-                !run.status.is_finished(),
-                [Owned::OpenRun, Owned::FinishedRun],
-                run.no,
-                codec::to_vec(run),
-            );
+            let is_open = !run.status.is_finished();
+            put(is_open, [Owned::OpenRun, Owned::FinishedRun], run.no, codec::to_vec(run));
         }
         for task in dirty.tasks.iter().map(|task| &loaded.tasks[task]) {
             put(task.is_open(), [Owned::OpenTask, Owned::ClosedTask], task.no, codec::to_vec(task));

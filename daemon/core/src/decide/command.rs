@@ -64,8 +64,8 @@ impl IdempotencyKey {
 }
 
 impl Step<'_> {
-    pub fn command(&mut self, order: ResolvedCommand) -> Result<Accepted> {
-        let ResolvedCommand { command, key, agent, resolved } = order;
+    pub(crate) fn command(&mut self, request: ResolvedCommand) -> Result<Accepted> {
+        let ResolvedCommand { command, key, agent, resolved } = request;
         if let Some(key) = &key {
             if agent.is_none() {
                 check_id("command id", &Some(key.id.clone()))?;
@@ -77,8 +77,8 @@ impl Step<'_> {
         let mut result = match command {
             Command::CreateThread(create) => self.create_thread(*create, resolved?)?,
             command => {
-                let no = self.tables().thread_no(subject(&command))?;
-                let result = self.apply(no, command, agent.is_some(), resolved?)?;
+                let no = self.tables().thread_no(thread_id_of(&command))?;
+                let result = self.route(no, command, agent.is_some(), resolved?)?;
                 if agent.is_none() && self.exists(no) {
                     self.reset_unattended_wakes(no);
                 }
@@ -94,7 +94,7 @@ impl Step<'_> {
         Ok(result)
     }
 
-    fn apply(
+    fn route(
         &mut self,
         no: ThreadNo,
         command: Command,
@@ -144,7 +144,7 @@ impl Step<'_> {
 }
 
 /// The id of the thread that a command is about.
-fn subject(command: &Command) -> &str {
+fn thread_id_of(command: &Command) -> &str {
     match command {
         Command::CreateThread(create) => create.thread_id.as_deref().unwrap_or_default(),
         Command::UpdateThread(update) => &update.thread_id,

@@ -6,6 +6,7 @@ pub mod prune;
 mod reconcile;
 mod recovery;
 mod run;
+mod slots;
 mod task;
 mod thread;
 

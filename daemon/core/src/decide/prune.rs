@@ -48,7 +48,7 @@ impl Sweep {
 
 impl Step<'_> {
     /// Does the next bounded part of the sweep.
-    pub fn prune(&mut self, mut sweep: Sweep) -> Sweep {
+    pub(crate) fn prune(&mut self, mut sweep: Sweep) -> Sweep {
         sweep.stage = match sweep.stage.clone() {
             Stage::Events => self.prune_events(&mut sweep),
             Stage::Receipts { from } => self.prune_receipts(&mut sweep, from),

@@ -10,7 +10,7 @@ use crate::{Step, ThreadNo};
 const MAX_RECOVERIES: u32 = 3;
 
 impl Step<'_> {
-    pub fn recover(&mut self) {
+    pub(crate) fn recover(&mut self) {
         let threads: Vec<ThreadNo> = self.core.threads.keys().copied().collect();
         for &no in &threads {
             let hold = self.current_hold(no);

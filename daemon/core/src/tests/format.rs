@@ -54,7 +54,7 @@ fn a_run_keeps_its_form() {
         r#""message":"why"},"usage":{"inputTokens":12,"outputTokens":13},"items":14,"#,
         r#""answer":15,"calling":[16],"asking":[17],"steers":[{"item":18,"arrived":19}],"#,
         r#""mode":"read-only","approval":"rules","prompt":[20],"restart":[21],"#,
-        r#""times_sent":22,"times_recovered":23,"received":true,"stopping":true,"#,
+        r#""times_sent":22,"times_recovered":23,"heard":true,"stopping":true,"#,
         r#""checkpointed":true,"ending":{"status":"failed","failure":{"class":"crashed","#,
         r#""message":"why"}}}"#,
     )]);

@@ -44,7 +44,7 @@ impl Step<'_> {
         }
     }
 
-    pub fn notice(&mut self, no: ThreadNo, text: String) {
+    pub(crate) fn notice(&mut self, no: ThreadNo, text: String) {
         if let Some(run) = self.exists(no).then(|| self.thread(no).latest_started()).flatten() {
             self.add_notice(no, run, text);
         }

@@ -21,11 +21,11 @@ const CONTINUE: &str = "[Rouse] Your last turn was cut short, by a restart or a 
 const UNPROMPTED_TURN: &str = "(The agent began this turn by itself.)";
 
 impl Step<'_> {
-    pub fn reports(&mut self, no: ThreadNo, reports: Vec<Report>) {
+    pub(crate) fn reports(&mut self, no: ThreadNo, reports: Vec<Report>) {
         reports.into_iter().for_each(|report| self.report(no, report));
     }
 
-    pub fn report(&mut self, no: ThreadNo, report: Report) {
+    fn report(&mut self, no: ThreadNo, report: Report) {
         if !self.exists(no) {
             return;
         }
@@ -316,7 +316,7 @@ impl Step<'_> {
         self.batch.push_effect(Effect::Checkpoint { location, run, after: true });
     }
 
-    pub fn checkpointed(&mut self, no: ThreadNo, run: u32, notice: Option<String>) {
+    pub(crate) fn checkpointed(&mut self, no: ThreadNo, run: u32, notice: Option<String>) {
         let Some(found) = self.exists(no).then(|| self.find_run(no, run)).flatten() else {
             return;
         };

@@ -223,13 +223,13 @@ impl Step<'_> {
         Ok(())
     }
 
-    pub fn read_task(
+    pub(crate) fn read_task(
         &mut self,
         reader: ThreadNo,
-        id: impl AsRef<str>,
+        id: String,
         during: Option<u32>,
     ) -> Result<api::Task> {
-        let id = id.as_ref();
+        let id = id.as_str();
         let owner = ids::parse_task(id).map(|(owner, _)| owner);
         let owner = owner.filter(|&no| self.exists(no) && self.thread(no).is_within(reader));
         let no = owner.ok_or_else(|| task_not_found(id))?;
@@ -258,7 +258,7 @@ impl Step<'_> {
         Ok(task.view(no, self.tables().result(no, &task)))
     }
 
-    pub fn stop_waiting(&mut self, no: ThreadNo, task: u32) {
+    pub(crate) fn stop_waiting(&mut self, no: ThreadNo, task: u32) {
         if self
             .core
             .threads

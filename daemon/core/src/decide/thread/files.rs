@@ -12,8 +12,8 @@ const NAMED: usize = 20;
 const MAX_NOTE_BYTES: usize = 16 << 10;
 
 impl Step<'_> {
-    pub fn lock_files(&mut self, id: impl AsRef<str>) -> Result<Location> {
-        let no = self.tables().thread_no(id.as_ref())?;
+    pub(crate) fn lock_files(&mut self, id: String) -> Result<Location> {
+        let no = self.tables().thread_no(&id)?;
         let loaded = self.loaded(no);
         let (location, is_locked) = (loaded.thread.location(), loaded.locked);
         let tree = self.core.threads.values().map(|loaded| &loaded.thread);
@@ -35,7 +35,7 @@ impl Step<'_> {
         Ok(location)
     }
 
-    pub fn unlock_files(&mut self, no: ThreadNo) {
+    pub(crate) fn unlock_files(&mut self, no: ThreadNo) {
         if self.core.threads.contains_key(&no) {
             self.loaded(no).locked = false;
             self.needs_reconcile.insert(no);

@@ -1,4 +1,4 @@
-//! What sets and lifts holds. Which of them applies is [`Globals::hold`](crate::model::Globals::hold).
+//! What sets and lifts holds. `Globals::hold` decides which of them applies.
 
 use rouse_protocol::method::UpdateSettings;
 use rouse_protocol::{Accepted, HoldReason, Payload, Usage};
@@ -38,7 +38,7 @@ impl Step<'_> {
         }
     }
 
-    pub fn update_settings(&mut self, update: UpdateSettings) -> Result<Accepted> {
+    pub(crate) fn update_settings(&mut self, update: UpdateSettings) -> Result<Accepted> {
         check_id("project id", &update.project_id)?;
         for (id, setting) in update.provider_instances {
             let globals = self.globals_mut();

@@ -90,7 +90,7 @@ impl Step<'_> {
         self.batch.mark(key::numbered(key::ARCHIVED, &[no.0]), !is_live);
     }
 
-    pub fn cleaned_up(&mut self, id: u64, notices: Vec<(ThreadNo, String)>) {
+    pub(crate) fn cleaned_up(&mut self, id: u64, notices: Vec<(ThreadNo, String)>) {
         let cleanups = &mut self.globals_mut().cleanups;
         let Some(job) = cleanups.extract_if(.., |job| job.id == id).next() else { return };
         // A thread that was unarchived meanwhile has been waiting for this cleanup.

@@ -167,7 +167,7 @@ impl Step<'_> {
         }
     }
 
-    pub fn set_branch(&mut self, no: ThreadNo, branch: String) {
+    pub(crate) fn set_branch(&mut self, no: ThreadNo, branch: String) {
         let differs = |worktree: &Worktree| worktree.branch.as_ref() != Some(&branch);
         if self.exists(no)
             && self.thread(no).worktree.as_ref().is_some_and(differs)
