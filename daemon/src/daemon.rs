@@ -40,7 +40,8 @@ impl Daemon {
 
     /// Reads a snapshot on this thread. The read must be quick, however much the store holds.
     pub fn read<T>(&self, read: impl FnOnce(&Reader) -> Result<T, Refusal>) -> Result<T, Refusal> {
-        self.store.read(|rows| read(&Reader::new(rows, Timestamp::now().0)))
+        let slots = self.engine.run_slots();
+        self.store.read(|rows| read(&Reader::new(rows, Timestamp::now().0).with_slots(&slots)))
     }
 
     /// Reads a snapshot on a blocking thread, for a read that may take long.

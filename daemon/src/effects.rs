@@ -27,16 +27,16 @@ impl Runtime for Arc<Daemon> {
             Effect::Notify(notification) => {
                 self.notifier.send(&self.plugins.config().notify.command, notification);
             }
-            Effect::Checkpoint { place: location, run, after } => {
+            Effect::Checkpoint { location, run, after } => {
                 self.background.spawn(checkpoint(self.clone(), location, run, after));
             }
             Effect::CleanUp(cleanup) => {
                 // The agents are told here, not in the task, so that no later start overtakes it.
-                let threads = Vec::from_iter(cleanup.places.iter().map(|it| it.thread));
+                let threads = Vec::from_iter(cleanup.locations.iter().map(|it| it.thread));
                 let ended = self.agents.end(&threads);
                 self.background.spawn(clean_up(self.clone(), cleanup, ended));
             }
-            Effect::Forget { place: location, runs } => {
+            Effect::DropCheckpoints { location, runs } => {
                 if runs.is_none() {
                     self.agents.instruct(self.clone(), location.thread, Instruction::End);
                 }
@@ -69,11 +69,11 @@ async fn checkpoint(daemon: Arc<Daemon>, location: Location, run: u32, after: bo
 #[instrument(level = "debug", skip_all, fields(id = cleanup.id))]
 async fn clean_up(daemon: Arc<Daemon>, cleanup: Cleanup, agents_ended: impl Future<Output = ()>) {
     agents_ended.await;
-    debug!(threads = cleanup.places.len(), "the agents have ended");
+    debug!(threads = cleanup.locations.len(), "the agents have ended");
     let mut notices = Vec::new();
-    for location in &cleanup.places {
+    for location in &cleanup.locations {
         match daemon.workspaces.retire(location).await {
-            Ok(()) if cleanup.forget => forget(&daemon, location, None).await,
+            Ok(()) if cleanup.drop_checkpoints => forget(&daemon, location, None).await,
             Ok(()) => {}
             Err(error) => {
                 let notice = error.to_string();

@@ -45,7 +45,7 @@ impl Host for Daemon {
 /// Does all that must happen before a turn starts: the worktree, its setup and the first checkpoint.
 async fn prepare(daemon: Arc<Daemon>, start: Arc<Start>) -> Result<Prepared, Failure> {
     let failure = |message| Failure::new(FailureClass::Workspace, message);
-    let location = &start.place;
+    let location = &start.location;
     let project = daemon.project(location);
     if location.worktree.is_some() {
         daemon.ensure_worktree(location).await.map_err(|cause| failure(with_hint(cause)))?;
@@ -58,7 +58,7 @@ async fn prepare(daemon: Arc<Daemon>, start: Arc<Start>) -> Result<Prepared, Fai
             location.cwd
         )));
     }
-    let spec = daemon.plugins.provider(&start.provider, location.path.as_deref()).await;
+    let spec = daemon.plugins.provider(&start.provider, location.search_path.as_deref()).await;
     let spec = spec.map_err(|cause| Failure::new(FailureClass::NotInstalled, with_hint(cause)));
     let checkpoints = project.checkpoints && working_tree_root(&location.cwd).is_some();
     let notice = if checkpoints && !start.checkpointed {

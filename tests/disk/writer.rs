@@ -145,7 +145,7 @@ fn what_an_agent_reports_while_the_disk_fails_is_kept_until_it_works() {
     rig.disk.fail_after(Access::Write, 0);
     std::thread::scope(|scope| {
         for thread in [ThreadNo(2), ThreadNo(1)] {
-            let ended = Report::Ended(Turn::Asked { run: 1, attempt: 1 }, Outcome::Completed);
+            let ended = Report::Ended(Turn::Prompted { run: 1, attempt: 1 }, Outcome::Completed);
             let recorded = rig.engine.record(input::Reports { thread, reports: vec![ended] });
             scope.spawn(|| block_on(recorded));
             until("the commit to fail", || rig.engine.store_error().is_some());
@@ -201,9 +201,9 @@ impl Rig {
     fn submit(&self, command: &Value) -> Result<Accepted, Refusal> {
         let command = ResolvedCommand {
             command: serde_json::from_value(command.clone()).unwrap(),
-            ticket: Some(key_for(command)),
+            key: Some(key_for(command)),
             agent: None,
-            facts: Ok(Resolved { cwd: "/".into(), ..Resolved::default() }),
+            resolved: Ok(Resolved { cwd: "/".into(), ..Resolved::default() }),
         };
         block_on(self.engine.execute(input::Command { command }))?
     }

@@ -98,3 +98,5 @@ pub enum NotificationKind {
     Finished,
     Failed,
 }
+
+pub type Answer = Response;

@@ -82,3 +82,5 @@ pub enum Outcome {
         message: String,
     },
 }
+
+pub type Request = AgentRequest;

@@ -57,7 +57,7 @@ async fn submit_with_worktree(
             made.child_thread_id.as_ref().or(made.thread_id.as_ref()).or(unarchived.as_ref())
         && let Ok(thread) = daemon.read(|reader| reader.tables.thread_by_id(id))
         && thread.archived_at.is_none()
-        && let Err(refusal) = daemon.ensure_worktree(&thread.place()).await
+        && let Err(refusal) = daemon.ensure_worktree(&thread.location()).await
     {
         // The first run tries again, and fails with the cause.
         tracing::debug!(thread = %thread.no, code = %refusal.code, "can't make the worktree yet");

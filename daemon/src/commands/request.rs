@@ -27,7 +27,7 @@ impl CommandRequest {
     ) -> Submitted {
         let Self { command, key, agent, wait_ms, bytes } = self;
         let resolved = resolved.map(|resolved| Resolved { wait_ms, ..resolved });
-        let command = ResolvedCommand { command, ticket: key, agent, facts: resolved };
+        let command = ResolvedCommand { command, key, agent, resolved };
         Submitted::Enqueued(engine.enqueue(bytes, input::Command { command }).await)
     }
 }

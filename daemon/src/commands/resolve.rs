@@ -49,7 +49,7 @@ async fn new_task(daemon: &Daemon, task: &Delegate) -> Result<Resolved> {
     daemon.engine.barrier().await?;
     let parent = daemon.read(|reader| reader.tables.thread_by_id(&task.parent_thread_id))?;
     if let Some(selection) = &task.model_selection {
-        daemon.plugins.provider(&selection.instance_id, parent.path.as_deref()).await?;
+        daemon.plugins.provider(&selection.instance_id, parent.search_path.as_deref()).await?;
     }
     if is_isolated { paths(daemon, &directory(&parent.cwd)?) } else { Ok(Resolved::default()) }
 }

@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, mpsc};
 
 use rouse_core::input::{Input, Output};
+use rouse_core::read::Slots;
 use tokio::sync::{OwnedSemaphorePermit, oneshot, watch};
 
 /// The receiving end of an engine, from which its writer is made.
@@ -43,6 +44,7 @@ pub(super) struct Status {
     /// Why the store fails, while it does.
     pub store_error: Mutex<Option<String>>,
     pub stopping: Arc<AtomicBool>,
+    pub slots: Mutex<Arc<Slots>>,
 }
 
 impl Status {

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 
 use rouse_core::input::{Barrier, Output, TypedInput};
+use rouse_core::read::Slots;
 use rouse_protocol::{Refusal, RefusalCode};
 use tokio::sync::{Semaphore, oneshot, watch};
 
@@ -68,6 +69,11 @@ impl Engine {
     /// Watches the latest sequence that is on disk.
     pub fn committed(&self) -> watch::Receiver<u64> {
         self.status.committed.subscribe()
+    }
+
+    /// The use of the slots for active runs, as of the latest commit.
+    pub fn run_slots(&self) -> Arc<Slots> {
+        rouse_os::lock(&self.status.slots).clone()
     }
 
     /// Why commits fail, while they do.

@@ -10,7 +10,7 @@ use rouse_core::effect::Effect;
 use rouse_core::input::{Input, Output, Recover, Tick};
 use rouse_core::policy::Policies;
 use rouse_core::rows::Changes;
-use rouse_core::{Batch, Core, CoreConfig, World};
+use rouse_core::{Batch, Core, CoreConfig, Env};
 use rouse_protocol::Timestamp;
 use rouse_store::Store;
 use tokio::sync::oneshot;
@@ -107,9 +107,9 @@ impl<R: Runtime> Writer<R> {
         let policies = self.runtime.policies();
         let (mut batch, mut replies, mut acks) = (Batch::default(), Vec::new(), Vec::new());
         snapshot.checked(|rows| {
-            let world = World { rows, policies: &policies, now: Timestamp::now().0 };
-            if self.core.next_timer().is_some_and(|at| at <= world.now) {
-                apply(&mut self.core, world, &mut batch, Tick.into());
+            let env = Env { rows, policies: &policies, now: Timestamp::now().0 };
+            if self.core.next_timer().is_some_and(|at| at <= env.now) {
+                apply(&mut self.core, env, &mut batch, Tick.into());
             }
             while replies.len() + acks.len() < BATCH_INPUTS && batch.bytes() < BATCH_BYTES {
                 let message =
@@ -119,7 +119,7 @@ impl<R: Runtime> Writer<R> {
                     Some(Message::Report(envelope)) => (envelope, &mut acks),
                     Some(Message::Stop) | None => break,
                 };
-                list.push((reply, apply(&mut self.core, world, &mut batch, input)));
+                list.push((reply, apply(&mut self.core, env, &mut batch, input)));
             }
         })?;
         let (changes, effects) = batch.finish();
@@ -140,6 +140,7 @@ impl<R: Runtime> Writer<R> {
             }
         }
         self.set_store_error(None);
+        *rouse_os::lock(&self.inbox.status.slots) = self.core.slots();
         let sequence = self.core.sequence();
         self.inbox
             .status
@@ -213,9 +214,9 @@ fn recovery() -> Message {
     Message::Report(Envelope::new(Recover).0)
 }
 
-fn apply(core: &mut Core, world: World, batch: &mut Batch, input: Input) -> Output {
+fn apply(core: &mut Core, env: Env, batch: &mut Batch, input: Input) -> Output {
     let _span = trace::span(&input).entered();
-    let output = core.apply(world, batch, input);
+    let output = core.apply(env, batch, input);
     trace::decided(&output, core.sequence());
     output
 }

@@ -111,7 +111,7 @@ fn dispatch_deferred(daemon: Arc<Daemon>, name: &str, params: &str) -> Result<Re
                 let run = run_id.map(|id| reader.run(&thread, &id)).transpose()?;
                 Ok((thread, run.map(|run| run.no)))
             })?;
-            daemon.workspaces.diff(&thread.place(), run).await
+            daemon.workspaces.diff(&thread.location(), run).await
         }),
         GetStatus::NAME => defer(params, async move |GetStatus {}| {
             Ok(ServerStatus {

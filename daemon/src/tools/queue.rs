@@ -66,7 +66,7 @@ impl ToolCall<'_> {
             json!({
                 "queuedRunId": no.run_id(run.no),
                 "text": run.text.head,
-                "truncated": run.text.more > 0,
+                "truncated": run.text.tail_bytes > 0,
                 "isWake": run.wake.is_some(),
             })
         });

@@ -95,7 +95,7 @@ impl ToolCall<'_> {
 
     /// Where a finished task with a worktree of its own has its changes, and what they are.
     async fn worktree_of(&self, task: &api::Task) -> Option<Value> {
-        let location = self.thread_in_tree(&task.child_thread_id).ok()?.place();
+        let location = self.thread_in_tree(&task.child_thread_id).ok()?.location();
         let worktree = location.worktree.as_ref().filter(|_| task.status.is_finished())?;
         let mut summary = json!({"path": worktree.folder, "branch": worktree.branch});
         // The result matters more than this, so a slow git is not waited for.

@@ -16,7 +16,7 @@ const MESSAGE_BYTES: usize = 16_000;
 impl ToolCall<'_> {
     pub(super) async fn capabilities(&self) -> Result {
         let (caller, limits) = (&self.caller, self.daemon.limits());
-        let mut providers = self.daemon.plugins.providers(caller.path.as_deref()).await;
+        let mut providers = self.daemon.plugins.providers(caller.search_path.as_deref()).await;
         self.daemon.read(|reader| {
             providers.retain(|it| !reader.globals().is_disabled(&it.name, &caller.project));
             Ok(())

@@ -26,7 +26,7 @@ pub trait LocationExt {
 
 impl LocationExt for Location {
     fn git(&self, dir: impl AsRef<Path>) -> Git {
-        Git::new(dir.as_ref(), self.path.as_deref())
+        Git::new(dir.as_ref(), self.search_path.as_deref())
     }
 
     fn top(&self) -> Option<PathBuf> {

@@ -67,7 +67,7 @@ async fn run(
     let mut child = contained(program)
         .args(args)
         .current_dir(&worktree.folder)
-        .envs(location.path.iter().map(|path| ("PATH", path)))
+        .envs(location.search_path.iter().map(|path| ("PATH", path)))
         .env("ROUSE_PROJECT", &worktree.project)
         .stdout(writer.try_clone()?)
         .stderr(writer)

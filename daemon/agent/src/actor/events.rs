@@ -40,7 +40,7 @@ impl Actor {
 
     pub(super) async fn feed(&mut self, input: wit::Input) {
         let Err(outcome) = self.try_feed(input).await else { return };
-        if let Outcome::Failed(why) | Outcome::Vanished(why) = &outcome
+        if let Outcome::Failed(why) | Outcome::ExitedEarly(why) = &outcome
             && (self.turn.is_some() || self.pending.is_some() || why.class == FailureClass::Plugin)
         {
             tracing::info!("the agent has ended: {:?}", why.message);
@@ -65,7 +65,7 @@ impl Actor {
         match self.agent.as_ref().and_then(|agent| agent.session.exit_error()) {
             None => Ok(()),
             Some(exit) if self.turn.as_ref().is_some_and(|it| it.prompt_taken) => Err(exit.into()),
-            Some(exit) => Err(Outcome::Vanished(exit.into())),
+            Some(exit) => Err(Outcome::ExitedEarly(exit.into())),
         }
     }
 
@@ -96,7 +96,7 @@ impl Actor {
             }
             wit::Event::TurnBegan if agent.is_ready && self.turn.is_none() => {
                 static UNPROMPTED_TURNS: AtomicU64 = AtomicU64::new(0);
-                self.begin_turn(Turn::Own(UNPROMPTED_TURNS.fetch_add(1, Ordering::Relaxed)));
+                self.begin_turn(Turn::Unprompted(UNPROMPTED_TURNS.fetch_add(1, Ordering::Relaxed)));
             }
             wit::Event::TurnEnded(outcome) => match translate::outcome(outcome, &agent.session) {
                 outcome if agent.is_ready => self.end_turn(outcome),

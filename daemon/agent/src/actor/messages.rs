@@ -35,7 +35,7 @@ impl Actor {
                     self.inputs.push_back(wit::Input::Steer(wit::Steer { id: id.into(), text }));
                 }
             }
-            Instruction::Answer(answer) => {
+            Instruction::Respond(answer) => {
                 debug!(turn = ?answer.turn, decision = ?answer.decision, "answering a request");
                 if self.live_turn(answer.turn).is_some_and(|it| it.close_request(&answer.request)) {
                     self.inputs.push_back(translate::answer(answer));

@@ -154,7 +154,7 @@ impl Actor {
             Outcome::Completed => "completed",
             Outcome::Interrupted => "interrupted",
             Outcome::Failed(_) => "failed",
-            Outcome::Vanished(_) => "exited before taking the prompt",
+            Outcome::ExitedEarly(_) => "exited before taking the prompt",
             Outcome::UsageLimit { .. } => "usage limit",
         };
         debug!(?turn, outcome = kind, "a turn ended");

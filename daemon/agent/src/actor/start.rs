@@ -79,8 +79,8 @@ impl Actor {
         let resumes = start.session.is_some();
         debug!(provider = spec.name, plugin = spec.plugin, resumes, "opening a session");
         let config = SessionConfig {
-            cwd: start.place.cwd.clone(),
-            search_path: start.place.path.clone(),
+            cwd: start.location.cwd.clone(),
+            search_path: start.location.search_path.clone(),
             options: options.clone(),
             resume: start.session.clone(),
         };

@@ -61,7 +61,7 @@ impl LiveTurn {
     pub fn new(id: Turn) -> Self {
         Self {
             id,
-            prompt_taken: matches!(id, Turn::Own(_)),
+            prompt_taken: matches!(id, Turn::Unprompted(_)),
             last_activity: Instant::now(),
             interrupted_at: None,
             requests: HashSet::new(),

@@ -43,7 +43,7 @@ async fn the_users_hooks_and_settings_change_nothing() {
 async fn outside_a_repository_no_process_starts() {
     let world = World::new();
     let path = world.path_with_git(&format!("touch {}/ran", world.root.display()));
-    let location = Location { cwd: text(&world.root), path, ..world.shared() };
+    let location = Location { cwd: text(&world.root), search_path: path, ..world.shared() };
     world.turn(&location, 1, "echo new >new").await;
     world.workspaces.forget(&location, None).await.unwrap();
     let refusal = world.workspaces.diff(&location, None).await.unwrap_err();
@@ -108,7 +108,7 @@ async fn a_git_that_hangs_is_ended_and_not_tried_again_for_a_while() {
     world.workspaces.backoff.limit = Duration::from_millis(500);
     let pids = world.root.join("pids");
     let hang = format!("trap '' TERM; sleep 600 & echo $! >>{}; wait", pids.display());
-    let location = Location { path: world.path_with_git(&hang), ..world.shared() };
+    let location = Location { search_path: world.path_with_git(&hang), ..world.shared() };
     let notice =
         world.workspaces.checkpoint(&location, 1, When::Before).await.unwrap_err().to_string();
     assert!(notice.contains("given up") && notice.contains("5 min"), "{notice}");
@@ -129,7 +129,7 @@ async fn a_git_that_hangs_is_ended_and_not_tried_again_for_a_while() {
 async fn a_failure_is_a_notice_in_gits_words() {
     let world = World::new();
     let path = world.path_with_git("echo 'fatal: disk on fire' >&2; exit 128");
-    let location = Location { path, ..world.shared() };
+    let location = Location { search_path: path, ..world.shared() };
     let notice =
         world.workspaces.checkpoint(&location, 1, When::After).await.unwrap_err().to_string();
     assert!(notice.contains("after this turn") && notice.contains("disk on fire"), "{notice}");

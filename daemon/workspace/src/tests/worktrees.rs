@@ -135,7 +135,7 @@ async fn whichever_git_call_fails_a_repeat_finishes_the_job() {
         let calls = world.root.join("calls").display().to_string();
         let script = format!("echo >>{calls}; [ $(wc -l <{calls}) -ne {failing} ] || exit 128");
         let location =
-            Location { path: world.path_with_git(&script), ..world.location("fix", "fix") };
+            Location { search_path: world.path_with_git(&script), ..world.location("fix", "fix") };
         let (workspaces, mut failures) = (&world.workspaces, 0);
         while workspaces.ensure(&location).await.is_err() && failures < 2 {
             failures += 1;
@@ -159,7 +159,7 @@ async fn one_that_was_half_made_is_made_again() {
     let reached = world.root.join("reached");
     let hang = format!("case \"$*\" in *read-tree*) touch {}; sleep 600; esac", reached.display());
     let location = world.location("fix", "fix");
-    let slow = Location { path: world.path_with_git(&hang), ..location.clone() };
+    let slow = Location { search_path: world.path_with_git(&hang), ..location.clone() };
     let checking_out = async {
         while !reached.exists() {
             tokio::time::sleep(std::time::Duration::from_millis(5)).await;
