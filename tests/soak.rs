@@ -1,7 +1,7 @@
 //! Kills a loaded daemon again and again, then checks what clients and agents saw against its store.
 //!
 //! Clients send numbered jobs to leads, and repeat a command under its id when a kill cuts them
-//! off. Each job delegates a task. The test plays all agents, so it knows every prompt that was sent.
+//! off. Each job delegates a task. All agents are fakes, so the test knows every prompt that was sent.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -29,10 +29,10 @@ fn two_hundred_kills_lose_nothing_and_double_nothing() {
     soak(200, seed.unwrap_or_else(|_| fastrand::u64(..)));
 }
 
-/// The seed sets when each kill comes. The scheduler has its say too, so no two soaks are the same.
+/// The seed sets when each kill comes. Scheduling varies too, so no two soaks are the same.
 fn soak(kills: usize, seed: u64) {
     println!("ROUSE_SEED={seed}");
-    let mut random = fastrand::Rng::with_seed(seed);
+    let mut rng = fastrand::Rng::with_seed(seed);
     let rouse = Rouse::with_config("[limits]\nmax_unattended_wakes = 1000000");
     rouse.agents.on_prompt(|turn| {
         turn.think("on it");
@@ -44,37 +44,37 @@ fn soak(kills: usize, seed: u64) {
     let leads = [(); LEADS].map(|()| rouse.thread());
     let load = Load::default();
 
-    let ledgers = std::thread::scope(|scope| {
+    let acknowledged = std::thread::scope(|scope| {
         let _stop = StopOnDrop(&load);
         let clients = leads.each_ref().map(|lead| scope.spawn(|| load.drive(lead)));
         for _ in 0..kills {
             // One kill in five comes at once, in the midst of recovery.
-            let goal = load.acknowledged.load(Relaxed) + random.u64(..30).saturating_sub(5);
-            until("the clients to get on", || load.acknowledged.load(Relaxed) >= goal);
-            std::thread::sleep(Duration::from_micros(random.u64(..20_000)));
+            let goal = load.acknowledged.load(Relaxed) + rng.u64(..30).saturating_sub(5);
+            until("the clients to make progress", || load.acknowledged.load(Relaxed) >= goal);
+            std::thread::sleep(Duration::from_micros(rng.u64(..20_000)));
             rouse.restart(Signal::KILL);
         }
         load.done.store(true, Relaxed);
         clients.map(|client| client.join().unwrap())
     });
 
-    let mut tally = Tally::default();
+    let mut totals = Totals::default();
     leads.iter().for_each(drain);
     rouse.restart(Signal::KILL);
     let prompts = rouse.agents.prompts();
-    for (lead, ledger) in leads.iter().zip(&ledgers) {
+    for (lead, commands) in leads.iter().zip(&acknowledged) {
         let view = whole_projection(lead);
-        check_commands(&rouse, ledger, &view, &mut tally);
-        check_jobs(&view, &prompts, &mut tally);
-        check_results(&view, &prompts, &mut tally);
+        check_commands(&rouse, commands, &view, &mut totals);
+        check_jobs(&view, &prompts, &mut totals);
+        check_results(&view, &prompts, &mut totals);
     }
     rouse.assert_orderly_history();
-    println!("{kills} kills: {tally:#?}");
-    assert!(tally.results > 0 && tally.cut_turns > 0, "the kills met no load");
+    println!("{kills} kills: {totals:#?}");
+    assert!(totals.results > 0 && totals.cut_turns > 0, "the kills met no load");
 }
 
 #[derive(Debug, Default)]
-struct Tally {
+struct Totals {
     commands: usize,
     runs: usize,
     cut_turns: usize,
@@ -84,7 +84,7 @@ struct Tally {
 }
 
 /// Each command that the daemon acknowledged: its id, itself and the answer.
-type Ledger = Vec<(String, Command, Accepted)>;
+type Acknowledged = Vec<(String, Command, Accepted)>;
 
 #[derive(Default)]
 struct Load {
@@ -92,7 +92,7 @@ struct Load {
     done: AtomicBool,
 }
 
-/// Lets the clients go when the killer panics.
+/// Stops the clients if the test panics.
 struct StopOnDrop<'a>(&'a Load);
 
 impl Drop for StopOnDrop<'_> {
@@ -102,8 +102,8 @@ impl Drop for StopOnDrop<'_> {
 }
 
 impl Load {
-    fn drive(&self, lead: &Thread) -> Ledger {
-        let mut ledger = Ledger::new();
+    fn drive(&self, lead: &Thread) -> Acknowledged {
+        let mut commands = Acknowledged::new();
         for n in (0..).take_while(|_| !self.done.load(Relaxed)) {
             let name = format!("{}.{n};", lead.id);
             let job = lead.message(&format!("job#{name}"), DispatchType::QueueAfterActive);
@@ -113,14 +113,14 @@ impl Load {
                 ..Delegate::default()
             });
             for (id, command) in [(format!("job {name}"), job), (format!("task {name}"), task)] {
-                if let Some(accepted) = insist(lead.rouse, &id, &command) {
+                if let Some(accepted) = retry(lead.rouse, &id, &command) {
                     self.acknowledged.fetch_add(1, Relaxed);
-                    ledger.push((id, command, accepted));
+                    commands.push((id, command, accepted));
                 }
             }
             until("room in the queue", || self.done.load(Relaxed) || has_room(lead));
         }
-        ledger
+        commands
     }
 }
 
@@ -132,7 +132,7 @@ fn has_room(lead: &Thread) -> bool {
 }
 
 /// Repeats a command until the daemon answers. A lead may be between turns, or have many tasks.
-fn insist(rouse: &Rouse, id: &str, command: &Command) -> Option<Accepted> {
+fn retry(rouse: &Rouse, id: &str, command: &Command) -> Option<Accepted> {
     use RefusalCode::{LimitExceeded, ParentNotActive};
     until_some("an answer", || match rouse.try_client().ok()?.command(id, command.clone()) {
         Ok(accepted) => Some(Some(accepted)),
@@ -171,23 +171,23 @@ fn whole_projection(lead: &Thread) -> Projection {
 }
 
 /// The store holds just what was acknowledged, in that order, and still knows each command.
-fn check_commands(rouse: &Rouse, ledger: &Ledger, view: &Projection, tally: &mut Tally) {
+fn check_commands(rouse: &Rouse, commands: &Acknowledged, view: &Projection, totals: &mut Totals) {
     let wakes = view.messages.iter().filter(|message| message.delegated_completion.is_some());
     let wakes: HashSet<_> = wakes.map(|message| &message.run_id).collect();
     let stored_jobs = view.runs.iter().map(|run| &run.id).filter(|id| !wakes.contains(id));
-    let jobs = ledger.iter().filter_map(|(_, command, accepted)| {
+    let jobs = commands.iter().filter_map(|(_, command, accepted)| {
         accepted.run_id.as_ref().filter(|_| matches!(command, Command::Dispatch(_)))
     });
     assert_eq!(stored_jobs.collect::<Vec<_>>(), jobs.collect::<Vec<_>>());
 
-    let tasks: HashSet<_> = ledger.iter().filter_map(|entry| entry.2.task_id.as_ref()).collect();
+    let tasks: HashSet<_> = commands.iter().filter_map(|entry| entry.2.task_id.as_ref()).collect();
     assert_eq!(view.tasks.iter().map(|task| &task.id).collect::<HashSet<_>>(), tasks);
 
     let mut client = rouse.client();
-    for (id, command, accepted) in ledger {
+    for (id, command, accepted) in commands {
         assert_eq!(client.command(id, command.clone()).unwrap(), *accepted);
     }
-    tally.commands += ledger.len();
+    totals.commands += commands.len();
 }
 
 /// How many times each run was tried.
@@ -198,7 +198,7 @@ fn attempts(view: &Projection) -> HashMap<&String, usize> {
 }
 
 /// Each run ended, only a restart failed one, and a prompt was repeated only in a new attempt.
-fn check_jobs(view: &Projection, prompts: &[String], tally: &mut Tally) {
+fn check_jobs(view: &Projection, prompts: &[String], totals: &mut Totals) {
     let attempts = attempts(view);
     let messages: HashMap<_, _> = view.messages.iter().map(|m| (&m.id, m)).collect();
     for run in &view.runs {
@@ -210,14 +210,15 @@ fn check_jobs(view: &Projection, prompts: &[String], tally: &mut Tally) {
             _ => assert_eq!(class, Some(FailureClass::NotResumable), "{run:#?}"),
         }
         assert!(!text.starts_with("job#") || sent <= attempts[&run.id], "doubled: {run:#?}");
-        tally.failed_runs += usize::from(class.is_some());
+        totals.failed_runs += usize::from(class.is_some());
     }
-    tally.runs += view.runs.len();
-    tally.cut_turns += view.attempts.iter().filter(|a| a.reason == AttemptReason::Recovery).count();
+    totals.runs += view.runs.len();
+    totals.cut_turns +=
+        view.attempts.iter().filter(|a| a.reason == AttemptReason::Recovery).count();
 }
 
 /// Each result reached its lead in one completed wake, and again only after a cut or a failure.
-fn check_results(view: &Projection, prompts: &[String], tally: &mut Tally) {
+fn check_results(view: &Projection, prompts: &[String], totals: &mut Totals) {
     let attempts = attempts(view);
     let completed = view.runs.iter().filter(|run| run.status == Status::Completed);
     let completed: HashSet<_> = completed.map(|run| &run.id).collect();
@@ -236,7 +237,7 @@ fn check_results(view: &Projection, prompts: &[String], tally: &mut Tally) {
         let seen = prompts.iter().filter(|prompt| prompt.contains(&block)).count();
         let allowed = wakes.iter().map(|run| attempts[run]).sum();
         assert!((1..=allowed).contains(&seen), "seen {seen} times in {allowed} tries: {task:#?}");
-        tally.repeated_results += seen - 1;
+        totals.repeated_results += seen - 1;
     }
-    tally.results += view.tasks.len();
+    totals.results += view.tasks.len();
 }

@@ -32,7 +32,7 @@ on_both! {
     a_failure_has_its_class_and_the_thread_goes_on,
 }
 
-/// With no trust given to Gemini: that is the plugin's job.
+/// Gemini is not told to trust the folder, since the plugin must do that.
 fn unstarted(agent: &str) -> Lab {
     let lab = Lab::unstarted(&[agent]);
     lab.remove_env("GEMINI_CLI_TRUST_WORKSPACE");

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use insta::assert_snapshot;
 use serde_json::{Value, json};
 
 use crate::frozen_wit::fixtures::{POLICY, await_error, core_module, listed};
@@ -24,11 +25,45 @@ fn new_overwrites_nothing_and_stays_in_its_folder() {
     let new =
         |name, kind, lang| rouse.cli(&["plugin", "new", name, "--kind", kind, "--lang", lang]);
     write(&rouse, "taken", "mine");
-    assert!(new("taken", "ordering", "rhai").fails(3).contains("exists already"));
-    assert!(new("agent", "provider", "rhai").fails(2).contains("--lang rust"));
-    for name in ["../up", "a/b", "a b", "a\"b", "", "9lives"] {
-        assert!(new(name, "ordering", "rust").fails(2).contains("can't be called"), "{name}");
-    }
+    assert_snapshot!(new("taken", "ordering", "rhai"), @"
+    $ rouse plugin new taken --kind ordering --lang rhai
+    ! error: ./taken exists already
+    ! hint: choose another name, or move it away
+    [exit 3]
+    ");
+    assert_snapshot!(new("agent", "provider", "rhai"), @"
+    $ rouse plugin new agent --kind provider --lang rhai
+    ! error: a provider can't be a script
+    ! hint: use --lang rust
+    [exit 2]
+    ");
+    let names = ["../up", "a/b", "a b", "a\"b", "", "9lives"];
+    assert_snapshot!(names.map(|name| new(name, "ordering", "rust").to_string()).concat(), @r#"
+    $ rouse plugin new ../up --kind ordering --lang rust
+    ! error: a plugin can't be called "../up"
+    ! hint: use 1 to 64 ASCII letters, digits, `-` and `_`, and start with a letter
+    [exit 2]
+    $ rouse plugin new a/b --kind ordering --lang rust
+    ! error: a plugin can't be called "a/b"
+    ! hint: use 1 to 64 ASCII letters, digits, `-` and `_`, and start with a letter
+    [exit 2]
+    $ rouse plugin new 'a b' --kind ordering --lang rust
+    ! error: a plugin can't be called "a b"
+    ! hint: use 1 to 64 ASCII letters, digits, `-` and `_`, and start with a letter
+    [exit 2]
+    $ rouse plugin new a"b --kind ordering --lang rust
+    ! error: a plugin can't be called "a\"b"
+    ! hint: use 1 to 64 ASCII letters, digits, `-` and `_`, and start with a letter
+    [exit 2]
+    $ rouse plugin new '' --kind ordering --lang rust
+    ! error: a plugin can't be called ""
+    ! hint: use 1 to 64 ASCII letters, digits, `-` and `_`, and start with a letter
+    [exit 2]
+    $ rouse plugin new 9lives --kind ordering --lang rust
+    ! error: a plugin can't be called "9lives"
+    ! hint: a crate's name starts with a letter
+    [exit 2]
+    "#);
     assert_eq!(fs::read_dir(rouse.work()).unwrap().count(), 1);
 }
 
@@ -36,22 +71,50 @@ fn new_overwrites_nothing_and_stays_in_its_folder() {
 fn what_is_no_plugin_is_refused_with_the_cause() {
     let rouse = Rouse::unstarted();
     let build = |path| rouse.cli(&["plugin", "build", path]);
-    assert!(build(".").fails(3).contains("has no Cargo.toml"));
-    assert!(build("missing.rhai").fails(3).contains("No such file"));
+    assert_snapshot!(build("."), @"
+    $ rouse plugin build .
+    ! error: . has no Cargo.toml, and no .rhai or .wasm file
+    ! hint: give a folder that `rouse plugin new` made, or a .rhai or .wasm file
+    [exit 3]
+    ");
+    assert_snapshot!(build("missing.rhai"), @"
+    $ rouse plugin build missing.rhai
+    ! error: missing.rhai can't be read: No such file or directory (os error 2)
+    ! hint: give a folder that `rouse plugin new` made, or a .rhai or .wasm file
+    [exit 3]
+    ");
     write(&rouse, "notes.txt", "");
     write(&rouse, "junk.wasm", "junk");
     write(&rouse, "typo.rhai", "\nfn order(queue, ctx) { let = 1; }");
-    assert!(build("notes.txt").fails(3).contains("is no plugin"));
-    assert!(build("junk.wasm").fails(1).contains("not a Wasm component"));
-    assert!(build("typo.rhai").fails(1).contains("typo.rhai:2: "));
-    assert!(build(".").fails(3).contains("several"));
+    assert_snapshot!(build("notes.txt"), @"
+    $ rouse plugin build notes.txt
+    ! error: notes.txt is no plugin
+    ! hint: give a folder that `rouse plugin new` made, or a .rhai or .wasm file
+    [exit 3]
+    ");
+    assert_snapshot!(build("junk.wasm"), @"
+    $ rouse plugin build junk.wasm
+    ! error: junk.wasm does not load: it is not a Wasm component: `rouse plugin build` makes one
+    [exit 1]
+    ");
+    assert_snapshot!(build("typo.rhai"), @"
+    $ rouse plugin build typo.rhai
+    ! error: typo.rhai does not load: typo.rhai:2: Expecting name of a variable
+    [exit 1]
+    ");
+    assert_snapshot!(build("."), @"
+    $ rouse plugin build .
+    ! error: . has several plugins
+    ! hint: name one of the files
+    [exit 3]
+    ");
 }
 
 #[test]
 fn build_wraps_a_core_module() {
     let rouse = Rouse::unstarted();
     write(&rouse, "bare.wasm", core_module("policy"));
-    rouse.cli(&["plugin", "build", "bare.wasm"]).ok();
+    rouse.run("plugin build bare.wasm").ok();
     assert!(fs::read(rouse.work().join("bare.wasm")).unwrap() == *POLICY);
 }
 
@@ -65,7 +128,7 @@ fn the_suite_finds_what_a_scripts_own_tests_miss() {
     fn test_fails() { assert_eq(1, 2) }"#;
     write(&rouse, "mine.rhai", script);
 
-    let tested = rouse.cli(&["plugin", "test", "mine.rhai", "--json"]);
+    let tested = rouse.run("plugin test mine.rhai --json");
     let report: Value = serde_json::from_str(&tested.stdout).unwrap();
     let checks = report["checks"].as_array().unwrap();
     let error = |name: &str| &checks.iter().find(|check| check["name"] == name).unwrap()["error"];
@@ -74,6 +137,25 @@ fn the_suite_finds_what_a_scripts_own_tests_miss() {
     assert_eq!(error("it answers edits"), "its answer has no reason");
     assert!(error("it answers commands").as_str().unwrap().starts_with("mine.rhai:2: Array index"));
     tested.fails(1);
+    assert_snapshot!(rouse.run("plugin test mine.rhai"), @"
+    $ rouse plugin test mine.rhai
+    ok    test_passes
+    FAIL  test_fails
+          mine.rhai:5: expected 2, got 1
+    ok    it takes its settings
+    FAIL  it answers commands
+          mine.rhai:2: Array index 0 out of bounds: array is empty
+    FAIL  it answers empty and odd commands
+          mine.rhai:2: Array index 0 out of bounds: array is empty
+    FAIL  it answers a long command
+          mine.rhai:2: Array index 0 out of bounds: array is empty
+    FAIL  it answers edits
+          its answer has no reason
+    FAIL  it answers requests with no command or path
+          mine.rhai:2: Array index 0 out of bounds: array is empty
+    2 passed, 6 failed.
+    [exit 1]
+    ");
 }
 
 #[test]
@@ -81,7 +163,24 @@ fn add_replaces_a_version_in_any_language_and_cures_a_broken_file() {
     let rouse = Rouse::start();
     rouse.save("policies/mine.rhai", "fn order(");
     await_error(&rouse, "mine");
-    assert!(rouse.cli(&["plugin", "ls"]).ok().contains("mine: mine.rhai:1: "));
+    assert_snapshot!(rouse.run("plugin ls"), @"
+    $ rouse plugin ls
+    NAME           KIND      VERSION   STATE    FILE
+    acp            provider  [HASH]  ok       bundled
+    claude         provider  [HASH]  ok       bundled
+    codex          provider  [HASH]  ok       bundled
+    replay         provider  [HASH]  ok       bundled
+    batch          delivery  [HASH]  ok       bundled
+    eager          delivery  [HASH]  ok       bundled
+    fair           ordering  [HASH]  ok       bundled
+    fifo           ordering  [HASH]  ok       bundled
+    mine           -         -         refused  [ROOT]/home/policies/mine.rhai
+    results-first  ordering  [HASH]  ok       bundled
+    rules          approval  [HASH]  ok       bundled
+
+    mine: mine.rhai:1: Expecting ')' to close the parameters list of function 'order'
+    [exit 0]
+    ");
 
     write(&rouse, "mine.rhai", ORDER);
     write(&rouse, "other.wasm", &*POLICY);
@@ -99,14 +198,28 @@ fn a_refused_add_leaves_the_old_file() {
     rouse.configure("[policies]\nordering = 'mine'\n[policies.settings.mine]\nsize = 0");
     let add = |script: &str| {
         write(&rouse, "mine.rhai", script);
-        rouse.cli(&["plugin", "add"])
+        rouse.run("plugin add")
     };
     add(ORDER).ok();
 
-    assert!(add("fn order(").fails(1).contains("mine.rhai:1: "));
+    assert_snapshot!(add("fn order("), @"
+    $ rouse plugin add
+    ! error: ./mine.rhai does not load: mine.rhai:1: Expecting ')' to close the parameters list of function 'order'
+    [exit 1]
+    ");
     let picky = format!("{ORDER} fn check(settings) {{ assert(settings.size > 0, `too small`) }}");
-    assert!(add(&picky).fails(3).contains("too small"));
-    assert!(add("fn approve(r, c) { ask(`a`) }").fails(3).contains("wrong kind"));
+    assert_snapshot!(add(&picky), @"
+    $ rouse plugin add
+    ! error: mine refuses its settings: mine.rhai:1: too small
+    ! hint: see [policies.settings.mine] in [ROOT]/home/config.toml
+    [exit 3]
+    ");
+    assert_snapshot!(add("fn approve(r, c) { ask(`a`) }"), @"
+    $ rouse plugin add
+    ! error: the daemon refused mine: it can't serve the config: line 5: `policies.ordering`: `mine` is of the wrong kind: it is for approval, not ordering
+    ! hint: nothing was changed
+    [exit 3]
+    ");
     assert_eq!(installed(&rouse), ["mine.rhai"]);
     assert_eq!(fs::read_to_string(rouse.files().policies().join("mine.rhai")).unwrap(), ORDER);
 }
@@ -120,21 +233,41 @@ fn a_candidate_is_replayed_on_what_the_live_policy_was_asked() {
         assert_eq!(thread.verdict(turn.ask_to_run(line)), Verdict::Allowed);
     }
     thread.verdict(turn.ask_to_run("echo \x1b[2J"));
-    let log = rouse.cli(&["plugin", "log", "rules", "-n", "2"]).ok();
-    assert!(log.contains("command make all\n  rules: allow  allow_commands covers"), "{log}");
-    assert!(!log.contains("command ls") && !log.contains('\x1b'), "{log}");
-    assert!(rouse.cli(&["plugin", "log", "rulez"]).fails(3).contains("no policy `rulez`"));
+    assert_snapshot!(rouse.run("plugin log rules -n 2"), @"
+    $ rouse plugin log rules -n 2
+    [TIME]  thread  command make all
+      rules: allow  allow_commands covers each command
+    [TIME]  thread  command echo ␛[2J
+      rules: ask  the line has a control character
+    [exit 0]
+    ");
+    assert_snapshot!(rouse.run("plugin log rulez"), @"
+    $ rouse plugin log rulez
+    ! error: there is no policy `rulez`
+    ! hint: `rouse plugin ls` lists them
+    [exit 3]
+    ");
 
     let script = r#"fn approve(request, ctx) {
         if request.command.only_runs(ctx.settings.safe) { allow("safe") } else { ask("unsure") }
     }"#;
     write(&rouse, "mine.rhai", script);
     let replay = ["plugin", "test", "--replay", "--settings", r#"{"safe": ["ls"]}"#];
-    let shown = rouse.cli(&replay).ok();
-    assert!(
-        shown.ends_with("  now, by mine: ask  unsure\nIt differs in 1 of 3 decisions.\n"),
-        "{shown}"
-    );
+    assert_snapshot!(rouse.cli(&replay), @r#"
+    $ rouse plugin test --replay --settings '{"safe": ["ls"]}'
+    ok    it takes its settings
+    ok    it answers commands
+    ok    it answers empty and odd commands
+    ok    it answers a long command
+    ok    it answers edits
+    ok    it answers requests with no command or path
+    6 passed, 0 failed.
+    [TIME]  thread  command make all
+      was, by rules: allow  allow_commands covers each command
+      now, by mine: ask  unsure
+    It differs in 1 of 3 decisions.
+    [exit 0]
+    "#);
     let report: Value = rouse.cli(&[&replay[..], &["--json"]].concat()).json();
     let difference = &report["replay"]["differences"][0];
     assert_eq!(difference["recorded"]["input"]["request"]["command"], "make all");

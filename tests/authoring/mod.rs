@@ -47,7 +47,7 @@ fn each_policy_works_from_its_template(lang: &str) {
     let ordered = held_queue(&rouse, "my-ordering", &["a", "b"]);
     ordered.resume();
     ordered.await_idle();
-    let log: PluginLog = rouse.cli(&["plugin", "log", "my-ordering", "--json"]).json();
+    let log: PluginLog = rouse.run("plugin log my-ordering --json").json();
     assert!(log.decisions[0].reason.contains("results"), "{log:?}");
 
     let lead = thread_under(&rouse, |it| {
@@ -77,7 +77,7 @@ fn each_kind_of_rust_policy_goes_from_scaffold_to_use() {
 fn a_provider_goes_from_scaffold_to_use() {
     let rouse = Rouse::start();
     scaffold_and_add(&rouse, "provider", "rust");
-    assert_eq!(rouse.cli(&["run", "--agent", "my-provider", "Hello"]).ok(), "Hello\n");
+    assert_eq!(rouse.run("run --agent my-provider Hello").ok(), "Hello\n");
 }
 
 #[test]

@@ -1,7 +1,6 @@
 //! The guide, the example and the conformance suite for providers, as an author uses them.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
 use rouse_protocol::{Decision, Status};
 
@@ -25,8 +24,7 @@ fn guides_block(language: &str) -> &'static str {
 fn the_guides_provider_conforms_and_asks_for_permission() {
     let rouse = Rouse::start();
     let agent = rouse.bin().join("acme-agent");
-    fs::write(&agent, guides_block("sh")).unwrap();
-    fs::set_permissions(&agent, fs::Permissions::from_mode(0o755)).unwrap();
+    rouse.fake_program("acme-agent", guides_block("sh"));
     project(&rouse, "acme", |_| guides_block("rust").into());
 
     let report = author(&rouse, &["test", "acme", "--", agent.to_str().unwrap()]).ok();
@@ -75,9 +73,7 @@ fn the_example_makes_a_provider_of_any_program() {
         command = ["sh"]
         settings.prompt = "file""#,
     );
-    until("the provider", || {
-        rouse.cli(&["new", "--agent", "shell", "--name", "job"]).code == Some(0)
-    });
+    until("the provider", || rouse.run("new --agent shell --name job").code == Some(0));
     let thread = rouse.find("job");
 
     for _ in 0..2 {

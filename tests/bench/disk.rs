@@ -17,7 +17,7 @@ pub fn sync_probe() -> impl FnMut() -> Duration {
 /// Commits one new row to redb, with its default settings, which are durable.
 pub fn commit_probe() -> impl FnMut() -> Duration {
     const ROWS: TableDefinition<u64, &str> = TableDefinition::new("rows");
-    // The name goes at once, and the open file stays.
+    // The file is unlinked at once, and stays open.
     let database = Database::create(tempfile::NamedTempFile::new().unwrap()).unwrap();
     let mut key = 0;
     move || {

@@ -1,4 +1,4 @@
-//! Clients that keep their connection, and agents that note the time.
+//! Clients that keep their connection, and agents that time their prompts.
 
 use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
@@ -9,7 +9,7 @@ use rouse_protocol::{Client, Command, DispatchType};
 use crate::harness::{Rouse, TIMEOUT, Thread, Turn, unique};
 use crate::measure::{await_answer, timed};
 
-/// Every message, signal and row: 100 bytes.
+/// The text of every message, signal and row. It has 100 bytes.
 pub const TEXT: &str = "Fix the flaky login test, cover the expired-token case too, and tell me \
     what you found along the way";
 
@@ -35,14 +35,14 @@ impl Sender {
         }
     }
 
-    /// To a new thread that is held, so that each message stays queued.
+    /// Sends to a new thread that is held, so that each message stays queued.
     pub fn to_held(rouse: &Rouse) -> Self {
         let thread = rouse.replay("echo");
         thread.hold();
         Self::to(&thread)
     }
 
-    /// One that follows the thread's events too, and so can wait for a turn.
+    /// Also subscribes to the thread's events, so that it can wait for a turn.
     pub fn following(thread: &Thread) -> Self {
         let mut sender = Self::to(thread);
         let events = Subscribe { thread_id: Some(thread.id()), after_sequence: None };
@@ -52,7 +52,7 @@ impl Sender {
 
     /// Sends one message, and returns how long its acknowledgement took.
     pub fn enqueue(&mut self) -> Duration {
-        // Random, as real clients' are: ids in order would be kinder to a B-tree.
+        // The id is random, as a real client's is. Ordered ids would cost a B-tree less.
         let id = format!("{:032x}-{}", fastrand::u128(..), unique("c"));
         let message = self.message.clone();
         timed(|| self.client.command(id, message).unwrap())
@@ -76,11 +76,11 @@ impl Sender {
     }
 }
 
-/// Gives a new `echo` thread a past of so many turns.
+/// A new `echo` thread that has completed `turns` turns.
 pub fn thread_with_history(rouse: &Rouse, turns: usize) -> Thread<'_> {
     let thread = rouse.replay("echo");
     let mut sender = Sender::following(&thread);
-    // A few ahead, so that the daemon never waits for the client.
+    // Messages are sent a few ahead, so that the daemon never waits for the client.
     let ahead = turns.min(8);
     for sent in 0..turns + ahead {
         if sent < turns {

@@ -34,7 +34,7 @@ pub fn idle(options: &Options) -> Vec<Finding> {
     thread_with_history(&rouse, 1);
     let pid = rouse.pid();
 
-    // Long enough for pooled threads to have ended.
+    // The wait lets pooled threads end.
     sleep(Duration::from_secs(options.size(12, 1)));
     let (before, watched) = (switches(pid), options.size(15, 1));
     sleep(Duration::from_secs(watched));

@@ -34,9 +34,9 @@ impl Times {
     }
 }
 
-pub fn timed<T>(act: impl FnOnce() -> T) -> Duration {
+pub fn timed<T>(operation: impl FnOnce() -> T) -> Duration {
     let began = Instant::now();
-    act();
+    operation();
     began.elapsed()
 }
 
@@ -57,20 +57,20 @@ pub fn interleave<const N: usize>(
     all
 }
 
-/// Has each client act again and again for `span`, all at once. Returns the acts a second.
-pub fn rate<C: Send>(span: Duration, clients: Vec<C>, act: impl Fn(&mut C) + Sync) -> f64 {
+/// Runs `operation` in a loop on all clients at once, for `span`. Returns operations per second.
+pub fn rate<C: Send>(span: Duration, clients: Vec<C>, operation: impl Fn(&mut C) + Sync) -> f64 {
     let start = Barrier::new(clients.len() + 1);
     let work = |mut client| {
         start.wait();
         let end = Instant::now() + span;
-        std::iter::from_fn(|| (Instant::now() < end).then(|| act(&mut client))).count()
+        std::iter::from_fn(|| (Instant::now() < end).then(|| operation(&mut client))).count()
     };
     std::thread::scope(|scope| {
         let workers: Vec<_> = clients.into_iter().map(|c| scope.spawn(|| work(c))).collect();
         let began = Instant::now();
         start.wait();
-        let acts: usize = workers.into_iter().map(|worker| worker.join().unwrap()).sum();
-        acts as f64 / began.elapsed().as_secs_f64()
+        let count: usize = workers.into_iter().map(|worker| worker.join().unwrap()).sum();
+        count as f64 / began.elapsed().as_secs_f64()
     })
 }
 

@@ -41,7 +41,7 @@ impl fmt::Display for Figure {
     }
 }
 
-/// With commas between the thousands.
+/// Formats a number with commas between the thousands.
 pub fn grouped(number: usize) -> String {
     match number / 1000 {
         0 => number.to_string(),
@@ -68,7 +68,7 @@ pub struct Finding {
 #[derive(Serialize)]
 struct Baseline {
     name: String,
-    /// `None` if it is not installed.
+    /// `None` if the baseline's program is not installed.
     figure: Option<Figure>,
 }
 

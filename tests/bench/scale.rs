@@ -136,9 +136,9 @@ fn file(n: usize) -> String {
 fn large_repository(rouse: &Rouse, files: usize) -> Repo<'_> {
     let repo = rouse.repo(&[]);
     (0..files).for_each(|n| repo.write(file(n), format!("// {n}: {TEXT}\n")));
-    // Git reads again each file that is as new as its index, which would flatter the checkpoint.
+    // Git reads again each file that is as new as its index, which would skew the comparison.
     std::thread::sleep(Duration::from_secs(1));
-    // Into one pack, as after a clone.
+    // The objects go into one pack, as after a clone.
     repo.git(&["-c", "core.bigFileThreshold=1", "add", "--all"]);
     repo.git(&["-c", "gc.auto=0", "commit", "--quiet", "--message", "Add the code"]);
     repo

@@ -19,10 +19,10 @@ pub const NAME: &str = "Temporal";
 
 const LOOPBACK: &str = "127.0.0.1";
 
-/// Its fastest journal, synced on every commit as Rouse's store is.
+/// SQLite's fastest journal mode, synced on every commit as Rouse's store is.
 const PRAGMAS: [&str; 2] = ["journal_mode=WAL", "synchronous=FULL"];
 
-/// No rate limit holds it back, and it calls nobody.
+/// Lifts Temporal's rate limits, and turns off its outgoing calls.
 const SETTINGS: [&str; 6] = [
     "frontend.rps=1000000",
     "frontend.namespaceRPS=1000000",
@@ -39,7 +39,7 @@ pub struct Temporal {
 }
 
 impl Temporal {
-    /// `None` where it is not installed.
+    /// Returns `None` if Temporal is not installed.
     pub fn start(options: &Options) -> Option<Self> {
         let program = options.temporal.clone().filter(|program| !program.is_empty())?;
         let dir = tempfile::tempdir().unwrap();
@@ -115,7 +115,7 @@ impl Http {
 
 struct Server {
     process: Child,
-    /// Of its HTTP API.
+    /// The port of the server's HTTP API.
     port: u16,
 }
 

@@ -13,17 +13,17 @@ const CLIENTS: usize = 32;
 
 pub fn enqueues(options: &Options) -> Vec<Finding> {
     let what = "Durable enqueues, 32 clients";
-    vec![race(options, what, Sender::to_held, Sender::enqueue).goal(Goal::AtLeast(50.0))]
+    vec![compare(options, what, Sender::to_held, Sender::enqueue).goal(Goal::AtLeast(50.0))]
 }
 
 pub fn turns(options: &Options) -> Vec<Finding> {
     let what = "Whole Replay turns, 32 clients";
     let connect = |rouse: &Rouse| Sender::following(&rouse.replay("echo"));
-    vec![race(options, what, connect, Sender::turn).goal(Goal::AtLeast(10.0))]
+    vec![compare(options, what, connect, Sender::turn).goal(Goal::AtLeast(10.0))]
 }
 
 /// Rouse and Temporal take turns. Temporal is credited with its better number of clients.
-fn race(
+fn compare(
     options: &Options,
     what: &str,
     connect: fn(&Rouse) -> Sender,
@@ -42,7 +42,7 @@ fn race(
         });
         (ours, theirs)
     };
-    // To warm both up.
+    // This round warms both up.
     round();
     let (ours, theirs): (Vec<_>, Vec<_>) = (0..options.size(5, 1)).map(|_| round()).unzip();
     let theirs = theirs.into_iter().collect::<Option<_>>().map(median).map(Figure::PerSecond);

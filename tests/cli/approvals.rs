@@ -1,7 +1,7 @@
+use insta::assert_snapshot;
 use rouse_protocol::method::ListRuntimeRequests;
 use rouse_protocol::{Decision, Status};
 
-use super::assert_has;
 use crate::harness::{Rouse, Verdict};
 
 #[test]
@@ -11,22 +11,52 @@ fn approve_answers_the_one_request_in_a_tree_and_lists_several() {
     let (_, turn) = lead.begin("plan");
     let (review, child) = lead.delegate("review");
     let (elsewhere_run, elsewhere) = other.begin("elsewhere");
-    assert_has(&rouse.run("approve lead").fails(3), &["No request is pending in lead"]);
+    assert_snapshot!(rouse.run("approve lead"), @"
+    $ rouse approve lead
+    ! error: No request is pending in lead.
+    [exit 3]
+    ");
 
-    let (test, push) = (child.ask_to_run("cargo test"), turn.ask_to_run("git push"));
+    // Requests are listed oldest first, so each must arrive before the next is made.
+    let test = child.ask_to_run("cargo test");
+    review.child().await_request();
+    let push = turn.ask_to_run("git push");
+    let push_id = lead.await_request().id;
     elsewhere.ask_to_run("make clean");
-    let [_, push_id, _] = [&review.child(), &lead, &other].map(|thread| thread.await_request().id);
-    assert_has(&rouse.run("wait lead").fails(4), &["rouse approve"]);
-    let several = rouse.run("approve lead");
-    assert_has(&several.stdout, &["cargo test", "git push", &push_id]);
-    assert!(!several.stdout.contains("make clean"));
-    several.fails(3);
+    other.await_request();
+    assert_snapshot!(rouse.run("wait lead"), @"
+    $ rouse wait lead
+    ! error: lead needs approval: git push
+    ! hint: rouse approve lead
+    [exit 4]
+    ");
+    assert_snapshot!(rouse.run("approve lead"), @"
+    $ rouse approve lead
+    REQUEST  THREAD  KIND     WHAT
+    q3-1-1   lead/1  command  cargo test
+    q1-1-2   lead    command  git push
+    ! error: 2 requests are pending in lead
+    ! hint: choose one: `rouse approve REQUEST`
+    [exit 3]
+    ");
     assert_eq!(rouse.call(&ListRuntimeRequests {}).runtime_requests.len(), 3);
 
     rouse.run(&format!("decline {push_id}")).ok();
     assert_eq!(push.verdict(), Verdict::Denied);
-    assert_has(&rouse.run(&format!("approve {push_id}")).fails(3), &["may have been answered"]);
-    assert_has(&rouse.run("approve lead --answer yes").fails(2), &["takes no --answer"]);
+    assert_snapshot!(rouse.run(&format!("approve {push_id}")), @"
+    $ rouse approve q1-1-2
+    ! error: There is no pending request or thread `q1-1-2`.
+    ! hint: it may have been answered, or have expired; `rouse ls` shows who is waiting
+    [exit 3]
+    ");
+    assert_snapshot!(rouse.run("approve lead --answer yes"), @"
+    $ rouse approve lead --answer yes
+    ! lead/1 wants to run a command (q3-1-1)
+    !   Run
+    !   cargo test
+    ! error: this request is for a permission, and takes no --answer
+    [exit 2]
+    ");
     rouse.run("approve lead --always").ok();
     assert_eq!(test.verdict(), Verdict::Allowed);
     assert_eq!(
@@ -42,7 +72,7 @@ fn approve_answers_the_one_request_in_a_tree_and_lists_several() {
 fn an_agents_escape_sequences_reach_no_output() {
     const NASTY: &str = "a\x1b]0;title\x07b\x1b[2Jc\rd\u{9b}1;1He\x1b[31mf\u{202e}g";
     let rouse = Rouse::start();
-    // Else codes would be stripped on their way to a file, and the test would prove nothing.
+    // Without this, codes are stripped on their way to a file, and the test would prove nothing.
     rouse.set_env("CLICOLOR_FORCE", "1");
     let thread = rouse.named("job");
     let (_, turn) = thread.begin("go");

@@ -1,8 +1,8 @@
 use std::path::Path;
 
+use insta::assert_snapshot;
 use rouse_protocol::Status;
 
-use super::assert_has;
 use crate::harness::Rouse;
 
 #[test]
@@ -10,7 +10,12 @@ fn a_worktrees_turns_are_read_rolled_back_and_merged() {
     let rouse = Rouse::start();
     let repo = rouse.repo(&[("notes", "start\n")]);
     rouse.run("new --worktree --name fix").ok();
-    assert_has(&rouse.run("rollback fix").fails(3), &["no turn yet"]);
+    assert_snapshot!(rouse.run("rollback fix"), @"
+    $ rouse rollback fix
+    ! error: fix has no turn yet.
+    ! hint: `rouse log fix` shows its turns
+    [exit 3]
+    ");
     for (file, text) in [("notes", "start\n\x1b[1mbold\r\n"), ("extra", "a slip\n")] {
         let (run, turn) = rouse.find("fix").begin(file);
         rouse.repo_at(Path::new(rouse.run("path fix").ok().trim_end())).write(file, text);
@@ -19,15 +24,35 @@ fn a_worktrees_turns_are_read_rolled_back_and_merged() {
     }
     assert_eq!(rouse.run("diff fix --name-only").ok(), "extra\nnotes\n");
     assert_eq!(rouse.run("diff fix --turn 2 --name-only").ok(), "extra\n");
-    assert_has(&rouse.run("diff fix --turn 3").fails(3), &["no turn 3"]);
+    assert_snapshot!(rouse.run("diff fix --turn 3"), @"
+    $ rouse diff fix --turn 3
+    ! error: fix has no turn 3.
+    ! hint: `rouse log fix` shows its turns
+    [exit 3]
+    ");
     // A patch that goes to a program is exact.
-    assert_has(&rouse.run("diff fix --turn 1").ok(), &["+\x1b[1mbold\r\n"]);
+    assert_snapshot!(rouse.run("diff fix --turn 1"), @r"
+    $ rouse diff fix --turn 1
+    diff --git a/notes b/notes
+    index d44e18f..a350034 100644
+    --- a/notes
+    +++ b/notes
+    @@ -1 +1,2 @@
+     start
+    +\u{1b}[1mbold\r
+    [exit 0]
+    ");
 
     assert_eq!(rouse.run("rollback fix").ok(), "extra\n");
     repo.write("notes", "the user's own\n");
-    assert_has(&rouse.run("merge fix").fails(3), &["notes"]);
+    assert_snapshot!(rouse.run("merge fix"), @"
+    $ rouse merge fix
+    ! error: Nothing was changed: it conflicts with other edits in notes.
+    ! hint: make the two sides agree, in [ROOT]/work or in the thread's worktree, then merge again
+    [exit 3]
+    ");
     repo.write("notes", "start\n");
     assert_eq!(rouse.run("merge fix").ok(), "notes\n");
-    assert_has(&repo.read("notes").unwrap(), &["bold"]);
+    assert_eq!(repo.read("notes").unwrap(), "start\n\x1b[1mbold\r\n");
     assert_eq!(repo.read("extra"), None);
 }

@@ -6,26 +6,27 @@ mod doctor;
 mod files;
 mod maintenance;
 mod queue;
+mod reading;
 mod service;
 mod terminal;
 mod threads;
 mod waiting;
 
+use regex_lite::Regex;
+
+use crate::harness::Rouse;
+
 const ECHO: &str = "--agent replay --model echo";
 
+/// The output of `rouse doctor`, less what depends on this machine.
 #[track_caller]
-fn assert_has(text: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(text.contains(part), "{part:?} is not in:\n{text}");
-    }
-}
-
-/// A transcript without its clock times and durations.
-fn timeless(log: &str) -> String {
-    let line = |line: &str| match line.split_once([',', ' ']) {
-        Some(("Turn", _)) => line.split(',').next().unwrap().to_owned() + "\n",
-        Some(("Done", _)) => "Done\n".into(),
-        _ => format!("{line}\n"),
-    };
-    log.lines().map(line).collect()
+pub fn doctor(rouse: &Rouse) -> String {
+    let patterns = [
+        (r"\w+ +disk +\[SIZE\] free\n( +hint: .*\n)?", "[the disk's free space]\n"),
+        (r"(git +version) .*", "$1 [VERSION]"),
+        (r"its path has \d+ bytes", "its path has [N] bytes"),
+    ];
+    patterns.into_iter().fold(rouse.run("doctor").to_string(), |text, (pattern, with)| {
+        Regex::new(pattern).unwrap().replace(&text, with).into()
+    })
 }

@@ -1,6 +1,7 @@
+use insta::assert_snapshot;
 use rouse_protocol::{Accepted, Delivery, Status};
 
-use super::{ECHO, assert_has};
+use super::ECHO;
 use crate::harness::{Rouse, until};
 
 fn texts(rouse: &Rouse) -> Vec<String> {
@@ -22,12 +23,27 @@ fn entries_are_named_by_place_or_id() {
     rouse.run("queue job move 2 last").ok();
     assert_eq!(texts(&rouse), ["peach", "mango", "apple", "lemon"]);
     rouse.run("queue job edit 2 melon").ok();
-    assert_has(&rouse.run("queue job cancel 1 5").fails(3), &["no entry `5`"]);
-    assert_has(&rouse.run("queue job edit 1").fails(2), &["no terminal"]);
+    assert_snapshot!(rouse.run("queue job cancel 1 5"), @"
+    $ rouse queue job cancel 1 5
+    ! error: The queue of job has no entry `5`.
+    ! hint: `rouse queue job` lists it
+    [exit 3]
+    ");
+    assert_snapshot!(rouse.run("queue job edit 1"), @"
+    $ rouse queue job edit 1
+    ! error: there is no terminal for an editor
+    ! hint: give the new text, or `-` to read it from standard input
+    [exit 2]
+    ");
     rouse.run("queue job cancel 3 4").ok();
     assert_eq!(texts(&rouse), ["peach", "melon"]);
 
-    assert_has(&rouse.run("wait job").fails(4), &["rouse resume job"]);
+    assert_snapshot!(rouse.run("wait job"), @"
+    $ rouse wait job
+    ! error: job is held: its queue was put on hold.
+    ! hint: rouse resume job
+    [exit 4]
+    ");
     rouse.run("resume job").ok();
     assert_eq!(rouse.run("wait job").ok(), "melon\n");
 }
@@ -39,8 +55,18 @@ fn a_key_makes_a_repeat_harmless_in_its_own_thread() {
     job.hold();
     let first: Accepted = rouse.run("send job report --key monday --json").json();
     let again = rouse.run("send job report --key monday");
-    assert_has(&again.fails(0), &[&first.run_id.unwrap(), "Nothing was added"]);
-    assert_has(&rouse.run("send job different --key monday").fails(3), &["key"]);
+    assert!(again.stderr.contains(&first.run_id.unwrap()), "{again:?}");
+    assert_snapshot!(again, @"
+    $ rouse send job report --key monday
+    ! It was sent to job before, as r1-1. Nothing was added.
+    [exit 0]
+    ");
+    assert_snapshot!(rouse.run("send job different --key monday"), @"
+    $ rouse send job different --key monday
+    ! error: Another message was sent to job with this key.
+    ! hint: give each message a key of its own
+    [exit 3]
+    ");
     assert_eq!(texts(&rouse), ["report"]);
 
     rouse.run("send other report --key monday").ok();
@@ -51,8 +77,16 @@ fn a_key_makes_a_repeat_harmless_in_its_own_thread() {
 fn send_says_what_became_of_a_steer_or_a_restart() {
     let rouse = Rouse::start();
     let (run, _) = rouse.named("job").begin("first");
-    assert_has(&rouse.run("send job nudge --steer").fails(0), &["can't be steered"]);
-    assert_has(&rouse.run("queue job steer 1").fails(0), &["stays queued"]);
+    assert_snapshot!(rouse.run("send job nudge --steer"), @"
+    $ rouse send job nudge --steer
+    ! Queued as r1-2, since job can't be steered now.
+    [exit 0]
+    ");
+    assert_snapshot!(rouse.run("queue job steer 1"), @"
+    $ rouse queue job steer 1
+    ! job can't be steered now, so it stays queued.
+    [exit 0]
+    ");
 
     let sent: Accepted = rouse.run("send job afresh --restart --json").json();
     assert_eq!(sent.delivery, Some(Delivery::Restarted));

@@ -3,7 +3,9 @@
 use std::fs;
 use std::path::PathBuf;
 
-use super::assert_has;
+use insta::assert_snapshot;
+
+use super::doctor;
 use crate::harness::{ROUSE, Rouse, Running};
 
 /// Starts and stops the daemon as the unit would, and writes down what it is asked.
@@ -43,10 +45,9 @@ fn the_unit_passes_systemds_own_check_wherever_rouse_is() {
         rouse.set_env("ROUSE_HOME", &dir);
         let mut print = rouse.program(&program);
         let unit = Running::spawn(print.args(["daemon", "install", "--print"])).finish().ok();
-        assert_has(
-            &unit,
-            &["Type=notify", "Restart=on-failure", "OOMPolicy=continue", "ROUSE_HOME="],
-        );
+        for line in ["Type=notify", "Restart=on-failure", "OOMPolicy=continue", "ROUSE_HOME="] {
+            assert!(unit.contains(line), "{unit}");
+        }
 
         fs::write(rouse.work().join("rouse.service"), &unit).unwrap();
         let mut verify = rouse.program(&analyze);
@@ -55,8 +56,57 @@ fn the_unit_passes_systemds_own_check_wherever_rouse_is() {
         verdict.ok();
     }
     assert!(!unit_file(&rouse).exists());
-    let agent = rouse.run("daemon install --print --manager launchd").ok();
-    assert_has(&agent, &["<key>RunAtLoad</key>", "<string>serve</string>", "ROUSE_HOME"]);
+}
+
+#[test]
+fn print_shows_the_file_for_each_service_manager() {
+    let rouse = Rouse::unstarted();
+    assert_snapshot!(rouse.run("daemon install --print"), @r#"
+    $ rouse daemon install --print
+    # Written by `rouse daemon install`, for the home [HASH].
+    [Unit]
+    Description=Rouse, which keeps coding agents working
+    StartLimitIntervalSec=60
+    StartLimitBurst=10
+
+    [Service]
+    Type=notify
+    ExecStart="[ROUSE]" serve
+    Environment="ROUSE_HOME=[ROOT]/home"
+    Environment="PATH=[ROOT]/bin"
+    Restart=on-failure
+    RestartSec=1
+    # An agent that runs out of memory must not take the daemon with it.
+    OOMPolicy=continue
+    # The daemon ends its agents itself, so that their turns go on at the next start.
+    KillMode=mixed
+
+    [Install]
+    WantedBy=default.target
+    [exit 0]
+    "#);
+    assert_snapshot!(rouse.run("daemon install --print --manager launchd"), @r#"
+    $ rouse daemon install --print --manager launchd
+    <?xml version="1.0" encoding="UTF-8"?>
+    <!DOCTYPE plist PUBLIC "-//Apple//DTD PLIST 1.0//EN" "http://www.apple.com/DTDs/PropertyList-1.0.dtd">
+    <!-- Written by `rouse daemon install`, for the home [HASH]. -->
+    <plist version="1.0">
+    <dict>
+      <key>Label</key><string>rouse.daemon</string>
+      <key>ProgramArguments</key>
+      <array><string>[ROUSE]</string><string>serve</string></array>
+      <key>EnvironmentVariables</key>
+      <dict>
+        <key>ROUSE_HOME</key><string>[ROOT]/home</string>
+        <key>PATH</key><string>[ROOT]/bin</string>
+      </dict>
+      <key>RunAtLoad</key><true/>
+      <key>KeepAlive</key>
+      <dict><key>SuccessfulExit</key><false/></dict>
+    </dict>
+    </plist>
+    [exit 0]
+    "#);
 }
 
 #[test]
@@ -66,11 +116,38 @@ fn install_hands_the_daemon_over_to_the_service_for_good() {
     rouse.run("daemon start").ok();
     let is_the_services = || read(&rouse, "pid").trim() == rouse.pid().to_string();
 
-    assert_has(&rouse.run("daemon install").fails(0), &["loginctl enable-linger"]);
-    assert_has(&read(&rouse, "calls"), &["--user daemon-reload\n--user enable rouse.service\n"]);
+    assert_snapshot!(rouse.run("daemon install"), @"
+    $ rouse daemon install
+    ! warning: lingering is off, so the daemon stops when you log out
+    ! hint: keep it running with `loginctl enable-linger`
+    ! Installed [ROOT]/.config/systemd/user/rouse.service. The daemon is process [PID].
+    [exit 0]
+    ");
+    assert_snapshot!(read(&rouse, "calls"), @"
+    --user daemon-reload
+    --user enable rouse.service
+    --user stop rouse.service
+    --user start rouse.service
+    ");
     assert!(is_the_services());
     assert!(!fs::read_to_string(unit_file(&rouse)).unwrap().contains("secret"));
-    assert_has(&rouse.run("doctor").ok(), &["ok       service", "warning  lingering"]);
+    assert_snapshot!(doctor(&rouse), @"
+    $ rouse doctor
+    ok       daemon      version [VERSION], process [PID]
+    ok       config      the defaults, with no [ROOT]/home/config.toml
+    ok       store       [SIZE] in [ROOT]/home/state.redb
+    [the disk's free space]
+    ok       socket      [ROOT]/home/rouse.sock
+    ok       git         version [VERSION]
+    ok       service     [ROOT]/.config/systemd/user/rouse.service
+    warning  lingering   off, so the daemon stops when you log out
+                         hint: keep it running with `loginctl enable-linger`
+    ok       plugins     10 plugins ready
+    warning  agents      none was found on the PATH
+                         hint: install one, or name it in [ROOT]/home/config.toml
+    ! No problems found.
+    [exit 0]
+    ");
 
     rouse.run("daemon stop").ok();
     rouse.run("ls").ok();
@@ -86,7 +163,12 @@ fn a_unit_that_is_not_ours_is_neither_replaced_nor_started() {
     let rouse = with_fake_systemd();
     fs::create_dir_all(unit_file(&rouse).parent().unwrap()).unwrap();
     fs::write(unit_file(&rouse), "# by hand").unwrap();
-    assert_has(&rouse.run("daemon install").fails(3), &["--force"]);
+    assert_snapshot!(rouse.run("daemon install"), @"
+    $ rouse daemon install
+    ! error: [ROOT]/.config/systemd/user/rouse.service was made by hand, or for another home
+    ! hint: replace it with --force
+    [exit 3]
+    ");
     rouse.run("daemon uninstall").ok();
     rouse.run("ls").ok();
     assert_eq!(fs::read_to_string(unit_file(&rouse)).unwrap(), "# by hand");
@@ -97,9 +179,19 @@ fn a_unit_that_is_not_ours_is_neither_replaced_nor_started() {
 fn with_no_service_manager_install_changes_nothing() {
     let rouse = Rouse::start();
     let pid = rouse.pid();
-    assert_has(&rouse.run("daemon install").fails(1), &["`systemctl` is not on the PATH"]);
+    assert_snapshot!(rouse.run("daemon install"), @"
+    $ rouse daemon install
+    ! error: can't install the service: `systemctl` is not on the PATH
+    ! hint: with no service manager, run `rouse daemon start` at boot, as with cron's @reboot
+    [exit 1]
+    ");
     rouse.fake_program("systemctl", "echo 'Failed to connect to bus' >&2; exit 1");
-    assert_has(&rouse.run("daemon install").fails(1), &["Failed to connect to bus", "@reboot"]);
+    assert_snapshot!(rouse.run("daemon install"), @"
+    $ rouse daemon install
+    ! error: can't install the service: `systemctl --user daemon-reload` ended with exit status: 1: Failed to connect to bus
+    ! hint: with no service manager, run `rouse daemon start` at boot, as with cron's @reboot
+    [exit 1]
+    ");
     assert!(!unit_file(&rouse).exists());
     assert_eq!(rouse.pid(), pid);
 }

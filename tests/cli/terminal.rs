@@ -1,8 +1,9 @@
 //! What only happens at a terminal.
 
+use insta::assert_snapshot;
 use rouse_protocol::Decision;
 
-use super::{ECHO, assert_has};
+use super::ECHO;
 use crate::harness::{Rouse, Verdict, until};
 
 #[test]
@@ -21,9 +22,20 @@ fn run_streams_the_turn_and_asks_in_place() {
     assert_eq!(ask.verdict(), Verdict::Denied, "what was typed ahead must not count");
 
     turn.finish("I left it alone.");
-    let screen = terminal.exits_with(0).output();
-    assert_has(&screen, &["job wants to run a command", "rm -r build (declined)"]);
-    assert_eq!(screen.matches("I left it alone.").count(), 1, "{screen}");
+    assert_snapshot!(terminal.exits_with(0), @"
+    Started job on fake.
+    Turn 1, [TIME]
+    › hello
+    Let me see.y
+
+    job wants to run a command (q1-1-2)
+      Run
+      rm -r build
+    Allow? [y]es, [a]lways in this session, [n]o: n
+    ? rm -r build (declined)
+    I left it alone.
+    Done in [DURATION]
+    ");
 }
 
 #[test]
@@ -37,7 +49,13 @@ fn a_question_goes_away_when_it_is_answered_elsewhere() {
     thread.decide(Decision::Accept);
     terminal.expect("no longer needed");
     turn.finish("built");
-    assert_has(&terminal.exits_with(0).output(), &["built"]);
+    assert_snapshot!(terminal.exits_with(0), @"
+    job wants to run a command (q1-1-1)
+      Run
+      make
+    Allow? [y]es, [a]lways in this session, [n]o: (no longer needed)
+    built
+    ");
 }
 
 #[test]
@@ -67,7 +85,11 @@ fn a_held_queue_is_edited_and_resumed_at_the_terminal() {
     let terminal = rouse.terminal(r#"exec "$ROUSE" wait job"#);
     terminal.expect("Resume job?");
     terminal.press("y\n");
-    assert_has(&terminal.exits_with(0).output(), &["draft revised"]);
+    assert_snapshot!(terminal.exits_with(0), @"
+    job is held: its queue was put on hold.
+    Resume job? [y/N] y
+    draft revised
+    ");
 }
 
 #[test]
@@ -91,10 +113,19 @@ fn questions_are_answered_in_place_or_with_approve() {
     terminal.expect("question 2 of 2");
     terminal.press("2\n");
     until("the answers", || replies().contains(r#""Which store?":"redb""#));
-    assert_has(&replies(), &[r#""Why?":"for speed""#]);
+    assert!(replies().contains(r#""Why?":"for speed""#), "{}", replies());
 
     rouse.run("run hello --agent claude --name job").fails(4);
-    assert_has(&rouse.run("approve job").fails(2), &["2. redb", "takes 2 --answers"]);
+    assert_snapshot!(rouse.run("approve job"), @"
+    $ rouse approve job
+    ! job asks (q2-1-1)
+    !   Why?
+    !   Which store?
+    !     1. sqlite
+    !     2. redb
+    ! error: this request takes 2 --answers
+    [exit 2]
+    ");
     rouse.run("approve job --answer habit --answer sqlite").ok();
     until("the answers", || replies().contains(r#""Which store?":"sqlite""#));
 }

@@ -1,8 +1,9 @@
-use rouse_protocol::method::{Projection, Threads};
+use insta::assert_snapshot;
+use rouse_protocol::method::Threads;
 use rouse_protocol::{Accepted, MAX_TEXT_BYTES, RuntimeMode, Settled, Status};
 use serde_json::{Value, json};
 
-use super::{ECHO, assert_has, timeless};
+use super::ECHO;
 use crate::harness::{Rouse, until};
 
 #[test]
@@ -16,7 +17,7 @@ fn run_starts_the_daemon_and_prints_the_answer_alone() {
 
     let [made] = &rouse.run("ls --json").json::<Threads>().threads[..] else { panic!() };
     assert_eq!(made.thread.title.as_deref(), Some("Fix the login"));
-    assert!(made.thread.name.contains("login"), "{made:?}");
+    assert_eq!(made.thread.name, "fix-the-login");
 }
 
 #[test]
@@ -58,11 +59,21 @@ fn agents_get_the_callers_path_and_not_the_daemons() {
 #[test]
 fn the_agent_must_be_named_unless_there_is_just_one() {
     let rouse = Rouse::unstarted();
-    assert_has(&rouse.run("new").fails(3), &["no agent was found", "--agent replay"]);
+    assert_snapshot!(rouse.run("new"), @"
+    $ rouse new
+    ! error: no agent was found on the PATH or in the config
+    ! hint: install one, or try Rouse for free with `--agent replay`
+    [exit 3]
+    ");
 
     rouse.configure(&rouse.agents.provider("other"));
     until("the config to load", || rouse.run("new").code == Some(2));
-    assert_has(&rouse.run("new").fails(2), &["other, fake", "--agent"]);
+    assert_snapshot!(rouse.run("new"), @"
+    $ rouse new
+    ! error: there are several agents: fake, other
+    ! hint: choose one with --agent, or set ROUSE_AGENT
+    [exit 2]
+    ");
 
     rouse.set_env("ROUSE_AGENT", "other");
     let name = rouse.run("new").ok();
@@ -73,107 +84,96 @@ fn the_agent_must_be_named_unless_there_is_just_one() {
 fn bad_input_names_its_cause_and_leaves_no_thread() {
     let rouse = Rouse::start();
     let piped = |input: &[u8]| rouse.cli_with_input(&["new", "-"], input);
-    assert_has(&piped(b" \n").fails(2), &["empty"]);
-    assert_has(&piped(b"caf\xe9").fails(2), &["not UTF-8"]);
-    assert_has(&piped(&vec![b'x'; MAX_TEXT_BYTES + 1]).fails(3), &["1 MiB"]);
-    assert_has(&rouse.run("new hi --budget lots").fails(2), &["500k"]);
-    assert_has(&rouse.run("new hi --mode wild").fails(2), &["read-only"]);
-    assert_has(&rouse.run("new hi --agent nobody").fails(3), &["nobody"]);
-    assert_has(&rouse.run("new hi --ordering nothing").fails(3), &["nothing"]);
-    assert_has(&rouse.run("new hi -C nowhere").fails(3), &["nowhere"]);
-    assert_has(&rouse.run("send").fails(2), &["Usage"]);
-    assert_has(&rouse.run("send job hi --timeout 1").fails(2), &["--wait"]);
-    assert_has(&rouse.run("set job").fails(2), &["nothing to set"]);
+    assert_snapshot!(piped(b" \n"), @"
+    $ rouse new -
+    ! error: the text is empty
+    [exit 2]
+    ");
+    assert_snapshot!(piped(b"caf\xe9"), @"
+    $ rouse new -
+    ! error: the text is not UTF-8, from byte 3 on
+    ! hint: convert it with `iconv`, or tell the agent where the file is
+    [exit 2]
+    ");
+    assert_snapshot!(piped(&vec![b'x'; MAX_TEXT_BYTES + 1]), @"
+    $ rouse new -
+    ! error: The text is over the limit of 1 MiB.
+    ! hint: put it in a file, and tell the agent where that is
+    [exit 3]
+    ");
+    assert_snapshot!(rouse.run("new hi --budget lots"), @"
+    $ rouse new hi --budget lots
+    ! error: invalid value 'lots' for '--budget <TOKENS>': give a number such as 20000, 500k or 1.5M
+    !
+    ! For more information, try '--help'.
+    [exit 2]
+    ");
+    assert_snapshot!(rouse.run("new hi --mode wild"), @"
+    $ rouse new hi --mode wild
+    ! error: invalid value 'wild' for '--mode <MODE>'
+    !   [possible values: read-only, approval-required, auto-accept-edits, full-access]
+    !
+    ! For more information, try '--help'.
+    [exit 2]
+    ");
+    assert_snapshot!(rouse.run("new hi --agent nobody"), @"
+    $ rouse new hi --agent nobody
+    ! error: There is no provider `nobody`.
+    ! hint: Check the name, or add [providers.nobody] to [ROOT]/home/config.toml. On offer: fake, replay.
+    [exit 3]
+    ");
+    assert_snapshot!(rouse.run("new hi --ordering nothing"), @"
+    $ rouse new hi --ordering nothing
+    ! error: There is no ordering policy `nothing`.
+    ! hint: To go on, choose one of fair, fifo, results-first, or add a file to [ROOT]/home/policies.
+    [exit 3]
+    ");
+    assert_snapshot!(rouse.run("new hi -C nowhere"), @"
+    $ rouse new hi -C nowhere
+    ! error: can't enter the directory nowhere: No such file or directory (os error 2)
+    ! hint: give -C a directory that exists
+    [exit 3]
+    ");
+    assert_snapshot!(rouse.run("send"), @"
+    $ rouse send
+    ! error: the following required arguments were not provided:
+    !   <THREAD>
+    !   <TEXT>
+    !
+    ! Usage: rouse send <THREAD> <TEXT>
+    !
+    ! For more information, try '--help'.
+    [exit 2]
+    ");
+    assert_snapshot!(rouse.run("send job hi --timeout 1"), @"
+    $ rouse send job hi --timeout 1
+    ! error: the following required arguments were not provided:
+    !   --wait
+    !
+    ! Usage: rouse send --wait --timeout <SECONDS> <THREAD> <TEXT>
+    !
+    ! For more information, try '--help'.
+    [exit 2]
+    ");
+    assert_snapshot!(rouse.run("set job"), @"
+    $ rouse set job
+    ! error: nothing to set
+    ! hint: `rouse set --help` lists what can be
+    [exit 2]
+    ");
     assert_eq!(rouse.run("ls --all").ok(), "");
-}
-
-#[test]
-fn an_ambiguous_prefix_lists_the_candidates() {
-    let rouse = Rouse::start();
-    let _ = ["login", "logout"].map(|name| rouse.named(name));
-    assert_has(&rouse.run("show log").fails(3), &["login", "logout"]);
-    assert_has(&rouse.run("show logi").ok(), &["login"]);
-
-    let missing = rouse.run("show nothing --json");
-    let error: Value = serde_json::from_str(&missing.stdout).unwrap();
-    assert_eq!(
-        (missing.code, &error["error"]["data"]["code"]),
-        (Some(3), &json!("thread_not_found"))
-    );
-}
-
-#[test]
-fn ls_and_show_say_who_waits_for_what() {
-    let rouse = Rouse::start();
-    let lead = rouse.named("login");
-    let (run, turn) = lead.begin("fix it");
-    let (review, child) = lead.delegate("review");
-    turn.finish_spending("Delegated the review", 40_000, 8_000);
-    run.await_status(Status::Completed);
-    child.ask_to_run("cargo test -p auth");
-    review.child().await_request();
-
-    insta::assert_snapshot!(rouse.run("").ok(), @r"
-    NAME       AGENT   STATE           QUEUED  TOKENS  LAST
-    login      fake  waiting for 1   0       48k     Delegated the review
-    └ login/1  fake  needs approval  0       0       cargo test -p auth
-    ");
-    assert_has(
-        &rouse.run("show login").ok(),
-        &["rouse approve", "login/1 wants to run", "cargo test -p auth"],
-    );
-    let both: Value = rouse.run("show login --json").json();
-    assert_eq!([&both["state"], &both["thread"]["name"]], ["waiting_for_approval", "login"]);
-}
-
-#[test]
-fn log_tells_the_whole_turn() {
-    let rouse = Rouse::start();
-    rouse.run("run Fix --agent replay --name tour").fails(4);
-    rouse.run("approve").ok();
-    rouse.run("wait tour").ok();
-    insta::assert_snapshot!(timeless(&rouse.run("log tour").ok()), @r"
-    Turn 1
-    › Fix
-    The login test fails now and then. I will read it first, then fix the cause and run it.
-    ≡ [x] Read the test
-      [x] Fix the cause
-      [x] Run the tests
-    ● Read tests/login.rs
-    ● Edit tests/login.rs
-    ? cargo test login (allowed)
-    ● cargo test login
-    The test slept instead of waiting for the session. It now waits, and it passes. (This was a script: nothing ran, and no file changed.)
-    Done
-    ");
-    assert_has(&rouse.run("log tour -v").ok(), &["+session.opened().await;", "4 passed"]);
-}
-
-#[test]
-fn log_pages_through_a_long_history() {
-    let rouse = Rouse::start();
-    let thread = rouse.replay("echo");
-    let texts: Vec<_> = (1..=105).map(|n| format!("message {n}")).collect();
-    texts.iter().for_each(|text| drop(thread.send(text)));
-    thread.await_idle();
-
-    let prompts = |options: &str| -> Vec<String> {
-        let log = rouse.run(&format!("log {} {options}", thread.id)).ok();
-        log.lines().filter_map(|line| line.strip_prefix("› ")).map(String::from).collect()
-    };
-    assert_eq!(prompts(""), texts);
-    assert_eq!(prompts("-n 2"), texts[103..]);
-    assert_eq!(
-        rouse.run(&format!("log {} --json", thread.id)).json::<Projection>().runs.len(),
-        105
-    );
 }
 
 #[test]
 fn stop_with_turn_ends_the_turn_alone() {
     let rouse = Rouse::start();
     let thread = rouse.named("job");
-    assert_has(&rouse.run("stop job --turn").fails(3), &["no live turn"]);
+    assert_snapshot!(rouse.run("stop job --turn"), @"
+    $ rouse stop job --turn
+    ! error: job has no live turn.
+    ! hint: `rouse stop job` stops its tasks and its queue too
+    [exit 3]
+    ");
     let (first, _) = thread.begin("first");
     thread.send("second");
     thread.send("third");
@@ -183,7 +183,12 @@ fn stop_with_turn_ends_the_turn_alone() {
     let second = rouse.agents.turn("second");
     rouse.run("stop job").ok();
     second.await_cancel();
-    assert_has(&rouse.run("wait job").fails(4), &["rouse resume job"]);
+    assert_snapshot!(rouse.run("wait job"), @"
+    $ rouse wait job
+    ! error: job is held: it was stopped.
+    ! hint: rouse resume job
+    [exit 4]
+    ");
 }
 
 #[test]
@@ -195,15 +200,40 @@ fn settling_and_archiving_can_be_undone_and_deleting_needs_a_yes() {
     rouse.run("unsettle job").ok();
     assert_eq!(thread.view().thread.settled_override, Some(Settled::Active));
 
-    rouse.run("archive job missing").fails(3);
-    assert_has(&rouse.run("ls").ok(), &["job"]);
+    assert_snapshot!(rouse.run("archive job missing"), @"
+    $ rouse archive job missing
+    ! error: There is no thread missing.
+    ! hint: `rouse ls` lists the threads
+    [exit 3]
+    ");
+    assert_snapshot!(rouse.run("ls"), @"
+    $ rouse ls
+    NAME  AGENT  STATE  QUEUED  TOKENS  LAST
+    job   fake   idle   0       0
+    [exit 0]
+    ");
     rouse.run("archive job").ok();
     assert_eq!(rouse.run("ls").ok(), "");
-    assert_has(&rouse.run("ls --all").ok(), &["archived"]);
-    assert_has(&rouse.run("send job hi").fails(3), &["archived"]);
+    assert_snapshot!(rouse.run("ls --all"), @"
+    $ rouse ls --all
+    NAME  AGENT  STATE     QUEUED  TOKENS  LAST
+    job   fake   archived  0       0
+    [exit 0]
+    ");
+    assert_snapshot!(rouse.run("send job hi"), @"
+    $ rouse send job hi
+    ! error: job is archived.
+    ! hint: `rouse unarchive th1` lets it take messages again
+    [exit 3]
+    ");
     rouse.run("unarchive job").ok();
 
-    assert_has(&rouse.run("delete job").fails(4), &["--yes"]);
+    assert_snapshot!(rouse.run("delete job"), @"
+    $ rouse delete job
+    ! error: deleting job can't be undone, and there is nobody to ask
+    ! hint: add --yes, or keep the records with `rouse archive`
+    [exit 4]
+    ");
     rouse.run("delete job --yes").ok();
     assert_eq!(rouse.run("ls --all").ok(), "");
 }
@@ -212,8 +242,17 @@ fn settling_and_archiving_can_be_undone_and_deleting_needs_a_yes() {
 fn api_makes_a_raw_call() {
     let rouse = Rouse::start();
     assert_eq!(rouse.run("api server.status").json::<Value>()["pid"], rouse.pid());
-    assert_has(&rouse.run("api no.such").fails(2), &["no.such"]);
-    assert_has(&rouse.run("api server.status {oops").fails(2), &["not JSON"]);
+    assert_snapshot!(rouse.run("api no.such"), @r#"
+    $ rouse api no.such
+    ! error: There is no method "no.such". `rpc.discover` lists them.
+    [exit 2]
+    "#);
+    assert_snapshot!(rouse.run("api server.status {oops"), @r#"
+    $ rouse api server.status {oops
+    ! error: the params are not JSON: key must be a string at line 1 column 2
+    ! hint: quote them for the shell, as in '{"threadId": "t1"}'
+    [exit 2]
+    "#);
 
     let events = rouse.run_in_background(r#"api orchestration.subscribe {"afterSequence":0}"#);
     rouse.named("job");

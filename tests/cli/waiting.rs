@@ -1,17 +1,20 @@
+use insta::assert_snapshot;
 use rouse_protocol::{Event, Status};
 use serde_json::Value;
 
-use super::{assert_has, timeless};
-use crate::harness::{Rouse, Signal, until};
+use crate::harness::{Rouse, Signal, normalise, until};
 
 #[test]
 fn wait_covers_the_whole_tree() {
     let rouse = Rouse::start();
     let lead = rouse.named("lead");
-    let (_, turn) = lead.begin("plan");
-    let (review, child) = lead.delegate("review");
-    turn.finish("delegated");
-    assert_has(&rouse.run("wait lead --timeout 0.2").fails(124), &["rouse wait lead"]);
+    let [(review, child)] = lead.delegate_and_end_turn(["review"]);
+    assert_snapshot!(rouse.run("wait lead --timeout 0.2"), @"
+    $ rouse wait lead --timeout 0.2
+    ! error: lead was not done in time
+    ! hint: it goes on: `rouse wait lead` waits, `rouse stop lead` ends it
+    [exit 124]
+    ");
 
     let waiting = rouse.run_in_background("wait lead");
     child.finish("two findings");
@@ -26,13 +29,17 @@ fn wait_covers_the_whole_tree() {
 fn a_failed_run_exits_with_1_and_its_cause() {
     let rouse = Rouse::start();
     rouse.agents.on_prompt(|turn| turn.fail("the model is on strike"));
-    let failed = rouse.run("run hello");
-    assert_eq!(failed.stdout, "");
-    assert_has(&failed.fails(1), &["the model is on strike"]);
+    assert_snapshot!(rouse.run("run hello"), @"
+    $ rouse run hello
+    ! Started hello on fake.
+    ! error: hello failed: the model is on strike. Send the message again, or run `rouse doctor` if it keeps failing.
+    ! hint: `rouse log hello` shows what happened
+    [exit 1]
+    ");
 }
 
 #[test]
-fn run_rides_out_a_crash_and_a_restart() {
+fn run_keeps_waiting_across_a_crash_and_a_restart() {
     for how in [Signal::KILL, Signal::TERM] {
         let rouse = Rouse::start();
         let running = rouse.run_in_background("run hello --name job");
@@ -40,7 +47,7 @@ fn run_rides_out_a_crash_and_a_restart() {
         until("the first words", || rouse.find("job").runs()[0].answer() == "half");
         rouse.restart(how);
         rouse.agents.turn("hello").finish("the rest");
-        assert_has(&running.finish().ok(), &["the rest"]);
+        assert_eq!(running.finish().ok(), "the rest\n");
     }
 }
 
@@ -61,9 +68,20 @@ fn a_follower_sees_each_word_once_across_a_restart() {
     turn.finish("again");
     second.await_status(Status::Completed);
     until("the second turn", || log.stdout().matches("Done").count() == 2);
-    let told = "Turn 1\n› one\nbefore, and after\nDone\n\nTurn 2\n› two\nagain\nDone\n";
-    assert_eq!(timeless(&log.stdout()), told);
-    assert_eq!(timeless(&rouse.run("log job").ok()), told);
+    assert_eq!(normalise(&log.stdout()), normalise(&rouse.run("log job").ok()));
+    assert_snapshot!(rouse.run("log job"), @"
+    $ rouse log job
+    Turn 1, [TIME]
+    › one
+    before, and after
+    Done in [DURATION]
+
+    Turn 2, [TIME]
+    › two
+    again
+    Done in [DURATION]
+    [exit 0]
+    ");
 
     until("its events", || events.stdout().contains("again"));
     thread.delete();
@@ -80,12 +98,23 @@ fn ctrl_c_detaches_and_the_work_goes_on() {
     let turn = rouse.agents.turn("hello");
     until("its first line", || running.stderr().contains("Started job"));
     running.signal(Signal::INT);
-    assert_has(&running.finish().fails(130), &["rouse wait job", "rouse stop job"]);
+    assert_snapshot!(running.finish(), @"
+    $ rouse run hello --name job
+    ! Started job on fake.
+    ! Detached, and the work goes on. Come back with `rouse wait job`, or end it with `rouse stop job`.
+    [exit 130]
+    ");
 
     let log = rouse.run_in_background("log -f job");
     until("the prompt", || log.stdout().contains("hello"));
     log.signal(Signal::INT);
-    assert_has(&log.finish().fails(130), &["rouse log -f job"]);
+    assert_snapshot!(log.finish(), @"
+    $ rouse log -f job
+    Turn 1, [TIME]
+    › hello
+    ! Detached, and the work goes on. Come back with `rouse log -f job`, or end it with `rouse stop job`.
+    [exit 130]
+    ");
 
     turn.finish("finished anyway");
     assert_eq!(rouse.run("wait job").ok(), "finished anyway\n");
@@ -95,8 +124,11 @@ fn ctrl_c_detaches_and_the_work_goes_on() {
 fn the_demo_delegates_ends_by_itself_and_leaves_nothing() {
     let rouse = Rouse::unstarted();
     rouse.set_env("TMPDIR", rouse.work());
+    // The tasks run at once, so the order of the lines varies.
     let tour = rouse.run("demo").ok();
-    assert_has(&tour, &["└ login/2", "Both tasks have reported", "All 42 tests pass."]);
+    for part in ["└ login/2", "Both tasks have reported", "All 42 tests pass."] {
+        assert!(tour.contains(part), "{tour}");
+    }
     assert_eq!(rouse.work().read_dir().unwrap().count(), 0);
     assert!(!rouse.files().store().exists());
 

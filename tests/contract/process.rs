@@ -4,6 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use insta::assert_snapshot;
 use rouse_protocol::FailureClass;
 use rouse_protocol::method::GetStatus;
 
@@ -55,9 +56,12 @@ fn a_second_daemon_exits_and_disturbs_nothing() {
     let pid = rouse.pid();
     let (run, turn) = rouse.thread().begin("work");
 
-    let second = rouse.cli(&["serve"]);
-    assert!(second.code.is_some_and(|code| code != 0), "{second:#?}");
-    assert!(second.stderr.contains("another daemon"), "{second:#?}");
+    assert_snapshot!(rouse.run("serve"), @"
+    $ rouse serve
+    ! error: another daemon is running on [ROOT]/home/state.redb
+    ! hint: `rouse daemon stop` ends it
+    [exit 1]
+    ");
     turn.finish("undisturbed");
     assert_eq!((rouse.pid(), &*run.await_answer()), (pid, "undisturbed"));
 }
@@ -75,10 +79,11 @@ fn sigterm_ends_it_with_status_0_even_in_mid_turn() {
 fn a_bad_config_is_fatal_at_start_up_and_names_its_line() {
     let rouse = Rouse::unstarted();
     rouse.save("config.toml", "[limits]\nmax_depth = 2\nmax_runing = 3\n");
-    let daemon = rouse.cli(&["serve"]);
-    assert!(daemon.code.is_some_and(|code| code != 0), "{daemon:#?}");
-    assert!(daemon.stderr.contains("max_runing"), "{daemon:#?}");
-    assert!(["line 3", "config.toml:3"].iter().any(|at| daemon.stderr.contains(at)), "{daemon:#?}");
+    assert_snapshot!(rouse.run("serve"), @"
+    $ rouse serve
+    ! error: [ROOT]/home/config.toml, line 3: `limits.max_runing`: unknown key `max_runing`, expected one of `max_running`, `max_idle_agents`, `max_depth`, `max_open_tasks`, `max_queue`, `max_unattended_wakes`, `max_wake_delay_ms`, `start_timeout_ms`, `max_silence_ms`, `interrupt_grace_ms`
+    [exit 1]
+    ");
 }
 
 #[test]

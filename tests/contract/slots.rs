@@ -47,10 +47,14 @@ fn a_lead_that_holds_the_last_slot_still_gets_one_child_at_a_time() {
 #[test]
 fn raising_max_running_starts_what_waited() {
     let rouse = Rouse::with_config("[limits]\nmax_running = 1");
-    rouse.thread().begin("first");
-    rouse.thread().send("second");
+    let (first, _) = rouse.thread().begin("first");
+    let [second, third] = ["second", "third"].map(|text| rouse.thread().send(text));
+    assert_eq!(second.thread.explain().state, ThreadState::WaitingForSlot);
+
     rouse.configure("[limits]\nmax_running = 2");
     rouse.agents.turn("second");
+    assert_eq!(first.status(), Status::Running);
+    assert_eq!(third.thread.explain().state, ThreadState::WaitingForSlot);
 }
 
 #[test]

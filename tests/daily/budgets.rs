@@ -1,3 +1,4 @@
+use insta::assert_snapshot;
 use rouse_protocol::{HoldReason, ThreadState};
 
 use super::*;
@@ -11,7 +12,7 @@ fn await_budget_hold(thread: &Thread) {
 #[test]
 fn a_tree_that_has_spent_its_budget_is_held_and_resume_grants_as_much_again() {
     let rouse = Rouse::start();
-    rouse.cli(&["new", "--agent", "fake", "--name", "lead", "--budget", "1000"]).ok();
+    rouse.run("new --agent fake --name lead --budget 1000").ok();
     let lead = rouse.find("lead");
     let (first, turn) = lead.begin("plan");
     let (task, child) = lead.delegate("review");
@@ -19,13 +20,44 @@ fn a_tree_that_has_spent_its_budget_is_held_and_resume_grants_as_much_again() {
     first.await_status(Status::Completed);
     child.finish_spending("reviewed", 500, 100);
     await_budget_hold(&lead);
-    assert!(rouse.cli(&["ls"]).ok().contains("held: budget  1       1k/1k"));
-    assert!(rouse.cli(&["show", "lead"]).ok().contains("rouse resume lead"));
-    assert!(rouse.cli(&["wait", "lead"]).fails(4).contains("rouse resume lead"));
+    assert_snapshot!(rouse.run("ls"), @"
+    $ rouse ls
+    NAME      AGENT  STATE         QUEUED  TOKENS  LAST
+    lead      fake   held: budget  1       1k/1k   delegated
+    └ lead/1  fake   idle          0       600     reviewed
+    [exit 0]
+    ");
+    assert_snapshot!(rouse.run("show lead"), @"
+    $ rouse show lead
+    lead  held: budget
+    lead is held: its tree has spent its budget of 1000 tokens.
+    next: rouse resume lead
+
+    id            th1
+    agent         fake
+    mode          approval-required
+    directory     [ROOT]/work
+    tokens        1k/1k
+    created       [TIME]
+
+    NAME      AGENT  STATE         QUEUED  TOKENS  LAST
+    lead      fake   held: budget  1       1k/1k   delegated
+    └ lead/1  fake   idle          0       600     reviewed
+
+    #  ID    KIND  TEXT
+    1  r1-2  wake  Delegated task t1-1 (review) [completed]: reviewed
+    [exit 0]
+    ");
+    assert_snapshot!(rouse.run("wait lead"), @"
+    $ rouse wait lead
+    ! error: lead is held: its tree has spent its budget of 1000 tokens.
+    ! hint: rouse resume lead
+    [exit 4]
+    ");
 
     rouse.restart(Signal::KILL);
     assert_eq!(lead.explain().state, ThreadState::Held);
-    rouse.cli(&["resume", "lead"]).ok();
+    rouse.run("resume lead").ok();
     task.wake().finish_spending("read it", 900, 99);
     let (_, turn) = lead.begin("there is one token left");
     let queued = lead.send("one too many");
@@ -71,8 +103,30 @@ fn a_tree_that_keeps_waking_itself_is_held_until_it_is_resumed() {
     }
     let third = round(&lead, &turn);
     await_budget_hold(&lead);
-    let shown = rouse.cli(&["show", "lead"]).ok();
-    assert!(shown.contains("wake") && shown.contains("rouse resume lead"), "{shown}");
+    lead.runs()[2].await_status(Status::Completed);
+    assert_snapshot!(rouse.run("show lead"), @"
+    $ rouse show lead
+    lead  held: budget
+    lead is held: its tree has woken itself as often as it may unattended.
+    next: rouse resume lead
+
+    id            th1
+    agent         fake
+    mode          approval-required
+    directory     [ROOT]/work
+    tokens        0
+    created       [TIME]
+
+    NAME      AGENT  STATE         QUEUED  TOKENS  LAST
+    lead      fake   held: budget  1       0       delegated
+    ├ lead/1  fake   idle          0       0       done
+    ├ lead/2  fake   idle          0       0       done
+    └ lead/3  fake   idle          0       0       done
+
+    #  ID    KIND  TEXT
+    1  r1-4  wake  Delegated task t1-3 [completed]: done
+    [exit 0]
+    ");
 
     lead.resume();
     let turn = round(&lead, &third.wake()).wake();

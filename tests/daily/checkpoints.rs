@@ -1,3 +1,4 @@
+use insta::assert_snapshot;
 use rouse_protocol::Isolation::Shared;
 use rouse_protocol::{Command, RefusalCode};
 
@@ -17,10 +18,29 @@ fn a_rollback_spares_the_users_edits_and_the_agent_is_told_once() {
     repo.write("a.txt", lines(&[(0, "two"), (10, "user")]));
     repo.write("made/keys.log", "ignored\n");
     edit(&fix, &[("a.txt", &lines(&[(0, "two"), (10, "user"), (19, "three")]))]);
-    let second = rouse.cli(&["diff", "fix", "--turn", "2"]).ok();
-    assert!(second.contains("\n-one\n+two\n") && !second.contains("user"), "{second}");
+    assert_snapshot!(rouse.run("diff fix --turn 2"), @"
+    $ rouse diff fix --turn 2
+    diff --git a/a.txt b/a.txt
+    index 4b7bc49..df2cd2a 100644
+    --- a/a.txt
+    +++ b/a.txt
+    @@ -1,4 +1,4 @@
+    -one
+    +two
+     line 1
+     line 2
+     line 3
+    diff --git a/made/new.txt b/made/new.txt
+    new file mode 100644
+    index 0000000..3e75765
+    --- /dev/null
+    +++ b/made/new.txt
+    @@ -0,0 +1 @@
+    +new
+    [exit 0]
+    ");
 
-    assert_eq!(rouse.cli(&["rollback", "fix", "--turn", "2"]).ok(), "a.txt\nmade/new.txt\n");
+    assert_eq!(rouse.run("rollback fix --turn 2").ok(), "a.txt\nmade/new.txt\n");
     assert_eq!(repo.read("a.txt").unwrap(), lines(&[(0, "one"), (10, "user")]));
     assert_eq!(repo.read("made/keys.log").unwrap(), "ignored\n");
     assert_eq!(git_state(&repo), before);
@@ -79,7 +99,7 @@ fn a_turn_that_failed_or_was_cut_by_a_crash_is_rolled_back_whole() {
     turn.fail("out of ideas");
     run.await_failure();
     repo.write("mine.txt", "the user's, from after the turn\n");
-    assert_eq!(rouse.cli(&["rollback", "fix"]).ok(), "after.txt\nbefore.txt\n");
+    assert_eq!(rouse.run("rollback fix").ok(), "after.txt\nbefore.txt\n");
 }
 
 #[test]
@@ -89,12 +109,22 @@ fn there_are_none_outside_a_repository_or_where_the_project_says_so() {
     rouse.boot();
     let outside = edit(&named(&rouse, "outside", Shared), &[]);
     assert!(outside.notices().is_empty());
-    assert!(rouse.cli(&["diff", "outside"]).fails(3).contains("not in a git repository"));
+    assert_snapshot!(rouse.run("diff outside"), @"
+    $ rouse diff outside
+    ! error: [ROOT]/work is not in a git repository.
+    ! hint: worktrees and checkpoints need one: run `git init` there and make a commit
+    [exit 3]
+    ");
 
     let repo = project(&rouse);
     edit(&named(&rouse, "fix", Shared), &[("new.txt", "new\n")]);
     assert_eq!(repo.git(&["for-each-ref", "refs/rouse"]), "");
-    assert!(rouse.cli(&["rollback", "fix"]).fails(3).contains("checkpoints = false"));
+    assert_snapshot!(rouse.run("rollback fix"), @"
+    $ rouse rollback fix
+    ! error: Turn 1 of fix has no checkpoint.
+    ! hint: one is taken as a turn starts, unless the project sets `checkpoints = false` or git fails
+    [exit 3]
+    ");
 }
 
 #[test]

@@ -60,14 +60,14 @@ fn edit<'a>(thread: &Thread<'a>, files: &[(&str, &str)]) -> Run<'a> {
     run
 }
 
-/// All that is the user's alone.
+/// The git state that Rouse must never change.
 fn git_state(repo: &Repo) -> [String; 4] {
     let asked: [&[&str]; 4] =
         [&["ls-files", "--stage"], &["symbolic-ref", "HEAD"], &["log", "main"], &["stash", "list"]];
     asked.map(|args| repo.git(args))
 }
 
-/// A notify command that keeps what it is told.
+/// A notify command that records its input.
 struct Notifier<'a>(&'a Rouse);
 
 impl Notifier<'_> {
@@ -75,22 +75,22 @@ impl Notifier<'_> {
         let append = r#"echo "$(cat)" >>"$0""#;
         format!(
             "[notify]\ncommand = {}\n",
-            json!(["sh", "-c", append, self.0.root().join("heard")])
+            json!(["sh", "-c", append, self.0.root().join("notices")])
         )
     }
 
-    fn heard(&self) -> Vec<Value> {
-        let text = fs::read_to_string(self.0.root().join("heard")).unwrap_or_default();
+    fn notices(&self) -> Vec<Value> {
+        let text = fs::read_to_string(self.0.root().join("notices")).unwrap_or_default();
         let whole = text.split_inclusive('\n').filter(|line| line.ends_with('\n'));
         whole.map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 
-    /// Waits until exactly these were heard, each as `EVENT NAME`.
+    /// Waits until exactly these were sent, each as `EVENT NAME`.
     #[track_caller]
-    fn await_heard(&self, wanted: &[&str]) {
+    fn await_notices(&self, wanted: &[&str]) {
         let brief = |notice: &Value| format!("{} {}", notice["event"], notice["name"]);
         until_eq("the notices", wanted, || {
-            self.heard().iter().map(|notice| brief(notice).replace('"', "")).collect::<Vec<_>>()
+            self.notices().iter().map(|notice| brief(notice).replace('"', "")).collect::<Vec<_>>()
         });
     }
 }

@@ -16,21 +16,18 @@ fn the_user_hears_of_a_decision_and_of_the_end_and_of_nothing_else() {
     let rouse = notifying("[policies.settings.rules]\nallow_commands = [\"cargo test\"]");
     let notifier = Notifier(&rouse);
     let lead = named(&rouse, "lead", Shared);
-    let (run, turn) = lead.begin("plan");
-    let (task, child) = lead.delegate("ship");
-    turn.finish("delegated");
-    run.await_status(Status::Completed);
+    let [(task, child)] = lead.delegate_and_end_turn(["ship"]);
     assert_eq!(child.ask_to_run("cargo test").verdict(), Verdict::Allowed);
     let ask = child.ask_to_run("git push \"$(touch pwned)\"");
-    notifier.await_heard(&["needs_approval lead/1"]);
+    notifier.await_notices(&["needs_approval lead/1"]);
     task.child().decide(Decision::Decline);
     assert_eq!(ask.verdict(), Verdict::Denied);
     child.finish("not shipped");
     task.wake().finish("It was not shipped.");
     task.await_delivery(DeliveryState::Delivered);
-    notifier.await_heard(&["needs_approval lead/1", "finished lead"]);
+    notifier.await_notices(&["needs_approval lead/1", "finished lead"]);
 
-    let [asked, finished] = &notifier.heard()[..] else { panic!("two notices") };
+    let [asked, finished] = &notifier.notices()[..] else { panic!("two notices") };
     assert_eq!(asked["threadId"], task.child().id);
     assert!(asked["summary"].as_str().unwrap().contains("git push \"$(touch pwned)\""), "{asked}");
     assert!(finished["summary"].as_str().unwrap().contains("It was not shipped."), "{finished}");
@@ -41,19 +38,19 @@ fn a_failure_and_a_hold_are_told_once_and_not_again_after_a_restart() {
     let rouse = notifying("");
     let notifier = Notifier(&rouse);
     named(&rouse, "broken", Shared).begin("work").1.fail("out of ideas");
-    notifier.await_heard(&["failed broken"]);
-    assert!(notifier.heard()[0]["summary"].as_str().unwrap().contains("out of ideas"));
+    notifier.await_notices(&["failed broken"]);
+    assert!(notifier.notices()[0]["summary"].as_str().unwrap().contains("out of ideas"));
 
     let costly = named(&rouse, "costly", Shared);
     costly.update(|update| update.token_budget = Some(10)).unwrap();
     let (_, turn) = costly.begin("spend");
     costly.send("more");
     turn.finish_spending("done", 10, 10);
-    notifier.await_heard(&["failed broken", "held costly"]);
+    notifier.await_notices(&["failed broken", "held costly"]);
 
     rouse.restart(Signal::TERM);
     edit(&named(&rouse, "last", Shared), &[]);
-    notifier.await_heard(&["failed broken", "held costly", "finished last"]);
+    notifier.await_notices(&["failed broken", "held costly", "finished last"]);
 }
 
 #[test]

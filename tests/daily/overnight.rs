@@ -33,28 +33,28 @@ fn a_nights_work_needs_one_decision_and_never_risks_the_users_own() {
     let plan = plan.concat();
     lab.cli(&["new", &plan].into_iter().chain(options.split(' ')).collect::<Vec<_>>()).ok();
 
-    notifier.await_heard(&["needs_approval night/3"]);
-    assert!(notifier.heard()[0]["summary"].as_str().unwrap().contains("touch schema.txt"));
-    lab.cli(&["approve", "night"]).ok();
-    lab.cli(&["wait", "night"]).ok();
-    notifier.await_heard(&["needs_approval night/3", "finished night"]);
+    notifier.await_notices(&["needs_approval night/3"]);
+    assert!(notifier.notices()[0]["summary"].as_str().unwrap().contains("touch schema.txt"));
+    lab.run("approve night").ok();
+    lab.run("wait night").ok();
+    notifier.await_notices(&["needs_approval night/3", "finished night"]);
     assert_eq!(repo.git(&["status", "--porcelain"]), "M  a.txt\n?? notes.txt\n");
 
-    let glance = lab.cli(&["ls"]).ok();
-    let rows: Vec<Vec<_>> = glance.lines().map(|row| row.split_whitespace().collect()).collect();
-    assert_eq!(rows[1][..3], ["night", CLAUDE, "idle"], "{glance}");
-    assert_eq!([rows[2][2], rows[3][2], rows[4][2]], [CODEX, CLAUDE, OPENCODE], "{glance}");
-    assert!(rows[1][4].ends_with("/500k"), "{glance}");
+    let listing = lab.run("ls").ok();
+    let rows: Vec<Vec<_>> = listing.lines().map(|row| row.split_whitespace().collect()).collect();
+    assert_eq!(rows[1][..3], ["night", CLAUDE, "idle"], "{listing}");
+    assert_eq!([rows[2][2], rows[3][2], rows[4][2]], [CODEX, CLAUDE, OPENCODE], "{listing}");
+    assert!(rows[1][4].ends_with("/500k"), "{listing}");
     let spent = |name| lab.find(name).view().thread.tokens;
     let tasks = ["night/1", "night/2", "night/3"].map(spent);
-    assert!(!tasks.contains(&0) && spent("night") > tasks.iter().sum(), "{glance}");
+    assert!(!tasks.contains(&0) && spent("night") > tasks.iter().sum(), "{listing}");
 
     let all_three = "api.txt\ndocs.txt\nschema.txt\n";
-    assert!(lab.cli(&["diff", "night"]).ok().contains("\n+the api\n"));
-    assert_eq!(lab.cli(&["diff", "night", "--name-only"]).ok(), all_three);
+    assert!(lab.run("diff night").ok().contains("\n+the api\n"));
+    assert_eq!(lab.run("diff night --name-only").ok(), all_three);
     lab.cli(&["send", "night", "% create regret.txt a bad idea", "--wait"]).ok();
-    assert_eq!(lab.cli(&["rollback", "night"]).ok(), "regret.txt\n");
-    assert_eq!(lab.cli(&["merge", "night"]).ok(), all_three);
+    assert_eq!(lab.run("rollback night").ok(), "regret.txt\n");
+    assert_eq!(lab.run("merge night").ok(), all_three);
     assert_eq!(repo.read("docs.txt").unwrap(), "the docs\n");
     assert_eq!(users_own(), in_the_evening);
 }

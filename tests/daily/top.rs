@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use insta::assert_snapshot;
 use rouse_protocol::HoldReason;
 use rouse_protocol::Isolation::Shared;
 
@@ -136,5 +137,10 @@ fn it_ends_with_its_terminal_and_needs_one_to_start() {
     let pid = top_pid(&rouse);
     drop(top);
     until("it to end", || !is_alive(pid));
-    assert!(rouse.cli(&["top"]).fails(2).contains("needs a terminal"));
+    assert_snapshot!(rouse.run("top"), @"
+    $ rouse top
+    ! error: `rouse top` needs a terminal
+    ! hint: `rouse ls` prints the trees once
+    [exit 2]
+    ");
 }

@@ -1,3 +1,4 @@
+use insta::assert_snapshot;
 use rouse_protocol::Isolation::{Shared, Worktree};
 use rouse_protocol::{Command, DeliveryState, FailureClass, RefusalCode, RuntimeMode};
 
@@ -12,13 +13,33 @@ fn a_worktree_keeps_its_edits_until_they_are_merged_with_the_users() {
     edit(&fix, &[("a.txt", &lines(&[(0, "agent")])), ("new.txt", "new\n")]);
     assert_eq!(repo.git(&["status", "--porcelain"]), "");
     assert_eq!(fix.view().thread.branch.as_deref(), Some("rouse/fix"));
-    assert_eq!(rouse.cli(&["path", "fix"]).ok(), format!("{}\n", fix.cwd().display()));
-    assert!(rouse.cli(&["diff", "fix"]).ok().contains("\n+agent\n"));
+    assert_eq!(rouse.run("path fix").ok(), format!("{}\n", fix.cwd().display()));
+    assert_snapshot!(rouse.run("diff fix"), @"
+    $ rouse diff fix
+    diff --git a/a.txt b/a.txt
+    index af8a489..c2156d0 100644
+    --- a/a.txt
+    +++ b/a.txt
+    @@ -1,4 +1,4 @@
+    -line 0
+    +agent
+     line 1
+     line 2
+     line 3
+    diff --git a/new.txt b/new.txt
+    new file mode 100644
+    index 0000000..3e75765
+    --- /dev/null
+    +++ b/new.txt
+    @@ -0,0 +1 @@
+    +new
+    [exit 0]
+    ");
 
     repo.write("a.txt", lines(&[(19, "user")]));
     repo.git(&["add", "a.txt"]);
     let before = git_state(&repo);
-    assert_eq!(rouse.cli(&["merge", "fix"]).ok(), "a.txt\nnew.txt\n");
+    assert_eq!(rouse.run("merge fix").ok(), "a.txt\nnew.txt\n");
     assert_eq!(repo.read("a.txt").unwrap(), lines(&[(0, "agent"), (19, "user")]));
     assert_eq!(git_state(&repo), before);
 }
@@ -30,7 +51,12 @@ fn a_conflict_changes_nothing_and_an_archive_keeps_the_work() {
     let fix = named(&rouse, "fix", Worktree);
     edit(&fix, &[("a.txt", "agent\n"), ("new.txt", "new\n")]);
     repo.write("a.txt", "user\n");
-    assert!(rouse.cli(&["merge", "fix"]).fails(3).contains("a.txt"));
+    assert_snapshot!(rouse.run("merge fix"), @"
+    $ rouse merge fix
+    ! error: Nothing was changed: it conflicts with other edits in a.txt.
+    ! hint: make the two sides agree, in [ROOT]/work or in the thread's worktree, then merge again
+    [exit 3]
+    ");
     assert_eq!(repo.git(&["status", "--porcelain"]), " M a.txt\n");
 
     folder(&fix).git(&["checkout", "--detach"]);
@@ -145,27 +171,40 @@ fn it_starts_in_the_same_subfolder_from_the_base_that_was_named() {
     repo.git(&["branch", "rouse/fix"]);
     repo.write("web/page.txt", "newer\n");
     repo.commit("Newer");
-    let new = "-C web new --agent fake --name fix --worktree --base HEAD~1";
-    rouse.cli(&new.split(' ').collect::<Vec<_>>()).ok();
+    rouse.run("-C web new --agent fake --name fix --worktree --base HEAD~1").ok();
     let fix = rouse.find("fix");
     edit(&fix, &[("more.txt", "more\n")]);
     assert_eq!(folder(&fix).read("page.txt").unwrap(), "old\n");
     assert_eq!(fix.view().thread.branch.as_deref(), Some("rouse/fix-2"));
-    assert_eq!(rouse.cli(&["merge", "fix"]).ok(), "web/more.txt\n");
+    assert_eq!(rouse.run("merge fix").ok(), "web/more.txt\n");
     assert_eq!(repo.read("web/page.txt").unwrap(), "newer\n");
 }
 
 #[test]
 fn a_worktree_that_cannot_be_had_is_refused_with_the_cause() {
     let rouse = Rouse::start();
-    let refusal =
-        |base: &str| rouse.cli(&["new", "--agent", "fake", "--worktree", "--base", base]).fails(3);
-    assert!(refusal("HEAD").contains("not in a git repository"));
+    let new = |base: &str| rouse.run(&format!("new --agent fake --worktree --base {base}"));
+    assert_snapshot!(new("HEAD"), @"
+    $ rouse new --agent fake --worktree --base HEAD
+    ! error: [ROOT]/work is not in a git repository.
+    ! hint: worktrees and checkpoints need one: run `git init` there and make a commit
+    [exit 3]
+    ");
     let repo = rouse.repo_at(rouse.work());
     repo.git(&["init"]);
-    assert!(refusal("HEAD").contains("has no commit"));
+    assert_snapshot!(new("HEAD"), @"
+    $ rouse new --agent fake --worktree --base HEAD
+    ! error: The repository [ROOT]/work has no commit to start a worktree from.
+    ! hint: make a first commit
+    [exit 3]
+    ");
     repo.commit("Start");
-    assert!(refusal("nowhere").contains("`nowhere` names no commit"));
+    assert_snapshot!(new("nowhere"), @"
+    $ rouse new --agent fake --worktree --base nowhere
+    ! error: The base `nowhere` names no commit in [ROOT]/work.
+    ! hint: give a branch, a tag or a commit's hash
+    [exit 3]
+    ");
 }
 
 #[test]

@@ -149,7 +149,7 @@ fn an_agent_that_reads_nothing_holds_up_nobody() {
     let rouse = Rouse::with_config("[limits]\ninterrupt_grace_ms = 100");
     let thread = rouse.thread();
     let (run, turn) = thread.begin("work");
-    // It stops reading for as long as it plays this prompt.
+    // The agent reads nothing until this handler returns.
     let (release, stuck) = std::sync::mpsc::channel::<()>();
     let stuck = std::sync::Mutex::new(stuck);
     rouse.agents.on_prompt(move |turn| {

@@ -8,8 +8,8 @@ use rouse_wasm::{MAX_WASM_BYTES, toolchain};
 use crate::frozen_wit::fixtures::*;
 use crate::harness::{Rouse, Signal, Verdict, status_field, until_some};
 
-/// What any plugin can do wrong, and how the daemon puts it.
-const MISCHIEF: [(&str, &str); 5] = [
+/// What any plugin can do wrong, and what the daemon says of it.
+const FAULTS: [(&str, &str); 5] = [
     ("loop", "ran out of fuel"),
     ("trap", "crashed"),
     ("hoard", "ran out of memory"),
@@ -17,15 +17,15 @@ const MISCHIEF: [(&str, &str); 5] = [
     ("shout", "flooded the log"),
 ];
 
-/// Each with a part of the cause that the daemon must give.
-fn bad_files(good: &[u8], other_sort: &[u8]) -> Vec<(Vec<u8>, &'static str)> {
+/// Bad files, each with a part of the cause that the daemon must give.
+fn bad_files(good: &[u8], other_kind: &[u8]) -> Vec<(Vec<u8>, &'static str)> {
     vec![
         (Vec::new(), "it is empty"),
         (b"#!/bin/sh\n".into(), "it is not a Wasm component"),
         (core_module("policy"), "a core Wasm module"),
         (good[..good.len() / 2].into(), "it is not a valid component"),
         (b"\0asm\x0d\0\x01\0".into(), "it is not a plugin"),
-        (other_sort.into(), "wrong kind for this folder"),
+        (other_kind.into(), "wrong kind for this folder"),
         (patched(good, "rouse:plugin/host@1.0.0", "wasi:clocks/clock@0.2.0"), "`wasi:clocks/"),
         (patched(good, "@1.0.0", "@1.1.0"), "needs version 1.1.0"),
         (patched(good, "labels", "lapels"), "does not fit the plugin interface"),
@@ -34,13 +34,13 @@ fn bad_files(good: &[u8], other_sort: &[u8]) -> Vec<(Vec<u8>, &'static str)> {
 }
 
 /// Saves each over a good `mine.wasm`, and calls `still_serves` once it has been refused.
-fn refuse_each(rouse: &Rouse, folder: &str, sorts: [&[u8]; 2], still_serves: impl Fn()) {
-    for (file, cause) in bad_files(sorts[0], sorts[1]) {
+fn refuse_each(rouse: &Rouse, folder: &str, kinds: [&[u8]; 2], still_serves: impl Fn()) {
+    for (file, cause) in bad_files(kinds[0], kinds[1]) {
         let before = listed(rouse, "mine").unwrap().error;
         rouse.save(&format!("{folder}/mine.wasm"), file);
         let plugin = until_some(cause, || listed(rouse, "mine").filter(|it| it.error != before));
         assert!(plugin.error.as_ref().unwrap().contains(cause), "{plugin:?} lacks {cause:?}");
-        assert_eq!(plugin.hash, Some(toolchain::hash(sorts[0])));
+        assert_eq!(plugin.hash, Some(toolchain::hash(kinds[0])));
         still_serves();
     }
 }
@@ -128,7 +128,7 @@ fn a_failed_order_costs_that_call_and_the_default_decides_it() {
         ("flood", "emitted more than 4 MiB"),
         ("refuse", "not today"),
     ];
-    for (word, cause) in MISCHIEF.into_iter().chain(nonsense) {
+    for (word, cause) in FAULTS.into_iter().chain(nonsense) {
         let mark = rouse.sequence();
         let thread = held_queue(&rouse, "mine", &[word, "a", "b"]);
         thread.resume();
@@ -187,7 +187,7 @@ fn a_failed_provider_call_costs_that_run_and_the_thread_goes_on() {
     let thread = rouse.thread_on("frozen", None);
     thread.send("one").await_answer();
     let floods = [("flood", "100000 actions"), ("bloat", "more than 64 MiB")];
-    for (word, cause) in MISCHIEF.into_iter().chain(floods) {
+    for (word, cause) in FAULTS.into_iter().chain(floods) {
         let failure = thread.send(word).await_failure();
         assert!(failure.message.contains(cause), "{word}: {failure:?}");
     }

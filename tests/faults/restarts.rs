@@ -134,9 +134,7 @@ fn a_crash_expires_requests_and_keeps_a_queued_wake_single() {
 fn a_result_is_repeated_when_its_turn_was_cut_and_never_once_delivered() {
     let rouse = Rouse::start();
     let lead = rouse.thread();
-    let (_, turn) = lead.begin("plan");
-    let (task, child) = lead.delegate("review");
-    turn.finish("delegated");
+    let [(task, child)] = lead.delegate_and_end_turn(["review"]);
     child.finish("two findings");
     task.wake();
 
@@ -193,7 +191,7 @@ fn a_corrupt_store_is_refused_and_left_untouched() {
 
     for damaged in [b"not a database".to_vec(), whole[..5000].to_vec(), scribbled] {
         fs::write(&store, &damaged).unwrap();
-        let daemon = rouse.cli(&["serve"]);
+        let daemon = rouse.run("serve");
         assert!(daemon.code.is_some_and(|code| code != 0), "{daemon:#?}");
         assert!(
             daemon.stderr.contains("state.redb") && daemon.stderr.contains("backup"),

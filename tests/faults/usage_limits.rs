@@ -2,10 +2,17 @@
 
 use rouse_protocol::{DeliveryState, HoldReason, Status, ThreadState};
 
-use crate::harness::{Rouse, Signal};
+use crate::harness::{Rouse, Signal, Thread, until};
 
 const FOR_A_MOMENT: &str = "Usage limit reached. Try again in 1s.";
 const FOR_HOURS: &str = "Usage limit reached. Try again in 5h.";
+
+/// Reads the event log, since a short hold may be over before the test sees it.
+fn was_held_for_a_limit(thread: &Thread) -> bool {
+    thread.rouse.events_after(0).iter().any(|event| {
+        event.payload["id"] == thread.id && event.payload["hold"]["reason"] == "usage_limit"
+    })
+}
 
 #[test]
 fn the_cut_run_continues_at_the_reset_and_then_the_queue_in_order() {
@@ -18,6 +25,7 @@ fn the_cut_run_continues_at_the_reset_and_then_the_queue_in_order() {
 
     turn.fail(FOR_A_MOMENT);
     thread.await_idle();
+    assert!(was_held_for_a_limit(&thread));
     assert_eq!(thread.statuses(), [Status::Completed; 4]);
     let prompts = rouse.agents.prompts();
     assert!(prompts[1].ends_with("\na long job"), "{prompts:#?}");
@@ -51,9 +59,10 @@ fn a_reset_that_is_due_after_a_crash_still_lifts_the_hold() {
     let rouse = Rouse::start();
     let (run, turn) = rouse.thread().begin("a long job");
     turn.fail(FOR_A_MOMENT);
-    run.thread.await_state(ThreadState::Held);
-    rouse.restart(Signal::KILL);
+    until("the hold", || was_held_for_a_limit(&run.thread));
+    rouse.shut_down(Signal::KILL);
     rouse.agents.on_prompt(|turn| turn.finish("done"));
+    rouse.boot();
     run.await_answer();
 }
 
@@ -73,10 +82,7 @@ fn a_limit_with_no_known_reset_is_tried_again_later_unless_config_says_otherwise
 fn a_child_that_hits_a_limit_is_not_reported_until_it_has_finished() {
     let rouse = Rouse::start();
     let lead = rouse.thread();
-    let (run, turn) = lead.begin("plan");
-    let (task, child) = lead.delegate("review");
-    turn.finish("delegated");
-    run.await_answer();
+    let [(task, child)] = lead.delegate_and_end_turn(["review"]);
     child.say("You have hit your limit");
     child.fail(FOR_HOURS);
     task.child().await_state(ThreadState::Held);

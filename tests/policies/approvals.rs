@@ -49,7 +49,7 @@ fn a_denied_command_gets_through_nowhere_in_full_access() {
     }
 }
 
-/// Else three such lines in a row would suspend it.
+/// Three failures in a row would suspend the policy.
 #[test]
 fn no_command_line_uses_up_the_fuel_or_the_stack() {
     let rouse = Rouse::unstarted();

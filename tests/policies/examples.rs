@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use rouse_protocol::{DeliveryState, RuntimeMode, Status};
+use rouse_protocol::{DeliveryState, RuntimeMode};
 
 use super::{thread_in, thread_under};
 use crate::frozen_wit::fixtures::{held_queue, queued};
@@ -41,10 +41,7 @@ fn an_urgent_message_goes_first() {
 fn a_failure_wakes_at_once_and_brings_the_successes_along() {
     let rouse = with_script("failures-first", "[policies]\ndelivery = 'failures-first'");
     let lead = rouse.thread();
-    let (run, turn) = lead.begin("split the work");
-    let [(a, a_turn), (b, b_turn), _] = ["A", "B", "C"].map(|title| lead.delegate(title));
-    turn.finish("delegated");
-    run.await_status(Status::Completed);
+    let [(a, a_turn), (b, b_turn), _] = lead.delegate_and_end_turn(["A", "B", "C"]);
 
     a.finish(&a_turn, "result of A");
     assert_eq!(a.delivery(), Some(DeliveryState::Pending));
@@ -67,9 +64,7 @@ fn a_result_waits_until_the_quiet_hours_are_over() {
         .cli(&["plugin", "add", checkout("examples/scripts/quiet-hours.rhai").to_str().unwrap()])
         .ok();
     let lead = thread_under(&rouse, |it| it.delivery = Some("quiet-hours".into()));
-    let (_, turn) = lead.begin("split the work");
-    let (task, child) = lead.delegate("A");
-    turn.finish("delegated");
+    let [(task, child)] = lead.delegate_and_end_turn(["A"]);
 
     task.finish(&child, "result of A");
     assert_eq!(task.delivery(), Some(DeliveryState::Pending));
@@ -98,7 +93,7 @@ fn the_python_policy_wakes_at_its_quorum() {
     let source = checkout("examples/python-policy/quorum.py");
     std::fs::copy(source, rouse.work().join("quorum.py")).unwrap();
 
-    rouse.cli(&["plugin", "wit"]).ok();
+    rouse.run("plugin wit").ok();
     let mut build = Command::new(tools.join("componentize-py"));
     build.current_dir(rouse.work()).args(["--wit-path", "wit", "--world", "delivery-policy"]);
     let built = build.args(["componentize", "--stub-wasi", "quorum", "-o", "quorum.wasm"]).output();
@@ -106,12 +101,10 @@ fn the_python_policy_wakes_at_its_quorum() {
     crate::authoring::author(&rouse, &["test", "quorum.wasm"]).ok();
     let refused = rouse.cli(&["plugin", "test", "quorum.wasm", "--settings", r#"{"size": 0}"#]);
     assert!(refused.stdout.contains("`size` must be a whole number"), "{refused:?}");
-    rouse.cli(&["plugin", "add", "quorum.wasm"]).ok();
+    rouse.run("plugin add quorum.wasm").ok();
 
     let lead = thread_under(&rouse, |it| it.delivery = Some("quorum".into()));
-    let (_, turn) = lead.begin("split the work");
-    let [(a, a_turn), (b, b_turn), _] = ["A", "B", "C"].map(|title| lead.delegate(title));
-    turn.finish("delegated");
+    let [(a, a_turn), (b, b_turn), _] = lead.delegate_and_end_turn(["A", "B", "C"]);
     a.finish(&a_turn, "result of A");
     assert_eq!(a.delivery(), Some(DeliveryState::Pending));
     b_turn.finish("result of B");

@@ -1,10 +1,12 @@
 //! The config and the plugins that it names.
 
+use insta::assert_snapshot;
 use rouse_protocol::method::GetStatus;
 
 use super::NEWEST_FIRST;
+use crate::cli::doctor;
 use crate::frozen_wit::fixtures::*;
-use crate::harness::{ROUSE, Rouse, Verdict, until, until_eq, until_some};
+use crate::harness::{Rouse, Verdict, until, until_eq, until_some};
 
 fn config_error(rouse: &Rouse) -> Option<String> {
     rouse.call(&GetStatus {}).config_error
@@ -14,14 +16,27 @@ fn config_error(rouse: &Rouse) -> Option<String> {
 fn a_bad_config_is_fatal_at_start_and_names_its_line() {
     let rouse = Rouse::unstarted();
     rouse.save("config.toml", "[policies.settings.batch]\n\nmax_wait_ms = 'soon'\n");
-    let served = rouse.program(ROUSE).arg("serve").output().unwrap();
-    let said = String::from_utf8_lossy(&served.stderr);
-    assert!(!served.status.success());
-    assert!(said.contains("config.toml, line 3: ") && said.contains("max_wait_ms"), "{said}");
-
-    let doctor = rouse.program(ROUSE).arg("doctor").output().unwrap();
-    let said = String::from_utf8_lossy(&doctor.stdout);
-    assert!(said.contains("fix the file and save it"), "{said}");
+    assert_snapshot!(rouse.run("serve"), @r#"
+    $ rouse serve
+    ! error: [ROOT]/home/config.toml, line 3: `policies.settings.batch`: `max_wait_ms`: invalid type: string "soon", expected u64
+    [exit 1]
+    "#);
+    assert_snapshot!(doctor(&rouse), @r#"
+    $ rouse doctor
+    problem  daemon      the daemon can't start: [ROOT]/home/config.toml, line 3: `policies.settings.batch`: `max_wait_ms`: invalid type: string "soon", expected u64
+                         hint: `rouse daemon log` may say more
+    problem  config      [ROOT]/home/config.toml, line 3: `policies.settings.batch`: `max_wait_ms`: invalid type: string "soon", expected u64
+                         hint: fix the file and save it
+    ok       store       none yet
+    [the disk's free space]
+    ok       socket      [ROOT]/home/rouse.sock
+    ok       git         version [VERSION]
+    warning  service     not installed, so after a reboot work waits for your next command
+                         hint: `rouse daemon install`
+    warning  agents      not checked, nor plugins: that takes the daemon
+    ! 2 problems found.
+    [exit 5]
+    "#);
 }
 
 #[test]

@@ -68,7 +68,7 @@ impl Model {
         format!("http://{}", self.address)
     }
 
-    /// The body of each call that offered tools, which leaves out an agent's side errands.
+    /// The body of each call that offered tools, which leaves out an agent's background calls.
     pub fn calls(&self) -> Vec<Value> {
         self.shared.state.lock().unwrap().calls.clone()
     }

@@ -48,7 +48,7 @@ fn a_steer_that_an_interrupt_drops_is_queued_again_once(agent: &str) {
 
 fn an_interrupt_ends_the_running_command(agent: &str) {
     let lab = Lab::unstarted(&[agent]);
-    // So that it is the agent that ends the command, and not the daemon that kills them both.
+    // The agent must end the command itself, before the daemon would kill them both.
     lab.configure("[limits]\ninterrupt_grace_ms = 600000");
     lab.boot();
     let thread = lab.thread_in(agent, RuntimeMode::FullAccess);

@@ -41,7 +41,7 @@ fn with_no_login_the_run_fails_before_its_prompt_is_sent(agent: &str) {
 
     assert_eq!(lab.thread(agent).send("hello").await_failure().class, FailureClass::NotLoggedIn);
     assert_eq!(lab.model.calls().len(), 0);
-    let report = lab.cli(&["doctor"]).stdout;
+    let report = lab.run("doctor").stdout;
     assert!(report.contains(pick(agent, "`codex login`", "`claude auth login`")), "{report}");
 }
 

@@ -27,7 +27,7 @@ use serde_json::json;
 use super::{CLAUDE, CODEX, Lab};
 use crate::harness::{Thread, until_some};
 
-/// What the two spell differently.
+/// Picks the value for this agent, where the two differ.
 fn pick<T>(agent: &str, codex: T, claude: T) -> T {
     if agent == CODEX { codex } else { claude }
 }

@@ -64,7 +64,7 @@ fn with_no_config_the_command_line_just_works(agent: &str) {
     let lab = Lab::unstarted(&[agent]);
     assert_eq!(lab.cli(&["run", "% say hello there"]).ok(), "hello there\n");
 
-    let report = lab.cli(&["doctor"]).ok();
+    let report = lab.run("doctor").ok();
     let version = pick(agent, "0.177.3", "2.1.358");
     assert!(report.lines().any(|line| line.contains(agent) && line.contains(version)), "{report}");
 }

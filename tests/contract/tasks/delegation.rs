@@ -236,9 +236,7 @@ fn a_task_added_to_a_closed_cohort_opens_it_again() {
 fn a_childs_new_turn_does_not_wake_a_settled_parent() {
     let rouse = Rouse::start();
     let lead = rouse.thread();
-    let (_, turn) = lead.begin("plan");
-    let (task, child) = lead.delegate("review");
-    turn.finish("delegated");
+    let [(task, child)] = lead.delegate_and_end_turn(["review"]);
     child.finish("two findings");
     task.wake().finish("noted");
     lead.await_idle();

@@ -1,5 +1,7 @@
 //! How results reach the parent. `scenarios` has longer cases.
 
+use std::time::Instant;
+
 use rouse_protocol::DeliveryState::{Acknowledged, Claimed, Delivered, Pending};
 use rouse_protocol::{Disposition, HoldReason, Status, ThreadState};
 use serde_json::json;
@@ -126,10 +128,7 @@ fn reading_a_result_takes_it_out_of_the_wake_unless_the_reader_fails() {
 fn batch_wakes_once_the_whole_cohort_has_finished() {
     let rouse = Rouse::with_config(BATCH);
     let lead = rouse.thread();
-    let (run, turn) = lead.begin("plan");
-    let [(a, a_turn), (b, b_turn)] = ["A", "B"].map(|title| lead.delegate(title));
-    turn.finish("delegated");
-    run.await_answer();
+    let [(a, a_turn), (b, b_turn)] = lead.delegate_and_end_turn(["A", "B"]);
     a.finish(&a_turn, "result of A");
     assert_eq!(a.delivery(), Some(Pending));
     assert_eq!(lead.explain().state, ThreadState::WaitingForChildren);
@@ -142,12 +141,12 @@ fn batch_wakes_once_the_whole_cohort_has_finished() {
 fn batch_is_asked_again_when_the_last_sibling_is_cancelled() {
     let rouse = Rouse::with_config(BATCH);
     let lead = rouse.thread();
-    let (_, turn) = lead.begin("plan");
-    let [(a, a_turn), (b, _)] = ["A", "B"].map(|title| lead.delegate(title));
-    turn.finish("delegated");
+    let [(a, a_turn), (b, _)] = lead.delegate_and_end_turn(["A", "B"]);
     a.finish(&a_turn, "result of A");
+    assert_eq!((a.delivery(), lead.runs().len()), (Some(Pending), 1));
+
     b.cancel().unwrap();
-    a.wake();
+    assert!(a.wake().text.ends_with("result of A"));
 }
 
 #[test]
@@ -157,15 +156,15 @@ fn a_wait_ends_by_the_policys_limit_or_the_daemons_also_across_a_crash() {
     for (limit, crash) in limits.into_iter().flat_map(|limit| [(limit, false), (limit, true)]) {
         let rouse = Rouse::with_config(&format!("{BATCH}{limit}"));
         let lead = rouse.thread();
-        let (run, turn) = lead.begin("plan");
-        let [(a, a_turn), (b, _)] = ["A", "B"].map(|title| lead.delegate(title));
-        turn.finish("delegated");
-        run.await_answer();
+        let [(a, a_turn), (b, _)] = lead.delegate_and_end_turn(["A", "B"]);
+        let before_the_result = Instant::now();
         a.finish(&a_turn, "result of A");
         if crash {
             rouse.restart(Signal::KILL);
         }
         a.wake();
+        // A slow machine can only lengthen the wait. The daemon counts in whole milliseconds.
+        assert!(before_the_result.elapsed().as_millis() >= 499, "it did not wait");
         assert_eq!(b.get().status, Status::Running);
     }
 }

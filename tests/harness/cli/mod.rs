@@ -21,12 +21,6 @@ impl Rouse {
         self.run_in_background(line).finish()
     }
 
-    /// Runs each line in turn, and returns one text for a snapshot of them all.
-    #[track_caller]
-    pub fn run_all(&self, lines: &[&str]) -> String {
-        Vec::from_iter(lines.iter().map(|line| self.run(line).to_string())).join("\n")
-    }
-
     #[track_caller]
     pub fn run_in_background(&self, line: &str) -> Running {
         self.cli_in_background(&Vec::from_iter(line.split_whitespace()))

@@ -10,6 +10,8 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 use serde::de::DeserializeOwned;
 
+use crate::harness::ROUSE;
+
 /// It displays as the command line, the standard output, the standard error with `!` before each
 /// line, and the exit status.
 #[derive(Debug)]
@@ -86,12 +88,13 @@ pub fn normalise(text: &str) -> String {
         let root = regex_lite::escape(scratch.to_str().unwrap()) + "[[:alnum:]]{6}";
         let patterns = [
             (&*root, "[ROOT]"),
+            (&regex_lite::escape(ROUSE), "[ROUSE]"),
             (&regex_lite::escape(env!("CARGO_PKG_VERSION")), "[VERSION]"),
             (r"(\d{4}-\d\d-\d\d[T ])?\d\d:\d\d(:\d\d)?(\.\d+)?Z?", "[TIME]"),
             (r"\b(in|for|after) \d[\d.]*(ms|s|m)\b( \d+s\b)?", "$1 [DURATION]"),
-            (r"\bprocess \d+", "process [PID]"),
+            (r"\b(process|pid)( +)\d+", "$1$2[PID]"),
             (r"\b\d[\d.]* [kMG]?B\b", "[SIZE]"),
-            (r"\b[0-9a-f]{12,}\b", "[HASH]"),
+            (r"\b[0-9a-f]{8,}\b", "[HASH]"),
         ];
         patterns.map(|(pattern, with)| (Regex::new(pattern).unwrap(), with)).into()
     });
