@@ -28,7 +28,7 @@ pub async fn prune(daemon: &Daemon, older_than_ms: Option<u64>) -> Result<Pruned
 pub async fn follow_config(daemon: Arc<Daemon>, mut changes: tokio::sync::watch::Receiver<u64>) {
     while changes.changed().await.is_ok() {
         let config = daemon.plugins.config().rules.clone();
-        daemon.agents.keep_warm(config.limits.max_idle_agents);
+        daemon.agents.evict_idle(config.limits.max_idle_agents);
         daemon.engine.record(input::Reconfigure { config }).await;
     }
 }

@@ -62,7 +62,7 @@ impl Agents {
     }
 
     /// Ends the agents that have been idle longest, until at most `max_idle` are left.
-    pub fn keep_warm(&self, max_idle: u32) {
+    pub fn evict_idle(&self, max_idle: u32) {
         self.table.evict_idle(max_idle);
     }
 }

@@ -1,10 +1,11 @@
 //! Converts between the plugin's types and the core's, and limits the size of what a plugin says.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 
 use rouse_core::effect::Answer;
 use rouse_core::model::head;
 use rouse_core::report::{Outcome, Request, ToolCall};
+use rouse_os::links;
 use rouse_protocol::{
     Decision, Failure, FailureClass, MAX_TEXT_BYTES, Question, RequestKind, RuntimeMode, Status,
 };
@@ -22,8 +23,6 @@ const MAX_PATHS: usize = 4096;
 const MAX_PATH_BYTES: usize = 4096;
 const MAX_QUESTIONS: usize = 32;
 const MAX_OPTIONS: usize = 64;
-/// As many as Linux follows.
-const MAX_LINKS: u32 = 40;
 
 pub fn truncate(text: String, bytes: usize) -> String {
     if text.len() <= bytes { text } else { format!("{}… [cut]", head(&text, bytes)) }
@@ -149,34 +148,14 @@ pub fn request(request: wit::Request, cwd: &str) -> Option<Request> {
     })
 }
 
-/// Where a write to `path` would land. Unlike `canonicalize`, this takes files that are yet to be
-/// made, and links to them.
+/// Where an agent's write to `path` would land.
 fn resolve(cwd: &Path, path: &str) -> String {
     // Some agents expand `~`, so it must not be mistaken for a folder in `cwd`.
     let path = match path.strip_prefix("~/") {
         Some(rest) => std::env::home_dir().unwrap_or_else(|| "/".into()).join(rest),
         None => cwd.join(path),
     };
-    let (mut resolved, mut links) = (PathBuf::from("/"), MAX_LINKS);
-    walk(&mut resolved, &path, &mut links);
-    resolved.to_string_lossy().into_owned()
-}
-
-fn walk(resolved: &mut PathBuf, path: &Path, links: &mut u32) {
-    for component in path.components() {
-        if component == Component::ParentDir {
-            resolved.pop();
-        } else if component != Component::CurDir {
-            resolved.push(component);
-            if *links > 0
-                && let Ok(target) = resolved.read_link()
-            {
-                *links -= 1;
-                resolved.pop();
-                walk(resolved, &target, links);
-            }
-        }
-    }
+    links::resolve(&path).path.to_string_lossy().into_owned()
 }
 
 #[cfg(test)]

@@ -13,8 +13,17 @@ use rouse_cli::{Connection, Context, Exit, Outcome, out};
 use rouse_os::user_file;
 use rouse_wasm::Plugin;
 
-/// The daemon has nothing to compile: building left that in the cache.
-const PATIENCE: Duration = Duration::from_secs(30);
+/// How long the daemon has to load the plugin. The build has left the compiled code in its cache.
+const LOAD_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Why the daemon does not serve a plugin that was put in its folder.
+#[derive(Debug, thiserror::Error)]
+enum NotLoaded {
+    #[error("{0}")]
+    Refused(String),
+    #[error("it was not loaded in time: see `rouse daemon log`")]
+    TimedOut,
+}
 
 #[derive(Debug, clap::Args)]
 pub struct Add {
@@ -39,20 +48,21 @@ impl Add {
             built.plugin.check(&built.settings(cx)?).map_err(|cause| {
                 Exit::Refused
                     .because(format!("{name} refuses its settings: {cause}"))
-                    .hint(format!("see [policies.settings.{name}] in {}", config(cx)))
+                    .hint(format!("see [policies.settings.{name}] in {}", config_path(cx)))
             })?;
         }
         let dir = if built.is_provider() { cx.home.plugins() } else { cx.home.policies() };
         let stem = dir.join(name);
         let running = Connection::attach(&cx.home, None)?;
         let listed = running.map(|mut it| it.call(&ListPlugins {})).transpose()?;
-        let before = listed.into_iter().flat_map(|it| it.plugins).find(|it| is(it, name, &built));
+        let before =
+            listed.into_iter().flat_map(|it| it.plugins).find(|it| is_entry_for(it, name, &built));
 
-        // Before any daemon is started, since a config that names it can't be served without it.
+        // The file goes in before a daemon is started, since a config that names it needs it.
         let swap = Swap::make(&stem, &built)
             .with_context(|| format!("can't write to {}", dir.display()))?;
         let stale = before.as_ref().and_then(|it| it.error.as_ref());
-        let plugins = match served(&mut cx.connect()?, &built, stale)? {
+        let plugins = match await_load(&mut cx.connect()?, &built, stale)? {
             Ok(plugins) => plugins,
             Err(cause) => {
                 swap.undo().with_context(|| format!("can't put the old {name} back"))?;
@@ -74,8 +84,8 @@ impl Add {
     }
 }
 
-/// A provider and a policy may share a name.
-fn is(listed: &method::Plugin, name: &str, built: &Built) -> bool {
+/// The name alone does not identify an entry, since a provider and a policy may share one.
+fn is_entry_for(listed: &method::Plugin, name: &str, built: &Built) -> bool {
     let folder = listed.path.as_ref().and_then(|path| Path::new(path).parent());
     let provides = match listed.kind {
         Some(kind) => kind == rouse_protocol::PluginKind::Provider,
@@ -84,52 +94,57 @@ fn is(listed: &method::Plugin, name: &str, built: &Built) -> bool {
     listed.name == name && provides == built.is_provider()
 }
 
-/// Its entries in the list, or why it was refused. `stale` is an earlier version's error.
-fn served(
+/// Returns the plugin's entries in the daemon's list. `stale` is an earlier version's error.
+fn await_load(
     daemon: &mut Connection,
     built: &Built,
     stale: Option<&String>,
-) -> anyhow::Result<Result<Vec<method::Plugin>, String>> {
+) -> anyhow::Result<Result<Vec<method::Plugin>, NotLoaded>> {
     let began = Instant::now();
     loop {
         let mut plugins = daemon.call(&ListPlugins {})?.plugins;
-        plugins.retain(|it| is(it, &built.plugin.name, built));
-        let late = began.elapsed() > PATIENCE;
+        plugins.retain(|it| is_entry_for(it, &built.plugin.name, built));
+        let late = began.elapsed() > LOAD_TIMEOUT;
         match plugins.first().map(|it| (it.hash.as_ref(), it.error.as_ref())) {
             Some((Some(hash), None)) if *hash == built.plugin.hash => return Ok(Ok(plugins)),
             Some((_, Some(error))) if late || Some(error) != stale => {
-                return Ok(Err(error.clone()));
+                return Ok(Err(NotLoaded::Refused(error.clone())));
             }
             _ if late => {
-                return Ok(Err("it was not loaded in time: see `rouse daemon log`".into()));
+                return Ok(Err(NotLoaded::TimedOut));
             }
             _ => std::thread::sleep(Duration::from_millis(25)),
         }
     }
 }
 
-/// A plugin's file put in place of whatever had its name.
+/// The replacement of a plugin's files by a new one, which can be undone.
 struct Swap {
     new: PathBuf,
-    /// Links to the old files, in a hidden folder that goes when this is dropped.
+    /// Each old file's backup and its original path. The backups go when this is dropped.
     old: Vec<(PathBuf, PathBuf)>,
-    _aside: tempfile::TempDir,
+    _backups: tempfile::TempDir,
 }
 
 impl Swap {
     fn make(stem: &Path, built: &Built) -> std::io::Result<Self> {
-        let aside = tempfile::tempdir_in(stem.parent().unwrap_or(stem))?;
+        let backups = tempfile::tempdir_in(stem.parent().unwrap_or(stem))?;
         let new = stem.with_added_extension(built.path.extension().unwrap_or_default());
         let mut old = Vec::new();
         for extension in ["rhai", "wasm"] {
-            let (path, kept) = (stem.with_added_extension(extension), aside.path().join(extension));
+            let (path, backup) =
+                (stem.with_added_extension(extension), backups.path().join(extension));
             if path.symlink_metadata().is_ok() {
                 // The old version must serve until the new one is there.
-                if path == new { fs::hard_link(&path, &kept) } else { fs::rename(&path, &kept) }?;
-                old.push((kept, path));
+                if path == new {
+                    fs::hard_link(&path, &backup)
+                } else {
+                    fs::rename(&path, &backup)
+                }?;
+                old.push((backup, path));
             }
         }
-        let swap = Self { new, old, _aside: aside };
+        let swap = Self { new, old, _backups: backups };
         replace(&swap.new, &built.bytes).inspect_err(|_| drop(swap.undo()))?;
         Ok(swap)
     }
@@ -138,14 +153,15 @@ impl Swap {
         if self.old.iter().all(|(_, path)| *path != self.new) && self.new.exists() {
             fs::remove_file(&self.new)?;
         }
-        self.old.iter().try_for_each(|(kept, path)| fs::rename(kept, path))
+        self.old.iter().try_for_each(|(backup, path)| fs::rename(backup, path))
     }
 }
 
-fn config(cx: &Context) -> String {
+fn config_path(cx: &Context) -> String {
     cx.home.config_file().display().to_string()
 }
 
+/// Tells the user how to put a new plugin to use.
 fn usage(built: &Built, cx: &Context) -> String {
     let Plugin { name, kinds, .. } = &built.plugin;
     let lines = match built.plugin.provider().and_then(|provider| provider.describe()) {
@@ -161,5 +177,5 @@ fn usage(built: &Built, cx: &Context) -> String {
             .iter()
             .fold("[policies]".into(), |table, kind| format!("{table}\n  {kind} = \"{name}\"")),
     };
-    format!("To use it, put this in {}:\n  {lines}", config(cx))
+    format!("To use it, put this in {}:\n  {lines}", config_path(cx))
 }

@@ -31,7 +31,7 @@ pub fn run(cx: &Context) -> Outcome {
         ]);
     }
     table.print()?;
-    // Below the table, which would cut them.
+    // Errors go below the table, which would truncate them.
     for (name, error) in errors {
         out::line(format_args!("\n{}: {}", paint(BAD, name), clean(error)))?;
     }

@@ -1,4 +1,4 @@
-//! `rouse plugin new`: writes a template out.
+//! `rouse plugin new`: makes a plugin's folder from a template.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -67,7 +67,7 @@ impl New {
             made => made.with_context(|| format!("can't make the folder ./{name}"))?,
         }
         for (path, text) in files {
-            sdk::put(&dir.join(path), text.replace("{{name}}", name).as_bytes())?;
+            sdk::write_if_changed(&dir.join(path), text.replace("{{name}}", name).as_bytes())?;
         }
         let main = match lang {
             Lang::Rhai => format!("{name}.rhai"),
@@ -85,9 +85,9 @@ impl New {
 
     fn check_name(&self, lang: Lang) -> anyhow::Result<()> {
         let name = &self.name;
-        let fits = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
-        // It is a bare key in the config too.
-        let rule = if !user_file::is_name(name) || !name.chars().all(fits) {
+        let is_allowed = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
+        // The name must also work as a bare key in the config.
+        let rule = if !user_file::is_name(name) || !name.chars().all(is_allowed) {
             "use 1 to 64 ASCII letters, digits, `-` and `_`, and start with a letter"
         } else if lang == Lang::Rust && !name.starts_with(char::is_alphabetic) {
             "a crate's name starts with a letter"

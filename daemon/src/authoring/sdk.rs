@@ -7,38 +7,39 @@ use anyhow::Context;
 use include_dir::{Dir, File, include_dir};
 use toml::{Table, Value};
 
-/// Where in a project it goes.
+/// Where the SDK goes in a project.
 pub const FOLDER: &str = ".rouse/sdk";
 
 static SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/../sdk");
 const WORKSPACE: &str = include_str!("../../../Cargo.toml");
 const LOCK: &str = include_str!("../../../Cargo.lock");
 
-/// Leaves alone the files that are up to date, so that Cargo builds nothing again.
+/// Writes the SDK into `project`.
 pub fn write(project: &Path) -> anyhow::Result<()> {
     for file in files(&SDK) {
         let manifest = (file.path() == "Cargo.toml").then(|| standalone(file));
         let contents = manifest.as_ref().map_or(file.contents(), String::as_bytes);
-        put(&project.join(FOLDER).join(file.path()), contents)?;
+        write_if_changed(&project.join(FOLDER).join(file.path()), contents)?;
     }
     // A first build starts from the versions that Rouse was tested with. Cargo drops the rest.
     let lock = project.join("Cargo.lock");
-    if lock.exists() { Ok(()) } else { put(&lock, LOCK.as_bytes()) }
+    if lock.exists() { Ok(()) } else { write_if_changed(&lock, LOCK.as_bytes()) }
 }
 
 pub fn write_wit(dir: &Path) -> anyhow::Result<()> {
     files(&SDK).into_iter().try_for_each(|file| match file.path().strip_prefix("wit") {
-        Ok(name) => put(&dir.join(name), file.contents()),
+        Ok(name) => write_if_changed(&dir.join(name), file.contents()),
         Err(_) => Ok(()),
     })
 }
 
-/// Those in its folders too.
+/// All files under `dir`, at any depth.
 pub fn files<'a>(dir: &Dir<'a>) -> Vec<&'a File<'a>> {
     dir.files().chain(dir.dirs().flat_map(files)).collect()
 }
 
-pub fn put(path: &Path, contents: &[u8]) -> anyhow::Result<()> {
+/// A file that is up to date is not touched, so that Cargo does not rebuild it.
+pub fn write_if_changed(path: &Path, contents: &[u8]) -> anyhow::Result<()> {
     if fs::read(path).is_ok_and(|present| present == contents) {
         return Ok(());
     }
