@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand, ValueHint};
-use rouse_cli::{AdminCommand, Context, Exit, Outcome, ThreadCommand, exit, launch, manual};
+use rouse_cli::{AdminCommand, Context, Exit, Outcome, ThreadCommand, exit, manual};
+use rouse_client::{launch, mcp};
 use rouse_os::home::Home;
 use rouse_wasm::Plugins;
 
@@ -61,7 +62,7 @@ impl Command {
             Self::Admin(command) => command.run(cx),
             Self::Completions { shell } => manual::completions(Cli::command(), shell),
             Self::Man { dir } => manual::pages(Cli::command(), &dir),
-            Self::Mcp => rouse_client::mcp::serve().map(|()| Exit::Done),
+            Self::Mcp => Ok(mcp::serve(&cx.home).map(|()| Exit::Done)?),
             Self::Serve { detach } => {
                 if detach {
                     launch::detach()?;

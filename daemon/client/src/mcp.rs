@@ -1,14 +1,14 @@
 //! `rouse mcp`: the stdio MCP server that each agent starts. It passes tool calls to the daemon.
 
+use std::io;
 use std::net::Shutdown;
 use std::path::PathBuf;
 
-use anyhow::Context;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
 };
-use rmcp::service::RequestContext;
+use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use rouse_protocol::method::{CallTool, ToolResult};
 use rouse_protocol::{Client, ClientError};
@@ -21,23 +21,36 @@ use rouse_protocol::tools;
 /// A provider may set this, for an agent that has no other way to take standing instructions.
 const INSTRUCTIONS_FILE: &str = "ROUSE_INSTRUCTIONS_FILE";
 
+#[derive(Debug, thiserror::Error)]
+pub enum ServeError {
+    #[error("can't read {path}")]
+    Instructions { path: PathBuf, source: io::Error },
+    #[error("no MCP client spoke: this command is for agents that Rouse starts")]
+    Handshake(#[source] Box<ServerInitializeError>),
+    #[error(transparent)]
+    Runtime(#[from] io::Error),
+    #[error(transparent)]
+    Task(#[from] tokio::task::JoinError),
+}
+
 struct Server {
     socket: PathBuf,
     token: String,
     instructions: String,
 }
 
-/// Returns when the agent closes its end.
-pub fn serve() -> anyhow::Result<()> {
+/// Serves on standard input and output, until the agent closes them.
+pub fn serve(home: &Home) -> Result<(), ServeError> {
     let socket = match std::env::var_os(tools::SOCKET_VARIABLE) {
         Some(socket) => socket.into(),
-        None => Home::from_env()?.socket(),
+        None => home.socket(),
     };
     let mut instructions = tools::INSTRUCTIONS.to_owned();
     if let Some(path) = std::env::var_os(INSTRUCTIONS_FILE) {
         let more = std::fs::read_to_string(&path);
         instructions += "\n\n";
-        instructions += &more.with_context(|| format!("can't read {}", path.display()))?;
+        instructions +=
+            &more.map_err(|source| ServeError::Instructions { path: path.into(), source })?;
     }
     let server = Server {
         socket,
@@ -47,10 +60,7 @@ pub fn serve() -> anyhow::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let served = runtime.block_on(async {
         let running = server.serve(rmcp::transport::stdio()).await;
-        running
-            .context("no MCP client spoke: this command is for agents that Rouse starts")?
-            .waiting()
-            .await?;
+        running.map_err(|error| ServeError::Handshake(error.into()))?.waiting().await?;
         Ok(())
     });
     runtime.shutdown_background();
@@ -102,19 +112,19 @@ impl ServerHandler for Server {
 }
 
 impl Server {
-    /// On a connection of its own, so that a call that waits delays no other, and so that the
-    /// daemon learns when one is `cancelled`: a result that nobody reads must not count as read.
+    /// Each call has its own connection, so that one that waits delays no other. Closing it tells
+    /// the daemon that the call was cancelled: a result that nobody reads must not count as read.
     async fn forward(
         &self,
         call: CallTool,
         cancelled: impl Future<Output = ()>,
     ) -> Result<ToolResult, ClientError> {
         let stream = socket::connect(&self.socket)?;
-        let line = stream.try_clone()?;
+        let shutdown_handle = stream.try_clone()?;
         tokio::select! {
             result = rouse_os::unblock(move || Client::from(stream).call(&call)) => result,
             () = cancelled => {
-                line.shutdown(Shutdown::Both)?;
+                shutdown_handle.shutdown(Shutdown::Both)?;
                 Ok(tools::failure("cancelled", "The call was cancelled.".into()))
             }
         }

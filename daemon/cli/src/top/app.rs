@@ -1,18 +1,20 @@
-//! What the view knows, and what is selected in it.
+//! The state of `top`: the daemon's data, the selection and the mode.
 
 use std::time::{Duration, Instant};
 
 use anstyle::Style;
 use ratatui::text::Line;
 use ratatui::widgets::{ListState, TableState};
+use rouse_client::transcript;
 use rouse_protocol::method::{Projection, ThreadSummary};
-use rouse_protocol::{Delivery, Message, NodeKind, RuntimeRequest};
+use rouse_protocol::{Delivery, Message, RuntimeRequest};
 
 use super::draft::Draft;
-use super::link::{Errand, News, Order};
-use crate::ls::as_trees;
-use crate::out::{BAD, GOOD};
-use crate::transcript::Detail;
+use super::message::{Action, Job, Update};
+use crate::exit::describe_error;
+use crate::output::out::{BAD, GOOD};
+use crate::output::threads::as_trees;
+use crate::output::transcript::Detail;
 
 /// A key that comes this soon after one request has replaced another was meant for the old one.
 const TIME_TO_READ: Duration = Duration::from_millis(400);
@@ -29,16 +31,16 @@ pub enum Mode {
     Browsing,
     Writing(Draft),
     /// A question, and the key for each thing that may be done. Any other key does nothing.
-    Confirming(String, Vec<(char, &'static str, Errand)>),
+    Confirming(String, Vec<(char, &'static str, Action)>),
 }
 
 pub struct Row {
-    /// The lines that join it to its tree.
+    /// The box-drawing prefix that joins the row to its parent.
     pub branch: String,
     pub summary: ThreadSummary,
 }
 
-/// The transcript, as it was last wrapped. It stands still while the user reads back in it.
+/// The transcript, as it was last wrapped. It is frozen while the user has scrolled up.
 #[derive(Default)]
 pub struct Scrollback {
     pub rows: Vec<Line<'static>>,
@@ -56,7 +58,7 @@ pub struct App {
     pub rows: Option<Vec<Row>>,
     pub requests: Vec<RuntimeRequest>,
     pub watched: Option<Box<Projection>>,
-    pub away: Option<String>,
+    pub offline: Option<String>,
 
     /// Selections are ids, so they stay put when rows come, go and move.
     selected: Option<String>,
@@ -64,20 +66,20 @@ pub struct App {
     shown_request: Option<String>,
     pub readable_from: Instant,
     /// The terminal is too small to show anything, so no key may act.
-    pub is_blind: bool,
+    pub is_too_small: bool,
 
     pub focus: Pane,
     pub mode: Mode,
     pub detail: Detail,
-    /// What came of the last key.
-    pub remark: Option<(Style, String)>,
+    /// The result of the last key press.
+    pub notice: Option<(Style, String)>,
     pub table: TableState,
     pub queue_list: ListState,
     pub scrollback: Scrollback,
     pub request_scroll: usize,
     /// Whether some of the request is below its pane.
     pub request_is_cut: bool,
-    orders: Vec<Order>,
+    jobs: Vec<Job>,
 }
 
 impl App {
@@ -87,44 +89,48 @@ impl App {
             rows: None,
             requests: Vec::new(),
             watched: None,
-            away: None,
+            offline: None,
             selected: None,
             queued: None,
             shown_request: None,
             readable_from: now,
-            is_blind: false,
+            is_too_small: false,
             focus: Pane::Threads,
             mode: Mode::Browsing,
             detail: Detail::Brief,
-            remark: None,
+            notice: None,
             table: TableState::default(),
             queue_list: ListState::default(),
             scrollback: Scrollback::default(),
             request_scroll: 0,
             request_is_cut: false,
-            orders: Vec::new(),
+            jobs: Vec::new(),
         }
     }
 
-    pub fn learn(&mut self, news: News) {
-        match news {
-            News::Listing(threads, requests) => self.list(&threads, requests),
-            News::Watched(projection) if self.selected.as_ref() == Some(&projection.thread.id) => {
+    pub fn apply(&mut self, update: Update) {
+        match update {
+            Update::Listing(threads, requests) => self.list(&threads, requests),
+            Update::Watched(projection)
+                if self.selected.as_ref() == Some(&projection.thread.id) =>
+            {
                 self.watched = Some(projection);
                 self.scrollback.outdated = true;
             }
-            News::Watched(_) => {}
-            News::Streamed { id, text } => self.append(&id, &text),
-            News::Answered(errand, Ok(accepted)) => {
-                let remark = match accepted.delivery {
+            Update::Watched(_) => {}
+            Update::Streamed { id, text } => self.append(&id, &text),
+            Update::Finished(action, Ok(accepted)) => {
+                let notice = match accepted.delivery {
                     Some(Delivery::Queued) => "It waits in the queue.".into(),
                     Some(Delivery::Steered) => "It joined the turn.".into(),
-                    _ => errand.done,
+                    _ => action.done,
                 };
-                self.remark = Some((GOOD, remark));
+                self.notice = Some((GOOD, notice));
             }
-            News::Answered(errand, Err(why)) => self.not_taken(Order::Run(errand), &why),
-            News::Away(why) => self.away = Some(why),
+            Update::Finished(action, Err(error)) => {
+                self.job_failed(Job::Act(action), &describe_error(&error))
+            }
+            Update::Offline(why) => self.offline = Some(why),
         }
         if !self.panes().contains(&self.focus) {
             self.focus = Pane::Threads;
@@ -132,15 +138,16 @@ impl App {
     }
 
     fn list(&mut self, threads: &[ThreadSummary], requests: Vec<RuntimeRequest>) {
-        let place = self.place();
+        let index = self.selected_index();
         let rows = as_trees(threads).into_iter();
         self.rows = Some(rows.map(|(branch, it)| Row { branch, summary: it.clone() }).collect());
-        (self.requests, self.away) = (requests, None);
-        if self.place().is_none() {
-            // At first, what needs the user, else the newest tree. Later, the nearest neighbour.
+        (self.requests, self.offline) = (requests, None);
+        if self.selected_index().is_none() {
+            // The first listing selects a thread with a request, else the newest tree. Later, the
+            // row that took the removed one's position is selected.
             let asking = self.requests.first().and_then(|request| self.find(&request.thread_id));
             let newest = self.rows().iter().rposition(|row| row.branch.is_empty());
-            self.select(place.or(asking).or(newest).unwrap_or(0));
+            self.select(index.or(asking).or(newest).unwrap_or(0));
         }
         if self.request().is_none() {
             self.show_nearest_request();
@@ -149,13 +156,7 @@ impl App {
 
     fn append(&mut self, id: &str, text: &str) {
         let Some(watched) = &mut self.watched else { return };
-        if let Some(message) = watched.messages.iter_mut().rfind(|message| message.id == id) {
-            message.text += text;
-        } else if let Some(node) = watched.nodes.iter_mut().rfind(|node| node.id == id) {
-            let is_thought = node.kind == NodeKind::Reasoning;
-            *if is_thought { &mut node.text } else { &mut node.output }.get_or_insert_default() +=
-                text;
-        }
+        transcript::append_to_projection(watched, id, text);
         self.scrollback.outdated = true;
     }
 
@@ -167,25 +168,24 @@ impl App {
         self.rows().iter().position(|row| row.summary.thread.id == thread_id)
     }
 
-    /// The selected row.
-    pub fn place(&self) -> Option<usize> {
+    pub fn selected_index(&self) -> Option<usize> {
         self.find(self.selected.as_ref()?)
     }
 
     pub fn thread(&self) -> Option<&ThreadSummary> {
-        self.place().map(|place| &self.rows()[place].summary)
+        self.selected_index().map(|index| &self.rows()[index].summary)
     }
 
     pub fn name_of<'a>(&'a self, thread_id: &'a str) -> &'a str {
-        self.find(thread_id).map_or(thread_id, |place| &self.rows()[place].summary.thread.name)
+        self.find(thread_id).map_or(thread_id, |index| &self.rows()[index].summary.thread.name)
     }
 
     /// Selects that row, or the last if there are fewer.
-    pub fn select(&mut self, place: usize) {
-        let row = self.rows().get(place).or(self.rows().last());
+    pub fn select(&mut self, index: usize) {
+        let row = self.rows().get(index).or(self.rows().last());
         let id = row.map(|row| row.summary.thread.id.clone());
         if id != self.selected {
-            self.orders.extend(id.clone().map(Order::Watch));
+            self.jobs.extend(id.clone().map(Job::Watch));
             (self.selected, self.watched, self.queued) = (id, None, None);
             self.scrollback = Scrollback::default();
             self.show_nearest_request();
@@ -201,7 +201,7 @@ impl App {
     }
 
     /// The selected entry of the queue. There is none once it has left, until the user picks again.
-    pub fn queue_place(&self) -> Option<usize> {
+    pub fn queue_index(&self) -> Option<usize> {
         self.queue().iter().position(|message| Some(&message.run_id) == self.queued.as_ref())
     }
 
@@ -212,7 +212,7 @@ impl App {
 
     /// Shows the first request at or below the selected row, else the first of all.
     fn show_nearest_request(&mut self) {
-        let from = self.place().unwrap_or(0);
+        let from = self.selected_index().unwrap_or(0);
         let distance = |request: &&RuntimeRequest| {
             self.find(&request.thread_id).and_then(|at| at.checked_sub(from)).unwrap_or(usize::MAX)
         };
@@ -241,30 +241,30 @@ impl App {
         panes.into_iter().filter_map(|(pane, is_there)| is_there.then_some(pane)).collect()
     }
 
-    pub fn order(&mut self, errand: Errand) {
-        let order = Order::Run(errand.into());
-        if self.away.is_some() {
-            self.not_taken(order, "Nothing can be done until the daemon is back.");
+    pub fn submit_action(&mut self, action: Action) {
+        let job = Job::Act(action.into());
+        if self.offline.is_some() {
+            self.job_failed(job, "Nothing can be done until the daemon is back.");
         } else {
-            self.orders.push(order);
+            self.jobs.push(job);
         }
     }
 
-    pub fn take_orders(&mut self) -> Vec<Order> {
-        std::mem::take(&mut self.orders)
+    pub fn take_jobs(&mut self) -> Vec<Job> {
+        std::mem::take(&mut self.jobs)
     }
 
-    /// Says why a command was not carried out, and gives back what was typed for it.
-    pub fn not_taken(&mut self, order: Order, why: &str) {
-        match order {
-            // Only the latest matters, and it is tried again after the next frame.
-            Order::Watch(id) if Some(&id) == self.selected.as_ref() => {
-                self.orders.push(Order::Watch(id));
+    /// Shows why a job was not carried out, and restores its draft.
+    pub fn job_failed(&mut self, job: Job, why: &str) {
+        match job {
+            // Only the current selection matters. It is tried again after the next frame.
+            Job::Watch(id) if Some(&id) == self.selected.as_ref() => {
+                self.jobs.push(Job::Watch(id));
             }
-            Order::Watch(_) => {}
-            Order::Run(errand) => {
-                self.remark = Some((BAD, why.into()));
-                if let (Some(draft), Mode::Browsing) = (errand.draft, &self.mode) {
+            Job::Watch(_) => {}
+            Job::Act(action) => {
+                self.notice = Some((BAD, why.into()));
+                if let (Some(draft), Mode::Browsing) = (action.draft, &self.mode) {
                     self.mode = Mode::Writing(draft);
                 }
             }

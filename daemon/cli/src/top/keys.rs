@@ -7,58 +7,51 @@ use rouse_protocol::{
 
 use super::app::{App, Mode, Pane};
 use super::draft::{Draft, Purpose};
-use super::link::Errand;
-use crate::out::{BAD, WARN};
-use crate::transcript::Detail;
+use super::message::{Action, Control};
+use crate::output::out::{BAD, WARN};
+use crate::output::transcript::Detail;
 
-/// What only the main loop can do.
-#[derive(Debug, PartialEq)]
-pub enum Wish {
-    Quit,
-    Suspend,
-}
-
-fn errand(command: Command, done: impl Into<String>) -> Errand {
-    Errand { command, done: done.into(), draft: None }
+fn action(command: Command, done: impl Into<String>) -> Action {
+    Action { command, done: done.into(), draft: None }
 }
 
 impl App {
-    pub fn react(&mut self, event: Event) -> Option<Wish> {
+    pub fn handle_event(&mut self, event: Event) -> Option<Control> {
         match (event, &mut self.mode) {
             (Event::Key(key), _) if key.kind != KeyEventKind::Release => return self.press(key),
             (Event::Paste(text), Mode::Writing(draft)) => {
-                let fits = draft.insert(&text);
-                self.remark = (!fits).then(|| (BAD, "A message can have at most 1 MiB.".into()));
+                let fits = draft.paste(&text);
+                self.notice = (!fits).then(|| (BAD, "A message can have at most 1 MiB.".into()));
             }
             _ => {}
         }
         None
     }
 
-    fn press(&mut self, key: KeyEvent) -> Option<Wish> {
+    fn press(&mut self, key: KeyEvent) -> Option<Control> {
         let with_control = key.modifiers.contains(KeyModifiers::CONTROL);
         let is_control = |c| with_control && key.code == KeyCode::Char(c);
         if is_control('z') {
-            return Some(Wish::Suspend);
-        } else if self.is_blind {
-            return (is_control('c') || key.code == KeyCode::Char('q')).then_some(Wish::Quit);
+            return Some(Control::Suspend);
+        } else if self.is_too_small {
+            return (is_control('c') || key.code == KeyCode::Char('q')).then_some(Control::Quit);
         }
-        self.remark = None;
+        self.notice = None;
         match std::mem::replace(&mut self.mode, Mode::Browsing) {
-            Mode::Browsing if is_control('c') => return Some(Wish::Quit),
+            Mode::Browsing if is_control('c') => return Some(Control::Quit),
             Mode::Writing(_) if is_control('c') || key.code == KeyCode::Esc => {}
-            Mode::Writing(draft) if key.code == KeyCode::Enter => self.submit(draft),
+            Mode::Writing(draft) if key.code == KeyCode::Enter => self.submit_draft(draft),
             Mode::Writing(mut draft) => {
                 draft.press(key);
                 self.mode = Mode::Writing(draft);
             }
             // Ctrl-A is not `a`.
             _ if key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT) => {}
-            Mode::Browsing if key.code == KeyCode::Char('q') => return Some(Wish::Quit),
+            Mode::Browsing if key.code == KeyCode::Char('q') => return Some(Control::Quit),
             Mode::Browsing => self.browse(key.code),
             Mode::Confirming(_, choices) => {
                 let chosen = choices.into_iter().find(|&(c, ..)| key.code == KeyCode::Char(c));
-                chosen.into_iter().for_each(|(.., errand)| self.order(errand));
+                chosen.into_iter().for_each(|(.., action)| self.submit_action(action));
             }
         }
         None
@@ -74,8 +67,8 @@ impl App {
             KeyCode::PageDown => self.step(paged, page),
             KeyCode::Home => self.step(paged, -isize::MAX),
             KeyCode::End => self.step(paged, isize::MAX),
-            KeyCode::Tab => self.turn_focus(1),
-            KeyCode::BackTab => self.turn_focus(-1),
+            KeyCode::Tab => self.cycle_focus(1),
+            KeyCode::BackTab => self.cycle_focus(-1),
             KeyCode::Esc => (self.focus, self.scrollback.back) = (Pane::Threads, 0),
             KeyCode::Char('v') => {
                 let is_brief = self.detail == Detail::Brief;
@@ -96,23 +89,25 @@ impl App {
         }
     }
 
-    /// Moves down in a pane. Drawing brings a scroll that went too far back to the end.
+    /// Moves down in a pane. Drawing clamps the scroll position.
     fn step(&mut self, pane: Pane, by: isize) {
         match pane {
-            Pane::Threads => self.select(self.place().unwrap_or(0).saturating_add_signed(by)),
+            Pane::Threads => {
+                self.select(self.selected_index().unwrap_or(0).saturating_add_signed(by))
+            }
             Pane::Transcript => {
                 self.scrollback.back = self.scrollback.back.saturating_add_signed(-by);
             }
             Pane::Request => self.request_scroll = self.request_scroll.saturating_add_signed(by),
             Pane::Queue => {
-                let place = self.queue_place().map_or(0, |place| place.saturating_add_signed(by));
+                let index = self.queue_index().map_or(0, |index| index.saturating_add_signed(by));
                 let queue = self.queue();
-                self.queued = queue.get(place).or(queue.last()).map(|it| it.run_id.clone());
+                self.queued = queue.get(index).or(queue.last()).map(|it| it.run_id.clone());
             }
         }
     }
 
-    fn turn_focus(&mut self, by: isize) {
+    fn cycle_focus(&mut self, by: isize) {
         let panes = self.panes();
         let at = panes.iter().position(|&pane| pane == self.focus).unwrap_or(0);
         self.focus = panes[(at + panes.len()).saturating_add_signed(by) % panes.len()];
@@ -125,8 +120,8 @@ impl App {
         let shown = self.requests.iter().position(|it| Some(it) == self.request());
         let next = shown.and_then(|at| self.requests.get(at + 1)).or(self.requests.first());
         let Some(next) = next.cloned() else { return };
-        if let Some(place) = self.find(&next.thread_id) {
-            self.select(place);
+        if let Some(index) = self.find(&next.thread_id) {
+            self.select(index);
         }
         self.show_request(Some(next.id));
     }
@@ -135,17 +130,21 @@ impl App {
         let Some(request) = self.request().cloned() else { return };
         let (thread_id, accepts) = (request.thread_id.clone(), decision != Decision::Decline);
         if self.now < self.readable_from {
-            self.remark =
+            self.notice =
                 Some((WARN, "This is another request. Read it, then press again.".into()));
         } else if accepts && self.request_is_cut && self.focus != Pane::Request {
             self.focus = Pane::Request;
-            self.remark = Some((WARN, "There was more to read. Press again to go on.".into()));
+            self.notice = Some((WARN, "There was more to read. Press again to go on.".into()));
         } else if accepts && request.kind == RequestKind::Question {
-            self.write(thread_id, Purpose::Answer { request: request.into(), given: vec![] }, "");
+            self.start_draft(
+                thread_id,
+                Purpose::Answer { request: request.into(), answers_so_far: vec![] },
+                "",
+            );
         } else {
             let respond =
                 Command::Respond { thread_id, request_id: request.id, decision, answers: None };
-            self.order(errand(respond, done));
+            self.submit_action(action(respond, done));
         }
     }
 
@@ -153,18 +152,19 @@ impl App {
         let Some(thread) = self.thread().map(|summary| &summary.thread) else { return };
         let (thread_id, name) = (thread.id.clone(), thread.name.clone());
         match key {
-            's' => self.write(thread_id, Purpose::Send, ""),
-            't' => self.write(thread_id, Purpose::Steer, ""),
-            'h' => self.order(errand(Command::Hold { thread_id }, format!("Held {name}."))),
-            'r' => self.order(errand(Command::Resume { thread_id }, format!("Resumed {name}."))),
+            's' => self.start_draft(thread_id, Purpose::Send, ""),
+            't' => self.start_draft(thread_id, Purpose::Steer, ""),
+            'h' => self.submit_action(action(Command::Hold { thread_id }, format!("Held {name}."))),
+            'r' => self
+                .submit_action(action(Command::Resume { thread_id }, format!("Resumed {name}."))),
             'x' => {
                 let stop = Command::Stop { thread_id: thread_id.clone() };
                 let mut choices =
-                    vec![('y', "stop it and its tasks", errand(stop, format!("Stopped {name}.")))];
+                    vec![('y', "stop it and its tasks", action(stop, format!("Stopped {name}.")))];
                 let mut runs = self.watched.iter().flat_map(|watched| &watched.runs);
                 if let Some(run) = runs.find(|run| run.status.is_active()) {
                     let interrupt = Command::Interrupt { thread_id, run_id: run.id.clone() };
-                    choices.push(('t', "only this turn", errand(interrupt, "Interrupted.")));
+                    choices.push(('t', "only this turn", action(interrupt, "Interrupted.")));
                 }
                 self.mode = Mode::Confirming(format!("Stop {name}?"), choices);
             }
@@ -173,15 +173,18 @@ impl App {
     }
 
     fn act_on_queue(&mut self, key: char) {
-        let (Some(place), Some(summary)) = (self.queue_place(), self.thread()) else { return };
+        let (Some(index), Some(summary)) = (self.queue_index(), self.thread()) else { return };
         let queue = self.queue();
-        let (thread_id, run_id) = (summary.thread.id.clone(), queue[place].run_id.clone());
+        let (thread_id, run_id) = (summary.thread.id.clone(), queue[index].run_id.clone());
         match key {
             'K' | 'J' => {
-                let before = if key == 'K' { place.checked_sub(1) } else { Some(place + 2) };
+                let before = if key == 'K' { index.checked_sub(1) } else { Some(index + 2) };
                 let Some(before) = before.filter(|&before| before <= queue.len()) else { return };
                 let before_run_id = queue.get(before).map(|message| message.run_id.clone());
-                self.order(errand(Command::Reorder { thread_id, run_id, before_run_id }, "Moved."));
+                self.submit_action(action(
+                    Command::Reorder { thread_id, run_id, before_run_id },
+                    "Moved.",
+                ));
             }
             't' => {
                 let promote = Command::PromoteToSteer {
@@ -189,28 +192,27 @@ impl App {
                     queued_run_id: run_id,
                     target_run_id: None,
                 };
-                self.order(errand(promote, "Sent."));
+                self.submit_action(action(promote, "Sent."));
             }
             'e' => {
-                let text = queue[place].text.clone();
-                self.write(thread_id, Purpose::Edit { run_id }, &text);
+                let text = queue[index].text.clone();
+                self.start_draft(thread_id, Purpose::Edit { run_id }, &text);
             }
             _ => {
-                let cancel = errand(Command::CancelQueued { thread_id, run_id }, "Cancelled.");
-                let question = format!("Cancel entry {} of the queue?", place + 1);
+                let cancel = action(Command::CancelQueued { thread_id, run_id }, "Cancelled.");
+                let question = format!("Cancel entry {} of the queue?", index + 1);
                 self.mode = Mode::Confirming(question, vec![('y', "cancel it", cancel)]);
             }
         }
     }
 
-    fn write(&mut self, thread_id: String, purpose: Purpose, text: &str) {
+    fn start_draft(&mut self, thread_id: String, purpose: Purpose, text: &str) {
         let thread_name = self.name_of(&thread_id).into();
-        let (before, after) = (text.into(), String::new());
-        self.mode = Mode::Writing(Draft { thread_id, thread_name, purpose, before, after });
+        self.mode = Mode::Writing(Draft { thread_id, thread_name, purpose, input: text.into() });
     }
 
-    fn submit(&mut self, mut draft: Draft) {
-        let (thread_id, text) = (draft.thread_id.clone(), draft.text());
+    fn submit_draft(&mut self, mut draft: Draft) {
+        let (thread_id, text) = (draft.thread_id.clone(), draft.input.value().to_owned());
         let (command, done) = match &mut draft.purpose {
             _ if text.trim().is_empty() => return self.mode = Mode::Writing(draft),
             Purpose::Send => (dispatch(thread_id, text, DispatchType::QueueAfterActive), "Sent."),
@@ -218,21 +220,21 @@ impl App {
             Purpose::Edit { run_id } => {
                 (Command::EditQueued { thread_id, run_id: run_id.clone(), text }, "Edited.")
             }
-            Purpose::Answer { request, given } => {
-                let options = request.questions.get(given.len()).map(|it| &it.options);
+            Purpose::Answer { request, answers_so_far } => {
+                let options = request.questions.get(answers_so_far.len()).map(|it| &it.options);
                 let number = text.trim().parse::<usize>().ok().and_then(|n| n.checked_sub(1));
                 let picked = options.zip(number).and_then(|(options, at)| options.get(at));
-                let answers = [&given[..], &[picked.cloned().unwrap_or(text)]].concat();
+                let answers = [&answers_so_far[..], &[picked.cloned().unwrap_or(text)]].concat();
                 if answers.len() < request.questions.len() {
-                    *given = answers;
-                    return self.write(thread_id, draft.purpose, "");
+                    *answers_so_far = answers;
+                    return self.start_draft(thread_id, draft.purpose, "");
                 }
                 let (request_id, answers) = (request.id.clone(), Some(Answers::InOrder(answers)));
                 let decision = Decision::Accept;
-                (Command::Respond { thread_id, request_id, decision, answers }, "Answered.")
+                (Command::Respond { thread_id, request_id, decision, answers }, "Finished.")
             }
         };
-        self.order(Errand { draft: Some(draft), ..errand(command, done) });
+        self.submit_action(Action { draft: Some(draft), ..action(command, done) });
     }
 }
 

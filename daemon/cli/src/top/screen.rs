@@ -1,4 +1,4 @@
-//! The terminal, which is given back as it was however the program ends.
+//! The terminal, which is restored however the program ends.
 
 use std::io::{self, BufWriter, Stdout};
 use std::mem::ManuallyDrop;
@@ -14,8 +14,7 @@ use ratatui::{Frame, Terminal};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGSTOP, SIGTERM, SIGTSTP};
 use signal_hook::iterator::Signals;
 
-use super::Input;
-use super::keys::Wish;
+use super::message::{Control, Input};
 
 pub struct Screen {
     /// Its own `drop` would panic on a terminal that has hung up.
@@ -69,14 +68,16 @@ pub fn listen(inputs: SyncSender<Input>) -> io::Result<()> {
     let mut signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP])?;
     let for_signals = inputs.clone();
     thread::Builder::new().spawn(move || {
-        let wish = |signal| if signal == SIGTSTP { Wish::Suspend } else { Wish::Quit };
-        signals.forever().try_for_each(|signal| for_signals.send(Input::Signal(wish(signal))).ok())
+        let control = |signal| if signal == SIGTSTP { Control::Suspend } else { Control::Quit };
+        signals
+            .forever()
+            .try_for_each(|signal| for_signals.send(Input::Signal(control(signal))).ok())
     })?;
     thread::Builder::new().spawn(move || {
         while let Ok(event) = event::read() {
             inputs.send(Input::Terminal(event)).ok()?;
         }
-        inputs.send(Input::Signal(Wish::Quit)).ok()
+        inputs.send(Input::Signal(Control::Quit)).ok()
     })?;
     Ok(())
 }

@@ -1,16 +1,19 @@
-//! The view, with the test in the place of both the terminal and the daemon.
+//! The view, with the test in place of both the terminal and the daemon.
+
+use std::time::{Duration, Instant};
 
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
-use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use rouse_protocol::method::{Projection, ThreadSummary};
 use rouse_protocol::{RuntimeRequest, Timestamp};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::link::{Errand, Order};
-use super::*;
-use crate::time::clock;
+use super::app::App;
+use super::message::{Action, Job, Update};
+use super::view;
+use crate::output::time::clock;
 
 const AT: &str = "2020-01-01T00:00:00Z";
 
@@ -104,12 +107,12 @@ impl World {
         world.asking([]);
         let answer = "The test reads the clock twice, and fails when a second passes between the \
             two. I have handed the review and the docs to two others.";
-        world.app.learn(News::Watched(projection(answer)));
+        world.app.apply(Update::Watched(projection(answer)));
         world
     }
 
     fn asking<const N: usize>(&mut self, requests: [RuntimeRequest; N]) {
-        self.app.learn(News::Listing(threads(), requests.into()));
+        self.app.apply(Update::Listing(threads(), requests.into()));
     }
 
     fn screen(&mut self) -> String {
@@ -124,7 +127,7 @@ impl World {
 
     fn press(&mut self, key: impl Into<KeyEvent>) {
         self.screen();
-        assert_eq!(self.app.react(Event::Key(key.into())), None);
+        assert_eq!(self.app.handle_event(Event::Key(key.into())), None);
     }
 
     fn type_in(&mut self, text: &str) {
@@ -137,22 +140,20 @@ impl World {
         }
     }
 
-    fn errands(&mut self) -> Vec<Errand> {
-        let orders = self.app.take_orders().into_iter();
-        orders
-            .filter_map(|order| if let Order::Run(it) = order { Some(*it) } else { None })
-            .collect()
+    fn actions(&mut self) -> Vec<Action> {
+        let jobs = self.app.take_jobs().into_iter();
+        jobs.filter_map(|job| if let Job::Act(it) = job { Some(*it) } else { None }).collect()
     }
 
     /// The commands that typing `keys` gives, with no null fields.
     fn commands(&mut self, keys: &str) -> Value {
         self.type_in(keys);
-        let plain = |errand: Errand| {
-            let mut command = json!(errand.command);
+        let plain = |action: Action| {
+            let mut command = json!(action.command);
             command.as_object_mut().unwrap().retain(|_, value| !value.is_null());
             command
         };
-        self.errands().into_iter().map(plain).collect()
+        self.actions().into_iter().map(plain).collect()
     }
 }
 
@@ -179,7 +180,7 @@ fn everything_fits_on_80_by_24() {
 #[test]
 fn with_no_threads_it_says_how_to_begin() {
     let mut world = World::new();
-    world.app.learn(News::Listing(vec![], vec![]));
+    world.app.apply(Update::Listing(vec![], vec![]));
     assert!(world.screen().contains("No threads yet"));
     assert_eq!(world.commands("\tadnhxy"), json!([]));
 }
@@ -216,7 +217,7 @@ fn nothing_is_approved_unseen() {
     world.asking([tests("q2", "login/1")]);
     assert_eq!(world.commands("a"), json!([]), "it has only just replaced another");
     world.app.now += Duration::from_secs(1);
-    world.app.react(Event::Paste("a".into()));
+    world.app.handle_event(Event::Paste("a".into()));
     world.press(KeyEvent::new(KeyCode::Char('a'), KeyModifiers::CONTROL));
     world.size = (20, 5);
     assert_eq!(world.commands("a"), json!([]));
@@ -242,7 +243,7 @@ fn a_message_can_be_edited_as_it_is_written() {
     let mut world = World::new();
     world.type_in("tquit hé oops");
     world.press(KeyEvent::new(KeyCode::Char('w'), KeyModifiers::CONTROL));
-    world.app.react(Event::Paste("two\rlines".into()));
+    world.app.handle_event(Event::Paste("two\rlines".into()));
     world.press(KeyCode::Home);
     world.press(KeyCode::Delete);
     world.type_in("Q");
@@ -257,13 +258,13 @@ fn a_message_can_be_edited_as_it_is_written() {
 #[test]
 fn a_message_that_was_not_taken_is_given_back() {
     let mut world = World::new();
-    world.app.learn(News::Away("The daemon went away.".into()));
+    world.app.apply(Update::Offline("The daemon went away.".into()));
     assert_eq!(world.commands("sprecious\n"), json!([]));
     assert!(world.screen().contains("not live"));
     world.asking([]);
     world.type_in("\n");
-    let errand = world.errands().remove(0);
-    world.app.learn(News::Answered(errand.into(), Err("The queue is full.".into())));
+    let action = world.actions().remove(0);
+    world.app.apply(Update::Finished(action.into(), Err(anyhow::anyhow!("The queue is full."))));
     assert!(world.screen().contains("The queue is full.\nMessage for login\n› precious\n"));
 }
 
@@ -299,7 +300,7 @@ fn queue_entries_move_by_one_and_stop_at_the_ends() {
 fn the_transcript_follows_until_the_user_reads_back() {
     let mut world = World::new();
     let stream = |world: &mut World, text: &str| {
-        world.app.learn(News::Streamed { id: "answer".into(), text: text.into() });
+        world.app.apply(Update::Streamed { id: "answer".into(), text: text.into() });
     };
     stream(&mut world, &format!("{}newest", "\nfiller".repeat(50)));
     assert!(world.screen().contains("fillernewest"));
@@ -315,10 +316,10 @@ fn the_transcript_follows_until_the_user_reads_back() {
 #[test]
 fn the_selection_stays_with_its_thread() {
     let mut world = World::new();
-    world.app.learn(News::Listing(threads().split_off(1), vec![]));
+    world.app.apply(Update::Listing(threads().split_off(1), vec![]));
     assert_eq!(world.commands("h"), json!([{"type": "queue.hold", "threadId": "login"}]));
     world.press(KeyCode::Down);
-    world.app.learn(News::Watched(projection("A late answer for the row before.")));
+    world.app.apply(Update::Watched(projection("A late answer for the row before.")));
     assert!(!world.screen().contains("late answer"));
 }
 
@@ -335,11 +336,11 @@ fn any_keys_on_any_screen_draw_only_harmless_text() {
             1 => world.asking([request("q1", "gone", json!({"command": nasty})), long_edit()]),
             2 => {
                 let odd = json!({"last": nasty, "summary": nasty, "name": nasty});
-                world.app.learn(News::Listing(vec![thread("login", odd)], vec![]));
+                world.app.apply(Update::Listing(vec![thread("login", odd)], vec![]));
             }
-            3 => world.app.learn(News::Watched(projection(&nasty))),
-            4 => _ = world.app.react(Event::Paste(nasty.clone())),
-            _ => _ = world.app.react(Event::Key(keys[random.usize(..keys.len())].into())),
+            3 => world.app.apply(Update::Watched(projection(&nasty))),
+            4 => _ = world.app.handle_event(Event::Paste(nasty.clone())),
+            _ => _ = world.app.handle_event(Event::Key(keys[random.usize(..keys.len())].into())),
         }
         let screen = world.screen();
         assert!(!screen.contains(|c: char| c.is_control() && c != '\n'), "{screen}");

@@ -1,21 +1,29 @@
 //! Breaks a line into rows. Nothing is dropped, since it may be a command that awaits approval.
 
+use textwrap::core::Fragment;
+use textwrap::wrap_algorithms::wrap_first_fit;
+use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-/// Rows of at most `columns`, broken after a space where there is one. All but the first hang
-/// under the line's bullet or margin.
+/// Returns rows of at most `columns`, broken after spaces. A word that fits no row is split. Rows
+/// after the first are indented under the line's bullet or margin.
 pub fn wrap(line: &str, columns: usize) -> Vec<String> {
     let line = line.replace('\t', "    ");
     let hanging = if columns > 8 && has_margin(&line) { "  " } else { "" };
-    let (mut rows, mut rest, mut margin) = (Vec::new(), line.as_str(), "");
-    loop {
-        let (row, after) = rest.split_at(break_at(rest, columns - margin.len()));
-        rows.push([margin, row].concat());
-        if after.is_empty() {
-            return rows;
+    let indent = line.len() - line.trim_start_matches(' ').len();
+    let widest_word = columns.saturating_sub(indent.max(hanging.len()));
+    let mut pieces = Vec::new();
+    for word in line.split_inclusive(' ') {
+        match Piece(word).width() <= widest_word as f64 {
+            true => pieces.push(Piece(word)),
+            false => pieces.extend(word.graphemes(true).map(Piece)),
         }
-        (rest, margin) = (after, hanging);
     }
+    let widths = [columns, columns - hanging.len()].map(|width| width as f64);
+    let margins = std::iter::once("").chain(std::iter::repeat(hanging));
+    let rows = wrap_first_fit(&pieces, &widths).into_iter().zip(margins);
+    rows.map(|(row, margin)| row.iter().fold(margin.to_owned(), |text, piece| text + piece.0))
+        .collect()
 }
 
 fn has_margin(line: &str) -> bool {
@@ -23,25 +31,23 @@ fn has_margin(line: &str) -> bool {
     chars.next().is_some_and(|c| !c.is_alphanumeric()) && chars.next() == Some(' ')
 }
 
-/// How many bytes go in the first row: at least one character's, so that wrapping always ends.
-fn break_at(text: &str, columns: usize) -> usize {
-    let (mut used, mut after_space, mut in_words) = (0, None, false);
-    let mut previous = 0;
-    for (at, c) in text.char_indices() {
-        // Measured with the character before, which a variation selector makes wider.
-        let pair = &text[previous..at + c.len_utf8()];
-        used += pair.width().saturating_sub(text[previous..at].width());
-        if used > columns && at > 0 {
-            // A word that would leave most of the row empty is split instead.
-            return after_space.filter(|&end| end > at / 3).unwrap_or(at);
-        }
-        if c == ' ' && in_words {
-            after_space = Some(at + 1);
-        }
-        in_words |= c != ' ';
-        previous = at;
+/// Text that stays on one row. Textwrap's own `Word` drops the spaces at a break, and measures
+/// emoji narrower than ratatui draws them, which would hide the end of a row.
+#[derive(Debug)]
+struct Piece<'a>(&'a str);
+
+impl Fragment for Piece<'_> {
+    fn width(&self) -> f64 {
+        self.0.graphemes(true).map(UnicodeWidthStr::width).sum::<usize>() as f64
     }
-    text.len()
+
+    fn whitespace_width(&self) -> f64 {
+        0.0
+    }
+
+    fn penalty_width(&self) -> f64 {
+        0.0
+    }
 }
 
 #[cfg(test)]

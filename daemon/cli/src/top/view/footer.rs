@@ -1,17 +1,17 @@
-//! The bottom of the screen: a remark, the line being written, and the keys that work now.
+//! The bottom of the screen: a notice, the line being written, and the keys that work now.
 
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 use ratatui::widgets::Paragraph;
 
-use super::{rows, span};
-use crate::out::{ACCENT, BAD, DIM, PLAIN, WARN};
-use crate::text::one_line;
+use super::spans::{rows, span};
+use crate::output::out::{ACCENT, BAD, DIM, PLAIN, WARN};
+use crate::output::text::one_line;
 use crate::top::app::{App, Mode, Pane};
 use crate::top::draft::{Draft, Purpose};
 
-const MOST_REMARK_ROWS: usize = 3;
+const MAX_NOTICE_ROWS: usize = 3;
 
 type Key<'a> = (&'a str, &'a str);
 
@@ -23,9 +23,9 @@ pub struct Footer {
 
 impl Footer {
     pub fn of(app: &App, columns: u16) -> Self {
-        let remark = app.remark.clone().or_else(|| app.away.clone().map(|why| (BAD, why)));
-        let mut lines = remark.map_or_else(Vec::new, |(look, text)| rows(look, &text, columns));
-        lines.truncate(MOST_REMARK_ROWS);
+        let notice = app.notice.clone().or_else(|| app.offline.clone().map(|why| (BAD, why)));
+        let mut lines = notice.map_or_else(Vec::new, |(style, text)| rows(style, &text, columns));
+        lines.truncate(MAX_NOTICE_ROWS);
         let mut cursor = None;
         match &app.mode {
             Mode::Browsing => {
@@ -37,7 +37,7 @@ impl Footer {
             }
             Mode::Writing(draft) => {
                 lines.push(span(ACCENT, &one_line(&heading(draft), columns.into())).into());
-                let (line, column) = written(draft, columns.into());
+                let (line, column) = draft_line(draft, columns.into());
                 cursor = Some((column, lines.len()));
                 lines.push(line);
                 let keys = [("enter", "done"), ("ctrl-j", "new line"), ("esc", "discard")];
@@ -105,20 +105,21 @@ fn heading(draft: &Draft) -> String {
         Purpose::Send => format!("Message for {name}"),
         Purpose::Steer => format!("Steer the turn of {name}"),
         Purpose::Edit { .. } => format!("Edit a queued message of {name}"),
-        Purpose::Answer { request, given } => {
-            let question = request.questions.get(given.len());
+        Purpose::Answer { request, answers_so_far } => {
+            let question = request.questions.get(answers_so_far.len());
             format!("Answer {name}: {}", question.map_or(&request.title, |it| &it.text))
         }
     }
 }
 
 /// The part of the draft around the cursor, and the cursor's column.
-fn written(draft: &Draft, columns: usize) -> (Line<'static>, usize) {
+fn draft_line(draft: &Draft, columns: usize) -> (Line<'static>, usize) {
     let shown = |text: &str| span(PLAIN, &text.replace('\n', "↵"));
-    let starts = draft.before.char_indices().rev().take(columns).map(|(at, _)| at);
-    let start = starts.take_while(|&at| shown(&draft.before[at..]).width() + 4 < columns).last();
-    let before = shown(&draft.before[start.unwrap_or(draft.before.len())..]);
+    let (before, after) = draft.split_at_cursor();
+    let starts = before.char_indices().rev().take(columns).map(|(at, _)| at);
+    let start = starts.take_while(|&at| shown(&before[at..]).width() + 4 < columns).last();
+    let before = shown(&before[start.unwrap_or(before.len())..]);
     let column = 2 + before.width();
-    let after = shown(&draft.after.chars().take(columns).collect::<String>());
+    let after = shown(&after.chars().take(columns).collect::<String>());
     (Line::from(vec![span(ACCENT, "› "), before, after]), column)
 }

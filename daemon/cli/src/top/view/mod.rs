@@ -1,38 +1,40 @@
-//! Draws the panes, one above the other. All text that others wrote is cleaned on its way in.
+//! Draws the panes, one above the other.
 
 mod footer;
+mod spans;
 mod threads;
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
-use ratatui::style::{Color, Modifier, Style};
-use ratatui::text::{Line, Span};
+use ratatui::style::Modifier;
+use ratatui::text::Line;
 use ratatui::widgets::{List, Paragraph};
 use rouse_protocol::RequestKind;
 
+use self::spans::{rows, span};
 use super::app::{App, Pane, Scrollback};
-use super::wrap::wrap;
-use crate::out::{ACCENT, BOLD, DIM, PLAIN, WARN};
-use crate::page::{self, Page};
-use crate::text::{clean, one_line, plural};
-use crate::{request, transcript};
+use crate::output::out::{ACCENT, BOLD, DIM, PLAIN, WARN};
+use crate::output::request;
+use crate::output::styled::{self, StyledText};
+use crate::output::text::{one_line, plural};
+use crate::output::transcript::TranscriptView;
 
 /// With less room, a request could be approved unseen.
-const SMALLEST: (u16, u16) = (40, 14);
+const MIN_SIZE: (u16, u16) = (40, 14);
 /// How far back a transcript can be scrolled.
-const MOST_ROWS: usize = 2_000;
+const MAX_ROWS: usize = 2_000;
 
 pub fn draw(frame: &mut Frame, app: &mut App) {
     let area = frame.area();
-    app.is_blind = area.width < SMALLEST.0 || area.height < SMALLEST.1;
-    if app.is_blind {
-        let plea = format!("Make the terminal at least {}x{}. q quits.", SMALLEST.0, SMALLEST.1);
-        return frame.render_widget(Paragraph::new(rows(WARN, &plea, area.width)), area);
+    app.is_too_small = area.width < MIN_SIZE.0 || area.height < MIN_SIZE.1;
+    if app.is_too_small {
+        let message = format!("Make the terminal at least {}x{}. q quits.", MIN_SIZE.0, MIN_SIZE.1);
+        return frame.render_widget(Paragraph::new(rows(WARN, &message, area.width)), area);
     }
     let footer = footer::Footer::of(app, area.width);
-    let asked = request_rows(app, area.width);
+    let request_lines = request_rows(app, area.width);
     let room = usize::from(area.height).saturating_sub(footer.height() + 1);
-    let [threads, queue, request] = heights(app, asked.len(), room);
+    let [threads, queue, request] = heights(app, request_lines.len(), room);
     let fixed = |rows: usize| Constraint::Length(rows.try_into().unwrap_or(u16::MAX));
     let [title, threads, transcript, queue, request, bottom] = area.layout(&Layout::vertical([
         fixed(1),
@@ -46,7 +48,7 @@ pub fn draw(frame: &mut Frame, app: &mut App) {
     threads::table(frame, threads, app);
     draw_transcript(frame, transcript, app);
     draw_queue(frame, queue, app);
-    draw_request(frame, request, app, &asked);
+    draw_request(frame, request, app, &request_lines);
     footer.draw(frame, bottom);
 }
 
@@ -54,7 +56,7 @@ pub fn draw(frame: &mut Frame, app: &mut App) {
 fn heights(app: &App, request_rows: usize, room: usize) -> [usize; 3] {
     let queued = app.watched.as_ref().map_or(0, |watched| watched.delivery_order.len());
     let framed = |rows: usize, frame: usize| if rows == 0 { 0 } else { rows + frame };
-    // Each as the rows that it could fill, and its usual share.
+    // Each pair is the rows that the pane could fill, and its usual share.
     let threads = (app.rows().len().max(1) + 1, room / 3 + 1);
     let queue = (framed(queued, 1), 4);
     let request = (framed(request_rows, 2), room * 2 / 5);
@@ -88,8 +90,9 @@ fn draw_transcript(frame: &mut Frame, area: Rect, app: &mut App) {
     if let Some(watched) = &app.watched
         && (*columns != area.width || (*outdated && *back == 0))
     {
-        *rows = last_rows(&transcript::lines(watched, app.detail), area.width);
-        if watched.next_cursor.is_some() || rows.len() >= MOST_ROWS {
+        *rows =
+            last_rows(&TranscriptView::new(watched, app.detail).styled.into_lines(), area.width);
+        if watched.next_cursor.is_some() || rows.len() >= MAX_ROWS {
             rows.insert(0, span(DIM, &format!("`rouse log {name}` has what came before.")).into());
         }
         (*columns, *outdated) = (area.width, false);
@@ -103,10 +106,10 @@ fn draw_transcript(frame: &mut Frame, area: Rect, app: &mut App) {
     frame.render_widget(Paragraph::new(shown), body);
 }
 
-fn last_rows(lines: &[page::Line], columns: u16) -> Vec<Line<'static>> {
+fn last_rows(lines: &[styled::Line], columns: u16) -> Vec<Line<'static>> {
     let backwards = lines.iter().rev();
     let backwards = backwards.flat_map(|it| rows(it.style, &it.text, columns).into_iter().rev());
-    let mut rows: Vec<_> = backwards.take(MOST_ROWS).collect();
+    let mut rows: Vec<_> = backwards.take(MAX_ROWS).collect();
     rows.reverse();
     rows
 }
@@ -119,24 +122,24 @@ fn draw_queue(frame: &mut Frame, area: Rect, app: &mut App) {
     let body = rule(frame, area, focused, "Queue", &queue.len().to_string());
     let entries: Vec<_> = (queue.iter().zip(1..))
         .map(|(message, number)| {
-            let look = if message.delegated_completion.is_some() { ACCENT } else { PLAIN };
+            let style = if message.delegated_completion.is_some() { ACCENT } else { PLAIN };
             let start: String = message.text.chars().take(2 * usize::from(area.width)).collect();
             let text = one_line(&format!("{number}. {start}"), usize::from(area.width) - 2);
-            Line::from(vec!["  ".into(), span(look, &text)])
+            Line::from(vec!["  ".into(), span(style, &text)])
         })
         .collect();
-    let place = app.queue_place().filter(|_| focused);
-    app.queue_list.select(place);
+    let index = app.queue_index().filter(|_| focused);
+    app.queue_list.select(index);
     let list = List::new(entries).highlight_style(Modifier::REVERSED);
     frame.render_stateful_widget(list, body, &mut app.queue_list);
 }
 
 fn request_rows(app: &App, columns: u16) -> Vec<Line<'static>> {
-    let mut page = Page::default();
-    if let Some(asked) = app.request() {
-        request::describe(&mut page, app.name_of(&asked.thread_id), asked);
+    let mut styled = StyledText::default();
+    if let Some(request) = app.request() {
+        request::describe(&mut styled, app.name_of(&request.thread_id), request);
     }
-    page.into_lines().iter().flat_map(|line| rows(line.style, &line.text, columns)).collect()
+    styled.into_lines().iter().flat_map(|line| rows(line.style, &line.text, columns)).collect()
 }
 
 fn draw_request(frame: &mut Frame, area: Rect, app: &mut App, rows: &[Line<'static>]) {
@@ -144,9 +147,9 @@ fn draw_request(frame: &mut Frame, area: Rect, app: &mut App, rows: &[Line<'stat
     app.request_scroll = app.request_scroll.min(rows.len().saturating_sub(height));
     let below = rows.len().saturating_sub(app.request_scroll + height);
     app.request_is_cut = below > 0;
-    let Some(asked) = app.request() else { return };
+    let Some(request) = app.request() else { return };
     let focused = app.focus == Pane::Request;
-    let number = app.requests.iter().take_while(|other| other.id != asked.id).count() + 1;
+    let number = app.requests.iter().take_while(|other| other.id != request.id).count() + 1;
     let mut title = format!("Request {number} of {}", app.requests.len());
     if below > 0 {
         title += &format!(", {} below", plural(below as u64, "row"));
@@ -154,7 +157,7 @@ fn draw_request(frame: &mut Frame, area: Rect, app: &mut App, rows: &[Line<'stat
     let note = if below > 0 && !focused { "tab shows them" } else { "" };
     let body = rule(frame, area, focused, &title, note);
     let mut shown: Vec<_> = rows.iter().skip(app.request_scroll).take(height).cloned().collect();
-    let mut keys = match asked.kind {
+    let mut keys = match request.kind {
         RequestKind::Question => vec![("a", "answer"), ("d", "decline")],
         _ => vec![("a", "approve"), ("A", "always"), ("d", "decline")],
     };
@@ -166,36 +169,13 @@ fn draw_request(frame: &mut Frame, area: Rect, app: &mut App, rows: &[Line<'stat
 /// Draws the line above a pane, and returns the rest of its area.
 fn rule(frame: &mut Frame, area: Rect, focused: bool, title: &str, note: &str) -> Rect {
     let [top, body] = area.layout(&Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]));
-    let (look, stroke) = if focused { (ACCENT, "━") } else { (DIM, "─") };
-    let mut line = Line::from(vec![span(look, stroke), span(BOLD, &format!(" {title} "))]);
+    let (style, stroke) = if focused { (ACCENT, "━") } else { (DIM, "─") };
+    let mut line = Line::from(vec![span(style, stroke), span(BOLD, &format!(" {title} "))]);
     let note = one_line(note, usize::from(area.width).saturating_sub(line.width() + 4));
     if !note.is_empty() {
         line.push_span(span(DIM, &format!("· {note} ")));
     }
-    line.push_span(span(look, &stroke.repeat(area.width.into())));
+    line.push_span(span(style, &stroke.repeat(area.width.into())));
     frame.render_widget(line, top);
     body
-}
-
-/// Wraps text, which may have several lines.
-fn rows(look: anstyle::Style, text: &str, columns: u16) -> Vec<Line<'static>> {
-    let text = clean(text);
-    let rows = text.split('\n').flat_map(|line| wrap(line, columns.into()));
-    rows.map(|row| Span::styled(row, style(look)).into()).collect()
-}
-
-fn span(look: anstyle::Style, text: &str) -> Span<'static> {
-    Span::styled(clean(text).replace(['\n', '\t'], " "), style(look))
-}
-
-/// The command line's styles, in ratatui's terms.
-fn style(look: anstyle::Style) -> Style {
-    let mut style = Style::new();
-    if let Some(anstyle::Color::Ansi(colour)) = look.get_fg_color() {
-        style = style.fg(Color::Indexed(anstyle::Ansi256Color::from_ansi(colour).index()));
-    }
-    let effects =
-        [(anstyle::Effects::BOLD, Modifier::BOLD), (anstyle::Effects::DIMMED, Modifier::DIM)];
-    let used = effects.into_iter().filter(|&(effect, _)| look.get_effects().contains(effect));
-    used.fold(style, |style, (_, modifier)| style.add_modifier(modifier))
 }

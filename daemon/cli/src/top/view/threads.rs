@@ -7,10 +7,10 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{HighlightSpacing, Paragraph, Row, Table};
 use rouse_protocol::ThreadState;
 
-use super::{rows, span};
-use crate::ls::{spend, state};
-use crate::out::{BAD, BOLD, DIM, GOOD, PLAIN, WARN};
-use crate::text::{one_line, plural, short_count};
+use super::spans::{rows, span};
+use crate::output::out::{BAD, BOLD, DIM, GOOD, PLAIN, WARN};
+use crate::output::text::{cut, one_line, plural, short_count};
+use crate::output::threads::{state_label, token_usage};
 use crate::top::app::{App, Pane};
 
 const HEADINGS: [&str; 6] = ["NAME", "AGENT", "STATE", "QUEUED", "TOKENS", "LAST"];
@@ -30,11 +30,11 @@ pub fn title(frame: &mut Frame, area: Rect, app: &App) {
         (WARN, in_state(ThreadState::Held), "held"),
         (WARN, app.requests.len(), "waiting for you"),
     ];
-    if app.away.is_some() {
+    if app.offline.is_some() {
         line.push_span(span(BAD, "  not live"));
     } else {
         let counts = counts.into_iter().filter(|&(_, count, _)| count > 0);
-        line.extend(counts.map(|(look, count, what)| span(look, &format!("  {count} {what}"))));
+        line.extend(counts.map(|(style, count, what)| span(style, &format!("  {count} {what}"))));
     }
     frame.render_widget(line, area);
 }
@@ -46,20 +46,20 @@ pub fn table(frame: &mut Frame, area: Rect, app: &mut App) {
     }
     let cells = app.rows().iter().map(|row| {
         let (summary, thread) = (&row.summary, &row.summary.thread);
-        let (look, state) = state(summary);
+        let (style, state) = state_label(summary);
         [
             span(PLAIN, &format!("{}{}", row.branch, thread.name)),
             span(PLAIN, &thread.model_selection.instance_id),
-            span(look, &state),
+            span(style, &state),
             span(PLAIN, &summary.queued.to_string()),
-            span(PLAIN, &spend(thread.tokens, thread.token_budget)),
+            span(PLAIN, &token_usage(thread.tokens, thread.token_budget)),
             span(PLAIN, &one_line(summary.last.as_deref().unwrap_or_default(), 200)),
         ]
     });
     let mut cells: Vec<_> = cells.collect();
     let widths = widths(&cells, usize::from(area.width) - 2);
     for (cell, &width) in cells.iter_mut().flat_map(|row| row.iter_mut().zip(&widths)) {
-        crate::text::cut(cell.content.to_mut(), width);
+        cut(cell.content.to_mut(), width);
     }
     let selected = match app.focus {
         Pane::Threads => Style::new().add_modifier(Modifier::REVERSED),
@@ -75,11 +75,11 @@ pub fn table(frame: &mut Frame, area: Rect, app: &mut App) {
     // No rows stay hidden above while there is room below.
     let last_start = app.rows().len().saturating_sub(area.height.saturating_sub(1).into());
     *app.table.offset_mut() = app.table.offset().min(last_start);
-    app.table.select(app.place());
+    app.table.select(app.selected_index());
     frame.render_stateful_widget(table, area, &mut app.table);
 }
 
-/// Columns are given up from the right. Long names are cut so that the state is still seen.
+/// Columns are dropped from the right. Long names are cut so that the state is still seen.
 fn widths(cells: &[[Span; 6]], mut room: usize) -> Vec<usize> {
     let widest_name = room / 3;
     let mut widths = Vec::new();

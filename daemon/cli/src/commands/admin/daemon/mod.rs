@@ -1,0 +1,140 @@
+//! `rouse daemon`: starting, stopping and maintaining the daemon.
+
+mod log;
+pub mod service;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context as _, bail};
+use clap::ValueHint;
+use rouse_client::service::Service;
+use rouse_client::{Connection, launch};
+use rouse_protocol::Timestamp;
+use rouse_protocol::method::{self, Done, GetStatus};
+
+use crate::context::{Context, warn_of_version_mismatch};
+use crate::exit::{Exit, LOG_HINT, Outcome};
+use crate::input;
+use crate::output::out::{self, DIM, paint};
+use crate::output::text::{clean, plural, short_bytes};
+use crate::output::time::span;
+
+#[derive(Debug, clap::Subcommand)]
+pub enum Daemon {
+    /// Start the daemon, unless it is running
+    Start,
+    /// Stop the daemon. Turns that this cuts go on at the next start
+    Stop,
+    /// Stop the daemon and start it again, as after an upgrade
+    Restart,
+    /// Say whether the daemon is running. Exits with 5 if not, and never starts it
+    Status,
+    /// Have systemd or launchd start the daemon at login, and again if it crashes
+    Install(service::Install),
+    /// Stop the service and remove it. Threads and config stay
+    Uninstall,
+    /// Print the daemon's own log
+    Log(log::Log),
+    /// Copy the store while the daemon runs
+    Backup {
+        /// Where to write the copy. There must be no file yet
+        #[arg(value_hint = ValueHint::FilePath)]
+        file: PathBuf,
+    },
+    /// Remove old events and finished work. Open work and owed results stay
+    Prune {
+        /// Such as 12h or 30d. Defaults to the config's retention
+        #[arg(long, value_name = "AGE", value_parser = input::duration)]
+        older_than: Option<Duration>,
+    },
+}
+
+impl Daemon {
+    pub fn run(self, cx: &Context) -> Outcome {
+        match self {
+            Self::Start => start(cx),
+            Self::Stop => match launch::stop(&cx.home)? {
+                true => cx.done(&Done {}, "The daemon has stopped."),
+                false => cx.done(&Done {}, "The daemon is not running."),
+            },
+            Self::Restart => {
+                launch::stop(&cx.home)?;
+                start(cx)
+            }
+            Self::Status => status(cx),
+            Self::Install(install) => install.run(cx),
+            Self::Uninstall => service::uninstall(cx),
+            Self::Log(log) => log.run(cx),
+            Self::Backup { file } => backup(cx, file),
+            Self::Prune { older_than } => prune(cx, older_than),
+        }
+    }
+}
+
+fn start(cx: &Context) -> Outcome {
+    let status = cx.connect()?.call(&GetStatus {})?;
+    cx.done(&status, &format!("The daemon is running, as process {}.", status.pid))
+}
+
+fn status(cx: &Context) -> Outcome {
+    let Some(mut connection) = Connection::attach(&cx.home, None)? else {
+        bail!(match launch::is_locked(&cx.home) {
+            true => Exit::Unreachable.because("the daemon is starting or stopping").hint(LOG_HINT),
+            false => Exit::Unreachable
+                .because("the daemon is not running")
+                .hint("`rouse daemon start` starts it, as does any command that needs it"),
+        });
+    };
+    warn_of_version_mismatch(&connection);
+    let status = connection.call(&GetStatus {})?;
+    if cx.json {
+        out::json(&status)?;
+        return Ok(Exit::Done);
+    }
+    let up = span(Timestamp::now().0.saturating_sub(status.started_at.0));
+    let service = Service::installed(&cx.home);
+    let fields = [
+        ("status", format!("running for {up}")),
+        ("version", status.version),
+        ("pid", status.pid.to_string()),
+        ("events", status.sequence.to_string()),
+        ("socket", cx.home.socket().display().to_string()),
+        ("config", cx.home.config_file().display().to_string()),
+        ("service", service.map_or("not installed".into(), |s| s.file().display().to_string())),
+    ];
+    for (label, value) in fields {
+        out::line(format_args!("{}{}", paint(DIM, &format!("{label:9}")), clean(&value)))?;
+    }
+    if let Some(error) = status.config_error {
+        out::warn(&format!("an earlier config is in force: {error}"));
+    }
+    if let Some(error) = status.store_error {
+        out::warn(&format!("the store can't be written: {error}"));
+    }
+    Ok(Exit::Done)
+}
+
+fn backup(cx: &Context, file: PathBuf) -> Outcome {
+    let path = std::path::absolute(file).context("can't resolve the path")?;
+    let Ok(path) = path.into_os_string().into_string() else {
+        bail!(Exit::Usage.because("the path is not UTF-8"));
+    };
+    // The call is not retried, since a repeat would find the first attempt's file.
+    let copy = cx.connect()?.call_once(&method::Backup { path: path.clone() })?;
+    let size = short_bytes(copy.bytes);
+    cx.done(&copy, &format!("Wrote {size} to {path}, up to event {}.", copy.sequence))
+}
+
+fn prune(cx: &Context, age: Option<Duration>) -> Outcome {
+    let older_than_ms = age.map(|age| age.as_millis().try_into().unwrap_or(u64::MAX));
+    let removed = cx.connect()?.call(&method::Prune { older_than_ms })?;
+    let counts = [
+        (removed.events, "event"),
+        (removed.runs, "run"),
+        (removed.tasks, "task"),
+        (removed.threads, "thread"),
+    ];
+    let [events, runs, tasks, threads] = counts.map(|(count, noun)| plural(count, noun));
+    cx.done(&removed, &format!("Removed {events}, {runs}, {tasks} and {threads}."))
+}

@@ -1,0 +1,103 @@
+//! The checks that only the daemon can make.
+
+use rouse_client::{Connection, Home};
+use rouse_protocol::method::{
+    CheckProvider, GetStatus, ListPlugins, ListProviders, Provider, ServerStatus,
+};
+
+use super::finding::{Finding, Level};
+use crate::exit::RESTART_HINT;
+use crate::input;
+use crate::output::text::plural;
+
+const MAX_PARALLEL_CHECKS: usize = 4;
+
+pub struct Daemon {
+    connection: Connection,
+    pub status: ServerStatus,
+}
+
+/// Connects, and starts the daemon if it isn't running.
+pub fn connect(home: &Home) -> (Option<Daemon>, Finding) {
+    let mut mismatch = None;
+    let connected = Connection::open(home).and_then(|mut connection| {
+        mismatch = connection.daemon().version_mismatch();
+        Ok(Daemon { status: connection.call(&GetStatus {})?, connection })
+    });
+    let connected = connected.map_err(anyhow::Error::from);
+    let finding = match (&connected, mismatch) {
+        (_, Some(mismatch)) => Level::Problem.of("daemon", mismatch.to_string()).hint(RESTART_HINT),
+        (Ok(Daemon { status, .. }), _) => {
+            Level::Ok.of("daemon", format!("version {}, process {}", status.version, status.pid))
+        }
+        (Err(error), _) => {
+            let finding = Finding::from_error("daemon", error);
+            // A hint to run `rouse doctor` is useless in its own output.
+            match finding.hint.as_ref().is_none_or(|hint| hint.contains("rouse doctor")) {
+                true => finding.hint("`rouse daemon log` may say more"),
+                false => finding,
+            }
+        }
+    };
+    (connected.ok(), finding)
+}
+
+impl Daemon {
+    pub fn plugins(&mut self) -> Vec<Finding> {
+        let mut plugins = match self.connection.call(&ListPlugins {}) {
+            Ok(listing) => listing.plugins,
+            Err(error) => return vec![Finding::from_error("plugins", &error.into())],
+        };
+        // A file is listed once for each kind that it serves as.
+        plugins.dedup_by(|a, b| (&a.name, &a.path, &a.error) == (&b.name, &b.path, &b.error));
+        let loaded = plugins.iter().filter(|plugin| plugin.hash.is_some()).count();
+        let faults = plugins.into_iter().filter_map(|plugin| {
+            let finding =
+                Level::Problem.of("plugins", format!("{}: {}", plugin.name, plugin.error?));
+            Some(Finding {
+                hint: plugin.path.map(|path| format!("fix or remove {path}")),
+                ..finding
+            })
+        });
+        let faults: Vec<_> = faults.collect();
+        match faults.is_empty() {
+            true => vec![Level::Ok.of("plugins", plural(loaded as u64, "plugin") + " ready")],
+            false => faults,
+        }
+    }
+
+    pub fn agents(&mut self, home: &Home) -> Vec<Finding> {
+        let mut agents = match self.connection.call(&ListProviders { path: input::path() }) {
+            Ok(listing) => listing.providers,
+            Err(error) => return vec![Finding::from_error("agents", &error.into())],
+        };
+        agents.retain(|provider| !provider.command.is_empty());
+        if agents.is_empty() {
+            let hint = format!("install one, or name it in {}", home.config_file().display());
+            return vec![Level::Warning.of("agents", "none was found on the PATH").hint(hint)];
+        }
+        let check_in_parallel = |agents: &[Provider]| {
+            std::thread::scope(|scope| {
+                let checks: Vec<_> =
+                    agents.iter().map(|a| scope.spawn(|| handshake(home, a))).collect();
+                checks.into_iter().filter_map(|check| check.join().ok()).collect::<Vec<_>>()
+            })
+        };
+        agents.chunks(MAX_PARALLEL_CHECKS).flat_map(check_in_parallel).collect()
+    }
+}
+
+fn handshake(home: &Home, agent: &Provider) -> Finding {
+    let params = CheckProvider { name: agent.name.clone(), path: input::path() };
+    let check = match Connection::open(home).and_then(|mut daemon| daemon.call(&params)) {
+        Ok(check) => check,
+        Err(error) => return Finding::from_error(&agent.name, &error.into()),
+    };
+    let version = check.version.map_or("version unknown".into(), |v| format!("version {v}"));
+    match check.failure {
+        None => Level::Ok.of(&agent.name, format!("{version}, and its handshake works")),
+        Some(failure) => Level::Problem
+            .of(&agent.name, failure.message)
+            .hint(format!("try it by hand: `{}`", agent.command.join(" "))),
+    }
+}

@@ -1,0 +1,6 @@
+//! The commands. Each is a clap `Args` type with a `run(self, &Context) -> Outcome`, and a variant
+//! of [`thread::ThreadCommand`] or [`admin::AdminCommand`].
+
+pub mod admin;
+pub mod manual;
+pub mod thread;

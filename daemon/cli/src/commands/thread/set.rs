@@ -1,0 +1,77 @@
+//! `rouse set`, and the settings that it shares with `new`.
+
+use anyhow::bail;
+use rouse_protocol::{Command, PolicyChoice, RuntimeMode, UpdateThread};
+
+use super::target::Target;
+use crate::context::Context;
+use crate::exit::{Exit, Outcome};
+use crate::input;
+
+#[derive(Debug, clap::Args)]
+pub struct Settings {
+    /// The model, as the agent names it
+    #[arg(short, long)]
+    model: Option<String>,
+    /// What the agent may do unasked. A new thread's default is approval-required
+    #[arg(long, value_parser = input::mode())]
+    mode: Option<RuntimeMode>,
+    /// Instructions that stand for every turn, or `-` to read them from standard input
+    #[arg(long, value_name = "TEXT")]
+    instructions: Option<String>,
+    /// Hold the tree once it has spent this many tokens, such as 500k
+    #[arg(long, value_name = "TOKENS", value_parser = input::count::count)]
+    budget: Option<u64>,
+    /// A title, in place of the prompt's first line
+    #[arg(long, value_name = "TEXT")]
+    title: Option<String>,
+    /// The policy that orders the queue
+    #[arg(long, value_name = "POLICY")]
+    ordering: Option<String>,
+    /// The policy that decides when results wake the agent
+    #[arg(long, value_name = "POLICY")]
+    delivery: Option<String>,
+    /// The policy that answers permission requests
+    #[arg(long, value_name = "POLICY")]
+    approval: Option<String>,
+}
+
+impl Settings {
+    /// The settings as an update, with its `thread_id` left empty.
+    pub fn read(self) -> anyhow::Result<UpdateThread> {
+        let Self { ordering, delivery, approval, .. } = self;
+        let policies = PolicyChoice { ordering, delivery, approval };
+        Ok(UpdateThread {
+            thread_id: String::new(),
+            title: self.title,
+            runtime_mode: self.mode,
+            instructions: self.instructions.map(input::text).transpose()?,
+            token_budget: self.budget,
+            policies: (policies != PolicyChoice::default()).then_some(policies),
+            model: self.model,
+        })
+    }
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Set {
+    #[command(flatten)]
+    target: Target,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+impl Set {
+    pub fn run(self, cx: &Context) -> Outcome {
+        let change = self.settings.read()?;
+        if change == UpdateThread::default() {
+            bail!(
+                Exit::Usage.because("nothing to set").hint("`rouse set --help` lists what can be")
+            );
+        }
+        let (mut connection, thread) = self.target.find(cx)?;
+        let change = UpdateThread { thread_id: thread.id, ..change };
+        let accepted = connection.command(Command::UpdateThread(change.into()))?;
+        cx.done(&accepted, &format!("Changed {}, from its next turn on.", thread.name))
+    }
+}

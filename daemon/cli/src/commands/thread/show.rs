@@ -1,0 +1,121 @@
+//! `rouse show`: one thread, and why it is quiet.
+
+use std::io;
+
+use rouse_client::tree_of;
+use rouse_protocol::method::{ExplainThread, ListRuntimeRequests, ThreadSummary};
+use rouse_protocol::{Status, Thread};
+
+use super::target::Target;
+use crate::context::Context;
+use crate::exit::{Exit, Outcome};
+use crate::output::out::{self, BAD, BOLD, DIM, PLAIN, paint};
+use crate::output::request;
+use crate::output::styled::StyledText;
+use crate::output::text::{clean, one_line};
+use crate::output::threads::{queue_table, state_label, thread_table, token_usage};
+use crate::output::time::clock;
+
+const QUEUE_ROWS: usize = 10;
+const ANSWER_LINES: usize = 12;
+
+#[derive(Debug, clap::Args)]
+pub struct Show {
+    #[command(flatten)]
+    target: Target,
+}
+
+impl Show {
+    pub fn run(self, cx: &Context) -> Outcome {
+        let (mut connection, thread) = self.target.find(cx)?;
+        let now = connection.call(&ExplainThread { thread_id: thread.id.clone() })?;
+        if cx.json {
+            let mut both = object(&now)?;
+            both.extend(object(&connection.projection(&thread, 100)?)?);
+            out::json(&both)?;
+            return Ok(Exit::Done);
+        }
+        let view = connection.projection(&thread, 0)?;
+        let tree = connection.threads(tree_of(&thread))?.threads;
+        let member = |id: &str| tree.iter().find(|one| one.thread.id == id);
+
+        let mut head = heading(&thread, member(&thread.id));
+        head += &format!("{}\n", clean(&now.summary));
+        if let Some(hint) = &now.hint {
+            head += &format!("{} {}\n", paint(DIM, "next:"), clean(hint));
+        }
+        let mut sections = vec![head, fields(&thread)];
+        for request in connection.call(&ListRuntimeRequests {})?.runtime_requests {
+            if let Some(requester) = member(&request.thread_id) {
+                let mut styled = StyledText::default();
+                request::describe(&mut styled, &requester.thread.name, &request);
+                sections.push(styled.take());
+            }
+        }
+        let columns = out::columns(io::stdout());
+        if tree.len() > 1 {
+            sections.push(thread_table(&tree).render(columns));
+        }
+        if !view.delivery_order.is_empty() {
+            let rest = view.delivery_order.len().saturating_sub(QUEUE_ROWS);
+            let rest = omitted_note(rest, &format!("rouse queue {}", thread.name));
+            sections.push(queue_table(&view, QUEUE_ROWS).render(columns) + &rest);
+        }
+        if let Some(result) = now.result.filter(|result| !result.trim().is_empty()) {
+            sections.push(last_answer(&thread, &result, now.outcome));
+        }
+        out::write(&sections.join("\n"))?;
+        Ok(Exit::Done)
+    }
+}
+
+fn object(
+    value: &impl serde::Serialize,
+) -> serde_json::Result<serde_json::Map<String, serde_json::Value>> {
+    serde_json::from_value(serde_json::to_value(value)?)
+}
+
+fn heading(thread: &Thread, summary: Option<&ThreadSummary>) -> String {
+    let (style, state) = summary.map_or((PLAIN, String::new()), state_label);
+    format!("{}  {}\n", paint(BOLD, &thread.name), paint(style, &state))
+}
+
+fn fields(thread: &Thread) -> String {
+    let (agent, own) = (&thread.model_selection, &thread.policies);
+    let model = agent.model.as_ref().map(|model| format!(" ({model})")).unwrap_or_default();
+    let fields = [
+        ("title", thread.title.clone()),
+        ("id", Some(thread.id.clone())),
+        ("agent", Some(format!("{}{model}", agent.instance_id))),
+        ("mode", Some(thread.runtime_mode.to_string())),
+        ("directory", Some(thread.cwd.clone())),
+        ("branch", thread.branch.clone()),
+        ("ordering", own.ordering.clone()),
+        ("delivery", own.delivery.clone()),
+        ("approval", own.approval.clone()),
+        ("instructions", thread.instructions.as_deref().map(|text| one_line(text, 60))),
+        ("tokens", Some(token_usage(thread.tokens, thread.token_budget))),
+        ("created", Some(clock(thread.created_at))),
+        ("archived", thread.archived_at.map(clock)),
+    ];
+    let line = |(label, value): (&str, Option<String>)| {
+        let value = clean(&value?).replace('\n', " ");
+        Some(format!("{}{value}\n", paint(DIM, &format!("{label:14}"))))
+    };
+    fields.into_iter().filter_map(line).collect()
+}
+
+fn last_answer(thread: &Thread, result: &str, outcome: Option<Status>) -> String {
+    let mut styled = StyledText::default();
+    let style = if outcome == Some(Status::Failed) { BAD } else { PLAIN };
+    result.lines().take(ANSWER_LINES).for_each(|line| styled.line(style, line));
+    let rest = result.lines().count().saturating_sub(ANSWER_LINES);
+    styled.take() + &omitted_note(rest, &format!("rouse log {}", thread.name))
+}
+
+fn omitted_note(left_out: usize, command: &str) -> String {
+    match left_out {
+        0 => String::new(),
+        _ => paint(DIM, &format!("… and {left_out} more: `{command}`")) + "\n",
+    }
+}

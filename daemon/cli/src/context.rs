@@ -1,0 +1,42 @@
+//! What every command is given.
+
+use rouse_client::{Connection, Home};
+use serde::Serialize;
+
+use crate::exit::{Exit, Outcome, RESTART_HINT};
+use crate::output::out;
+use crate::output::text::clean;
+
+/// The global options and the home. `-C` has already changed the working directory.
+#[derive(Debug)]
+pub struct Context {
+    pub home: Home,
+    pub json: bool,
+    /// Says why a daemon would refuse the config. That needs the plugin host, which no client has.
+    pub check_config: fn(&Home) -> anyhow::Result<()>,
+}
+
+impl Context {
+    /// Connects, and starts the daemon if it isn't running.
+    pub fn connect(&self) -> anyhow::Result<Connection> {
+        let connection = Connection::open(&self.home)?;
+        warn_of_version_mismatch(&connection);
+        Ok(connection)
+    }
+
+    /// Ends a command that changed something. Prints `result` under `--json`, else `sentence`.
+    pub fn done(&self, result: &impl Serialize, sentence: &str) -> Outcome {
+        if self.json {
+            out::json(result)?;
+        } else {
+            out::note(clean(sentence));
+        }
+        Ok(Exit::Done)
+    }
+}
+
+pub fn warn_of_version_mismatch(connection: &Connection) {
+    if let Some(mismatch) = connection.daemon().version_mismatch() {
+        out::warn(&format!("{mismatch}; {RESTART_HINT}"));
+    }
+}

@@ -1,0 +1,15 @@
+//! Reads what a user gives: texts, counts, lengths of time, and answers at a terminal.
+
+mod argument;
+pub mod count;
+mod keyboard;
+mod values;
+
+pub use self::argument::{message, text, text_within};
+pub use self::keyboard::{Keyboard, is_yes};
+pub use self::values::{duration, mode, seconds};
+
+/// The caller's PATH, so that agents find the same tools whoever started the daemon.
+pub fn path() -> Option<String> {
+    std::env::var_os("PATH").map(|path| path.to_string_lossy().into_owned())
+}

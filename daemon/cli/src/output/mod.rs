@@ -1,0 +1,10 @@
+//! Formats text for people, and writes it to the standard streams.
+
+pub mod out;
+pub mod request;
+pub mod styled;
+pub mod table;
+pub mod text;
+pub mod threads;
+pub mod time;
+pub mod transcript;

@@ -1,0 +1,223 @@
+//! A connection to the daemon that survives the daemon's restarts.
+
+use std::collections::HashSet;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use rouse_os::home::Home;
+use rouse_protocol::method::{
+    DispatchCommand, GetThreadProjection, ListThreads, Method, Projection, ResolveThread, Threads,
+};
+use rouse_protocol::{Accepted, Command, Event, RefusalCode, Thread};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::channel::{Channel, DaemonInfo};
+use crate::error::{Error, Result, check_deadline};
+use crate::launch;
+
+/// The most times that one request is sent.
+const MAX_ATTEMPTS: u32 = 4;
+/// How long someone else has to restart the daemon, before this client starts it.
+const RESTART_GRACE: Duration = Duration::from_secs(5);
+/// How long a follower waits for a daemon that was stopped on purpose.
+const STOP_GRACE: Duration = Duration::from_secs(60);
+const THREADS_PER_PAGE: u32 = 1_000;
+const RUNS_PER_PAGE: u32 = 100;
+
+#[derive(Debug)]
+pub struct Connection {
+    home: Home,
+    channel: Channel,
+}
+
+impl Connection {
+    /// Connects, and starts the daemon if it isn't running.
+    pub fn open(home: &Home) -> Result<Self> {
+        Ok(Self { home: home.clone(), channel: launch::connect_or_start(home, None)? })
+    }
+
+    /// Connects if the daemon is running. See [`Connection::set_deadline`] for `deadline`.
+    pub fn attach(home: &Home, deadline: Option<Instant>) -> Result<Option<Self>> {
+        Ok(Channel::connect(home, deadline)?.map(|channel| Self { home: home.clone(), channel }))
+    }
+
+    /// The daemon that is connected now.
+    pub fn daemon(&self) -> &DaemonInfo {
+        &self.channel.daemon
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.channel.deadline
+    }
+
+    /// Makes every wait fail with [`Error::DeadlineExceeded`] at `deadline`.
+    pub fn set_deadline(&mut self, deadline: Option<Instant>) {
+        self.channel.deadline = deadline;
+    }
+
+    /// Calls an idempotent method, and repeats the call if the connection is lost.
+    pub fn call<M: Method>(&mut self, params: &M) -> Result<M::Result> {
+        for _ in 1..MAX_ATTEMPTS {
+            match self.call_once(params) {
+                Err(Error::Disconnected { .. }) => self.reconnect(Duration::ZERO)?,
+                result => return result,
+            }
+        }
+        self.call_once(params)
+    }
+
+    /// Calls a method without retrying, so it never reconnects or starts a daemon.
+    pub fn call_once<M: Method>(&mut self, params: &M) -> Result<M::Result> {
+        self.call_by_name(M::NAME, params)
+    }
+
+    /// Like [`Connection::call_once`], with params and a result of the caller's own types.
+    pub fn call_by_name<R: DeserializeOwned>(
+        &mut self,
+        method: &str,
+        params: &impl Serialize,
+    ) -> Result<R> {
+        self.channel.call(method, params)
+    }
+
+    /// Applies a command exactly once.
+    pub fn command(&mut self, command: Command) -> Result<Accepted> {
+        self.command_with_id(new_command_id(), command)
+    }
+
+    /// Applies a command, unless it was applied under this id before.
+    pub fn command_with_id(&mut self, command_id: String, command: Command) -> Result<Accepted> {
+        dispatch(command_id, command, |request| self.call(request))
+    }
+
+    /// Finds a thread by its id, its name, or a prefix of either.
+    pub fn thread(&mut self, reference: &str) -> Result<Thread> {
+        self.call(&ResolveThread { reference: reference.into() })
+    }
+
+    /// Reads every page of a listing. The result's `sequence` is the first page's.
+    pub fn threads(&mut self, filter: ListThreads) -> Result<Threads> {
+        all_pages(filter, |page| self.call(page))
+    }
+
+    /// Like [`Connection::threads`], without retrying.
+    pub fn threads_once(&mut self, filter: ListThreads) -> Result<Threads> {
+        all_pages(filter, |page| self.call_once(page))
+    }
+
+    /// Reads a thread's unfinished runs and its latest `finished` ones, in one call.
+    pub fn projection(&mut self, thread: &Thread, finished: u32) -> Result<Projection> {
+        let thread_id = thread.id.clone();
+        self.call(&GetThreadProjection { thread_id, limit: Some(finished), cursor: None })
+    }
+
+    /// Like [`Connection::projection`], over as many pages as it takes.
+    pub fn history(&mut self, thread: &Thread, finished: u32) -> Result<Projection> {
+        let mut all = self.projection(thread, finished.min(RUNS_PER_PAGE))?;
+        let mut left = finished.saturating_sub(RUNS_PER_PAGE);
+        while let Some(cursor) = all.next_cursor.take_if(|_| left > 0) {
+            let (thread_id, limit) = (thread.id.clone(), Some(left.min(RUNS_PER_PAGE)));
+            let page =
+                self.call(&GetThreadProjection { thread_id, limit, cursor: Some(cursor) })?;
+            left = left.saturating_sub(RUNS_PER_PAGE);
+            // Any page may repeat the unfinished runs.
+            macro_rules! prepend {
+                ($($records:ident),*) => {$({
+                    let known: HashSet<_> = all.$records.iter().map(|it| it.id.clone()).collect();
+                    let older = page.$records.into_iter().filter(|it| !known.contains(&it.id));
+                    all.$records.splice(0..0, older);
+                })*};
+            }
+            prepend!(runs, attempts, nodes, messages, tasks, runtime_requests);
+            all.next_cursor = page.next_cursor;
+        }
+        Ok(all)
+    }
+
+    /// Waits for an event. After [`Error::Disconnected`], call [`Connection::await_restart`] and
+    /// subscribe again.
+    pub fn next_event(&mut self) -> Result<Event> {
+        self.channel.next_event()
+    }
+
+    /// Whether an event is buffered already. If not, poll the connection to wait for one.
+    pub fn has_event(&self) -> bool {
+        self.channel.has_event()
+    }
+
+    /// Waits for the daemon to come back, and starts it only if it crashed. A daemon that removed
+    /// its socket was stopped on purpose.
+    pub fn await_restart(&mut self) -> Result<()> {
+        self.reconnect(STOP_GRACE)
+    }
+
+    fn reconnect(&mut self, stop_grace: Duration) -> Result<()> {
+        let (lost_at, deadline) = (Instant::now(), self.deadline());
+        self.channel = loop {
+            if let Some(channel) = Channel::connect(&self.home, deadline)? {
+                break channel;
+            }
+            let may_start = stop_grace.is_zero() || self.home.socket().exists();
+            if may_start && lost_at.elapsed() > RESTART_GRACE {
+                break launch::connect_or_start(&self.home, deadline)?;
+            }
+            if !may_start && lost_at.elapsed() > stop_grace {
+                return Err(Error::Stopped);
+            }
+            check_deadline(deadline)?;
+            sleep(Duration::from_millis(50));
+        };
+        Ok(())
+    }
+}
+
+impl AsFd for Connection {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.channel.as_fd()
+    }
+}
+
+/// The filter that lists a thread and its descendants.
+pub fn tree_of(thread: &Thread) -> ListThreads {
+    let include_archived = Some(thread.archived_at.is_some());
+    ListThreads { tree_of: Some(thread.id.clone()), include_archived, ..Default::default() }
+}
+
+pub(crate) fn new_command_id() -> String {
+    format!("cli-{:032x}", u128::from_le_bytes(rouse_os::random()))
+}
+
+/// Sends a command through `call`, and repeats it under the same id while its outcome is unknown.
+pub(crate) fn dispatch(
+    command_id: String,
+    command: Command,
+    mut call: impl FnMut(&DispatchCommand) -> Result<Accepted>,
+) -> Result<Accepted> {
+    let request = DispatchCommand { command_id, command };
+    for attempt in 1..MAX_ATTEMPTS {
+        match call(&request) {
+            Err(error) if error.is_refusal(RefusalCode::OutcomeUnknown) => {
+                sleep(Duration::from_millis(250) * attempt);
+            }
+            result => return result,
+        }
+    }
+    call(&request)
+}
+
+pub(crate) fn all_pages(
+    filter: ListThreads,
+    mut call: impl FnMut(&ListThreads) -> Result<Threads>,
+) -> Result<Threads> {
+    let mut filter = ListThreads { limit: Some(THREADS_PER_PAGE), ..filter };
+    let mut all = call(&filter)?;
+    while let Some(cursor) = all.next_cursor.take() {
+        filter.cursor = Some(cursor);
+        let page = call(&filter)?;
+        all.threads.extend(page.threads);
+        all.next_cursor = page.next_cursor;
+    }
+    Ok(all)
+}

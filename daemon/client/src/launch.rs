@@ -1,0 +1,160 @@
+//! Starts the daemon in the background, and stops it.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Read};
+use std::os::fd::RawFd;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use rouse_os::home::Home;
+use rouse_protocol::method::{Done, Method, StopServer};
+
+use crate::channel::Channel;
+use crate::error::{Error, Result, check_deadline};
+use crate::service::{Service, rouse_home};
+
+const START_TIMEOUT: Duration = Duration::from_secs(60);
+const STOP_TIMEOUT: Duration = Duration::from_secs(60);
+/// How long a service that was told to start has to take the lock.
+const SERVICE_GRACE: Duration = Duration::from_secs(5);
+/// The first attempt may lose the lock to a daemon that then exits.
+const MAX_ATTEMPTS: usize = 2;
+const MAX_STDERR_BYTES: u64 = 64 << 10;
+
+/// Connects to the daemon. Starts it first, unless it is running or someone else is starting it.
+pub(crate) fn connect_or_start(home: &Home, deadline: Option<Instant>) -> Result<Channel> {
+    let mut began = Instant::now();
+    let mut tried_service = false;
+    let mut child: Option<Child> = None;
+    let mut failures = Vec::new();
+    loop {
+        if let Some(channel) = Channel::connect(home, deadline)? {
+            // A child that lost the race could otherwise take over when the winner is stopped.
+            if let Some(mut loser) = child.filter(|child| child.id() != channel.daemon.pid) {
+                loser.kill()?;
+                loser.wait()?;
+            }
+            return Ok(channel);
+        }
+        if let Some(running) = &mut child {
+            if let Some(failure) = start_failure(running)? {
+                failures.push(failure);
+                child = None;
+            }
+        } else if !is_locked(home) {
+            // If the service fails, a daemon started here either works or reports the cause.
+            if !std::mem::replace(&mut tried_service, true) && start_service(home) {
+                began = Instant::now();
+                while !is_locked(home) && began.elapsed() < SERVICE_GRACE {
+                    sleep(Duration::from_millis(10));
+                }
+                continue;
+            }
+            if failures.len() == MAX_ATTEMPTS {
+                return Err(failures.remove(MAX_ATTEMPTS - 1));
+            }
+            let failed =
+                |error: io::Error| Error::StartFailed { cause: error.to_string(), hint: None };
+            child = Some(spawn(home).map_err(failed)?);
+        }
+        check_deadline(deadline)?;
+        if began.elapsed() > START_TIMEOUT {
+            return Err(Error::StartTimedOut { socket: home.socket() });
+        }
+        sleep((began.elapsed() / 8).clamp(Duration::from_millis(1), Duration::from_millis(100)));
+    }
+}
+
+/// Stops the daemon, and waits until it has released its files. Returns whether it was running.
+pub fn stop(home: &Home) -> Result<bool> {
+    let began = Instant::now();
+    let mut stopping = None;
+    loop {
+        match Channel::connect(home, None)? {
+            // Someone has started the next daemon already.
+            Some(next) if stopping.is_some_and(|pid| pid != next.daemon.pid) => return Ok(true),
+            Some(mut channel) if stopping.is_none() => {
+                stopping = Some(channel.daemon.pid);
+                match channel.call::<Done>(StopServer::NAME, &StopServer {}) {
+                    Ok(_) | Err(Error::Disconnected { .. }) => {}
+                    Err(error) => return Err(error),
+                }
+            }
+            None if !is_locked(home) => return Ok(stopping.is_some()),
+            _ => {}
+        }
+        if began.elapsed() > STOP_TIMEOUT {
+            return Err(Error::StopTimedOut { pid: stopping, lock: home.lock() });
+        }
+        sleep(Duration::from_millis(10));
+    }
+}
+
+/// Whether a daemon holds this home's lock. It does so also while it starts and stops.
+pub fn is_locked(home: &Home) -> bool {
+    File::open(home.lock())
+        .is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
+fn start_service(home: &Home) -> bool {
+    Service::installed(home).is_some_and(|service| service.start().is_ok())
+}
+
+fn spawn(home: &Home) -> io::Result<Child> {
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args(["serve", "--detach"]).current_dir("/");
+    command.envs(rouse_home(home).map(|root| ("ROUSE_HOME", root)));
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()
+}
+
+/// A command for a temporary daemon, whose home is `root`. The daemon ends when the pipe of its
+/// standard output is closed, so it never outlives this process.
+pub fn temporary_daemon(root: &Path) -> io::Result<Command> {
+    let mut command = rouse_os::process::contained(std::env::current_exe()?).into_std();
+    command.arg("serve").env("ROUSE_HOME", root).stderr(Stdio::piped());
+    Ok(command)
+}
+
+/// Why a daemon failed to start, as its standard error says. Returns `None` while it runs.
+pub fn start_failure(daemon: &mut Child) -> io::Result<Option<Error>> {
+    let Some(status) = daemon.try_wait()? else { return Ok(None) };
+    let mut bytes = Vec::new();
+    if let Some(stderr) = daemon.stderr.take() {
+        // What was read before an error is still worth showing.
+        let _ = stderr.take(MAX_STDERR_BYTES).read_to_end(&mut bytes);
+    }
+    // Lines of the daemon's log may come before the error.
+    let stderr = format!("\n{}", String::from_utf8_lossy(&bytes));
+    let report = stderr.split_once("\nerror: ").map_or(&*stderr, |(_, report)| report).trim();
+    let (cause, hint) = match report.split_once("\nhint: ") {
+        Some((cause, hint)) => (cause.into(), Some(hint.into())),
+        None if report.is_empty() => (format!("it ended with {status}"), None),
+        None => (report.into(), None),
+    };
+    Ok(Some(Error::StartFailed { cause, hint }))
+}
+
+/// The daemon's side of `serve --detach`: leaves the terminal's session, and closes inherited
+/// files. It must run before the process opens a file or starts a thread.
+pub fn detach() -> io::Result<()> {
+    rustix::process::setsid()?;
+    // A lock or a pipe that a script passed down would otherwise be held until the daemon exits.
+    let inherited: Vec<RawFd> = fs::read_dir("/dev/fd")
+        .into_iter()
+        .flatten()
+        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+        .collect();
+    for fd in inherited {
+        // The listing's own descriptor is closed by now.
+        if fd > 2 && fs::metadata(format!("/dev/fd/{fd}")).is_ok() {
+            #[expect(unsafe_code)]
+            // SAFETY: it is open, and nothing owns it: there is one thread, which keeps no file.
+            unsafe {
+                rustix::io::close(fd);
+            }
+        }
+    }
+    Ok(())
+}
