@@ -31,9 +31,9 @@ pub fn check(input: &[u8]) {
     let failure = Failure::explained(FailureClass::of(None, text, u64::MAX), text, "login");
     assert!(failure.message.ends_with('.'));
 
-    if let Err(problem) = Config::parse(text, Path::new("/nowhere")) {
+    if let Err(error) = Config::parse(text, Path::new("/nowhere")) {
         let lines = 1..=text.split('\n').count();
-        assert!(problem.line.is_none_or(|line| lines.contains(&line)), "{problem}");
+        assert!(error.line.is_none_or(|line| lines.contains(&line)), "{error}");
     }
 }
 

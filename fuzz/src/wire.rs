@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
 
-use rouse_core::{Archive, ids};
+use rouse_core::{Tables, ids};
 use rouse_protocol::RpcError;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -27,18 +27,18 @@ pub const PIECES: &[&str] = &[
 
 pub fn check(input: &[u8]) {
     lines_are_split_on_line_feeds_alone(input);
-    repair_spoils_nothing(input);
+    repair_changes_no_valid_line(input);
     every_call_can_be_answered(input);
     a_page_numbers_its_lines(input);
     a_listing_loses_no_byte(input);
-    a_journal_gives_back_its_records_and_no_others(input);
+    a_write_ahead_log_gives_back_its_records_and_no_others(input);
     if let Ok(id) = str::from_utf8(input) {
         assert!(ids::parse_run(id).is_none_or(|(thread, run)| thread.run_id(run) == id));
         assert!(ids::parse_task(id).is_none_or(|(thread, task)| thread.task_id(task) == id));
     }
 }
 
-fn a_journal_gives_back_its_records_and_no_others(input: &[u8]) {
+fn a_write_ahead_log_gives_back_its_records_and_no_others(input: &[u8]) {
     let rows = input.split(|&byte| byte == b',').map(|row| row.split_at(row.len() / 2));
     let changes =
         rows.map(|(key, value)| (key.into(), (value.len() != 1).then(|| value.into()))).collect();
@@ -90,10 +90,10 @@ fn lines_are_split_on_line_feeds_alone(input: &[u8]) {
     assert_eq!(next(), None);
 }
 
-fn repair_spoils_nothing(input: &[u8]) {
-    let mended = repair(input.to_vec());
+fn repair_changes_no_valid_line(input: &[u8]) {
+    let repaired = repair(input.to_vec());
     if serde_json::from_slice::<Value>(input).is_ok() {
-        assert_eq!(mended.as_bytes(), input, "a sound line was changed");
+        assert_eq!(repaired.as_bytes(), input, "a valid line was changed");
     }
     // Skipping a string checks the form of its escapes, and not what they stand for.
     let message = [b"{\"text\":\"", input, b"\"}"].concat();
@@ -101,8 +101,8 @@ fn repair_spoils_nothing(input: &[u8]) {
     let is_one_string = serde_json::from_str::<BTreeMap<String, &RawValue>>(&lossy)
         .is_ok_and(|fields| fields.len() == 1 && fields["text"].get().len() + 9 == lossy.len());
     if is_one_string {
-        let mended = repair([b"\x1b]0;title\x07\x1b[?25l", &message[..]].concat());
-        assert!(serde_json::from_str::<Value>(&mended).is_ok(), "{mended} is still spoilt");
+        let repaired = repair([b"\x1b]0;title\x07\x1b[?25l", &message[..]].concat());
+        assert!(serde_json::from_str::<Value>(&repaired).is_ok(), "{repaired} is still invalid");
     }
 }
 
@@ -132,7 +132,7 @@ fn every_call_can_be_answered(input: &[u8]) {
 fn a_page_numbers_its_lines(input: &[u8]) {
     const LAST: u64 = 1 << 40;
     let rows = BTreeMap::from([([&b"e"[..], &LAST.to_be_bytes()].concat(), input.to_vec())]);
-    let page = Archive::new(&rows).log_after(0).next().unwrap();
+    let page = Tables::new(&rows).log_after(0).next().unwrap();
     let entries = Vec::from_iter(page.entries());
     let lines = Vec::from_iter(input.split(|&byte| byte == b'\n'));
     assert_eq!((entries.len(), entries.last().unwrap().sequence), (lines.len(), LAST));

@@ -7,14 +7,14 @@ use std::path::Path;
 use rouse_fuzz::{providers, shell, text, wire};
 
 fn try_many(name: &str, check: fn(&[u8]), pieces: &[&str], count: u32) {
-    let mut dice = fastrand::Rng::with_seed(5);
+    let mut rng = fastrand::Rng::with_seed(5);
     let corpus = std::env::var_os("ROUSE_CORPUS").map(|dir| Path::new(&dir).join(name));
     for number in 0..count {
-        let chosen = (0..dice.usize(1..12)).flat_map(|_| dice.choice(pieces).unwrap().bytes());
+        let chosen = (0..rng.usize(1..12)).flat_map(|_| rng.choice(pieces).unwrap().bytes());
         let mut input = Vec::from_iter(chosen);
-        let at = dice.usize(..input.len());
-        match dice.u8(..8) {
-            0 => input[at] = dice.u8(..),
+        let at = rng.usize(..input.len());
+        match rng.u8(..8) {
+            0 => input[at] = rng.u8(..),
             1 => input.truncate(at),
             _ => {}
         }

@@ -1,29 +1,26 @@
-//! A store that can't be used is refused with the cure, and left as it is.
+//! The daemon refuses a damaged store with the cure, and leaves it as it is. `rouse-store` tests
+//! the other kinds of damage.
 
 use std::fs;
-
-use redb::{Database, TableDefinition};
-use rouse_core::rows::FORMAT;
-use rouse_store::Store;
 
 use crate::harness::{Rouse, Signal};
 
 const PAGE: usize = 4096;
 const RESTORE: &str = "put a backup in its place";
 
-/// A home whose daemon has had some turns, and was ended in that way. Returns its store too.
-fn used(how: Signal) -> (Rouse, Vec<u8>) {
+/// A home whose daemon ran some turns and was ended by `signal`, and the bytes of its store.
+fn used(signal: Signal) -> (Rouse, Vec<u8>) {
     let rouse = Rouse::start();
     for text in ["an old turn", "a later turn"] {
         rouse.replay("echo").send(text).await_answer();
     }
     let held = rouse.thread();
     held.hold();
-    // So that these are in the tree, and what follows is in the journal.
+    // The restart flushes the above to the tree. What follows is in the write-ahead log.
     rouse.restart(Signal::TERM);
     held.send("open work");
     held.send("more of it");
-    rouse.shut_down(how);
+    rouse.shut_down(signal);
     let store = fs::read(rouse.files().store()).unwrap();
     (rouse, store)
 }
@@ -48,8 +45,8 @@ fn replaced(store: &[u8], old: &[u8], new: &[u8]) -> Vec<u8> {
 
 #[test]
 fn a_damaged_store_is_refused_however_its_daemon_ended() {
-    for how in [Signal::TERM, Signal::KILL] {
-        let (rouse, sound) = used(how);
+    for signal in [Signal::TERM, Signal::KILL] {
+        let (rouse, sound) = used(signal);
         let mut noise = vec![0; sound.len()];
         fastrand::Rng::with_seed(1).fill(&mut noise);
         let damaged = [
@@ -66,55 +63,5 @@ fn a_damaged_store_is_refused_however_its_daemon_ended() {
 
         fs::write(rouse.files().store(), sound).unwrap();
         rouse.boot();
-    }
-}
-
-#[test]
-fn whichever_page_is_damaged_the_store_is_refused_or_has_lost_nothing() {
-    let (rouse, sound) = used(Signal::KILL);
-    let path = rouse.files().store();
-    let rows = || Store::open(&path).map(|store| crate::fixture::rows_of(&store));
-    let whole = rows().unwrap();
-    let is_written = |page: &usize| sound[page * PAGE..][..PAGE].iter().any(|&byte| byte != 0);
-    let mut refused = 0;
-    for page in (0..sound.len() / PAGE).filter(is_written) {
-        let mut damaged = sound.clone();
-        fastrand::Rng::with_seed(page as u64).fill(&mut damaged[page * PAGE..][..PAGE]);
-        fs::write(&path, &damaged).unwrap();
-        match rows() {
-            Ok(rows) => assert!(rows == whole, "damage to page {page} went unseen"),
-            Err(cause) => {
-                assert!(cause.to_string().contains(RESTORE), "{cause}");
-                assert!(fs::read(&path).unwrap() == damaged, "it was changed, after: {cause}");
-                refused += 1;
-            }
-        }
-    }
-    assert!(refused > 3, "only {refused} pages mattered");
-}
-
-#[test]
-fn a_journal_that_is_damaged_before_its_end_is_refused() {
-    let (rouse, sound) = used(Signal::KILL);
-    let path = rouse.files().store().with_added_extension("journal");
-    let damaged = replaced(&fs::read(&path).unwrap(), b"open work", b"open word");
-    fs::write(&path, &damaged).unwrap();
-    assert_refused(&rouse, &sound, "its journal is damaged");
-    assert!(fs::read(&path).unwrap() == damaged);
-}
-
-#[test]
-fn a_store_of_a_newer_rouse_is_refused_even_if_that_one_crashed() {
-    let (rouse, _) = used(Signal::TERM);
-    let path = rouse.files().store();
-    let newer = Database::open(&path).unwrap();
-    let transaction = newer.begin_write().unwrap();
-    let meta = TableDefinition::<&str, u32>::new("meta");
-    transaction.open_table(meta).unwrap().insert("format", FORMAT + 1).unwrap();
-    transaction.commit().unwrap();
-    let crashed = fs::read(&path).unwrap();
-    drop(newer);
-    for store in [fs::read(&path).unwrap(), crashed] {
-        assert_refused(&rouse, &store, "upgrade Rouse");
     }
 }

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 
+use rouse_os::user_file;
 use serde::Deserialize;
 
-use super::{MAX_BYTES, Provider};
-use rouse_os::user_file;
+use super::source::line_at;
+use super::{Cause, EnvFileError, MAX_BYTES, Provider};
 
 #[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(transparent)]
@@ -20,32 +21,26 @@ impl fmt::Debug for Env {
 }
 
 impl Env {
-    pub(super) fn check(&self) -> Result<(), &'static str> {
+    pub(super) fn check(&self) -> Result<(), Cause> {
         if self.0.keys().any(|name| name.is_empty() || name.contains(['=', '\0'])) {
-            Err(r#"a variable's name is empty or holds `=`: write env = { NAME = "value" }"#)
+            Err(Cause::InvalidVariableName)
         } else if self.0.values().any(|value| value.contains('\0')) {
-            Err("a variable's value can't hold a NUL character")
+            Err(Cause::NulInVariable)
         } else {
             Ok(())
         }
     }
 
-    fn read(path: &Path) -> Result<Self, String> {
-        // The parser takes a last line that ends in a space, and no line feed, for an open quote.
-        let text = user_file::read(path, MAX_BYTES)
-            .and_then(user_file::text)
-            .map_err(|error| error.to_string())?
-            .replace("\r\n", "\n")
-            + "\n";
+    fn read(path: &Path) -> Result<Self, Cause> {
+        // dotenvy takes a last line that ends in a space, and no line feed, for an open quote.
+        let text = user_file::text(user_file::read(path, MAX_BYTES)?)?.replace("\r\n", "\n") + "\n";
         let variables = dotenvy::from_read_iter(text.as_bytes()).collect::<Result<_, _>>();
         let env = Self(variables.map_err(|error| {
-            let at = match &error {
+            let offset = match &error {
                 dotenvy::Error::LineParse(part, _) => text.find(part.trim_end()),
                 _ => None,
             };
-            let line = at.map(|at| format!("line {}", 1 + text[..at].matches('\n').count()));
-            let line = line.as_deref().unwrap_or("a line");
-            format!("{line} is not NAME=value; put a value with spaces or quotes in single quotes")
+            Cause::NotAssignment { line: offset.map(|offset| line_at(&text, offset)) }
         })?);
         env.check()?;
         Ok(env)
@@ -53,11 +48,12 @@ impl Env {
 }
 
 impl Provider {
-    /// The variables of `env_file` as it is now, and those of `env` over them.
-    pub fn variables(&self) -> Result<Vec<(String, String)>, String> {
+    /// Reads `env_file` now, and returns its variables overridden by those of `env`.
+    pub fn variables(&self) -> Result<Vec<(String, String)>, EnvFileError> {
         let mut all = match &self.env_file {
-            Some(path) => Env::read(path)
-                .map_err(|cause| format!("the env_file {} is refused: {cause}", path.display()))?,
+            Some(path) => {
+                Env::read(path).map_err(|cause| EnvFileError { path: path.clone(), cause })?
+            }
             None => Env::default(),
         };
         all.0.extend(self.env.0.clone());

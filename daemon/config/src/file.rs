@@ -5,13 +5,20 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rouse_core::{CoreConfig, Limits, Recovery};
+use rouse_os::user_file;
 use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::source::Source;
-use super::{Env, Problem, expand_tilde};
-use rouse_os::user_file;
+use super::{Cause, ConfigError, Env, expand_tilde};
+
+/// The config's JSON Schema, with every subschema inlined.
+pub fn schema() -> Value {
+    let settings = SchemaSettings::default().with(|settings| settings.inline_subschemas = true);
+    settings.into_generator().into_root_schema_for::<File>().to_value()
+}
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -67,7 +74,7 @@ pub(super) struct Policies {
     /// Answers permission requests before the runtime mode does: `rules`, or the stem of a file.
     pub approval: String,
     /// Each policy's own settings, which it checks, as `[policies.settings.NAME]`.
-    #[schemars(with = "BTreeMap<String, Value>")]
+    #[schemars(with = "BTreeMap<String, BTreeMap<String, Value>>")]
     pub settings: BTreeMap<String, Settings>,
     /// Each runs beside the live policy of its kind, with no effect. `rouse plugin log` shows both.
     pub shadow: Shadow,
@@ -133,7 +140,7 @@ impl Default for Retention {
 pub struct Settings(toml::Table);
 
 impl Settings {
-    /// As the plugin gets them.
+    /// The settings as the JSON object that the plugin receives.
     pub fn json(&self) -> Arc<Value> {
         Arc::new(table_json(&self.0))
     }
@@ -161,25 +168,26 @@ fn value_json(value: &toml::Value) -> Value {
 
 impl File {
     /// Refuses values that have the right type and still can't work.
-    pub(super) fn check(&self, source: &Source) -> Result<(), Problem> {
-        let check = |keys: &[&str], result: Result<(), &str>| {
-            result.map_err(|cause| source.problem(keys, cause))
+    pub(super) fn check(&self, source: &Source) -> Result<(), ConfigError> {
+        let check = |keys: &[&str], result: Result<(), Cause>| {
+            result.map_err(|cause| source.error(keys, cause))
         };
         for (name, provider) in &self.providers {
             let key = |key| ["providers", name, key];
-            let named = user_file::is_name(name);
-            check(&["providers", name], named.then_some(()).ok_or(user_file::NAME_RULE))?;
+            if !user_file::is_name(name) {
+                return Err(source.error(&["providers", name], Cause::InvalidName));
+            }
             if provider.command.as_ref().is_some_and(Vec::is_empty) {
-                check(&key("command"), Err("it is empty: name a program, or leave it out"))?;
+                return Err(source.error(&key("command"), Cause::EmptyCommand));
             }
             check(&key("command"), command(provider.command.as_deref().unwrap_or_default()))?;
             check(&key("env"), provider.env.check())?;
             check(&key("max_running"), positive(provider.max_running.unwrap_or(1).into()))?;
         }
         for (dir, project) in &self.projects {
-            let absolute = expand_tilde(Path::new(dir)).is_absolute();
-            let cure = "a project is named by its directory: start with `/` or `~/`";
-            check(&["projects", dir], absolute.then_some(()).ok_or(cure))?;
+            if !expand_tilde(Path::new(dir)).is_absolute() {
+                return Err(source.error(&["projects", dir], Cause::RelativeProject));
+            }
             check(&["projects", dir, "setup"], command(&project.setup))?;
         }
         check(&["notify", "command"], command(&self.notify.command))?;
@@ -190,7 +198,7 @@ impl File {
         check(&["limits", "max_silence_ms"], positive(self.limits.max_silence_ms))
     }
 
-    /// No shell will expand a `~`, and the daemon's directory means nothing to the user.
+    /// Expands `~`, since no shell will, and resolves each `env_file` against `dir`.
     pub(super) fn resolve_paths(&mut self, dir: &Path) {
         for provider in self.providers.values_mut() {
             provider.env_file = provider.env_file.take().map(|file| dir.join(expand_tilde(&file)));
@@ -205,15 +213,15 @@ impl File {
     }
 }
 
-fn positive(number: u64) -> Result<(), &'static str> {
-    if number == 0 { Err("it must be 1 or more: 0 does not mean `no limit`") } else { Ok(()) }
+fn positive(number: u64) -> Result<(), Cause> {
+    if number == 0 { Err(Cause::Zero) } else { Ok(()) }
 }
 
-fn command(words: &[String]) -> Result<(), &'static str> {
+fn command(words: &[String]) -> Result<(), Cause> {
     if words.first().is_some_and(|program| program.trim().is_empty()) {
-        Err("its first word is blank, and must name a program")
+        Err(Cause::BlankProgram)
     } else if words.iter().any(|word| word.contains('\0')) {
-        Err("a command can't hold a NUL character")
+        Err(Cause::NulInCommand)
     } else {
         Ok(())
     }

@@ -1,35 +1,35 @@
-//! `config.toml`: what it may say, and what is wrong with one that is refused.
+//! Reads and checks `config.toml`.
 //!
-//! Whether the plugins that it names exist is for the plugin host to say: see [`Use`].
+//! The plugin host checks the plugins that the config names: see [`Use`].
 
 mod env;
+mod error;
 mod file;
-#[cfg(test)]
-mod reference;
+mod mismatch;
 mod source;
 #[cfg(test)]
 mod tests;
 mod uses;
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rouse_core::CoreConfig;
+use rouse_os::user_file;
 use rouse_protocol::PluginKind;
 use serde_json::Value;
 
 pub use self::env::Env;
+pub use self::error::{Cause, ConfigError, EnvFileError};
 use self::file::{File, Policies};
-pub use self::file::{Notify, Project, Provider, Retention, Shadow};
+pub use self::file::{Notify, Project, Provider, Retention, Shadow, schema};
 use self::source::Source;
 pub use self::uses::{Need, Use};
-use rouse_os::user_file;
 
 const MAX_BYTES: u64 = 1 << 20;
 
-/// A longer wait is as good as none, and adding it to a time could overflow.
+/// Timeouts are capped at this, so that adding one to a time can't overflow.
 const TEN_YEARS_MS: u64 = 10 * 365 * 24 * 60 * 60 * 1000;
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -44,55 +44,27 @@ pub struct Config {
     uses: Vec<Use>,
 }
 
-/// Why a config is refused. It never holds a value from `env`.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Problem {
-    pub line: Option<usize>,
-    pub cause: String,
-}
-
-impl Problem {
-    /// The message for the user, who has the config at `path`.
-    pub fn in_file(&self, path: &Path) -> String {
-        match self.line {
-            Some(_) => format!("{}, {self}", path.display()),
-            None => format!("{}: {self}", path.display()),
-        }
-    }
-}
-
-impl fmt::Display for Problem {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(line) = self.line {
-            write!(f, "line {line}: ")?;
-        }
-        f.write_str(&self.cause)
-    }
-}
-
-impl std::error::Error for Problem {}
-
 impl Config {
-    /// No file is as good as an empty one.
-    pub fn read(path: &Path) -> Result<Self, Problem> {
+    /// A missing file is read as an empty one.
+    pub fn read(path: &Path) -> Result<Self, ConfigError> {
         if path.symlink_metadata().is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound)
         {
             return Self::parse("", path);
         }
         let text = user_file::read(path, MAX_BYTES)
             .and_then(user_file::text)
-            .map_err(|cause| Problem { line: None, cause: cause.to_string() })?;
+            .map_err(|cause| ConfigError { line: None, key: None, cause: cause.into() })?;
         Self::parse(&text, path.parent().unwrap_or(path))
     }
 
-    /// A relative `env_file` is in `dir`.
-    pub fn parse(text: &str, dir: &Path) -> Result<Self, Problem> {
+    /// A relative `env_file` is resolved against `dir`.
+    pub fn parse(text: &str, dir: &Path) -> Result<Self, ConfigError> {
         let source = Source::parse(text)?;
-        let mut file: File = source.deserialize()?;
+        let mut file: File = source.deserialize(schema)?;
         file.check(&source)?;
         file.resolve_paths(dir);
-        let uses = uses::of(&file, &source);
-        let rules = rules(&file);
+        let uses = uses::find(&file, &source);
+        let rules = core_config(&file);
         let File { providers, policies, projects, notify, retention, .. } = file;
         let Policies { settings, shadow, .. } = policies;
         Ok(Self {
@@ -102,7 +74,7 @@ impl Config {
             notify,
             retention,
             settings: settings.iter().map(|(name, it)| (name.clone(), it.json())).collect(),
-            projects: projects.into_iter().map(|(dir, it)| (real_dir(&dir), it)).collect(),
+            projects: projects.into_iter().map(|(dir, it)| (canonical_dir(&dir), it)).collect(),
             uses,
         })
     }
@@ -140,7 +112,7 @@ impl Shadow {
     }
 }
 
-fn rules(file: &File) -> CoreConfig {
+fn core_config(file: &File) -> CoreConfig {
     let mut limits = file.limits;
     for ms in [
         &mut limits.max_wake_delay_ms,
@@ -161,7 +133,7 @@ fn rules(file: &File) -> CoreConfig {
     }
 }
 
-fn real_dir(dir: &str) -> PathBuf {
+fn canonical_dir(dir: &str) -> PathBuf {
     let dir = expand_tilde(Path::new(dir));
     dir.canonicalize().unwrap_or(dir)
 }

@@ -1,13 +1,12 @@
-//! The config's text: the line of each key, and errors in a user's words.
-//!
-//! The `toml` crate's own messages quote the line or the value, which may be a secret.
+//! The config's parsed text, which knows the line of each key.
 
 use serde::de::DeserializeOwned;
-use serde_path_to_error::Segment;
+use serde_json::Value;
 use toml::Spanned;
-use toml::de::{DeTable, Deserializer};
+use toml::de::{DeTable, DeValue, Deserializer};
 
-use super::Problem;
+use crate::error::{Cause, ConfigError};
+use crate::mismatch;
 
 pub(super) struct Source<'a> {
     text: &'a str,
@@ -15,24 +14,27 @@ pub(super) struct Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    pub fn parse(text: &'a str) -> Result<Self, Problem> {
-        let root = DeTable::parse(text).map_err(|error| Problem {
+    pub fn parse(text: &'a str) -> Result<Self, ConfigError> {
+        // The error's `Display` would quote the line, which may hold a secret.
+        let root = DeTable::parse(text).map_err(|error| ConfigError {
             line: error.span().map(|span| line_at(text, span.start)),
-            cause: format!("this is not TOML: {}", error.message().trim_end().replace('\n', "; ")),
+            key: None,
+            cause: Cause::Syntax(error.message().trim_end().replace('\n', "; ")),
         })?;
         Ok(Self { text, root })
     }
 
-    pub fn deserialize<T: DeserializeOwned>(&self) -> Result<T, Problem> {
+    /// `schema` gives the JSON Schema of `T`, which is needed only to explain an error.
+    pub fn deserialize<T: DeserializeOwned>(
+        &self,
+        schema: fn() -> Value,
+    ) -> Result<T, ConfigError> {
         serde_path_to_error::deserialize(Deserializer::from(self.root.clone())).map_err(|error| {
-            let keys = error.path().iter().filter_map(|segment| match segment {
-                Segment::Map { key } => Some(key.as_str()),
-                _ => None,
-            });
-            let keys: Vec<_> = keys.collect();
-            let problem = self.problem(&keys, &reword(error.inner().message()));
+            let root = DeValue::Table(self.root.get_ref().clone());
+            let (keys, cause) = mismatch::explain(&root, &schema(), error.path());
+            let at_key = self.error(&keys, cause);
             let line = error.inner().span().map(|span| line_at(self.text, span.start));
-            Problem { line: line.or(problem.line), ..problem }
+            ConfigError { line: line.or(at_key.line), ..at_key }
         })
     }
 
@@ -47,50 +49,20 @@ impl<'a> Source<'a> {
         Some(line_at(self.text, key.span().start))
     }
 
-    pub fn problem(&self, keys: &[&str], cause: &str) -> Problem {
-        Problem { line: self.line(keys), cause: format!("`{}`: {cause}", dotted(keys)) }
+    pub fn error(&self, keys: &[&str], cause: Cause) -> ConfigError {
+        ConfigError { line: self.line(keys), key: Some(dotted(keys)), cause }
     }
 }
 
+/// Spells nested keys as TOML does.
 pub(super) fn dotted(keys: &[&str]) -> String {
     let bare = |key: &str| key.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
     let spell = |key: &&str| if bare(key) { key.to_string() } else { format!("{key:?}") };
     keys.iter().map(spell).collect::<Vec<_>>().join(".")
 }
 
-fn line_at(text: &str, offset: usize) -> usize {
+pub(super) fn line_at(text: &str, offset: usize) -> usize {
     // An error at the very end belongs to the last line that has anything on it.
     let offset = offset.min(text.trim_end().len());
     1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count()
-}
-
-/// Turns serde's words for Rust's types into TOML's, and drops the value that it quotes.
-fn reword(message: &str) -> String {
-    if let Some(rest) = message.strip_prefix("unknown field ") {
-        return format!("unknown key {rest}");
-    }
-    if let Some(key) = message.strip_prefix("missing field ") {
-        return format!("the key {key} is missing");
-    }
-    let Some((found, expected)) = message.rsplit_once(", expected ") else {
-        return message.to_owned();
-    };
-    let expected = match expected {
-        "u32" => "a whole number from 0 to 4294967295",
-        "u64" => "a whole number, 0 or more",
-        "a boolean" => "true or false",
-        "a string" | "path string" => "a string in quotes",
-        "a sequence" => r#"a list, such as ["program", "argument"]"#,
-        table if table == "a map" || table.starts_with("struct ") => "a table",
-        other => other,
-    };
-    let found = match found.strip_prefix("invalid type: ").and_then(|it| it.split(' ').next()) {
-        Some("string") => ", not a string",
-        Some("integer") => ", not a number",
-        Some("floating") => ", not a fraction",
-        Some("boolean") => ", not true or false",
-        Some("sequence") => ", not a list",
-        _ => "",
-    };
-    format!("expected {expected}{found}")
 }

@@ -29,7 +29,7 @@ command = ["my-notifier"]
 max_idle_agents = 0
 "#;
 
-fn parse(text: &str) -> Result<Config, Problem> {
+fn parse(text: &str) -> Result<Config, ConfigError> {
     Config::parse(text, Path::new("/etc/rouse"))
 }
 
@@ -37,13 +37,13 @@ fn refusal(text: &str) -> String {
     parse(text).unwrap_err().to_string()
 }
 
-fn read(bytes: impl AsRef<[u8]>) -> Result<Config, Problem> {
+fn read(bytes: impl AsRef<[u8]>) -> Result<Config, ConfigError> {
     let dir = tempfile::tempdir().unwrap();
     std::fs::write(dir.path().join("config.toml"), bytes).unwrap();
     Config::read(&dir.path().join("config.toml"))
 }
 
-fn variables(env_file: &str) -> Result<Vec<(String, String)>, String> {
+fn variables(env_file: &str) -> Result<Vec<(String, String)>, EnvFileError> {
     let dir = tempfile::tempdir().unwrap();
     std::fs::write(dir.path().join("keys"), env_file).unwrap();
     let text = "[providers.a]\nplugin = 'acp'\nenv_file = 'keys'\nenv = { B = 'table' }";
@@ -107,7 +107,7 @@ fn a_config_means_the_same_however_it_was_saved() {
 #[test]
 fn a_refusal_names_the_line_and_the_cause() {
     let cases = [
-        ("\n[limit]", "line 2: `limit`: unknown key `limit`, expected one of `providers`"),
+        ("\n[limit]", "line 2: `limit`: unknown key `limit`, expected one of `limits`, `notify`"),
         ("[limits]\n\nmax_runing = 1", "line 3: `limits.max_runing`: unknown key `max_runing`"),
         ("[limits]\nmax_queue = 0", "line 2: `limits.max_queue`: it must be 1 or more"),
         ("[limits]\nmax_depth = -1", "line 2: `limits.max_depth`: expected a whole number from 0"),
@@ -125,6 +125,38 @@ fn a_refusal_names_the_line_and_the_cause() {
     ];
     for (text, start) in cases {
         assert!(refusal(text).starts_with(start), "{text:?} gave {:?}", refusal(text));
+    }
+}
+
+#[test]
+fn a_value_of_the_wrong_shape_is_explained_in_tomls_words() {
+    for (text, message) in [
+        ("limits = 3", "`limits`: expected a table, not a number"),
+        ("limits = ['a']", "`limits`: expected a table, not a list"),
+        ("limits = 2026-01-01", "`limits`: expected a table, not a date or a time"),
+        ("retention.day = 1", "`retention.day`: unknown key `day`, expected `days`"),
+        (
+            "retention.days = 4294967296",
+            "`retention.days`: expected a whole number from 0 to 4294967295",
+        ),
+        (
+            "limits.max_silence_ms = 1.5",
+            "`limits.max_silence_ms`: expected a whole number, 0 or more, not a fraction",
+        ),
+        (
+            "notify.command = ['a', 1]",
+            "`notify.command`: expected a string in quotes, not a number",
+        ),
+        (
+            "policies.shadow.ordering = true",
+            "`policies.shadow.ordering`: expected a string in quotes, not true or false",
+        ),
+        (
+            "policies.settings.a.b = 99999999999999999999",
+            "`policies.settings.a.b`: this value is malformed or too large",
+        ),
+    ] {
+        assert_eq!(refusal(text), format!("line 1: {message}"));
     }
 }
 
@@ -156,7 +188,7 @@ fn no_message_shows_the_value_of_a_variable() {
         assert!(!message.contains("hunter2") && !message.contains("4242"), "{message}");
     }
     assert!(!format!("{:?}", parse(SAMPLE)).contains("hunter2"));
-    let message = variables("A=1\nTOKEN='hunter2\n").unwrap_err();
+    let message = variables("A=1\nTOKEN='hunter2\n").unwrap_err().to_string();
     assert!(message.contains("line 2 is not NAME=value") && !message.contains("hunter2"));
 }
 
@@ -183,9 +215,9 @@ proptest! {
         junk in r#"[\[\]{}="',.\n #0-9aé]{0,6}"#,
     ) {
         let text = [&SAMPLE[..at], &junk, &SAMPLE[SAMPLE.len().min(at + lost)..]].concat();
-        if let Err(problem) = parse(&text) {
-            prop_assert!(problem.line.is_some_and(|line| line <= text.lines().count()), "{problem}");
-            prop_assert!(!problem.cause.contains("hunter2"), "{problem}");
+        if let Err(error) = parse(&text) {
+            prop_assert!(error.line.is_some_and(|line| line <= text.lines().count()), "{error}");
+            prop_assert!(!error.to_string().contains("hunter2"), "{error}");
         }
     }
 }

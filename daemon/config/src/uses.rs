@@ -5,9 +5,9 @@ use std::sync::Arc;
 use rouse_protocol::PluginKind;
 use serde_json::Value;
 
-use super::Problem;
 use super::file::{File, Settings};
 use super::source::{Source, dotted};
+use super::{Cause, ConfigError};
 
 /// One place in the config that names a plugin.
 #[derive(Debug, Clone, PartialEq)]
@@ -31,16 +31,17 @@ pub enum Need {
 }
 
 impl Use {
-    /// Points at the setting that `cause` names in backticks, else at the plugin's name.
-    pub fn problem(&self, cause: &str) -> Problem {
+    /// An error at the first setting that `cause` names in backticks, or else at the plugin's name.
+    pub fn problem(&self, cause: &str) -> ConfigError {
         let named = |(key, line): &(String, _)| Some((cause.find(&format!("`{key}`"))?, *line));
         let first = self.setting_lines.iter().filter_map(named).min();
         let line = first.and_then(|(_, line)| line).or(self.line);
-        Problem { line, cause: format!("`{}`: {cause}", self.key) }
+        ConfigError { line, key: Some(self.key.clone()), cause: Cause::Plugin(cause.into()) }
     }
 }
 
-pub(super) fn of(file: &File, source: &Source) -> Vec<Use> {
+/// Each place in `file` that names a plugin, in the order of its lines.
+pub(super) fn find(file: &File, source: &Source) -> Vec<Use> {
     let at = |keys: &[&str], plugin: &str, need| Use {
         plugin: plugin.to_owned(),
         need,

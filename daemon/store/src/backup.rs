@@ -1,26 +1,39 @@
 //! Copies a snapshot to a new store, while the writer goes on.
 
+use std::fs::File;
+use std::io;
 use std::path::Path;
 
-use anyhow::{Context, ensure};
 use redb::backends::FileBackend;
-use rouse_core::rows::{Changes, Direction};
+use rouse_core::rows::{Changes, Direction, FORMAT};
 use rouse_core::{Rows, Tables};
 use rouse_protocol::method::BackedUp;
 use rouse_protocol::{Refusal, RefusalCode};
 
-use super::tree::Tree;
-use super::{Snapshot, Store, builder};
+use crate::tree::{Tree, builder};
+use crate::{Snapshot, Store, StoreError};
 
-/// In one commit of the copy.
-const STRIDE_BYTES: usize = 8 << 20;
+/// The copy is committed in batches of this size, which bounds its memory.
+const BATCH_BYTES: usize = 8 << 20;
+
+#[derive(Debug, thiserror::Error)]
+enum BackupError {
+    #[error("the path is not absolute")]
+    RelativePath,
+    #[error("there is a file already")]
+    Exists,
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
 
 impl Store {
-    /// The file appears whole, or not at all.
+    /// Writes a backup to `path`. The file appears whole, or not at all.
     pub fn back_up(&self, path: &Path) -> Result<BackedUp, Refusal> {
         self.read(|snapshot| {
-            copy(snapshot, path).map_err(|cause| {
-                let message = format!("Can't write a backup to {}: {cause:#}.", path.display());
+            write_backup(snapshot, path).map_err(|cause| {
+                let message = format!("Can't write a backup to {}: {cause}.", path.display());
                 Refusal::new(RefusalCode::InvalidValue, message)
                     .hint("name a new file, in a folder that exists and has room")
             })
@@ -28,26 +41,32 @@ impl Store {
     }
 }
 
-fn copy(snapshot: &Snapshot, path: &Path) -> anyhow::Result<BackedUp> {
-    ensure!(path.is_absolute(), "the path is not absolute");
-    ensure!(path.symlink_metadata().is_err(), "there is a file already");
-    let folder = path.parent().context("it has no folder")?;
-    let draft = tempfile::Builder::new().prefix(".rouse-backup-").tempfile_in(folder)?;
-    let copy = Tree::new(builder().create_with_backend(FileBackend::new(draft.reopen()?))?)?;
-    snapshot.checked(|rows| {
-        let (mut changes, mut bytes) = (Changes::new(), 0);
-        for (key, value) in rows.scan(vec![0]..vec![u8::MAX], Direction::Forwards) {
-            bytes += key.len() + value.len();
-            changes.insert(key, Some(value));
-            if bytes > STRIDE_BYTES {
-                copy.fold([&std::mem::take(&mut changes)])?;
-                bytes = 0;
-            }
-        }
-        copy.fold([&changes])
-    })??;
-    drop(copy);
-    let bytes = draft.persist_noclobber(path)?.metadata()?.len();
-    std::fs::File::open(folder)?.sync_all()?;
+fn write_backup(snapshot: &Snapshot, path: &Path) -> Result<BackedUp, BackupError> {
+    if !path.is_absolute() {
+        return Err(BackupError::RelativePath);
+    }
+    // Only `/` has no parent, and that exists.
+    let folder = path.parent().filter(|_| path.symlink_metadata().is_err());
+    let folder = folder.ok_or(BackupError::Exists)?;
+    let temporary = tempfile::Builder::new().prefix(".rouse-backup-").tempfile_in(folder)?;
+    let file = temporary.reopen()?;
+    snapshot.checked(|rows| copy_rows(rows, file))??;
+    let bytes = temporary.persist_noclobber(path).map_err(io::Error::from)?.metadata()?.len();
+    File::open(folder)?.sync_all()?;
+    tracing::debug!(path = %path.display(), bytes, "wrote a backup");
     Ok(BackedUp { sequence: Tables::new(snapshot).sequence(), bytes })
+}
+
+fn copy_rows(rows: &Snapshot, file: File) -> Result<(), StoreError> {
+    let copy = Tree::open(builder().create_with_backend(FileBackend::new(file))?, FORMAT)?;
+    let (mut batch, mut bytes) = (Changes::new(), 0);
+    for (key, value) in rows.scan(vec![0]..vec![u8::MAX], Direction::Forwards) {
+        bytes += key.len() + value.len();
+        batch.insert(key, Some(value));
+        if bytes > BATCH_BYTES {
+            copy.begin_flush([&std::mem::take(&mut batch)])?.commit()?;
+            bytes = 0;
+        }
+    }
+    Ok(copy.begin_flush([&batch])?.commit()?)
 }

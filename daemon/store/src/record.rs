@@ -1,14 +1,15 @@
-//! The journal's format.
+//! The records of the write-ahead log.
 //!
 //! A record is a checksum, a length and the changes. The checksum covers the record's offset and
-//! the epoch, which each fold draws anew and saves in redb. So what is left in the file from before
-//! a fold, or from another store, is never taken for a record.
+//! the epoch, which each flush draws anew and saves in redb. So what is left in the file from before
+//! a flush, or from another store, is never taken for a record.
 
-use anyhow::ensure;
 use rouse_core::rows::Changes;
 
+use crate::error::StoreError;
+
 const CHECKSUM_BYTES: usize = 16;
-/// In place of a value's length.
+/// Stands in place of a value's length when the row is removed.
 const REMOVED: u32 = u32::MAX;
 
 pub fn encoded_len(changes: &Changes) -> usize {
@@ -19,9 +20,9 @@ pub fn encoded_len(changes: &Changes) -> usize {
 
 pub fn encode(changes: &Changes, epoch: u128, offset: usize) -> Vec<u8> {
     let mut record = vec![0; CHECKSUM_BYTES + 4];
-    for piece in changes.iter().flat_map(|(key, value)| [Some(key), value.as_ref()]) {
-        record.extend(piece.map_or(REMOVED, |piece| piece.len() as u32).to_le_bytes());
-        record.extend(piece.map_or(&[][..], Vec::as_slice));
+    for field in changes.iter().flat_map(|(key, value)| [Some(key), value.as_ref()]) {
+        record.extend(field.map_or(REMOVED, |field| field.len() as u32).to_le_bytes());
+        record.extend(field.map_or(&[][..], Vec::as_slice));
     }
     let (head, body) = record.split_at_mut(CHECKSUM_BYTES + 4);
     head[..CHECKSUM_BYTES].copy_from_slice(&checksum(body, epoch, offset));
@@ -30,16 +31,17 @@ pub fn encode(changes: &Changes, epoch: u128, offset: usize) -> Vec<u8> {
 }
 
 /// The sum of the records in `bytes`, and where they end.
-pub fn replay(bytes: &[u8], epoch: u128) -> anyhow::Result<(Changes, usize)> {
+pub fn replay(bytes: &[u8], epoch: u128) -> Result<(Changes, usize), StoreError> {
     let (mut changes, mut at) = (Changes::new(), 0);
-    while let Some((mut body, end, is_sound)) = record(bytes, epoch, at) {
-        if !is_sound {
+    while let Some((mut body, end, is_valid)) = record(bytes, epoch, at) {
+        if !is_valid {
             // A crash can tear the last record, which was never acknowledged, but no other.
-            let is_last = !record(bytes, epoch, end).is_some_and(|(.., is_sound)| is_sound);
-            ensure!(is_last, "its journal is damaged at byte {at}");
+            if record(bytes, epoch, end).is_some_and(|(.., is_valid)| is_valid) {
+                return Err(StoreError::WalDamaged { offset: at });
+            }
             break;
         }
-        while let Some((Some(key), value)) = piece(&mut body).zip(piece(&mut body)) {
+        while let Some((Some(key), value)) = field(&mut body).zip(field(&mut body)) {
             changes.insert(key.into(), value.map(Vec::from));
         }
         at = end;
@@ -47,15 +49,15 @@ pub fn replay(bytes: &[u8], epoch: u128) -> anyhow::Result<(Changes, usize)> {
     Ok((changes, at))
 }
 
-/// The body of what may be a record, where it ends, and whether it is one.
+/// Parses the bytes at `at` as a record: its body, where it ends, and whether its checksum matches.
 fn record(bytes: &[u8], epoch: u128, at: usize) -> Option<(&[u8], usize, bool)> {
     let (sum, mut rest) = bytes[at..].split_first_chunk()?;
-    let body = piece(&mut rest)??;
+    let body = field(&mut rest)??;
     Some((body, bytes.len() - rest.len(), *sum == checksum(body, epoch, at)))
 }
 
 /// Takes a length and that many bytes. The inner `None` is a removed value.
-fn piece<'a>(bytes: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
+fn field<'a>(bytes: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
     match u32::from_le_bytes(*bytes.split_off(..4)?.first_chunk()?) {
         REMOVED => Some(None),
         length => bytes.split_off(..length as usize).map(Some),
@@ -74,13 +76,13 @@ mod tests {
     use super::*;
 
     /// Three records, where each ends, and the sum of the changes up to each.
-    fn written(dice: &mut fastrand::Rng) -> (Vec<u8>, Vec<(Changes, usize)>) {
+    fn written(rng: &mut fastrand::Rng) -> (Vec<u8>, Vec<(Changes, usize)>) {
         let (mut bytes, mut sums) = (Vec::new(), vec![(Changes::new(), 0)]);
         for _ in 0..3 {
             let mut change = |_| {
                 (
-                    vec![dice.u8(..4); dice.usize(1..3)],
-                    dice.bool().then(|| vec![dice.u8(..); dice.usize(..9)]),
+                    vec![rng.u8(..4); rng.usize(1..3)],
+                    rng.bool().then(|| vec![rng.u8(..); rng.usize(..9)]),
                 )
             };
             let changes: Changes = (0..3).map(&mut change).collect();
@@ -93,10 +95,10 @@ mod tests {
     }
 
     #[test]
-    fn a_journal_that_is_torn_anywhere_gives_its_whole_records() {
-        let mut dice = fastrand::Rng::with_seed(1);
+    fn a_log_that_is_torn_anywhere_gives_its_whole_records() {
+        let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..20 {
-            let (bytes, sums) = written(&mut dice);
+            let (bytes, sums) = written(&mut rng);
             for cut in 0..=bytes.len() {
                 let whole = sums.iter().rfind(|(_, end)| *end <= cut).unwrap();
                 assert_eq!(replay(&bytes[..cut], 7).unwrap(), *whole);

@@ -1,26 +1,32 @@
+//! Consistent reads, which run beside the writer.
+
 use std::cell::OnceCell;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use anyhow::bail;
 use redb::{ReadableTable, StorageError};
-use rouse_core::Rows;
 use rouse_core::rows::{Changes, Direction, Key, Scan, directed, overlaid};
+use rouse_core::{Core, CoreConfig, Rows};
 
-use super::tree::Table;
-use super::unpanicked;
+use crate::error::{StoreError, catch_panic};
+use crate::tree::RowTable;
 
-/// The tree, and over it what is only in the journal.
-#[derive(Clone)]
-pub struct View {
-    pub table: Arc<Table>,
-    /// Oldest first. There are several only while snapshots hold the older ones.
+/// The tree's rows, overlaid with the changes that are only in the write-ahead log.
+pub struct View<T = RowTable> {
+    pub table: Arc<T>,
+    /// The log's changes, oldest first. There are several only while snapshots hold older ones.
     pub layers: Vec<Arc<Changes>>,
 }
 
+impl Clone for View {
+    fn clone(&self) -> Self {
+        Self { table: self.table.clone(), layers: self.layers.clone() }
+    }
+}
+
 impl View {
-    /// Never copies a layer, nor changes one that a snapshot has.
+    /// Adds a commit. It merges only layers that no snapshot holds, and never copies one.
     pub fn add(&mut self, changes: &Changes) {
         self.layers.push(Arc::new(changes.clone()));
         while let [.., older, newer] = &mut self.layers[..]
@@ -33,36 +39,47 @@ impl View {
 }
 
 /// The rows as of one commit.
-pub struct Snapshot {
-    view: View,
+pub struct Snapshot<T = RowTable> {
+    view: View<T>,
+    /// The cause of the first failed read.
     poison: OnceCell<String>,
-    /// Tells the store that it must be reopened.
-    is_broken: Arc<AtomicBool>,
+    /// Shared with the store, and set when the disk fails a read.
+    needs_reopen: Arc<AtomicBool>,
 }
 
-impl Snapshot {
-    pub(super) fn new(view: View, is_broken: Arc<AtomicBool>) -> Self {
-        Self { view, poison: OnceCell::new(), is_broken }
+impl<T: ReadableTable<&'static [u8], &'static [u8]>> Snapshot<T> {
+    pub(crate) fn new(view: View<T>, needs_reopen: Arc<AtomicBool>) -> Self {
+        Self { view, poison: OnceCell::new(), needs_reopen }
     }
 
-    /// What `read` returns, if it can be trusted: all its reads worked, and it did not panic.
-    pub fn checked<T>(&self, read: impl FnOnce(&Self) -> T) -> anyhow::Result<T> {
-        let found = unpanicked(|| Ok(read(self)));
+    /// Reads a table that has no log over it, such as that of a migration's transaction.
+    pub(crate) fn of_table(table: T) -> Self {
+        Self::new(View { table: Arc::new(table), layers: Vec::new() }, Arc::default())
+    }
+
+    /// Returns the result of `read` if it can be trusted: all reads worked, and it did not panic.
+    pub fn checked<R>(&self, read: impl FnOnce(&Self) -> R) -> Result<R, StoreError> {
+        let found = catch_panic(|| Ok(read(self)));
         match self.poison.get() {
-            Some(cause) => bail!("{cause}"),
+            Some(cause) => Err(StoreError::Poisoned(cause.clone())),
             None => found,
         }
     }
 
-    fn or_poison<T>(&self, result: redb::Result<T>) -> Option<T> {
+    /// Checks that the core can load what it reads at start-up.
+    pub(crate) fn check_open_work(&self) -> Result<(), StoreError> {
+        self.checked(|rows| drop(Core::load(rows, CoreConfig::default())))
+    }
+
+    fn or_poison<R>(&self, result: redb::Result<R>) -> Option<R> {
         if let Err(StorageError::Io(_) | StorageError::PreviousIo) = result {
-            self.is_broken.store(true, Ordering::Relaxed);
+            self.needs_reopen.store(true, Ordering::Relaxed);
         }
         result.map_err(|error| self.poison(error.to_string())).ok()
     }
 }
 
-impl Rows for Snapshot {
+impl<T: ReadableTable<&'static [u8], &'static [u8]>> Rows for Snapshot<T> {
     fn get(&self, key: &[u8]) -> Option<Vec<u8>> {
         match self.view.layers.iter().rev().find_map(|layer| layer.get(key)) {
             Some(recent) => recent.clone(),
@@ -74,12 +91,12 @@ impl Rows for Snapshot {
         let range = self.or_poison(self.view.table.range(&keys.start[..]..&keys.end[..]));
         let rows = range.into_iter().flat_map(move |range| directed(range, direction));
         let rows = rows.map_while(|row| self.or_poison(row));
-        let folded: Scan =
+        let flushed: Scan =
             Box::new(rows.map(|(key, value)| (key.value().into(), value.value().into())));
         self.view
             .layers
             .iter()
-            .fold(folded, |below, layer| overlaid(layer, &keys, below, direction))
+            .fold(flushed, |below, layer| overlaid(layer, &keys, below, direction))
     }
 
     fn poison(&self, cause: String) {

@@ -1,59 +1,92 @@
-//! The redb file: the rows as of the last fold, the format's version and the journal's epoch.
+//! The redb file: the rows as of the last flush, the format's version and the log's epoch.
 
-use anyhow::{Context, bail};
-use redb::{Database, ReadOnlyTable, ReadableDatabase, ReadableTable, TableDefinition};
-use rouse_core::rows::{Changes, FORMAT};
+use redb::{
+    Builder, Database, ReadOnlyTable, ReadableDatabase, ReadableTable, Table, TableDefinition,
+    WriteTransaction,
+};
+use rouse_core::rows::Changes;
 
-const ROWS: TableDefinition<&[u8], &[u8]> = TableDefinition::new("rows");
+use crate::error::StoreError;
+
+pub const ROWS: TableDefinition<&[u8], &[u8]> = TableDefinition::new("rows");
 const EPOCH: TableDefinition<(), u128> = TableDefinition::new("epoch");
 /// Holds `format`. Every version of Rouse must be able to read this table.
 const META: TableDefinition<&str, u32> = TableDefinition::new("meta");
 
-pub type Table = ReadOnlyTable<&'static [u8], &'static [u8]>;
+/// The size of redb's own cache. The system's page cache does the rest.
+const CACHE_BYTES: usize = 8 << 20;
+
+pub type RowTable = ReadOnlyTable<&'static [u8], &'static [u8]>;
 
 pub struct Tree(Database);
 
-#[derive(Debug, thiserror::Error)]
-#[error("a newer Rouse wrote it, in format {0}, and this one reads up to format {FORMAT}")]
-pub struct TooNew(u32);
-
 impl Tree {
-    /// An empty database is made a store.
-    pub fn new(database: Database) -> anyhow::Result<Self> {
-        let (transaction, tree) = (database.begin_read()?, Self(database));
-        if transaction.list_tables()?.next().is_none() {
-            return tree.fold([]).map(|()| tree);
+    /// Accepts a store of any format up to `newest`. An empty database becomes one of that format.
+    pub fn open(database: Database, newest: u32) -> Result<Self, StoreError> {
+        let is_empty = database.begin_read()?.list_tables()?.next().is_none();
+        let tree = Self(database);
+        if is_empty {
+            let transaction = tree.begin_flush([])?;
+            set_format(&transaction, newest)?;
+            transaction.commit()?;
         }
-        let meta = transaction.open_table(META).context("it is not a store of Rouse's")?;
-        match meta.get("format")?.map(|format| format.value()) {
-            Some(FORMAT) => Ok(tree),
-            Some(newer) if newer > FORMAT => bail!(TooNew(newer)),
-            _ => bail!("it has no format version"),
+        match tree.format()? {
+            found if found > newest => Err(StoreError::TooNew { found, newest }),
+            _ => Ok(tree),
         }
     }
 
-    /// Commits `changes`, in order, and begins a new epoch.
-    pub fn fold<'a>(&self, changes: impl IntoIterator<Item = &'a Changes>) -> anyhow::Result<()> {
+    pub fn format(&self) -> Result<u32, StoreError> {
+        let meta = self.0.begin_read()?.open_table(META).map_err(StoreError::Foreign)?;
+        let format = meta.get("format")?.map(|format| format.value());
+        format.filter(|&format| format > 0).ok_or(StoreError::NoFormat)
+    }
+
+    /// Begins a transaction that applies `changes` in order and starts a new epoch.
+    pub fn begin_flush<'a>(
+        &self,
+        changes: impl IntoIterator<Item = &'a Changes>,
+    ) -> Result<WriteTransaction, StoreError> {
         let mut transaction = self.0.begin_write()?;
         // Without this, opening after a crash would read the whole file.
         transaction.set_quick_repair(true);
-        transaction.open_table(META)?.insert("format", FORMAT)?;
         transaction.open_table(EPOCH)?.insert((), u128::from_ne_bytes(rouse_os::random()))?;
         let mut rows = transaction.open_table(ROWS)?;
         for (key, value) in changes.into_iter().flatten() {
-            match value {
-                Some(value) => rows.insert(&key[..], &value[..])?,
-                None => rows.remove(&key[..])?,
-            };
+            set_row(&mut rows, key, value.as_deref())?;
         }
         drop(rows);
-        Ok(transaction.commit()?)
+        Ok(transaction)
     }
 
-    /// The rows, and the epoch of the journal that follows them.
-    pub fn latest(&self) -> anyhow::Result<(Table, u128)> {
+    /// The rows, and the epoch of the log records that follow them.
+    pub fn latest(&self) -> Result<(RowTable, u128), StoreError> {
         let transaction = self.0.begin_read()?;
-        let epoch = transaction.open_table(EPOCH)?.get(())?.context("it has no epoch")?.value();
+        let epoch = transaction.open_table(EPOCH)?.get(())?.ok_or(StoreError::NoEpoch)?.value();
         Ok((transaction.open_table(ROWS)?, epoch))
     }
+}
+
+pub fn builder() -> Builder {
+    let mut builder = Builder::new();
+    builder.set_cache_size(CACHE_BYTES);
+    builder
+}
+
+pub fn set_format(transaction: &WriteTransaction, format: u32) -> Result<(), StoreError> {
+    transaction.open_table(META)?.insert("format", format)?;
+    Ok(())
+}
+
+/// `None` removes the row.
+pub fn set_row(
+    rows: &mut Table<&'static [u8], &'static [u8]>,
+    key: &[u8],
+    value: Option<&[u8]>,
+) -> Result<(), StoreError> {
+    match value {
+        Some(value) => rows.insert(key, value)?,
+        None => rows.remove(key)?,
+    };
+    Ok(())
 }
