@@ -5,10 +5,10 @@ use std::path::Path;
 use rouse_sdk::provider::{Failure, FailureClass, retry_delay_ms};
 use unicode_width::UnicodeWidthStr;
 
-use rouse_config::Config;
 use rouse_cli::count::count;
 use rouse_cli::text::{clean, is_unsafe, one_line};
 use rouse_cli::top::wrap::wrap;
+use rouse_config::Config;
 
 #[rustfmt::skip]
 pub const PIECES: &[&str] = &[

@@ -11,9 +11,9 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::io::{AsyncRead, ReadBuf};
 
+use rouse_os::jsonrpc;
 use rouse_os::lines::{Line, Lines};
 use rouse_os::repair::repair;
-use rouse_os::jsonrpc;
 use rouse_store::record;
 use rouse_workspace::listing;
 
@@ -124,7 +124,11 @@ fn every_call_can_be_answered(input: &[u8]) {
             }
         }
         let mut answer = Vec::new();
-        jsonrpc::write_answer(&mut answer, call.id.unwrap_or("0"), call.request.map(|_| "1".into()));
+        jsonrpc::write_answer(
+            &mut answer,
+            call.id.unwrap_or("0"),
+            call.request.map(|_| "1".into()),
+        );
         assert!(serde_json::from_slice::<&RawValue>(&answer).is_ok() && !answer.contains(&b'\n'));
     }
 }

@@ -49,7 +49,11 @@ impl Env {
 
 impl Provider {
     /// Reads `env_file` now, and returns its variables overridden by those of `env`.
-    pub fn variables(&self) -> Result<Vec<(String, String)>, EnvFileError> {
+    pub fn variables(&self) -> Result<Vec<(String, String)>, String> {
+        self.read_variables().map_err(|error| error.to_string())
+    }
+
+    pub fn read_variables(&self) -> Result<Vec<(String, String)>, EnvFileError> {
         let mut all = match &self.env_file {
             Some(path) => {
                 Env::read(path).map_err(|cause| EnvFileError { path: path.clone(), cause })?

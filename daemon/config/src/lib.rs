@@ -27,6 +27,8 @@ pub use self::file::{Notify, Project, Provider, Retention, Shadow, schema};
 use self::source::Source;
 pub use self::uses::{Need, Use};
 
+pub type Problem = ConfigError;
+
 const MAX_BYTES: u64 = 1 << 20;
 
 /// Timeouts are capped at this, so that adding one to a time can't overflow.

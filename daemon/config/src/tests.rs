@@ -47,7 +47,7 @@ fn variables(env_file: &str) -> Result<Vec<(String, String)>, EnvFileError> {
     let dir = tempfile::tempdir().unwrap();
     std::fs::write(dir.path().join("keys"), env_file).unwrap();
     let text = "[providers.a]\nplugin = 'acp'\nenv_file = 'keys'\nenv = { B = 'table' }";
-    Config::parse(text, dir.path()).unwrap().providers["a"].variables()
+    Config::parse(text, dir.path()).unwrap().providers["a"].read_variables()
 }
 
 #[test]

@@ -31,9 +31,9 @@ impl Files {
         database: Database,
         wal: Arc<dyn StorageBackend>,
         wal_capacity: usize,
-    ) -> Result<Self, StoreError> {
+    ) -> anyhow::Result<Self> {
         let tree = Tree::open(database, newest_format(&MIGRATIONS))?;
-        Self::recover(tree, wal, wal_capacity)?.migrated(&MIGRATIONS)
+        Ok(Self::recover(tree, wal, wal_capacity)?.migrated(&MIGRATIONS)?)
     }
 
     /// Replays the log in `wal`, and leaves the rows in the format that they have.

@@ -60,6 +60,12 @@ impl State {
 impl Store {
     /// A store on any backend. `opener` is called again after each failure.
     pub fn with(
+        opener: impl Fn() -> anyhow::Result<Files> + Send + Sync + 'static,
+    ) -> Result<Self, StoreError> {
+        Self::with_opener(move || opener().map_err(|error| std::io::Error::other(error).into()))
+    }
+
+    fn with_opener(
         opener: impl Fn() -> Result<Files, StoreError> + Send + Sync + 'static,
     ) -> Result<Self, StoreError> {
         let state = RwLock::new(State::Open(opener()?.into()));
@@ -118,7 +124,7 @@ impl Store {
         read: impl FnOnce(&Snapshot) -> Result<T, Refusal>,
     ) -> Result<T, Refusal> {
         let snapshot = self.snapshot()?;
-        snapshot.checked(read).map_err(unavailable)?
+        snapshot.try_read(read).map_err(unavailable)?
     }
 }
 

@@ -66,7 +66,7 @@ fn a_log_that_is_damaged_before_its_end_is_refused() {
 
 #[test]
 fn open_work_that_the_core_cannot_parse_is_refused() {
-    let files = Crashed::with(&changes(&[("g", "not JSON")]), &[]);
+    let files = Crashed::with(&changes(&[]), &[changes(&[("g", "not JSON")])]);
     assert_refused(&files, "the row g is damaged", RESTORE);
 }
 
