@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use rouse_core::effect::Notification;
-use rouse_os::process::contained;
+use rouse_os::process::shim_command;
 use tokio::io::AsyncWriteExt;
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
@@ -55,7 +55,7 @@ impl Notifier {
 }
 
 async fn run(command: &[String], notification: &Notification) -> anyhow::Result<()> {
-    let mut command_line = contained(&command[0]);
+    let mut command_line = shim_command(&command[0]);
     command_line.args(&command[1..]).stdin(Stdio::piped()).stderr(Stdio::null());
     let mut child = command_line.spawn()?;
     let (stdin, stdout) = (child.stdin.take(), child.stdout.take());

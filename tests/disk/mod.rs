@@ -1,6 +1,5 @@
-//! A disk that fails, fills or spoils what it holds.
+//! A disk that fails, fills or corrupts what it holds.
 
-mod backend;
 mod damaged;
 mod full;
 mod writer;

@@ -10,12 +10,12 @@ use rouse_core::report::{Outcome, Report};
 use rouse_core::{CoreConfig, Resolved, ResolvedCommand, Tables, ThreadNo, input};
 use rouse_protocol::method::GetThreadProjection;
 use rouse_protocol::{Accepted, Refusal, RefusalCode};
-use rouse_store::{Files, Store};
+use rouse_store::testing::{Access, Disk};
+use rouse_store::{Files, Store, StoreError};
 use roused::commands::idempotency_key;
 use roused::engine::{Engine, Runtime, Writer};
 use serde_json::{Value, json};
 
-use super::backend::{Access, Disk};
 use crate::fixture::StubPolicies;
 use crate::harness::{until, until_some};
 
@@ -169,7 +169,7 @@ const CACHE_BYTES: usize = 1 << 20;
 /// A log this small takes some of the script's commits, and is flushed for the others.
 const JOURNAL_BYTES: usize = 8 << 10;
 
-fn open(disk: &Disk, cache_bytes: usize, journal_bytes: usize) -> anyhow::Result<Files> {
+fn open(disk: &Disk, cache_bytes: usize, journal_bytes: usize) -> Result<Files, StoreError> {
     let database =
         redb::Builder::new().set_cache_size(cache_bytes).create_with_backend(disk.clone());
     Files::open(database?, Arc::new(disk.second_file()), journal_bytes)
@@ -187,7 +187,7 @@ impl Rig {
 
     fn with(
         disk: Disk,
-        open: impl Fn(&Disk) -> anyhow::Result<Files> + Send + Sync + 'static,
+        open: impl Fn(&Disk) -> Result<Files, StoreError> + Send + Sync + 'static,
     ) -> Self {
         let backend = disk.clone();
         let store = Arc::new(Store::with(move || open(&backend)).unwrap());

@@ -112,7 +112,7 @@ fn spawn(home: &Home) -> io::Result<Child> {
 /// A command for a temporary daemon, whose home is `root`. The daemon ends when the pipe of its
 /// standard output is closed, so it never outlives this process.
 pub fn temporary_daemon(root: &Path) -> io::Result<Command> {
-    let mut command = rouse_os::process::contained(std::env::current_exe()?).into_std();
+    let mut command = rouse_os::process::shim_command(std::env::current_exe()?).into_std();
     command.arg("serve").env("ROUSE_HOME", root).stderr(Stdio::piped());
     Ok(command)
 }

@@ -207,7 +207,7 @@ impl<R: Runtime> Writer<R> {
 }
 
 fn load(store: &Store, runtime: &impl Runtime) -> anyhow::Result<Core> {
-    store.snapshot()?.checked(|rows| Core::load(rows, runtime.config()))
+    Ok(store.snapshot()?.checked(|rows| Core::load(rows, runtime.config()))?)
 }
 
 fn recovery() -> Message {

@@ -50,7 +50,7 @@ fn write_backup(snapshot: &Snapshot, path: &Path) -> Result<BackedUp, BackupErro
     let folder = folder.ok_or(BackupError::Exists)?;
     let temporary = tempfile::Builder::new().prefix(".rouse-backup-").tempfile_in(folder)?;
     let file = temporary.reopen()?;
-    snapshot.try_read(|rows| copy_rows(rows, file))??;
+    snapshot.checked(|rows| copy_rows(rows, file))??;
     let bytes = temporary.persist_noclobber(path).map_err(io::Error::from)?.metadata()?.len();
     File::open(folder)?.sync_all()?;
     tracing::debug!(path = %path.display(), bytes, "wrote a backup");

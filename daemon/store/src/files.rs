@@ -31,9 +31,9 @@ impl Files {
         database: Database,
         wal: Arc<dyn StorageBackend>,
         wal_capacity: usize,
-    ) -> anyhow::Result<Self> {
+    ) -> Result<Self, StoreError> {
         let tree = Tree::open(database, newest_format(&MIGRATIONS))?;
-        Ok(Self::recover(tree, wal, wal_capacity)?.migrated(&MIGRATIONS)?)
+        Self::recover(tree, wal, wal_capacity)?.migrated(&MIGRATIONS)
     }
 
     /// Replays the log in `wal`, and leaves the rows in the format that they have.

@@ -60,12 +60,6 @@ impl State {
 impl Store {
     /// A store on any backend. `opener` is called again after each failure.
     pub fn with(
-        opener: impl Fn() -> anyhow::Result<Files> + Send + Sync + 'static,
-    ) -> Result<Self, StoreError> {
-        Self::with_opener(move || opener().map_err(|error| std::io::Error::other(error).into()))
-    }
-
-    fn with_opener(
         opener: impl Fn() -> Result<Files, StoreError> + Send + Sync + 'static,
     ) -> Result<Self, StoreError> {
         let state = RwLock::new(State::Open(opener()?.into()));
@@ -124,7 +118,7 @@ impl Store {
         read: impl FnOnce(&Snapshot) -> Result<T, Refusal>,
     ) -> Result<T, Refusal> {
         let snapshot = self.snapshot()?;
-        snapshot.try_read(read).map_err(unavailable)?
+        snapshot.checked(read).map_err(unavailable)?
     }
 }
 

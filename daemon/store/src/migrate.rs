@@ -54,7 +54,7 @@ pub fn run(
 fn step(transaction: &WriteTransaction, migration: Migration) -> Result<(), StoreError> {
     let mut edits = Edits(transaction.open_table(EDITS)?);
     Snapshot::of_table(transaction.open_table(ROWS)?)
-        .try_read(|old| migration(old, &mut edits))??;
+        .checked(|old| migration(old, &mut edits))??;
     let mut rows = transaction.open_table(ROWS)?;
     for edit in edits.0.iter()? {
         let (key, value) = edit?;

@@ -53,7 +53,7 @@ fn open_files(
     if !is_new {
         verify(File::open(path)?, wal_file, newest)?;
     }
-    let store = Store::with_opener(move || {
+    let store = Store::with(move || {
         let database =
             builder().create_with_backend(FileBackend::new(private_file(&tree_path)?))?;
         let wal = Arc::new(FileBackend::new(private_file(&wal_path)?));

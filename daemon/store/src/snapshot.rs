@@ -58,7 +58,7 @@ impl<T: ReadableTable<&'static [u8], &'static [u8]>> Snapshot<T> {
     }
 
     /// Returns the result of `read` if it can be trusted: all reads worked, and it did not panic.
-    pub(crate) fn try_read<R>(&self, read: impl FnOnce(&Self) -> R) -> Result<R, StoreError> {
+    pub fn checked<R>(&self, read: impl FnOnce(&Self) -> R) -> Result<R, StoreError> {
         let found = catch_panic(|| Ok(read(self)));
         match self.poison.get() {
             Some(cause) => Err(StoreError::Poisoned(cause.clone())),
@@ -66,13 +66,9 @@ impl<T: ReadableTable<&'static [u8], &'static [u8]>> Snapshot<T> {
         }
     }
 
-    pub fn checked<R>(&self, read: impl FnOnce(&Self) -> R) -> anyhow::Result<R> {
-        Ok(self.try_read(read)?)
-    }
-
     /// Checks that the core can load what it reads at start-up.
     pub(crate) fn check_open_work(&self) -> Result<(), StoreError> {
-        self.try_read(|rows| drop(Core::load(rows, CoreConfig::default())))
+        self.checked(|rows| drop(Core::load(rows, CoreConfig::default())))
     }
 
     fn or_poison<R>(&self, result: redb::Result<R>) -> Option<R> {

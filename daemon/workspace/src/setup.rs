@@ -5,7 +5,7 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use rouse_core::model::{Location, Worktree};
-use rouse_os::process::contained;
+use rouse_os::process::shim_command;
 use rouse_protocol::Refusal;
 use tokio::net::unix::pipe;
 
@@ -64,7 +64,7 @@ async fn run(
 ) -> io::Result<(ExitStatus, String)> {
     // One pipe for both streams keeps their lines in order.
     let (reader, writer) = io::pipe()?;
-    let mut child = contained(program)
+    let mut child = shim_command(program)
         .args(args)
         .current_dir(&worktree.folder)
         .envs(location.search_path.iter().map(|path| ("PATH", path)))

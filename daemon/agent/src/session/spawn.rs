@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Stdio;
 
-use rouse_os::process::contained;
+use rouse_os::process::shim_command;
 use rouse_wasm::wit;
 use tokio::process::Child;
 
@@ -30,7 +30,7 @@ impl SpawnSpec {
         let path = self.provider_path().or(self.search_path.as_ref()).map(OsString::from);
         let path = path.or_else(|| std::env::var_os("PATH"));
 
-        let mut command = contained(self.find(program, path.as_ref())?);
+        let mut command = shim_command(self.find(program, path.as_ref())?);
         command.args(args).args(&launch.args).current_dir(&self.cwd).env("PWD", &self.cwd);
         for name in &launch.unset {
             command.env_remove(name);

@@ -51,5 +51,3 @@ pub fn shim_command(program: impl AsRef<OsStr>) -> tokio::process::Command {
     }
     command
 }
-
-pub use self::shim_command as contained;

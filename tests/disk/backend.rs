@@ -1,1 +1,0 @@
-pub use rouse_store::testing::{Access, Disk};
