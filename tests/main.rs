@@ -13,5 +13,6 @@ mod faults;
 mod fixture;
 mod frozen_wit;
 mod policies;
+mod released;
 mod reload;
 mod soak;

@@ -8,7 +8,7 @@ fn approve(request, ctx) {
     if request.command.runs("git push") {
         deny("pushing is left to a person")
     } else if request.kind == "command" && request.command.only_runs(["git status", "ls"]) {
-        allow("it only looks")
+        allow("it only reads")
     } else {
         ask("no rule covers it")
     }

@@ -1,6 +1,6 @@
 // A delivery policy: it decides when finished tasks wake their parent.
 //
-// `cohort.finished` has the owed tasks, each with id, title, status and finished_at, and
+// `cohort.finished` has the undelivered tasks, each with id, title, status and finished_at, and
 // `cohort.unfinished` counts the others. Answer wake(reason), steer(reason) or wait(ms, reason).
 // `ctx.settings` is the table [policies.settings.{{name}}] of the config.
 
@@ -14,7 +14,7 @@ fn deliver(cohort, ctx) {
 }
 
 // `rouse plugin test` runs each function whose name starts with `test_`.
-fn test_it_waits_while_many_tasks_are_at_work() {
+fn test_it_waits_while_many_tasks_are_running() {
     assert_eq(deliver(sample_cohort(["completed"], 4), sample_ctx()).answer, "wait");
     assert_eq(deliver(sample_cohort(["completed"], 3), sample_ctx()).answer, "wake");
 }

@@ -16,7 +16,7 @@ fn deliver(cohort, ctx) {
     let first = cohort.finished.reduce(|at, task| min(at, task.finished_at), ctx.now);
     let left = (ctx.settings.max_wait_ms ?? 600_000) - (ctx.now - first);
     if left > 0 {
-        wait(left, `${cohort.unfinished} still at work`)
+        wait(left, `${cohort.unfinished} still running`)
     } else {
         wake("the first result has waited long enough")
     }

@@ -21,7 +21,7 @@ fn deliver(cohort, ctx) {
     if left > 0 {
         wait(left * 60_000, `it is quiet until ${to}:00`)
     } else {
-        wake("these are no quiet hours")
+        wake("it is outside the quiet hours")
     }
 }
 

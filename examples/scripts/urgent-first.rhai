@@ -12,7 +12,7 @@ fn order(queue, ctx) {
     let results = [];
     let rest = [];
     for entry in queue {
-        // A wake's text is an agent's, so it can't make itself urgent.
+        // An agent wrote a wake's text, so a marker in it is ignored.
         if entry.is_wake {
             results.push(entry.id);
         } else if entry.text.sub_string(0, marker.len).to_lower() == marker {
@@ -26,7 +26,7 @@ fn order(queue, ctx) {
 
 fn check(settings) {
     let marker = settings.marker ?? "urgent";
-    assert(type_of(marker) == "string" && marker != "", "`marker` must be some text");
+    assert(type_of(marker) == "string" && marker != "", "`marker` must be a non-empty string");
 }
 
 fn test_urgent_messages_pass_results_and_keep_their_order() {

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use rouse_sdk::shell::{CommandLine, Prefix};
 
-use rouse_policy_rules::paths::{Glob, Place};
+use rouse_policy_rules::paths::{Glob, FilePath};
 
 #[rustfmt::skip]
 pub const PIECES: &[&str] = &[
@@ -30,11 +30,11 @@ pub fn check(input: &[u8]) {
     assert!(after_a_push.might_run(&PUSH) && after_a_push.only_runs(&*OK).is_err());
 
     let (glob, path) = text.split_once(' ').unwrap_or(("**", text));
-    let place = Place::new(&format!("/work/{path}"), "/work");
+    let file = FilePath::new(&format!("/work/{path}"), "/work");
     let climbs = |path: &str| path.split('/').any(|segment| segment == "..");
-    assert!(!place.inside || !(climbs(path) || place.to_string().starts_with('/')));
+    assert!(!file.inside || !(climbs(path) || file.to_string().starts_with('/')));
     if let Ok(glob) = Glob::try_from(glob.to_owned()) {
-        let matches = glob.matches(&place);
-        assert!(matches || glob.to_string() != "**" || !place.inside);
+        let matches = glob.matches(&file);
+        assert!(matches || glob.to_string() != "**" || !file.inside);
     }
 }

@@ -11,7 +11,7 @@
 //!     fn approve(&self, request: &Request, _: &Context) -> Approval {
 //!         match request.kind {
 //!             Kind::Fetch => Approval::deny("this project stays offline"),
-//!             _ => Approval::ask("it is no fetch"),
+//!             _ => Approval::ask("it is not a fetch"),
 //!         }
 //!     }
 //! }
@@ -46,19 +46,19 @@ pub trait ApprovalPolicy: DeserializeOwned {
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Request {
-    /// What sort of thing it is.
+    /// The kind of request.
     pub kind: Kind,
-    /// The agent's own words for it. They prove nothing.
+    /// The agent's description of the request. Don't base an approval on it.
     pub title: String,
-    /// A whole shell line, which may hold many commands: a prefix of it says little.
+    /// A whole shell line, which may hold many commands: don't judge it by its prefix.
     pub command: Option<String>,
     /// The files concerned: absolute, with links resolved.
     pub paths: Vec<String>,
-    /// What a later daemon adds.
+    /// Extra fields from a newer daemon.
     pub labels: Labels,
 }
 
-/// What sort of thing an agent asks for.
+/// The kind of a request.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Kind {
@@ -72,7 +72,7 @@ pub enum Kind {
     Fetch,
     /// To call some other tool.
     Tool,
-    /// An answer from a person. No policy can allow it.
+    /// To ask a person a question. No policy can answer it.
     Question,
     /// A kind that is newer than this SDK.
     Other(String),
@@ -90,11 +90,11 @@ pub enum Kind {
 pub struct Approval {
     /// The answer.
     pub ruling: Ruling,
-    /// What `rouse plugin log` shows.
+    /// The reason, which `rouse plugin log` shows.
     pub reason: String,
 }
 
-/// What becomes of a request.
+/// A policy's decision on a request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Ruling {

@@ -1,6 +1,6 @@
-//! What every kind of policy is told.
+//! The input that every kind of policy gets.
 
-/// Room for what a later daemon adds. Ignore the keys that you don't know.
+/// Extra fields from a newer daemon. Ignore the keys that you don't know.
 pub type Labels = Vec<(String, String)>;
 
 /// The thread that a decision is about, and the time. A policy has no other clock.
@@ -29,7 +29,7 @@ pub struct Context {
     pub busy: bool,
     /// Ordinary messages that the thread has started since its last wake.
     pub messages_since_wake: u32,
-    /// What a later daemon adds.
+    /// Extra fields from a newer daemon.
     pub labels: Labels,
 }
 

@@ -37,7 +37,7 @@ use serde::de::DeserializeOwned;
 
 use crate::{Context, Labels};
 
-/// Times the delivery of results. The type's fields are its settings. Export it with
+/// Decides when results are delivered. The type's fields are its settings. Export it with
 /// [`export_delivery!`](crate::export_delivery).
 pub trait DeliveryPolicy: DeserializeOwned {
     /// Asked when a task finishes and its cohort has no wake, and again after a wait.
@@ -78,11 +78,11 @@ pub trait DeliveryPolicy: DeserializeOwned {
 #[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Cohort {
-    /// Those whose results are owed.
+    /// The finished tasks whose results have not been delivered.
     pub finished: Vec<Task>,
-    /// How many are still at work.
+    /// How many tasks are still running.
     pub unfinished: u32,
-    /// What a later daemon adds.
+    /// Extra fields from a newer daemon.
     pub labels: Labels,
 }
 
@@ -92,13 +92,13 @@ pub struct Cohort {
 pub struct Task {
     /// The task's id.
     pub id: String,
-    /// What its parent called it.
+    /// The title that its parent gave it.
     pub title: Option<String>,
     /// How it ended.
     pub status: Status,
     /// Milliseconds since the Unix epoch.
     pub finished_at: u64,
-    /// What a later daemon adds.
+    /// Extra fields from a newer daemon.
     pub labels: Labels,
 }
 
@@ -106,7 +106,7 @@ pub struct Task {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Status {
-    /// Its last turn ended well.
+    /// Its last turn completed.
     Completed,
     /// Its last turn failed.
     Failed,
@@ -123,18 +123,18 @@ pub enum Status {
 /// ```
 /// use rouse_sdk::delivery::{Delivery, Timing};
 ///
-/// assert_eq!(Delivery::wait(60_000, "two are still at work").timing, Timing::Wait(60_000));
+/// assert_eq!(Delivery::wait(60_000, "two are still running").timing, Timing::Wait(60_000));
 /// ```
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Delivery {
-    /// When.
+    /// When to deliver.
     pub timing: Timing,
-    /// What `rouse plugin log` shows.
+    /// The reason, which `rouse plugin log` shows.
     pub reason: String,
 }
 
-/// When the owed results reach their parent.
+/// When the undelivered results reach their parent.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Timing {
@@ -204,6 +204,6 @@ impl OnCancel {
 pub struct Cancellation {
     /// What happens to the siblings.
     pub choice: OnCancel,
-    /// What `rouse plugin log` shows.
+    /// The reason, which `rouse plugin log` shows.
     pub reason: String,
 }

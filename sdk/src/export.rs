@@ -17,7 +17,7 @@ wit_bindgen::generate!({
     pub_export_macro: true,
 });
 
-/// What each kind has: its encoded world, and `Adapter<P>`, the guest of that world's interfaces.
+/// Defines a kind's encoded world, and `Adapter<P>`, which implements that world's interfaces.
 macro_rules! kind {
     ($kind:literal, $policy:ident) => {
         pub const WORLD: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/", $kind));
@@ -32,12 +32,15 @@ macro_rules! kind {
     };
 }
 
+// The WIT gives every error as a string.
 fn load<P: DeserializeOwned>(settings: &str) -> Result<P, String> {
     crate::host::install_panic_hook();
-    crate::settings::parse_settings(settings)
+    crate::settings::parse_settings(settings).map_err(|error| error.to_string())
 }
 
-fn enter<P: DeserializeOwned>(ctx: wit::policy::Context) -> Result<(P, crate::Context), String> {
+fn decode_context<P: DeserializeOwned>(
+    ctx: wit::policy::Context,
+) -> Result<(P, crate::Context), String> {
     let context = crate::Context {
         now: ctx.now,
         utc_offset: ctx.utc_offset,
@@ -52,7 +55,7 @@ fn enter<P: DeserializeOwned>(ctx: wit::policy::Context) -> Result<(P, crate::Co
 }
 
 pub mod ordering {
-    use super::enter;
+    use super::decode_context;
     use super::wit::ordering as wit;
     use crate::ordering::{Entry, OrderingPolicy};
 
@@ -60,7 +63,7 @@ pub mod ordering {
 
     impl<P: OrderingPolicy> wit::Guest for Adapter<P> {
         fn order(queue: Vec<wit::Entry>, ctx: wit::Context) -> Result<wit::Ordered, String> {
-            let (policy, ctx) = enter::<P>(ctx)?;
+            let (policy, ctx) = decode_context::<P>(ctx)?;
             let order = policy.order(entries(queue), &ctx);
             Ok(wit::Ordered { ids: order.ids, reason: order.reason, labels: Vec::new() })
         }
@@ -70,7 +73,7 @@ pub mod ordering {
             moved: String,
             ctx: wit::Context,
         ) -> Result<wit::MoveVerdict, String> {
-            let (policy, ctx) = enter::<P>(ctx)?;
+            let (policy, ctx) = decode_context::<P>(ctx)?;
             let answer = policy.check_move(entries(proposed), &moved, &ctx);
             Ok(wit::MoveVerdict {
                 allowed: answer.allowed,
@@ -94,16 +97,16 @@ pub mod ordering {
 }
 
 pub mod delivery {
-    use super::enter;
+    use super::decode_context;
     use super::wit::delivery as wit;
     use crate::delivery::{Cohort, DeliveryPolicy, OnCancel, Status, Task, Timing};
 
     kind!("delivery", DeliveryPolicy);
 
     impl<P: DeliveryPolicy> wit::Guest for Adapter<P> {
-        fn deliver(owed: wit::Cohort, ctx: wit::Context) -> Result<wit::Verdict, String> {
-            let (policy, ctx) = enter::<P>(ctx)?;
-            let answer = policy.deliver(&cohort(owed), &ctx);
+        fn deliver(input: wit::Cohort, ctx: wit::Context) -> Result<wit::Verdict, String> {
+            let (policy, ctx) = decode_context::<P>(ctx)?;
+            let answer = policy.deliver(&cohort(input), &ctx);
             let timing = match answer.timing {
                 Timing::Wake => wit::Timing::Wake,
                 Timing::Steer => wit::Timing::Steer,
@@ -116,7 +119,7 @@ pub mod delivery {
             siblings: wit::Cohort,
             ctx: wit::Context,
         ) -> Result<wit::CancelVerdict, String> {
-            let (policy, ctx) = enter::<P>(ctx)?;
+            let (policy, ctx) = decode_context::<P>(ctx)?;
             let answer = policy.on_cancel(&cohort(siblings), &ctx);
             let close_cohort = answer.choice == OnCancel::CloseCohort;
             Ok(wit::CancelVerdict { close_cohort, reason: answer.reason, labels: Vec::new() })
@@ -140,16 +143,16 @@ pub mod delivery {
 }
 
 pub mod approval {
-    use super::enter;
+    use super::decode_context;
     use super::wit::approval as wit;
     use crate::approval::{ApprovalPolicy, Kind, Request, Ruling};
 
     kind!("approval", ApprovalPolicy);
 
     impl<P: ApprovalPolicy> wit::Guest for Adapter<P> {
-        fn approve(asked: wit::Request, ctx: wit::Context) -> Result<wit::Verdict, String> {
-            let (policy, ctx) = enter::<P>(ctx)?;
-            let answer = policy.approve(&request(asked), &ctx);
+        fn approve(input: wit::Request, ctx: wit::Context) -> Result<wit::Verdict, String> {
+            let (policy, ctx) = decode_context::<P>(ctx)?;
+            let answer = policy.approve(&request(input), &ctx);
             let ruling = match answer.ruling {
                 Ruling::Allow => wit::Ruling::Allow,
                 Ruling::Deny => wit::Ruling::Deny,

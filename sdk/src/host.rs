@@ -1,4 +1,4 @@
-//! The one thing that every plugin can reach: the daemon's log.
+//! The daemon's log, which is a plugin's only import.
 
 #[cfg(target_arch = "wasm32")]
 #[allow(unsafe_code, clippy::undocumented_unsafe_blocks)]
@@ -15,7 +15,7 @@ mod bindings {
 /// writes to standard error.
 ///
 /// ```
-/// rouse_sdk::log("three tasks are still at work");
+/// rouse_sdk::log("three tasks are still running");
 /// ```
 pub fn log(message: &str) {
     #[cfg(target_arch = "wasm32")]
@@ -24,7 +24,7 @@ pub fn log(message: &str) {
     eprintln!("{message}");
 }
 
-/// Logs a panic's place and message, which a trap alone would lose. It may be called often.
+/// Logs a panic's location and message, which a trap alone would lose. It may be called often.
 pub fn install_panic_hook() {
     // Natively the test runner's hook must stay.
     if cfg!(target_arch = "wasm32") {

@@ -46,11 +46,10 @@ pub use host::log;
 #[doc = include_str!("../README.md")]
 struct Readme;
 
-/// What the export macros expand to. It is no part of the API.
+/// What the export macros expand to. It is not part of the API.
 #[doc(hidden)]
 pub mod __private {
     #[cfg(target_arch = "wasm32")]
     pub use crate::export::{approval, delivery, ordering, wit};
     pub use crate::host::install_panic_hook;
-    pub use crate::settings::parse_settings;
 }

@@ -83,13 +83,13 @@ pub struct Entry {
     pub id: String,
     /// Its place by arrival, or where someone moved it. There may be gaps.
     pub position: u32,
-    /// It carries the results of delegated tasks.
+    /// The run is a wake: it carries the results of delegated tasks.
     pub is_wake: bool,
     /// Its message, cut to 1 KiB.
     pub text: String,
     /// Milliseconds since the Unix epoch.
     pub queued_at: u64,
-    /// What a later daemon adds.
+    /// Extra fields from a newer daemon.
     pub labels: Labels,
 }
 
@@ -105,7 +105,7 @@ pub struct Entry {
 pub struct Order {
     /// The entries' ids, the next to start first.
     pub ids: Vec<String>,
-    /// What `rouse plugin log` shows.
+    /// The reason, which `rouse plugin log` shows.
     pub reason: String,
 }
 

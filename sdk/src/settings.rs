@@ -1,58 +1,79 @@
 //! Reads a plugin's settings into its struct, with errors that name the key.
 
-use std::fmt;
+use std::cell::Cell;
 
-use serde::de::{
-    self, DeserializeOwned, DeserializeSeed, Deserializer, Error as _, IntoDeserializer, MapAccess,
-    Visitor,
-};
+use serde::de::{DeserializeOwned, Deserializer, Error as _, Visitor};
+use serde_json::{Error, Result, Value};
+use serde_path_to_error::Segment;
 
-type Keys = &'static [&'static str];
+type Fields = &'static [&'static str];
 
-/// Reads a JSON object. A struct refuses the keys that it lacks, and a unit struct refuses all.
-pub fn parse_settings<T: DeserializeOwned>(json: &str) -> Result<T, String> {
-    T::deserialize(Table(json)).map_err(|error| {
-        // The user wrote TOML, so a place in the JSON would mislead.
-        let mut message = error.to_string();
-        if error.line() > 0 {
-            message.truncate(message.rfind(" at line ").unwrap_or(message.len()));
+/// Reads a JSON object. A key that `T` has no field for is an error.
+pub fn parse_settings<T: DeserializeOwned>(json: &str) -> Result<T> {
+    let fields = Cell::new(None);
+    let mut ignored = Vec::new();
+    let mut on_ignored = |path: serde_ignored::Path| ignored.push(path.to_string());
+    let table = serde_ignored::Deserializer::new(Table { json, fields: &fields }, &mut on_ignored);
+    let parsed = serde_path_to_error::deserialize(table);
+
+    // An unknown key is reported first, since a misspelt one also causes "missing field".
+    let fields = fields.get();
+    if let Some(path) =
+        ignored.iter().find(|path| !fields.unwrap_or_default().contains(&path.as_str()))
+    {
+        // `serde_ignored` marks each `Option` in a path with a `?`, which the config does not have.
+        let path = path.replace(".?", "");
+        return Err(match fields {
+            Some(fields) if !path.contains('.') => Error::unknown_field(&path, fields),
+            _ => Error::custom(format_args!("unknown field `{path}`")),
+        });
+    }
+    parsed.map_err(|error| match error.path().iter().next() {
+        // With `deny_unknown_fields`, the cause names an unknown key already.
+        Some(Segment::Map { key })
+            if fields.is_none_or(|fields| fields.contains(&key.as_str())) =>
+        {
+            let (path, cause) = (error.path(), error.inner());
+            let at = if path.iter().len() > 1 { format!(" (at `{path}`)") } else { String::new() };
+            Error::custom(format_args!("`{key}`: {cause}{at}"))
         }
-        message
+        _ => error.into_inner(),
     })
 }
 
-struct Table<'de>(&'de str);
-
-impl<'de> Table<'de> {
-    fn read<V: Visitor<'de>>(self, keys: Option<Keys>, inner: V) -> serde_json::Result<V::Value> {
-        let mut json = serde_json::Deserializer::from_str(self.0);
-        let value = json.deserialize_map(Checked { inner, keys, key: String::new() })?;
-        json.end().map(|()| value)
-    }
+/// The top-level table. It records a struct's field names, and lets a unit type read `{}`.
+struct Table<'a> {
+    json: &'a str,
+    fields: &'a Cell<Option<Fields>>,
 }
 
-impl<'de> Deserializer<'de> for Table<'de> {
-    type Error = serde_json::Error;
+impl<'de> Deserializer<'de> for Table<'_> {
+    type Error = Error;
 
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> serde_json::Result<V::Value> {
-        self.read(None, visitor)
+    // Errors from a `Value` have no line and column, which would mislead a user who wrote TOML.
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.json.parse()? {
+            Value::Object(table) => table.deserialize_any(visitor),
+            _ => Err(Error::custom("expected a table of settings")),
+        }
     }
 
     fn deserialize_struct<V: Visitor<'de>>(
         self,
         _: &'static str,
-        keys: Keys,
+        fields: Fields,
         visitor: V,
-    ) -> serde_json::Result<V::Value> {
-        self.read(Some(keys), visitor)
+    ) -> Result<V::Value> {
+        self.fields.set(Some(fields));
+        self.deserialize_any(visitor)
     }
 
-    // Without the JSON parser, which would be most of such a plugin.
-    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> serde_json::Result<V::Value> {
-        if self.0.bytes().filter(|byte| !byte.is_ascii_whitespace()).eq(*b"{}") {
+    // This avoids the JSON parser, which would be most of the code of a plugin with no settings.
+    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        if self.json.bytes().filter(|byte| !byte.is_ascii_whitespace()).eq(*b"{}") {
             visitor.visit_unit()
         } else {
-            Err(de::Error::custom("this plugin takes no settings; remove them"))
+            Err(Error::custom("this plugin takes no settings; remove them"))
         }
     }
 
@@ -60,7 +81,7 @@ impl<'de> Deserializer<'de> for Table<'de> {
         self,
         _: &'static str,
         visitor: V,
-    ) -> serde_json::Result<V::Value> {
+    ) -> Result<V::Value> {
         self.deserialize_unit(visitor)
     }
 
@@ -70,78 +91,68 @@ impl<'de> Deserializer<'de> for Table<'de> {
     }
 }
 
-/// Wraps first a visitor, then the map that it visits, and watches the keys go by.
-struct Checked<T> {
-    inner: T,
-    keys: Option<Keys>,
-    key: String,
-}
-
-impl<'de, V: Visitor<'de>> Visitor<'de> for Checked<V> {
-    type Value = V::Value;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("a table of settings")
-    }
-
-    fn visit_map<M: MapAccess<'de>>(self, map: M) -> Result<V::Value, M::Error> {
-        self.inner.visit_map(Checked { inner: map, keys: self.keys, key: self.key })
-    }
-}
-
-impl<'de, M: MapAccess<'de>> MapAccess<'de> for Checked<M> {
-    type Error = M::Error;
-
-    fn next_key_seed<K: DeserializeSeed<'de>>(
-        &mut self,
-        seed: K,
-    ) -> Result<Option<K::Value>, M::Error> {
-        let Some(key) = self.inner.next_key()? else { return Ok(None) };
-        self.key = key;
-        match self.keys {
-            Some(keys) if !keys.contains(&self.key.as_str()) => {
-                Err(M::Error::unknown_field(&self.key, keys))
-            }
-            _ => seed.deserialize(self.key.as_str().into_deserializer()).map(Some),
-        }
-    }
-
-    fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, M::Error> {
-        let value = self.inner.next_value_seed(seed);
-        value.map_err(|error| M::Error::custom(format_args!("`{}`: {error}", self.key)))
-    }
-}
-
 #[cfg(test)]
 mod tests {
-    use super::parse_settings;
+    use serde::Deserialize;
 
-    #[derive(Debug, Default, PartialEq, serde::Deserialize)]
+    use crate::testing::try_load;
+
+    #[derive(Debug, Default, PartialEq, Deserialize)]
     #[serde(default)]
-    struct Sized {
+    struct Batch {
         size: u8,
     }
 
-    #[derive(Debug, PartialEq, serde::Deserialize)]
-    struct Plain;
+    #[derive(Debug, PartialEq, Deserialize)]
+    struct Nested {
+        batch: Option<Batch>,
+        name: String,
+    }
+
+    #[derive(Debug, PartialEq, Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Strict {
+        size: u8,
+    }
+
+    #[derive(Debug, PartialEq, Deserialize)]
+    struct Unit;
 
     #[test]
     fn fields_are_read_or_left_at_their_defaults() {
-        assert_eq!(parse_settings(r#"{"size": 3}"#), Ok(Sized { size: 3 }));
-        assert_eq!(parse_settings("{}"), Ok(Sized { size: 0 }));
+        assert_eq!(try_load(r#"{"size": 3}"#), Ok(Batch { size: 3 }));
+        assert_eq!(try_load("{}"), Ok(Batch { size: 0 }));
     }
 
     #[test]
-    fn an_error_names_the_key_and_no_place_in_the_json() {
-        let error = |json| parse_settings::<Sized>(json).unwrap_err();
+    fn an_error_names_the_key_and_no_position_in_the_json() {
+        let error = |json| try_load::<Batch>(json).unwrap_err();
         assert_eq!(error(r#"{"size": "x"}"#), r#"`size`: invalid type: string "x", expected u8"#);
         assert_eq!(error(r#"{"sise": 3}"#), "unknown field `sise`, expected `size`");
-        assert_eq!(error("[]"), "invalid type: sequence, expected a table of settings");
+        assert_eq!(error("[]"), "expected a table of settings");
+        assert_eq!(try_load::<Strict>(r#"{"sise": 3}"#).unwrap_err(), error(r#"{"sise": 3}"#));
+    }
+
+    #[test]
+    fn a_misspelt_key_is_reported_before_the_field_that_it_leaves_missing() {
+        let error = |json| try_load::<Nested>(json).unwrap_err();
+        assert_eq!(error(r#"{"nmae": ""}"#), "unknown field `nmae`, expected `batch` or `name`");
+        assert_eq!(error("{}"), "missing field `name`");
+    }
+
+    #[test]
+    fn an_error_in_a_nested_table_has_its_whole_path() {
+        let error = |json| try_load::<Nested>(json).unwrap_err();
+        assert_eq!(error(r#"{"batch": {"sise": 3}, "name": ""}"#), "unknown field `batch.sise`");
+        assert_eq!(
+            error(r#"{"batch": {"size": true}}"#),
+            "`batch`: invalid type: boolean `true`, expected u8 (at `batch.size`)"
+        );
     }
 
     #[test]
     fn a_unit_struct_takes_an_empty_table_only() {
-        assert_eq!(parse_settings("{ }"), Ok(Plain));
-        assert!(parse_settings::<Plain>(r#"{"size": 3}"#).unwrap_err().contains("no settings"));
+        assert_eq!(try_load("{ }"), Ok(Unit));
+        assert!(try_load::<Unit>(r#"{"size": 3}"#).unwrap_err().contains("no settings"));
     }
 }

@@ -41,7 +41,7 @@ pub fn load<P: DeserializeOwned>(settings: &str) -> P {
 /// assert_eq!(error, "unknown field `sise`, expected `size`");
 /// ```
 pub fn try_load<P: DeserializeOwned>(settings: &str) -> Result<P, String> {
-    crate::settings::parse_settings(settings)
+    crate::settings::parse_settings(settings).map_err(|error| error.to_string())
 }
 
 /// A queued message.
@@ -76,7 +76,7 @@ pub fn queue(entries: impl IntoIterator<Item = Entry>) -> Vec<Entry> {
 /// The ids of `entries`, which arrived from first to last, in the order that `policy` gives them.
 ///
 /// # Panics
-/// If the daemon would reject the answer, because an entry is missing, doubled or invented.
+/// If the daemon would reject the answer, because an entry is missing, repeated or unknown.
 ///
 /// ```should_panic
 /// # use rouse_sdk::{Context, ordering::*, testing::*};
@@ -107,7 +107,8 @@ pub fn order(
     ids
 }
 
-/// A cohort with one owed task for each status, all finished at time 0, and `unfinished` more.
+/// A cohort with one undelivered task for each status, all finished at time 0, and `unfinished`
+/// more.
 ///
 /// ```
 /// use rouse_sdk::{delivery::Status, testing::cohort};

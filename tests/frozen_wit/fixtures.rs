@@ -13,17 +13,20 @@ use crate::harness::{Rouse, Thread, until_eq, until_some};
 pub static POLICY: LazyLock<Vec<u8>> = LazyLock::new(|| wrapped("policy"));
 pub static PROVIDER: LazyLock<Vec<u8>> = LazyLock::new(|| wrapped("provider"));
 
-/// Built where the bundled plugins are, with which they share most dependencies.
-static MODULES: LazyLock<PathBuf> = LazyLock::new(|| {
+static MODULES: LazyLock<PathBuf> = LazyLock::new(|| build_modules("rouse-frozen-*"));
+
+/// Builds the workspace's packages that match a glob, and returns the folder of their core modules.
+/// They share a target folder, and so most dependencies, with the bundled plugins.
+pub fn build_modules(packages: &str) -> PathBuf {
     let target_dir = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("plugins");
     let mut cargo = Toolchain::find().unwrap().cargo();
     cargo.current_dir(env!("CARGO_MANIFEST_DIR")).env("CARGO_ENCODED_RUSTFLAGS", "");
     cargo.args(["build", "--locked", "--profile", "plugin", "--target", TARGET]);
-    cargo.args(["--package", "rouse-frozen-policy", "--package", "rouse-frozen-provider"]);
+    cargo.args(["--package", packages]);
     let built = cargo.arg("--target-dir").arg(&target_dir).output().unwrap();
     assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
     target_dir.join(TARGET).join("plugin")
-});
+}
 
 pub fn core_module(sort: &str) -> Vec<u8> {
     fs::read(MODULES.join(format!("rouse_frozen_{sort}.wasm"))).unwrap()

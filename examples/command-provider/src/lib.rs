@@ -67,7 +67,7 @@ impl Provider for Command {
         self.has_printed = false;
     }
 
-    // There is no way to ask it. Rouse kills it once `interrupt_grace_ms` has passed.
+    // The program can't be asked to stop. Rouse kills it once `interrupt_grace_ms` has passed.
     fn interrupt(&mut self, _: &mut Context) {}
 
     fn line(&mut self, line: &str, cx: &mut Context) {

@@ -1,12 +1,11 @@
-//! A tool call. The agent sends whole fields again as they change, and Rouse wants output once.
+//! A tool call. The agent resends whole fields as they change, so only new output is reported.
 
-use rouse_sdk::provider::{Context, Progress, Tool, unified_diff};
+use rouse_sdk::provider::{Context, Lenient, Progress, Tool, unified_diff};
 use serde_json::{Map, Value};
 
-use crate::items;
 use crate::turn::text;
 
-/// What a permission request is made from.
+/// The fields that a permission request is built from.
 const KEPT_FIELDS: [&str; 6] = ["title", "kind", "rawInput", "locations", "content", "_meta"];
 
 #[derive(Clone, Default)]
@@ -43,7 +42,7 @@ impl OpenCall {
             title: changed("title").and_then(Value::as_str).map(String::from),
             progress: progress.filter(|_| !is_over),
             input: changed("rawInput").and_then(input),
-            diff: changed("content").and_then(diff).or_else(|| own_diff(update)),
+            diff: changed("content").and_then(diff).or_else(|| opencode_diff(update)),
             ..Tool::new(&self.id)
         });
         // The text that comes with a new call describes it.
@@ -64,7 +63,7 @@ impl OpenCall {
                 cx.tool_output(&self.id, more);
                 self.output = output;
             }
-            // A window on the end of long output. Each would repeat most of the one before.
+            // The agent sent only the tail of long output, which would repeat most of the last one.
             None if !is_over || output.is_empty() => {}
             None => cx.tool_output(&self.id, format!("\n{output}")),
         }
@@ -82,7 +81,7 @@ pub fn progress(status: &Value) -> Option<Progress> {
 }
 
 pub fn diffs(content: &Value) -> impl Iterator<Item = &Value> {
-    items(content).iter().filter(|item| item["type"] == "diff")
+    content.list().iter().filter(|item| item["type"] == "diff")
 }
 
 pub fn diff(content: &Value) -> Option<String> {
@@ -93,8 +92,8 @@ pub fn diff(content: &Value) -> Option<String> {
     Some(diffs(content).filter_map(file).collect::<String>()).filter(|diff| !diff.is_empty())
 }
 
-/// opencode's patch tool gives its diff here alone.
-fn own_diff(update: &Value) -> Option<String> {
+/// opencode's patch tool gives its diff only in its metadata.
+fn opencode_diff(update: &Value) -> Option<String> {
     update["rawOutput"]["metadata"]["diff"].as_str().map(String::from)
 }
 
@@ -108,7 +107,7 @@ fn input(raw: &Value) -> Option<String> {
 }
 
 fn output(update: &Value) -> String {
-    let content = items(&update["content"]);
+    let content = update["content"].list();
     match &update["rawOutput"] {
         raw if content.is_empty() => input(raw).unwrap_or_default(),
         _ => {

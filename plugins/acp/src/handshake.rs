@@ -1,11 +1,11 @@
 //! From the launch to `ready`: initialize, open the session, then set its mode and its model.
 
 use rouse_sdk::provider::jsonrpc::Error;
-use rouse_sdk::provider::{Capabilities, Context, Event, Failure, FailureClass};
+use rouse_sdk::provider::{Capabilities, Context, Event, Failure, FailureClass, Lenient};
 use serde_json::{Value, json};
 
 use crate::known::{Agent, INSTRUCTIONS_FILE};
-use crate::{Acp, Call, MODES, failure, items};
+use crate::{Acp, MODES, RequestTag, failure};
 
 const PROTOCOL_VERSION: u64 = 1;
 
@@ -23,17 +23,17 @@ pub enum Stage {
 
 #[derive(Default)]
 pub struct State {
-    /// For the first turn's transcript.
+    /// Notices to add to the first turn's transcript.
     pub notices: Vec<String>,
-    awaited: Option<Stage>,
+    pending_stage: Option<Stage>,
     version: Option<String>,
     resume_method: Option<&'static str>,
     exited_on_resume: bool,
     /// Why the session could not be resumed. It is lost only once a new one has opened, since a
-    /// fault that prevents both, such as a lapsed login, must not cost the conversation.
+    /// fault that prevents both, such as a lapsed login, must not discard the conversation.
     lost: Option<String>,
     /// The reply that opened the session, with the modes and models on offer.
-    offer: Value,
+    session_reply: Value,
 }
 
 impl State {
@@ -60,18 +60,19 @@ impl Acp {
         reply: Result<Value, Error>,
         cx: &mut Context,
     ) -> Result<(), Failure> {
-        self.handshake.awaited = None;
+        self.handshake.pending_stage = None;
         let reply = match reply {
             Ok(reply) => reply,
-            Err(error) => return self.refused(stage, &error, cx),
+            Err(error) => return self.on_error(stage, &error, cx),
         };
         match stage {
-            Stage::Initialize => self.initialized(&reply, cx)?,
+            Stage::Initialize => self.on_initialized(&reply, cx)?,
             Stage::Resume | Stage::New => {
                 let id = self.session.resume.as_deref().or(reply["sessionId"].as_str());
-                let id = id.ok_or_else(|| self.unusable("The agent gave its session no id"))?;
+                let id =
+                    id.ok_or_else(|| self.not_acp_failure("The agent gave its session no id"))?;
                 self.session_id = id.into();
-                self.handshake.offer = reply;
+                self.handshake.session_reply = reply;
                 if let Some(cause) = self.handshake.lost.take() {
                     cx.emit(Event::SessionLost(cause));
                 }
@@ -84,63 +85,63 @@ impl Acp {
     }
 
     /// A stored session that kills its agent twice would otherwise fail every later run.
-    pub(crate) fn exited_in_handshake(&mut self, cx: &mut Context) {
-        if self.handshake.awaited != Some(Stage::Resume) {
+    pub(crate) fn on_exit_in_handshake(&mut self, cx: &mut Context) {
+        if self.handshake.pending_stage != Some(Stage::Resume) {
             return;
         }
         if std::mem::replace(&mut self.handshake.exited_on_resume, true) {
-            self.give_up_session("The agent exited twice while it loaded the session");
+            self.abandon_session("The agent exited twice while it loaded the session");
         }
         self.launch(cx);
     }
 
-    fn refused(&mut self, stage: Stage, error: &Error, cx: &mut Context) -> Result<(), Failure> {
+    fn on_error(&mut self, stage: Stage, error: &Error, cx: &mut Context) -> Result<(), Failure> {
         let failure = failure::of(error, self.agent, self.session.now);
         let cause = failure::cause(error);
-        let has_own_cure =
+        let has_known_fix =
             !matches!(failure.class, FailureClass::Other(_) | FailureClass::ContextFull);
         match stage {
             // An error about the session may quote a path, whose words can suggest any class.
-            Stage::Resume if !has_own_cure || cause.to_ascii_lowercase().contains("session") => {
-                self.give_up_session(&cause);
+            Stage::Resume if !has_known_fix || cause.to_ascii_lowercase().contains("session") => {
+                self.abandon_session(&cause);
                 self.open_session(cx);
                 Ok(())
             }
-            Stage::Initialize if !has_own_cure => Err(self.unusable(&cause)),
-            Stage::SetMode if !has_own_cure => Err(self.bad_choice("mode", &cause)),
-            Stage::SetModel if !has_own_cure => Err(self.bad_choice("model", &cause)),
+            Stage::Initialize if !has_known_fix => Err(self.not_acp_failure(&cause)),
+            Stage::SetMode if !has_known_fix => Err(self.choice_failure("mode", &cause)),
+            Stage::SetModel if !has_known_fix => Err(self.choice_failure("model", &cause)),
             _ => Err(failure),
         }
     }
 
-    fn initialized(&mut self, reply: &Value, cx: &mut Context) -> Result<(), Failure> {
+    fn on_initialized(&mut self, reply: &Value, cx: &mut Context) -> Result<(), Failure> {
         if let Some(version) = reply["protocolVersion"].as_u64().filter(|&v| v != PROTOCOL_VERSION)
         {
-            return Err(self.unusable(&format!("The agent speaks version {version} of ACP")));
+            return Err(self.not_acp_failure(&format!("The agent speaks version {version} of ACP")));
         }
-        let agent = Agent::named(reply["agentInfo"]["name"].as_str().unwrap_or_default());
+        let agent = Agent::from_name(reply["agentInfo"]["name"].as_str().unwrap_or_default());
         if self.agent == Agent::Other && agent != Agent::Other {
-            // A wrapper hid it, so it was started without its set-up.
+            // A wrapper hid which agent this is, so relaunch it with that agent's set-up.
             self.agent = agent;
             self.launch(cx);
             return Ok(());
         }
         let can = &reply["agentCapabilities"];
         self.handshake.version = reply["agentInfo"]["version"].as_str().map(String::from);
-        // Only `load` replays the history, which we have.
+        // `resume` is preferred, since `load` replays history that Rouse already has.
         self.handshake.resume_method = if can["sessionCapabilities"]["resume"].is_object() {
             Some("session/resume")
         } else {
             (can["loadSession"] == true).then_some("session/load")
         };
         if self.session.resume.is_some() && !self.handshake.can_resume() {
-            self.give_up_session("The agent no longer offers to resume sessions");
+            self.abandon_session("The agent no longer offers to resume sessions");
         }
         self.open_session(cx);
         Ok(())
     }
 
-    fn give_up_session(&mut self, cause: &str) {
+    fn abandon_session(&mut self, cause: &str) {
         self.session.resume = None;
         self.handshake.lost = Some(cause.into());
     }
@@ -169,11 +170,11 @@ impl Acp {
     fn set_mode(&mut self, cx: &mut Context) -> Result<(), Failure> {
         let mode = MODES.iter().find(|(mode, _)| *mode == self.session.options.mode);
         let name = mode.map_or("default", |(_, name)| name);
-        let choice = Choice::of(&self.handshake.offer, "mode");
+        let choice = Choice::of(&self.handshake.session_reply, "mode");
         let offered = |id: &&str| choice.as_ref().is_some_and(|choice| choice.ids.contains(id));
         let wanted = match self.settings.modes.get(name).map(String::as_str) {
             Some(id) if !offered(&id) => {
-                return Err(self.bad_choice("mode", &format!("`{id}` is unknown")));
+                return Err(self.choice_failure("mode", &format!("`{id}` is unknown")));
             }
             set => set.or([name, "default"].into_iter().find(offered)),
         };
@@ -186,7 +187,7 @@ impl Acp {
 
     fn set_model(&mut self, cx: &mut Context) {
         let Some(model) = &self.session.options.model else { return self.ready(cx) };
-        let Some(choice) = Choice::of(&self.handshake.offer, "model") else {
+        let Some(choice) = Choice::of(&self.handshake.session_reply, "model") else {
             let notice = format!("The agent offers no choice of model, so `{model}` is not used.");
             self.handshake.notices.push(notice);
             return self.ready(cx);
@@ -198,17 +199,17 @@ impl Acp {
     }
 
     fn ready(&mut self, cx: &mut Context) {
-        self.handshake.offer = Value::Null;
+        self.handshake.session_reply = Value::Null;
         let version = self.handshake.version.take();
         cx.ready(Capabilities { version, ..Capabilities::default() });
     }
 
     fn send(&mut self, stage: Stage, method: &str, params: Value, cx: &mut Context) {
-        self.handshake.awaited = Some(stage);
-        self.peer.request(cx, Call::Handshake(stage), method, params);
+        self.handshake.pending_stage = Some(stage);
+        self.peer.request(cx, RequestTag::Handshake(stage), method, params);
     }
 
-    fn unusable(&self, cause: &str) -> Failure {
+    fn not_acp_failure(&self, cause: &str) -> Failure {
         Failure::other(format!(
             "{cause}. Check that the `command` of [providers.{}] starts an agent that speaks \
              version {PROTOCOL_VERSION} of ACP.",
@@ -216,14 +217,15 @@ impl Acp {
         ))
     }
 
-    fn bad_choice(&self, what: &str, cause: &str) -> Failure {
-        let ids = Choice::of(&self.handshake.offer, what).map_or(Vec::new(), |choice| choice.ids);
+    fn choice_failure(&self, what: &str, cause: &str) -> Failure {
+        let ids =
+            Choice::of(&self.handshake.session_reply, what).map_or(Vec::new(), |choice| choice.ids);
         let more = if ids.len() > MAX_LISTED { ", …" } else { "" };
-        let cure = match &ids[..ids.len().min(MAX_LISTED)] {
+        let hint = match &ids[..ids.len().min(MAX_LISTED)] {
             [] => "It offers none, so leave that unset.".into(),
             ids => format!("Choose one of: {}{more}.", ids.join(", ")),
         };
-        Failure::other(format!("The agent's {what} can't be set: {cause}. {cure}"))
+        Failure::other(format!("The agent's {what} can't be set: {cause}. {hint}"))
     }
 }
 
@@ -238,12 +240,12 @@ struct Choice<'a> {
 }
 
 impl<'a> Choice<'a> {
-    fn of(offer: &'a Value, what: &str) -> Option<Self> {
-        let mut options = items(&offer["configOptions"]).iter();
+    fn of(session_reply: &'a Value, what: &str) -> Option<Self> {
+        let mut options = session_reply["configOptions"].list().iter();
         if let Some(option) = options.find(|o| o["category"] == what || o["id"] == what) {
             // The values come in groups, or alone.
-            let values = items(&option["options"]).iter();
-            let values = values.flat_map(|entry| items(&entry["options"]).iter().chain([entry]));
+            let values = option["options"].list().iter();
+            let values = values.flat_map(|entry| entry["options"].list().iter().chain([entry]));
             return Some(Self {
                 ids: values.filter_map(|entry| entry["value"].as_str()).collect(),
                 current: &option["currentValue"],
@@ -264,8 +266,8 @@ impl<'a> Choice<'a> {
                 "modelId",
             ]
         };
-        let state = offer.get(state).filter(|state| state.is_object())?;
-        let ids = items(&state[list]).iter().filter_map(|entry| entry[id].as_str()).collect();
+        let state = session_reply.get(state).filter(|state| state.is_object())?;
+        let ids = state[list].list().iter().filter_map(|entry| entry[id].as_str()).collect();
         Some(Self { ids, current: &state[current], method, option: None, value_field })
     }
 

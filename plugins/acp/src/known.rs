@@ -27,12 +27,14 @@ pub enum Agent {
 }
 
 impl Agent {
-    /// A guess from the command's program, which the agent's own name may correct.
-    pub fn run_by(command: &[String]) -> Self {
-        Self::named(command.first().and_then(|path| path.rsplit('/').next()).unwrap_or_default())
+    /// Guesses the agent from its program's name. The handshake may correct the guess.
+    pub fn from_command(command: &[String]) -> Self {
+        Self::from_name(
+            command.first().and_then(|path| path.rsplit('/').next()).unwrap_or_default(),
+        )
     }
 
-    pub fn named(name: &str) -> Self {
+    pub fn from_name(name: &str) -> Self {
         match name {
             "opencode" | "OpenCode" => Self::Opencode,
             "gemini" | "gemini-cli" => Self::Gemini,
@@ -49,12 +51,12 @@ impl Agent {
         };
         match self {
             Self::Opencode => {
-                // By default a declined request ends the turn, without a word.
+                // By default a declined request silently ends the turn.
                 let config = r#"{"experimental":{"continue_loop_on_deny":true}}"#;
                 unless_set("OPENCODE_CONFIG_CONTENT", config);
                 launch.env.push(("OPENCODE_PERMISSION".into(), opencode_permissions(session)));
             }
-            // In a folder that it does not trust, it leaves out every MCP server without a word.
+            // In an untrusted folder, Gemini silently skips every MCP server.
             Self::Gemini => unless_set("GEMINI_CLI_TRUST_WORKSPACE", "true"),
             Self::Other => {}
         }
@@ -89,7 +91,7 @@ impl Agent {
     pub fn is_call_to(self, server: &str, call: &Value) -> bool {
         match self {
             Self::Gemini => call["_meta"]["gemini-cli"]["mcp"]["server_name"] == server,
-            // It is told to allow these, and the model words the titles of some other requests.
+            // opencode is set up to allow them unasked, and the model can forge a request's title.
             Self::Opencode => false,
             Self::Other => {
                 let title = call["title"].as_str().unwrap_or_default();

@@ -1,7 +1,7 @@
 //! Drives any agent that speaks version 1 of the Agent Client Protocol.
 //!
 //! Messages are read as loose JSON. Agents differ from the schema and from each other, and one odd
-//! field must not cost a whole message.
+//! field must not make a whole message unreadable.
 
 mod call;
 mod failure;
@@ -24,10 +24,10 @@ use serde_json::{Value, json};
 
 use handshake::Stage;
 use known::Agent;
-use permission::Asked;
-use turn::Live;
+use permission::PendingRequest;
+use turn::LiveTurn;
 
-/// An agent may ask for several things at once, but not without end.
+/// The most permission requests that may be open at once. More are cancelled.
 const MAX_OPEN_REQUESTS: usize = 256;
 
 const MODES: [(Mode, &str); 4] = [
@@ -40,12 +40,12 @@ const MODES: [(Mode, &str); 4] = [
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Settings {
-    /// For each of Rouse's modes, the id of the agent's own.
+    /// Maps each of Rouse's modes to the id of one of the agent's.
     modes: BTreeMap<String, String>,
 }
 
 /// What a request to the agent was for.
-enum Call {
+enum RequestTag {
     Handshake(Stage),
     Prompt,
 }
@@ -55,13 +55,13 @@ pub struct Acp {
     session: Session,
     settings: Settings,
     agent: Agent,
-    peer: Peer<Call>,
+    peer: Peer<RequestTag>,
     handshake: handshake::State,
-    /// The agent's own name for the session.
+    /// The agent's id for the session.
     session_id: String,
-    turn: Option<Live>,
-    asked: Vec<Asked>,
-    requests_seen: u64,
+    turn: Option<LiveTurn>,
+    pending: Vec<PendingRequest>,
+    last_request_id: u64,
 }
 
 impl Provider for Acp {
@@ -81,15 +81,15 @@ impl Provider for Acp {
 
     fn open(session: Session, settings: Settings, cx: &mut Context) -> Result<Self, Failure> {
         let mut acp = Self {
-            agent: Agent::run_by(&session.command),
+            agent: Agent::from_command(&session.command),
             session,
             settings,
             peer: Peer::new(),
             handshake: handshake::State::default(),
             session_id: String::new(),
             turn: None,
-            asked: Vec::new(),
-            requests_seen: 0,
+            pending: Vec::new(),
+            last_request_id: 0,
         };
         acp.launch(cx);
         Ok(acp)
@@ -98,27 +98,29 @@ impl Provider for Acp {
     fn start_turn(&mut self, turn: Turn, cx: &mut Context) {
         self.before_turn(&turn.options, cx);
         let params = json!({"sessionId": self.session_id, "prompt": self.prompt(&turn)});
-        self.peer.request(cx, Call::Prompt, "session/prompt", params);
-        self.turn = Some(Live::new(self.agent, turn.now));
+        self.peer.request(cx, RequestTag::Prompt, "session/prompt", params);
+        self.turn = Some(LiveTurn::new(self.agent, turn.now));
     }
 
     fn interrupt(&mut self, cx: &mut Context) {
-        let Some(turn) = self.turn.as_mut().filter(|turn| turn.ends_as.is_none()) else { return };
-        turn.ends_as = Some(Outcome::Interrupted);
+        let Some(turn) = self.turn.as_mut().filter(|turn| turn.forced_outcome.is_none()) else {
+            return;
+        };
+        turn.forced_outcome = Some(Outcome::Interrupted);
         self.peer.notify(cx, "session/cancel", json!({"sessionId": self.session_id}));
         // An agent that waits for an answer does not notice the cancellation.
         self.cancel_requests(cx);
     }
 
     fn answer(&mut self, answer: Answer, cx: &mut Context) {
-        let Some(at) = self.asked.iter().position(|asked| asked.id == answer.request) else {
+        let Some(at) = self.pending.iter().position(|request| request.id == answer.request) else {
             return;
         };
-        let asked = self.asked.remove(at);
+        let request = self.pending.remove(at);
         if answer.decision == Decision::Cancel {
             self.interrupt(cx);
         }
-        self.peer.reply(cx, asked.rpc_id, permission::reply(&asked.options, answer.decision));
+        self.peer.reply(cx, request.rpc_id, permission::reply(&request.options, answer.decision));
     }
 
     fn line(&mut self, line: &str, cx: &mut Context) {
@@ -135,22 +137,22 @@ impl Provider for Acp {
 
     fn exited(&mut self, _: Exit, cx: &mut Context) {
         match self.turn.take() {
-            Some(Live { ends_as: Some(outcome), .. }) => cx.end_turn(outcome),
+            Some(LiveTurn { forced_outcome: Some(outcome), .. }) => cx.end_turn(outcome),
             Some(_) => {}
-            None => self.exited_in_handshake(cx),
+            None => self.on_exit_in_handshake(cx),
         }
     }
 }
 
 impl Acp {
-    fn receive(&mut self, message: Message<Call>, cx: &mut Context) {
+    fn receive(&mut self, message: Message<RequestTag>, cx: &mut Context) {
         match message {
-            Message::Response { call: Call::Handshake(stage), result } => {
+            Message::Response { call: RequestTag::Handshake(stage), result } => {
                 if let Err(failure) = self.advance(stage, result, cx) {
                     cx.fail(failure);
                 }
             }
-            Message::Response { call: Call::Prompt, result } => self.end_turn(result, cx),
+            Message::Response { call: RequestTag::Prompt, result } => self.end_turn(result, cx),
             Message::Request { id, method, params } => match method.as_str() {
                 "session/request_permission" => self.ask(id, &params, cx),
                 _ => self.peer.refuse_unknown(cx, id, &method),
@@ -163,7 +165,7 @@ impl Acp {
                     turn.update(&params["update"], cx);
                 }
                 ("$/cancel_request", _) => {
-                    self.cancel_requests_if(cx, |asked| asked.rpc_id == params["requestId"]);
+                    self.cancel_requests_if(cx, |request| request.rpc_id == params["requestId"]);
                 }
                 _ => {}
             },
@@ -189,8 +191,8 @@ impl Acp {
 
     fn ask(&mut self, rpc_id: Value, params: &Value, cx: &mut Context) {
         let options = params["options"].clone();
-        let turn = self.turn.as_mut().filter(|turn| turn.ends_as.is_none());
-        let Some(turn) = turn.filter(|_| self.asked.len() < MAX_OPEN_REQUESTS) else {
+        let turn = self.turn.as_mut().filter(|turn| turn.forced_outcome.is_none());
+        let Some(turn) = turn.filter(|_| self.pending.len() < MAX_OPEN_REQUESTS) else {
             return self.peer.reply(cx, rpc_id, permission::reply(&options, Decision::Cancel));
         };
         let call = turn.call_to_approve(&params["toolCall"], cx);
@@ -198,20 +200,24 @@ impl Acp {
             return self.peer.reply(cx, rpc_id, permission::reply(&options, Decision::Accept));
         }
         // An agent may use a request's id again, and a late answer must not reach the new one.
-        self.requests_seen += 1;
-        let id = self.requests_seen.to_string();
+        self.last_request_id += 1;
+        let id = self.last_request_id.to_string();
         cx.ask(permission::request(&id, &call, self.agent));
-        self.asked.push(Asked { id, rpc_id, options });
+        self.pending.push(PendingRequest { id, rpc_id, options });
     }
 
     fn cancel_requests(&mut self, cx: &mut Context) {
         self.cancel_requests_if(cx, |_| true);
     }
 
-    fn cancel_requests_if(&mut self, cx: &mut Context, wanted: impl Fn(&Asked) -> bool) {
-        for asked in self.asked.extract_if(.., |asked| wanted(asked)) {
-            self.peer.reply(cx, asked.rpc_id, permission::reply(&asked.options, Decision::Cancel));
-            cx.emit(Event::RequestWithdrawn(asked.id));
+    fn cancel_requests_if(&mut self, cx: &mut Context, wanted: impl Fn(&PendingRequest) -> bool) {
+        for request in self.pending.extract_if(.., |request| wanted(request)) {
+            self.peer.reply(
+                cx,
+                request.rpc_id,
+                permission::reply(&request.options, Decision::Cancel),
+            );
+            cx.emit(Event::RequestWithdrawn(request.id));
         }
     }
 
@@ -223,13 +229,13 @@ impl Acp {
                 turn::report_usage(&reply, cx);
                 failure::outcome(&reply, self.agent)
             }
-            Err(error) => Outcome::Failed(failure::of(&error, self.agent, turn.began)),
+            Err(error) => Outcome::Failed(failure::of(&error, self.agent, turn.started_at)),
         };
         // Agents answer a cancellation with `end_turn` or an error too.
-        cx.end_turn(turn.ends_as.unwrap_or(outcome));
+        cx.end_turn(turn.forced_outcome.unwrap_or(outcome));
     }
 
-    /// Says what could not be said outside a turn, and saves a session that is about to exist.
+    /// Emits the notices that need a turn, and saves the session before its first prompt.
     fn before_turn(&mut self, options: &Options, cx: &mut Context) {
         for notice in self.handshake.notices.drain(..) {
             cx.notice(notice);
@@ -237,7 +243,7 @@ impl Acp {
         if options.model != self.session.options.model {
             self.session.options.model.clone_from(&options.model);
             cx.notice(
-                "This agent can't resume, so its model stays. Start a new thread to change it.",
+                "This agent can't resume, so it keeps its current model. Start a new thread to change it.",
             );
         }
         // Some agents store a session only with its first prompt.
@@ -246,11 +252,6 @@ impl Acp {
             cx.save_session(&self.session_id);
         }
     }
-}
-
-/// An array's items. Anything else has none.
-fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 rouse_sdk::export_provider!(Acp);

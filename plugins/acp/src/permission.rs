@@ -1,18 +1,17 @@
 //! Permission requests, and the answers to them.
 
-use rouse_sdk::provider::{Decision, Request, RequestKind};
+use rouse_sdk::provider::{Decision, Lenient, Request, RequestKind};
 use serde_json::{Value, json};
 
 use crate::call::{diff, diffs};
-use crate::items;
 use crate::known::Agent;
 
-/// Where tools name files in their input.
+/// The fields of a tool's input that may name a file.
 const PATH_FIELDS: [&str; 7] =
     ["filePath", "filepath", "file_path", "path", "source", "destination", "newPath"];
 
 /// A request that waits for its answer.
-pub struct Asked {
+pub struct PendingRequest {
     pub id: String,
     pub rpc_id: Value,
     pub options: Value,
@@ -48,7 +47,7 @@ pub fn reply(options: &Value, decision: Decision) -> Value {
         Decision::Cancel => &[],
     };
     let pick = |&kind: &&str| {
-        let ids = items(options).iter().filter(|option| option["kind"] == kind);
+        let ids = options.list().iter().filter(|option| option["kind"] == kind);
         let mut ids = ids.filter_map(|option| option["optionId"].as_str());
         // Gemini offers a whole server before one tool, and last an option that edits its config.
         if kind == "allow_always" { ids.rfind(|id| !id.ends_with("_and_save")) } else { ids.next() }
@@ -60,7 +59,7 @@ pub fn reply(options: &Value, decision: Decision) -> Value {
 }
 
 fn paths(call: &Value) -> Vec<String> {
-    let located = items(&call["locations"]).iter().chain(diffs(&call["content"]));
+    let located = call["locations"].list().iter().chain(diffs(&call["content"]));
     let mut paths: Vec<_> = located.filter_map(|item| item["path"].as_str()).collect();
     // opencode's input joins the names of a patch's files, which its locations list one by one.
     if paths.is_empty() || call["kind"] == "move" {

@@ -1,29 +1,36 @@
 //! A live turn: the agent's updates, as Rouse's events.
 
-use rouse_sdk::provider::{Context, Event, Outcome, Progress, Step, Tool};
+use rouse_sdk::provider::{Context, Event, Lenient, Outcome, Progress, Step, Tool};
 use serde_json::Value;
 
 use crate::call::{OpenCall, diff, progress};
-use crate::items;
 use crate::known::Agent;
 
 /// Past this, the oldest call that the agent never finished is forgotten.
 const MAX_OPEN_CALLS: usize = 128;
 
-pub struct Live {
-    pub began: u64,
-    /// Set once the agent has been told to stop.
-    pub ends_as: Option<Outcome>,
+pub struct LiveTurn {
+    pub started_at: u64,
+    /// Overrides the outcome, once the agent has been told to stop.
+    pub forced_outcome: Option<Outcome>,
     agent: Agent,
-    /// Few agents name their messages, so a tool call ends one, and anything else ends a thought.
+    /// These count messages and thoughts, since few agents give them ids. A tool call ends a
+    /// message, and any other update ends a thought.
     messages: u64,
     thoughts: u64,
     calls: Vec<OpenCall>,
 }
 
-impl Live {
-    pub fn new(agent: Agent, began: u64) -> Self {
-        Self { began, ends_as: None, agent, messages: 0, thoughts: 0, calls: Vec::new() }
+impl LiveTurn {
+    pub fn new(agent: Agent, started_at: u64) -> Self {
+        Self {
+            started_at,
+            forced_outcome: None,
+            agent,
+            messages: 0,
+            thoughts: 0,
+            calls: Vec::new(),
+        }
     }
 
     pub fn update(&mut self, update: &Value, cx: &mut Context) {
@@ -136,5 +143,5 @@ fn plan(entries: &Value) -> Vec<Step> {
         let progress = progress(&entry["status"]).unwrap_or(Progress::Pending);
         Some(Step { text: entry["content"].as_str()?.into(), progress })
     };
-    items(entries).iter().filter_map(step).collect()
+    entries.list().iter().filter_map(step).collect()
 }

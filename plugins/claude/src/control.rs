@@ -1,11 +1,11 @@
-//! The requests and replies that travel beside the conversation, in both directions.
+//! Control requests and their replies, in both directions.
 
 use rouse_sdk::provider::Context;
 use serde_json::{Value, json};
 
 /// What a request to Claude Code was for.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Call {
+pub enum RequestTag {
     Initialize,
     ListRules,
     Restrict,
@@ -16,25 +16,25 @@ pub enum Call {
 #[derive(Default)]
 pub struct Control {
     sent: u64,
-    waiting: Vec<(String, Call)>,
+    pending: Vec<(String, RequestTag)>,
 }
 
 impl Control {
-    pub fn request(&mut self, cx: &mut Context, call: Call, request: Value) {
+    pub fn request(&mut self, cx: &mut Context, call: RequestTag, request: Value) {
         self.sent += 1;
         let id = format!("rouse-{}", self.sent);
         cx.write_json(&json!({"type": "control_request", "request_id": id, "request": request}));
-        self.waiting.push((id, call));
+        self.pending.push((id, call));
     }
 
     /// The request that `reply` answers.
-    pub fn take(&mut self, reply: &Value) -> Option<Call> {
-        let at = self.waiting.iter().position(|(id, _)| reply["request_id"] == **id)?;
-        Some(self.waiting.remove(at).1)
+    pub fn take(&mut self, reply: &Value) -> Option<RequestTag> {
+        let at = self.pending.iter().position(|(id, _)| reply["request_id"] == **id)?;
+        Some(self.pending.remove(at).1)
     }
 
-    pub fn awaits(&self, call: Call) -> bool {
-        self.waiting.iter().any(|&(_, waiting)| waiting == call)
+    pub fn is_pending(&self, call: RequestTag) -> bool {
+        self.pending.iter().any(|&(_, pending)| pending == call)
     }
 }
 
@@ -48,7 +48,7 @@ pub fn refuse(cx: &mut Context, id: &str, error: &str) {
     cx.write_json(&json!({"type": "control_response", "response": response}));
 }
 
-/// What to read in place of a request or a reply that was too long, so that nobody waits for ever.
+/// Builds a substitute for a request or a reply that was too long, so that neither side hangs.
 pub fn overlong(start: &str) -> Option<Value> {
     let kind = start.strip_prefix(r#"{"type":""#)?.split_once('"')?.0;
     let id = start.split_once(r#""request_id":""#)?.1.split_once('"')?.0;

@@ -1,4 +1,4 @@
-//! From no process to a session that can take a prompt.
+//! Launches Claude Code and opens a session that can take a prompt.
 
 use rouse_sdk::provider::{
     Capabilities, Context, Event, Exit, Failure, FailureClass, Launch, Lenient, Mode, Options,
@@ -6,8 +6,8 @@ use rouse_sdk::provider::{
 };
 use serde_json::{Map, Value, json};
 
-use crate::control::{Call, Control};
-use crate::outcome::{errors, explained};
+use crate::control::{Control, RequestTag};
+use crate::outcome::{errors, failure_with_hint};
 
 const ARGS: [&str; 7] = [
     "--print",
@@ -21,21 +21,21 @@ const ARGS: [&str; 7] = [
 ];
 
 const ENV: [&str; 2] = [
-    // Says when the subagents, and the turn that their end begins, are all over.
+    // Makes Claude Code report when all subagents, and the turn that follows them, have ended.
     "CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS",
-    // The tools that make plans.
+    // Enables the tools that make plans.
     "CLAUDE_CODE_ENABLE_TODO_TOOLS",
 ];
 
 /// Commands that Claude Code runs in `read-only` with or without a rule that allows them.
-const READERS: [&str; 10] =
+const READ_ONLY_COMMANDS: [&str; 10] =
     ["cat", "git diff", "git log", "git show", "git status", "grep", "head", "ls", "tail", "wc"];
 
 pub struct Handshake {
     session: Session,
     /// Claude Code's id for the session, once there is one.
     id: Option<String>,
-    /// It stores a session only during its first turn. Before that, there is nothing to lose.
+    /// The session has had a turn. Claude Code stores none before that, so none can be lost.
     used: bool,
     /// A resumed session keeps its last model, unless it is told to go back to the default.
     had_model: bool,
@@ -58,7 +58,7 @@ impl Handshake {
             session.resume.as_deref().unwrap_or_default().parse().unwrap_or_default();
         let id = saved["session"].as_str().map(String::from);
         if session.resume.is_some() && id.is_none() {
-            cx.emit(Event::SessionLost("The saved session is not one of Claude Code's".into()));
+            cx.emit(Event::SessionLost("The saved session was not made by Claude Code".into()));
         }
         let used = id.is_some() && saved["used"] == true;
         let had_model = saved["hasModel"] == true;
@@ -73,7 +73,7 @@ impl Handshake {
         self.state == State::Done
     }
 
-    /// From now on the session has a history, so that losing it is worth a notice.
+    /// Records that the session has a history, so that losing it is reported.
     pub fn mark_used(&mut self, cx: &mut Context) {
         if !std::mem::replace(&mut self.used, true) {
             self.save(cx);
@@ -91,13 +91,13 @@ impl Handshake {
         });
         let env = ENV.map(|name| (name.into(), "1".into())).into();
         cx.launch(Launch { args, env, ..Launch::default() });
-        control.request(cx, Call::Initialize, initialize(&self.session));
+        control.request(cx, RequestTag::Initialize, initialize(&self.session));
         self.state = State::Starting;
     }
 
-    pub fn replied(
+    pub fn on_reply(
         &mut self,
-        call: Call,
+        call: RequestTag,
         reply: &Value,
         control: &mut Control,
         cx: &mut Context,
@@ -106,19 +106,28 @@ impl Handshake {
             return Err(self.failure(reply["error"].text()));
         }
         let response = &reply["response"];
-        if call == Call::Initialize {
+        if call == RequestTag::Initialize {
             if has_no_login(&response["account"]) {
-                return Err(explained(FailureClass::NotLoggedIn, "Claude Code is not logged in"));
+                return Err(failure_with_hint(
+                    FailureClass::NotLoggedIn,
+                    "Claude Code is not logged in",
+                ));
             }
             self.version = response["claude_code_version"].as_str().map(Into::into);
         }
         match call {
-            Call::Initialize if self.session.options.mode == Mode::ReadOnly => {
-                control.request(cx, Call::ListRules, json!({"subtype": "list_permission_rules"}));
+            RequestTag::Initialize if self.session.options.mode == Mode::ReadOnly => {
+                control.request(
+                    cx,
+                    RequestTag::ListRules,
+                    json!({"subtype": "list_permission_rules"}),
+                );
             }
-            Call::ListRules => {
-                control.request(cx, Call::Restrict, restrict(&response["state"]["rules"]))
-            }
+            RequestTag::ListRules => control.request(
+                cx,
+                RequestTag::Restrict,
+                read_only_settings(&response["state"]["rules"]),
+            ),
             _ => {
                 self.state = State::Done;
                 self.save(cx);
@@ -133,7 +142,7 @@ impl Handshake {
     }
 
     /// Reads a `result` that came in place of the handshake's reply.
-    pub fn refused(&mut self, result: &Value, cx: &mut Context) {
+    pub fn on_early_result(&mut self, result: &Value, cx: &mut Context) {
         if result["startup_failure_reason"] == "resume_target_not_found" {
             if std::mem::take(&mut self.used) {
                 cx.emit(Event::SessionLost(errors(result)));
@@ -174,7 +183,7 @@ impl Handshake {
 
     fn failure(&self, cause: &str) -> Failure {
         let class = FailureClass::of(None, cause, self.session.now);
-        explained(class, &format!("Claude Code could not start: {cause}"))
+        failure_with_hint(class, &format!("Claude Code could not start: {cause}"))
     }
 }
 
@@ -201,7 +210,7 @@ fn initialize(session: &Session) -> Value {
     let mut request = json!({
         "subtype": "initialize",
         "mcpServers": {&mcp.name: server},
-        // Or a resumed session would keep the instructions that it began with.
+        // Otherwise a resumed session would keep the instructions that it began with.
         "systemPromptSnapshot": false,
     });
     if let Some(instructions) = &session.options.instructions {
@@ -210,16 +219,16 @@ fn initialize(session: &Session) -> Value {
     request
 }
 
-/// An API key, a gateway's token and a cloud's credentials each show as something else.
+/// An API key, a gateway's token or a cloud's credentials each change one of these fields.
 fn has_no_login(account: &Value) -> bool {
     account["apiProvider"] == "firstParty"
         && account["tokenSource"] == "none"
         && account["apiKeySource"].as_str().is_none_or(|source| source == "none")
 }
 
-/// The user's rules allow commands even in `dontAsk`. A rule to ask outranks them, and there it
-/// denies. It lasts for this process only.
-fn restrict(rules: &Value) -> Value {
+/// The user's rules allow commands even in `dontAsk`. An `ask` rule overrides them, and in that
+/// mode it denies. These settings last for this process only.
+fn read_only_settings(rules: &Value) -> Value {
     let allowed = rules.list().iter().filter(|rule| rule["behavior"] == "allow");
     let ask: Vec<_> =
         allowed.map(|rule| rule["rule"].text()).filter(|rule| may_write(rule)).collect();
@@ -233,5 +242,5 @@ fn may_write(rule: &str) -> bool {
     let starts_with = |command| {
         pattern.strip_prefix(command).is_some_and(|rest: &str| rest.starts_with([' ', ':', ')']))
     };
-    crate::tools::SHELLS.contains(&tool) && !READERS.into_iter().any(starts_with)
+    crate::tools::SHELLS.contains(&tool) && !READ_ONLY_COMMANDS.into_iter().any(starts_with)
 }

@@ -17,7 +17,7 @@ use rouse_sdk::provider::{
 };
 use serde_json::Value;
 
-use control::{Call, Control};
+use control::{Control, RequestTag};
 use handshake::Handshake;
 use requests::Requests;
 use transcript::Transcript;
@@ -87,8 +87,8 @@ impl Provider for Claude {
     }
 
     fn overlong_line(&mut self, start: &str, cx: &mut Context) {
-        if let Some(stand_in) = control::overlong(start) {
-            self.receive(&stand_in, cx);
+        if let Some(substitute) = control::overlong(start) {
+            self.receive(&substitute, cx);
         }
     }
 
@@ -101,7 +101,7 @@ impl Claude {
     fn receive(&mut self, message: &Value, cx: &mut Context) {
         let id = message["request_id"].text();
         match message["type"].text() {
-            "control_response" => self.replied(&message["response"], cx),
+            "control_response" => self.on_reply(&message["response"], cx),
             "control_request" => {
                 if let Some(request) = self.requests.read(id, &message["request"], cx) {
                     self.open_run(cx);
@@ -109,18 +109,18 @@ impl Claude {
                 }
             }
             "control_cancel_request" => self.requests.withdraw(id, cx),
-            "result" if !self.handshake.is_done() => self.handshake.refused(message, cx),
+            "result" if !self.handshake.is_done() => self.handshake.on_early_result(message, cx),
             _ if !self.handshake.is_done() => {}
-            _ => self.observe(message, cx),
+            _ => self.on_message(message, cx),
         }
-        self.settle(cx);
+        self.end_run_if_done(cx);
     }
 
-    fn replied(&mut self, reply: &Value, cx: &mut Context) {
+    fn on_reply(&mut self, reply: &Value, cx: &mut Context) {
         match self.control.take(reply) {
-            Some(Call::Stop) | None => {}
+            Some(RequestTag::Stop) | None => {}
             Some(call) => {
-                if let Err(failure) = self.handshake.replied(call, reply, &mut self.control, cx) {
+                if let Err(failure) = self.handshake.on_reply(call, reply, &mut self.control, cx) {
                     cx.fail(failure);
                 }
             }

@@ -1,14 +1,14 @@
-//! What a `result` says: how the turn ended, and what it cost.
+//! Reads a `result` message: how the turn ended, and what it cost.
 
 use rouse_sdk::provider::{Failure, FailureClass, Lenient, Outcome};
 use serde_json::Value;
 
-pub fn explained(class: FailureClass, cause: &str) -> Failure {
+pub fn failure_with_hint(class: FailureClass, cause: &str) -> Failure {
     Failure::explained(class, cause, "claude auth login")
 }
 
 /// `reset` and `now` are in milliseconds since the Unix epoch.
-pub fn of_result(result: &Value, reset: Option<u64>, now: u64) -> Outcome {
+pub fn from_result(result: &Value, reset: Option<u64>, now: u64) -> Outcome {
     let reason = result["terminal_reason"].text();
     if reason.starts_with("aborted") {
         return Outcome::Interrupted;
@@ -25,7 +25,7 @@ pub fn of_result(result: &Value, reset: Option<u64>, now: u64) -> Outcome {
         _ if matches!(reason, "prompt_too_long" | "blocking_limit") => FailureClass::ContextFull,
         (_, class) => class,
     };
-    Outcome::Failed(explained(class, &cause))
+    Outcome::Failed(failure_with_hint(class, &cause))
 }
 
 pub fn errors(result: &Value) -> String {

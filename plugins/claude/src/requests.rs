@@ -6,17 +6,17 @@ use rouse_sdk::provider::{
 use serde_json::{Map, Value, json};
 
 use crate::control;
-use crate::tools::Use;
+use crate::tools::ToolUse;
 
 pub struct Requests {
     /// The name of Rouse's own MCP server.
     server: String,
-    open: Vec<(String, Asked)>,
-    /// What was accepted for the session where Claude Code had no rule to offer for it.
+    open: Vec<(String, PendingRequest)>,
+    /// The approval keys of calls accepted for the session. Claude Code offers no rule for some.
     accepted: Vec<String>,
 }
 
-enum Asked {
+enum PendingRequest {
     /// The whole `can_use_tool` request.
     Tool(Value),
     Form(Form),
@@ -27,25 +27,25 @@ impl Requests {
         Self { server: server.into(), open: Vec::new(), accepted: Vec::new() }
     }
 
-    /// Notes a request that Rouse is to answer. Any other is answered here and now.
-    pub fn read(&mut self, id: &str, asked: &Value, cx: &mut Context) -> Option<Request> {
-        match asked["subtype"].text() {
+    /// Records and returns a request that Rouse must answer. Any other is answered at once.
+    pub fn read(&mut self, id: &str, params: &Value, cx: &mut Context) -> Option<Request> {
+        match params["subtype"].text() {
             "can_use_tool" => {
-                let call = call_in(asked);
+                let call = tool_use(params);
                 let is_ours = call.mcp().is_some_and(|(server, _)| server == self.server);
-                if is_ours || self.accepted.contains(&identity(&call)) {
+                if is_ours || self.accepted.contains(&approval_key(&call)) {
                     control::reply(cx, id, json!({"behavior": "allow"}));
                     return None;
                 }
-                self.open.push((id.into(), Asked::Tool(asked.clone())));
+                self.open.push((id.into(), PendingRequest::Tool(params.clone())));
                 Some(request(id, &call))
             }
             "elicitation" => {
-                let form = Form::new(&asked["requested_schema"]);
+                let form = Form::new(&params["requested_schema"]);
                 let [server, message, url] =
-                    ["mcp_server_name", "message", "url"].map(|key| asked[key].text());
+                    ["mcp_server_name", "message", "url"].map(|key| params[key].text());
                 let request = form.request(id, format!("{server}: {message} {url}").trim_end());
-                self.open.push((id.into(), Asked::Form(form)));
+                self.open.push((id.into(), PendingRequest::Form(form)));
                 Some(request)
             }
             other => {
@@ -62,8 +62,8 @@ impl Requests {
     /// Returns whether Claude Code was still waiting for it.
     pub fn answer(&mut self, answer: &Answer, cx: &mut Context) -> bool {
         let response = match self.take(&answer.request) {
-            Some(Asked::Tool(asked)) => self.permission(&asked, answer),
-            Some(Asked::Form(form)) => form.reply(answer),
+            Some(PendingRequest::Tool(params)) => self.permission(&params, answer),
+            Some(PendingRequest::Form(form)) => form.reply(answer),
             None => return false,
         };
         control::reply(cx, &answer.request, response);
@@ -76,19 +76,20 @@ impl Requests {
         }
     }
 
-    /// Rouse's own `cancel` comes after the run's end, when it could be taken for the next run's.
+    /// Cancels every open request. Rouse's own `cancel` comes after the run has ended, and could
+    /// be mistaken for an answer in the next run.
     pub fn cancel_all(&mut self, cx: &mut Context) {
         for (id, _) in self.open.drain(..) {
             control::refuse(cx, &id, "The turn ended before anyone answered");
         }
     }
 
-    fn take(&mut self, id: &str) -> Option<Asked> {
-        self.open.extract_if(.., |(open, _)| open == id).next().map(|(_, asked)| asked)
+    fn take(&mut self, id: &str) -> Option<PendingRequest> {
+        self.open.extract_if(.., |(open, _)| open == id).next().map(|(_, params)| params)
     }
 
-    fn permission(&mut self, asked: &Value, answer: &Answer) -> Value {
-        let call = call_in(asked);
+    fn permission(&mut self, params: &Value, answer: &Answer) -> Value {
+        let call = tool_use(params);
         match answer.decision {
             Decision::Decline | Decision::Cancel => {
                 let reason = answer.reason.as_ref().map(|reason| format!("Declined: {reason}"));
@@ -96,29 +97,29 @@ impl Requests {
                 json!({"behavior": "deny", "message": message, "interrupt": answer.decision == Decision::Cancel})
             }
             _ if call.kind() == RequestKind::Question => {
-                json!({"behavior": "allow", "updatedInput": answered(call.input, answer)})
+                json!({"behavior": "allow", "updatedInput": input_with_answers(call.input, answer)})
             }
             Decision::Accept => json!({"behavior": "allow"}),
             Decision::AcceptForSession => {
-                // Its other suggestions change the mode, which would go past Rouse's policy. Its
+                // Its other suggestions change the mode, which would bypass Rouse's policy. Its
                 // own destination for a rule is one of the user's files.
-                let offers = asked["permission_suggestions"].list().iter();
+                let offers = params["permission_suggestions"].list().iter();
                 let mut rules: Vec<_> =
                     offers.filter(|offer| offer["type"] == "addRules").cloned().collect();
                 rules.iter_mut().for_each(|rule| rule["destination"] = "session".into());
-                self.accepted.push(identity(&call));
+                self.accepted.push(approval_key(&call));
                 json!({"behavior": "allow", "updatedPermissions": rules})
             }
         }
     }
 }
 
-fn call_in(asked: &Value) -> Use<'_> {
-    Use { name: asked["tool_name"].text(), input: &asked["input"] }
+fn tool_use(params: &Value) -> ToolUse<'_> {
+    ToolUse { name: params["tool_name"].text(), input: &params["input"] }
 }
 
-/// What makes two calls the same thing to allow: the command, the file, or else the whole input.
-fn identity(call: &Use) -> String {
+/// Identifies what one approval covers: the command, the file, or else the whole input.
+fn approval_key(call: &ToolUse) -> String {
     match call.command().or(call.path()) {
         Some(subject) if call.kind() == RequestKind::Edit => format!("Edit {subject}"),
         Some(subject) => format!("{} {subject}", call.name),
@@ -126,7 +127,7 @@ fn identity(call: &Use) -> String {
     }
 }
 
-fn request(id: &str, call: &Use) -> Request {
+fn request(id: &str, call: &ToolUse) -> Request {
     let mut request = Request::new(id, call.kind(), call.title());
     request.command = call.command().map(Into::into);
     request.paths.extend(call.path().map(Into::into));
@@ -149,7 +150,7 @@ fn request(id: &str, call: &Use) -> Request {
 }
 
 /// The tool reads the answers from its own input, by their questions' texts.
-fn answered(input: &Value, answer: &Answer) -> Value {
+fn input_with_answers(input: &Value, answer: &Answer) -> Value {
     let answers = answer.answers.iter().filter_map(|(id, words)| {
         let question = input["questions"].get(id.parse::<usize>().ok()?.checked_sub(1)?)?;
         Some((question["question"].text().into(), words.join(", ").into()))

@@ -1,4 +1,4 @@
-//! What Claude Code's tools do, told from their names and inputs.
+//! Describes Claude Code's tool calls, from their names and inputs.
 
 use rouse_sdk::provider::{Lenient, RequestKind, unified_diff};
 use serde_json::Value;
@@ -7,12 +7,12 @@ use serde_json::Value;
 pub const SHELLS: [&str; 3] = ["Bash", "Monitor", "PowerShell"];
 
 /// One call of a tool.
-pub struct Use<'a> {
+pub struct ToolUse<'a> {
     pub name: &'a str,
     pub input: &'a Value,
 }
 
-impl Use<'_> {
+impl ToolUse<'_> {
     pub fn kind(&self) -> RequestKind {
         match self.name {
             _ if self.command().is_some() => RequestKind::Command,

@@ -1,10 +1,10 @@
-//! What a turn is made of: messages, thoughts, tool calls and notices.
+//! Reports a turn's messages, thoughts, tool calls and notices.
 
 use rouse_sdk::provider::{Context, Lenient, Progress, Tool};
 use serde_json::Value;
 
 use crate::plan::Plan;
-use crate::tools::{self, Use};
+use crate::tools::{self, ToolUse};
 
 #[derive(Default)]
 pub struct Transcript {
@@ -21,20 +21,20 @@ impl Transcript {
         let blocks = line["message"]["content"].list();
         match line["type"].text() {
             "stream_event" if is_main => self.stream(&line["event"], cx),
-            // An error is dressed as a message, and the `result` repeats it.
+            // An error also arrives as an assistant message, and the `result` repeats it.
             "assistant" if line["error"].is_null() => {
                 let id = line["message"]["id"].text();
                 for block in blocks {
                     if block["type"] == "tool_use" {
-                        tool_began(block, cx);
+                        on_tool_use(block, cx);
                     } else if is_main && id != self.streaming {
-                        speak(id, block, cx);
+                        emit_text(id, block, cx);
                     }
                 }
             }
             "user" => {
                 for block in blocks.iter().filter(|block| block["type"] == "tool_result") {
-                    tool_ended(block, &line["tool_use_result"], cx);
+                    on_tool_result(block, &line["tool_use_result"], cx);
                 }
             }
             "system" => self.system(line, cx),
@@ -48,7 +48,7 @@ impl Transcript {
     fn stream(&mut self, event: &Value, cx: &mut Context) {
         match event["type"].text() {
             "message_start" => self.streaming = event["message"]["id"].text().into(),
-            "content_block_delta" => speak(&self.streaming, &event["delta"], cx),
+            "content_block_delta" => emit_text(&self.streaming, &event["delta"], cx),
             _ => {}
         }
     }
@@ -74,8 +74,8 @@ impl Transcript {
     }
 }
 
-/// Takes a block, or a piece of one.
-fn speak(message: &str, block: &Value, cx: &mut Context) {
+/// Emits the text or the thought in a content block, or in a delta of one.
+fn emit_text(message: &str, block: &Value, cx: &mut Context) {
     match (block["text"].text(), block["thinking"].text()) {
         ("", "") => {}
         ("", thought) => cx.reasoning(format!("{message}/thought"), thought),
@@ -83,8 +83,8 @@ fn speak(message: &str, block: &Value, cx: &mut Context) {
     }
 }
 
-fn tool_began(block: &Value, cx: &mut Context) {
-    let call = Use { name: block["name"].text(), input: &block["input"] };
+fn on_tool_use(block: &Value, cx: &mut Context) {
+    let call = ToolUse { name: block["name"].text(), input: &block["input"] };
     cx.tool(Tool {
         title: Some(call.title()),
         progress: Some(Progress::Running),
@@ -94,7 +94,7 @@ fn tool_began(block: &Value, cx: &mut Context) {
     });
 }
 
-fn tool_ended(block: &Value, details: &Value, cx: &mut Context) {
+fn on_tool_result(block: &Value, details: &Value, cx: &mut Context) {
     let (id, content) = (block["tool_use_id"].text(), &block["content"]);
     let parts = content.list().iter().filter_map(|part| part["text"].as_str());
     let output: Vec<_> = content.as_str().into_iter().chain(parts).collect();

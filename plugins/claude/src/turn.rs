@@ -5,65 +5,65 @@
 //! run lasts until every message of ours has been read and answered.
 //!
 //! Rouse takes requests only during a run. When a subagent asks between turns, or its request is
-//! open as one ends, a run lasts until the next turn has ended or nothing is at work.
+//! open as one ends, a run lasts until the next turn has ended or nothing is running.
 
 use rouse_sdk::provider::{Context, Event, Failure, Lenient, Outcome, Steer, Turn};
 use serde_json::{Value, json};
 
-use crate::control::Call;
+use crate::control::RequestTag;
 use crate::{Claude, outcome};
 
 #[derive(Default)]
 pub struct Run {
     /// When it began, in milliseconds since the Unix epoch.
-    began: u64,
+    started_at: u64,
     /// The messages that Claude Code has yet to read: each one's UUID, and its id if it is a steer.
     unread: Vec<(String, Option<u64>)>,
     /// A turn has begun, and its `result` has yet to come.
     working: bool,
     waits_for_subagents: bool,
     stopping: bool,
-    /// That of the latest turn.
+    /// The latest turn's outcome.
     outcome: Option<Outcome>,
     /// When the usage limit that was reached resets.
     reset: Option<u64>,
 }
 
-/// What goes on between turns.
+/// The work that continues between turns.
 #[derive(Default)]
 pub struct Background {
     /// The ids of subagents and commands alike.
     tasks: Vec<String>,
     /// Claude Code is not idle: it has a turn, a subagent, or a subagent's result to read.
     busy: bool,
-    /// Whether Rouse was last told that subagents are at work.
+    /// Whether Rouse was last told that subagents are running.
     reported: bool,
 }
 
 impl Claude {
     pub fn prompt(&mut self, turn: Turn, cx: &mut Context) {
         cx.note_stale(self.handshake.options(), &turn);
-        let unread = vec![(self.say(&turn.text, cx), None)];
-        self.run = Some(Run { began: turn.now, unread, ..Run::default() });
+        let unread = vec![(self.send_user_message(&turn.text, cx), None)];
+        self.run = Some(Run { started_at: turn.now, unread, ..Run::default() });
     }
 
     pub fn send_steer(&mut self, steer: Steer, cx: &mut Context) {
         let Some(mut run) = self.run.take_if(|run| !run.stopping) else {
             return cx.emit(Event::SteerMissed(steer.id));
         };
-        run.unread.push((self.say(&steer.text, cx), Some(steer.id)));
+        run.unread.push((self.send_user_message(&steer.text, cx), Some(steer.id)));
         self.run = Some(run);
     }
 
-    /// Returns the message's UUID.
-    fn say(&mut self, text: &str, cx: &mut Context) -> String {
+    /// Sends `text`, and returns the message's UUID.
+    fn send_user_message(&mut self, text: &str, cx: &mut Context) -> String {
         let uuid = self.ids.fresh();
         cx.write_json(&json!({
             "type": "user",
             "uuid": uuid,
             "message": {"role": "user", "content": text},
             "parent_tool_use_id": null,
-            // Or `/usage` would run as a command, and `@file` would pull in the file.
+            // Otherwise `/usage` would run as a command, and `@file` would pull in the file.
             "client_composed": true,
         }));
         uuid
@@ -74,10 +74,14 @@ impl Claude {
         (run.stopping, run.waits_for_subagents) = (true, false);
         run.outcome = Some(Outcome::Interrupted);
         let interrupt = json!({"subtype": "interrupt", "cancel_queued": true});
-        self.control.request(cx, Call::Stop, interrupt);
+        self.control.request(cx, RequestTag::Stop, interrupt);
         // An interrupt leaves commands running in the background.
         for task in &self.background.tasks {
-            self.control.request(cx, Call::Stop, json!({"subtype": "stop_task", "task_id": task}));
+            self.control.request(
+                cx,
+                RequestTag::Stop,
+                json!({"subtype": "stop_task", "task_id": task}),
+            );
         }
     }
 
@@ -90,11 +94,14 @@ impl Claude {
     }
 
     /// Ends the run if nothing is left of it.
-    pub fn settle(&mut self, cx: &mut Context) {
+    pub fn end_run_if_done(&mut self, cx: &mut Context) {
         let is_over = |run: &mut Run| {
             let subagents =
                 run.waits_for_subagents && (self.background.busy || self.requests.any_open());
-            !run.working && run.unread.is_empty() && !subagents && !self.control.awaits(Call::Stop)
+            !run.working
+                && run.unread.is_empty()
+                && !subagents
+                && !self.control.is_pending(RequestTag::Stop)
         };
         if let Some(run) = self.run.take_if(is_over) {
             if run.stopping {
@@ -106,29 +113,29 @@ impl Claude {
         }
     }
 
-    pub fn observe(&mut self, message: &Value, cx: &mut Context) {
+    pub fn on_message(&mut self, message: &Value, cx: &mut Context) {
         match (message["type"].text(), message["subtype"].text()) {
-            ("command_lifecycle", _) => self.message_moved(message, cx),
+            ("command_lifecycle", _) => self.on_message_lifecycle(message, cx),
             ("system", "init") => self.open_run(cx).working = true,
             ("system", "session_state_changed") => {
-                self.state_changed(message["state"] != "idle", cx)
+                self.on_state_changed(message["state"] != "idle", cx)
             }
             ("system", "background_tasks_changed") => {
-                self.tasks_changed(message["tasks"].list(), cx)
+                self.on_tasks_changed(message["tasks"].list(), cx)
             }
             ("rate_limit_event", _) => {
                 if let Some(run) = &mut self.run {
                     run.reset = outcome::reset(&message["rate_limit_info"]);
                 }
             }
-            ("result", _) => self.turn_ended(message, cx),
+            ("result", _) => self.on_result(message, cx),
             ("user", _) => self.handshake.mark_used(cx),
             _ => {}
         }
         self.transcript.read(message, cx);
     }
 
-    fn message_moved(&mut self, event: &Value, cx: &mut Context) {
+    fn on_message_lifecycle(&mut self, event: &Value, cx: &mut Context) {
         let Some(run) = self.run.as_mut().filter(|_| event["state"] != "queued") else { return };
         let is_it = |(uuid, _): &mut (String, _)| event["command_uuid"] == **uuid;
         let Some((_, steer)) = run.unread.extract_if(.., is_it).next() else { return };
@@ -140,30 +147,31 @@ impl Claude {
             (_, Some(id)) => cx.emit(Event::SteerMissed(id)),
             (_, None) if run.stopping => {}
             (state, None) => {
-                let message =
-                    format!("Claude Code dropped the prompt as `{state}`. Send it again.");
+                let message = format!(
+                    "Claude Code dropped the prompt (its state was `{state}`). Send it again."
+                );
                 run.outcome = Some(Outcome::Failed(Failure::other(message)));
             }
         }
     }
 
-    fn turn_ended(&mut self, result: &Value, cx: &mut Context) {
+    fn on_result(&mut self, result: &Value, cx: &mut Context) {
         let Some(run) = &mut self.run else { return };
         self.handshake.mark_used(cx);
         let (input, output) = outcome::usage(result);
         cx.usage(input, output);
-        let outcome = outcome::of_result(result, run.reset.take(), run.began);
+        let outcome = outcome::from_result(result, run.reset.take(), run.started_at);
         run.working = false;
         run.waits_for_subagents = outcome == Outcome::Completed && self.requests.any_open();
         if run.stopping && outcome != Outcome::Completed {
             return;
         }
         if let Some(Outcome::Failed(earlier)) = run.outcome.replace(outcome) {
-            cx.notice(format!("Claude Code went on after an error: {}", earlier.message));
+            cx.notice(format!("Claude Code continued after an error: {}", earlier.message));
         }
     }
 
-    fn state_changed(&mut self, busy: bool, cx: &mut Context) {
+    fn on_state_changed(&mut self, busy: bool, cx: &mut Context) {
         self.background.busy = busy;
         if busy {
             return;
@@ -172,7 +180,7 @@ impl Claude {
         if let Some(run) = &mut self.run {
             run.working = false;
         }
-        // Not as the last task ends, since a turn may follow.
+        // This waits for idle, not for the last task to end, since a turn may follow that.
         cx.keep_warm(!self.background.tasks.is_empty());
         if std::mem::take(&mut self.background.reported) {
             cx.emit(Event::Background(false));
@@ -181,7 +189,7 @@ impl Claude {
 
     /// A command does not count as work: it may be a server that never ends. Nor does the work
     /// end with the last subagent, since its result begins a turn.
-    fn tasks_changed(&mut self, tasks: &[Value], cx: &mut Context) {
+    fn on_tasks_changed(&mut self, tasks: &[Value], cx: &mut Context) {
         let background = &mut self.background;
         background.tasks = tasks.iter().map(|task| task["task_id"].text().into()).collect();
         if !tasks.is_empty() {

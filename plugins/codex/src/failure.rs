@@ -1,14 +1,14 @@
-//! Codex's errors, as classes with their cures.
+//! Classifies Codex's errors, and adds what the user can do about them.
 
 use rouse_sdk::provider::{Failure, FailureClass, Lenient, retry_delay_ms};
 use serde_json::Value;
 
-pub fn explained(class: FailureClass, cause: &str) -> Failure {
+pub fn failure_with_hint(class: FailureClass, cause: &str) -> Failure {
     Failure::explained(class, cause, "codex login")
 }
 
 /// `reset` and `now` are in milliseconds since the Unix epoch.
-pub fn of_turn(error: &Value, reset: Option<u64>, now: u64) -> Failure {
+pub fn from_turn(error: &Value, reset: Option<u64>, now: u64) -> Failure {
     let message = error["message"].as_str().unwrap_or("Codex failed, and gave no reason");
     let info = &error["codexErrorInfo"];
     let class = match info.text() {
@@ -27,7 +27,7 @@ pub fn of_turn(error: &Value, reset: Option<u64>, now: u64) -> Failure {
             FailureClass::of(status.and_then(|status| status.try_into().ok()), message, now)
         }
     };
-    explained(class, message)
+    failure_with_hint(class, message)
 }
 
 /// When the last of the windows that are used up resets.

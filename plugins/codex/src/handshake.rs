@@ -1,4 +1,4 @@
-//! From a fresh process to a thread that can take a prompt.
+//! Initializes a new Codex process and opens a thread that can take a prompt.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -8,11 +8,11 @@ use rouse_sdk::provider::{
 };
 use serde_json::{Map, Value, json};
 
-use crate::failure::explained;
-use crate::{Call, RESUME_AGAIN};
+use crate::failure::failure_with_hint;
+use crate::{RESUME_RETRY_TIMER, RequestTag};
 
 /// A thread stays locked until the process that had it has gone, which may take a moment.
-const RESUME_TRIES: u32 = 20;
+const MAX_RESUME_TRIES: u32 = 20;
 const RESUME_PAUSE_MS: u64 = 500;
 
 pub enum Step {
@@ -20,7 +20,7 @@ pub enum Step {
     Account,
     Resume,
     Start,
-    Instruct,
+    UpdateInstructions,
 }
 
 pub struct Handshake {
@@ -36,33 +36,33 @@ pub struct Handshake {
 #[derive(Default)]
 struct Saved {
     thread: String,
-    /// Codex stores a thread only during its first turn. Before that, there is nothing to lose.
+    /// The thread has had a turn. Codex stores none before that, so none can be lost.
     used: bool,
     /// A digest of the instructions that the thread was given.
     instructions: u64,
     /// The model's provider, if the model was chosen. A resumed thread keeps its last model, and
     /// naming the provider alone is what takes it back to the default.
-    chosen_at: Option<String>,
+    model_provider: Option<String>,
 }
 
 impl Handshake {
-    pub fn begin(session: Session, peer: &mut Peer<Call>, cx: &mut Context) -> Self {
+    pub fn begin(session: Session, peer: &mut Peer<RequestTag>, cx: &mut Context) -> Self {
         let params = json!({
             "clientInfo": {"name": "rouse", "version": env!("CARGO_PKG_VERSION")},
             // For ending the commands of an interrupted turn, and for questions.
             "capabilities": {"experimentalApi": true},
         });
-        peer.request(cx, Call::Handshake(Step::Initialize), "initialize", params);
+        peer.request(cx, RequestTag::Handshake(Step::Initialize), "initialize", params);
         let saved: Value =
             session.resume.as_deref().unwrap_or_default().parse().unwrap_or_default();
         let saved = Saved {
             thread: saved["thread"].text().into(),
             used: saved["used"] == true,
             instructions: saved["instructions"].count(),
-            chosen_at: saved["chosenAt"].as_str().map(Into::into),
+            model_provider: saved["chosenAt"].as_str().map(Into::into),
         };
         let foreign = session.resume.is_some() && saved.thread.is_empty();
-        let lost = foreign.then(|| "The saved session is not one of Codex's".into());
+        let lost = foreign.then(|| "The saved session was not made by Codex".into());
         Self { session, saved, version: None, resume_tries: 0, lost }
     }
 
@@ -74,39 +74,39 @@ impl Handshake {
         &self.session
     }
 
-    /// From now on the thread has a history, so that losing it is worth a notice.
+    /// Records that the thread has a history, so that losing it is reported.
     pub fn mark_used(&mut self, cx: &mut Context) {
         if !std::mem::replace(&mut self.saved.used, true) {
             self.save(cx);
         }
     }
 
-    pub fn replied(
+    pub fn on_reply(
         &mut self,
         step: Step,
         result: Result<Value, Error>,
-        peer: &mut Peer<Call>,
+        peer: &mut Peer<RequestTag>,
         cx: &mut Context,
     ) -> Result<(), Failure> {
         if let (Step::Resume | Step::Start, Ok(opened)) = (&step, &result) {
             let provider = opened["modelProvider"].as_str().map(Into::into);
-            self.saved.chosen_at = self.session.options.model.as_ref().and(provider);
+            self.saved.model_provider = self.session.options.model.as_ref().and(provider);
         }
         match (step, result) {
             (Step::Initialize, Ok(server)) => {
                 self.version = server["userAgent"].text().split(['/', ' ']).nth(1).map(Into::into);
                 peer.notify(cx, "initialized", Value::Null);
-                peer.request(cx, Call::Handshake(Step::Account), "account/read", json!({}));
+                peer.request(cx, RequestTag::Handshake(Step::Account), "account/read", json!({}));
             }
             // With no login, a turn would retry in silence.
             (Step::Account, Ok(it))
                 if it["requiresOpenaiAuth"] == true && it["account"].is_null() =>
             {
-                return Err(explained(FailureClass::NotLoggedIn, "Codex is not logged in"));
+                return Err(failure_with_hint(FailureClass::NotLoggedIn, "Codex is not logged in"));
             }
             (Step::Account, _) => self.open_thread(peer, cx),
-            (Step::Resume, Ok(_)) if self.saved.instructions != self.instructions() => {
-                self.instruct(peer, cx);
+            (Step::Resume, Ok(_)) if self.saved.instructions != self.instructions_hash() => {
+                self.update_instructions(peer, cx);
             }
             (Step::Resume, Err(error)) => self.resume_failed(error, peer, cx)?,
             (Step::Start, Ok(started)) => {
@@ -117,38 +117,38 @@ impl Handshake {
                     (started["thread"]["id"].text().into(), false);
                 self.finish(cx);
             }
-            (Step::Resume | Step::Instruct, Ok(_)) => self.finish(cx),
-            (_, Err(error)) => return Err(self.refusal(&error)),
+            (Step::Resume | Step::UpdateInstructions, Ok(_)) => self.finish(cx),
+            (_, Err(error)) => return Err(self.open_failure(&error)),
         }
         Ok(())
     }
 
-    pub fn open_thread(&mut self, peer: &mut Peer<Call>, cx: &mut Context) {
+    pub fn open_thread(&mut self, peer: &mut Peer<RequestTag>, cx: &mut Context) {
         let mut params = thread_params(&self.session);
         if self.saved.thread.is_empty() {
-            return peer.request(cx, Call::Handshake(Step::Start), "thread/start", params);
+            return peer.request(cx, RequestTag::Handshake(Step::Start), "thread/start", params);
         }
         self.resume_tries += 1;
         params["threadId"] = self.thread().into();
         params["excludeTurns"] = true.into();
-        params["modelProvider"] = json!(self.saved.chosen_at);
-        peer.request(cx, Call::Handshake(Step::Resume), "thread/resume", params);
+        params["modelProvider"] = json!(self.saved.model_provider);
+        peer.request(cx, RequestTag::Handshake(Step::Resume), "thread/resume", params);
     }
 
     fn resume_failed(
         &mut self,
         error: Error,
-        peer: &mut Peer<Call>,
+        peer: &mut Peer<RequestTag>,
         cx: &mut Context,
     ) -> Result<(), Failure> {
         if error.message.contains("active writer") {
-            if self.resume_tries == RESUME_TRIES {
-                let cure = "Close the other Codex that has it open, then send the message again.";
-                return Err(Failure::other(format!("Codex's {}. {cure}", error.message)));
+            if self.resume_tries == MAX_RESUME_TRIES {
+                let hint = "Close the other Codex that has it open, then send the message again.";
+                return Err(Failure::other(format!("Codex's {}. {hint}", error.message)));
             }
-            cx.set_timer(RESUME_AGAIN, RESUME_PAUSE_MS);
+            cx.set_timer(RESUME_RETRY_TIMER, RESUME_PAUSE_MS);
         } else if error.message.contains("MCP server") {
-            return Err(self.refusal(&error));
+            return Err(self.open_failure(&error));
         } else {
             // The loss counts only once a new thread has started. If that fails too, the fault
             // is not the old thread's, and it is kept.
@@ -160,7 +160,7 @@ impl Handshake {
     }
 
     /// A resumed thread ignores `developerInstructions`, so new ones are added to its history.
-    fn instruct(&self, peer: &mut Peer<Call>, cx: &mut Context) {
+    fn update_instructions(&self, peer: &mut Peer<RequestTag>, cx: &mut Context) {
         let text = match self.session.options.instructions.as_deref() {
             None | Some("") => "The user has withdrawn their standing instructions.".into(),
             Some(text) => {
@@ -170,24 +170,30 @@ impl Handshake {
         let content = json!([{"type": "input_text", "text": text}]);
         let items = json!([{"type": "message", "role": "developer", "content": content}]);
         let params = json!({"threadId": self.thread(), "items": items});
-        peer.request(cx, Call::Handshake(Step::Instruct), "thread/inject_items", params);
+        peer.request(
+            cx,
+            RequestTag::Handshake(Step::UpdateInstructions),
+            "thread/inject_items",
+            params,
+        );
     }
 
     fn finish(&mut self, cx: &mut Context) {
-        self.saved.instructions = self.instructions();
+        self.saved.instructions = self.instructions_hash();
         self.save(cx);
         cx.ready(Capabilities { steer: true, version: self.version.take(), labels: Vec::new() });
     }
 
     fn save(&self, cx: &mut Context) {
-        let Saved { thread, used, instructions, chosen_at } = &self.saved;
+        let Saved { thread, used, instructions, model_provider } = &self.saved;
         cx.save_session(
-            json!({"thread": thread, "used": used, "instructions": instructions, "chosenAt": chosen_at}).to_string(),
+            json!({"thread": thread, "used": used, "instructions": instructions, "chosenAt": model_provider}).to_string(),
         );
     }
 
-    /// Another Rust may hash differently, which costs one repeat of the instructions.
-    fn instructions(&self) -> u64 {
+    /// Hashes the instructions. Another Rust version may hash differently, which only sends them
+    /// once more.
+    fn instructions_hash(&self) -> u64 {
         let text = self.session.options.instructions.as_deref().filter(|text| !text.is_empty());
         text.map_or(0, |text| {
             let mut hasher = DefaultHasher::new();
@@ -196,9 +202,9 @@ impl Handshake {
         })
     }
 
-    fn refusal(&self, error: &Error) -> Failure {
+    fn open_failure(&self, error: &Error) -> Failure {
         let class = FailureClass::of(None, &error.message, self.session.now);
-        explained(class, &format!("Codex could not open the thread: {}", error.message))
+        failure_with_hint(class, &format!("Codex could not open the thread: {}", error.message))
     }
 }
 

@@ -1,19 +1,19 @@
-//! What a turn is made of: messages, thoughts, plans and tool calls.
+//! Reports a turn's messages, thoughts, plans and tool calls.
 
 use rouse_sdk::provider::{Context, Lenient, Progress, Step, Tool, unified_diff};
 use serde_json::Value;
 
 /// How much of a command's output is kept in case its turn ends before it does.
-const MAX_HELD_OUTPUT: usize = 64 * 1024;
+const MAX_BUFFERED_OUTPUT: usize = 64 * 1024;
 
 /// The items that have started and not completed.
 #[derive(Default)]
 pub struct Items {
-    /// Messages and thoughts that came in pieces, and are not to be repeated whole.
+    /// Messages and thoughts that came as deltas, and must not be repeated whole.
     streamed: Vec<String>,
-    /// A command's pieces lack what it printed first, so they only stand in for the whole.
+    /// Each command's output deltas. They lack its first output, so they are only a fallback.
     output: Vec<(String, String)>,
-    /// A request to edit names only its item.
+    /// The open edits, kept because a request to edit has only its item's id.
     edits: Vec<(String, Edit)>,
 }
 
@@ -24,7 +24,7 @@ pub struct Edit {
 }
 
 impl Items {
-    pub fn speech(&mut self, method: &str, params: &Value, cx: &mut Context) {
+    pub fn on_text_event(&mut self, method: &str, params: &Value, cx: &mut Context) {
         let (id, delta, item) = (params["itemId"].text(), params["delta"].text(), &params["item"]);
         match method {
             "item/agentMessage/delta" | "item/plan/delta" => cx.text(id, delta),
@@ -34,7 +34,7 @@ impl Items {
             "item/reasoning/summaryPartAdded" if params["summaryIndex"] != 0 => {
                 cx.reasoning(id, "\n\n");
             }
-            "item/completed" => return self.finish_speech(item, cx),
+            "item/completed" => return self.on_text_completed(item, cx),
             _ => return,
         }
         if !self.streamed.iter().any(|known| known == id) {
@@ -42,7 +42,7 @@ impl Items {
         }
     }
 
-    fn finish_speech(&mut self, item: &Value, cx: &mut Context) {
+    fn on_text_completed(&mut self, item: &Value, cx: &mut Context) {
         let id = item["id"].text();
         if self.streamed.extract_if(.., |known| known == id).count() > 0 {
             return;
@@ -58,14 +58,16 @@ impl Items {
         }
     }
 
-    pub fn work(&mut self, method: &str, params: &Value, cx: &mut Context) {
+    pub fn on_tool_event(&mut self, method: &str, params: &Value, cx: &mut Context) {
         match method {
             "item/started" => self.report(&params["item"], Progress::Running, cx),
             "item/completed" => self.complete(&params["item"], cx),
             "item/commandExecution/outputDelta" => {
-                let held = self.output.iter_mut().find(|(id, _)| params["itemId"] == **id);
-                if let Some((_, held)) = held.filter(|(_, held)| held.len() < MAX_HELD_OUTPUT) {
-                    held.push_str(params["delta"].text());
+                let buffered = self.output.iter_mut().find(|(id, _)| params["itemId"] == **id);
+                if let Some((_, buffered)) =
+                    buffered.filter(|(_, buffered)| buffered.len() < MAX_BUFFERED_OUTPUT)
+                {
+                    buffered.push_str(params["delta"].text());
                 }
             }
             _ => {}
@@ -76,11 +78,11 @@ impl Items {
         self.edits.iter().rfind(|(known, _)| id == known).map(|(_, edit)| edit)
     }
 
-    /// For the end of a run: shows what unfinished commands have printed.
+    /// At the end of a run, reports what unfinished commands have printed.
     pub fn flush(&mut self, cx: &mut Context) {
         self.streamed.clear();
-        for (id, held) in self.output.drain(..).filter(|(_, held)| !held.is_empty()) {
-            cx.tool_output(id, held);
+        for (id, buffered) in self.output.drain(..).filter(|(_, buffered)| !buffered.is_empty()) {
+            cx.tool_output(id, buffered);
         }
     }
 
@@ -148,7 +150,7 @@ impl Edit {
     fn read(changes: &Value) -> Self {
         let mut edit = Self::default();
         for change in changes.list() {
-            // For a file that comes or goes, `diff` is its content.
+            // For an added or deleted file, `diff` is its content.
             let (path, diff) = (change["path"].text(), change["diff"].text());
             let moved = change["kind"]["move_path"].as_str();
             edit.paths.extend([path].into_iter().chain(moved).map(String::from));

@@ -22,13 +22,13 @@ use turn::{Run, Thread};
 rouse_sdk::export_provider!(Codex);
 
 pub struct Codex {
-    peer: Peer<Call>,
+    peer: Peer<RequestTag>,
     handshake: Handshake,
     /// The conversation that Rouse prompts.
     main: Thread,
-    /// The threads that it spawned. Their events share the pipe.
+    /// The threads that the main one spawned. Their events share the pipe.
     subagents: Vec<Thread>,
-    /// Whether Rouse was last told that subagents are at work.
+    /// Whether Rouse was last told that subagents are running.
     background: bool,
     /// The ids of the commands that are running. They may outlive their turns.
     commands: Vec<String>,
@@ -38,11 +38,11 @@ pub struct Codex {
     items: Items,
     requests: Requests,
     /// Input and output tokens that subagents spent between runs, for the next run to report.
-    unreported: (u64, u64),
+    unreported_usage: (u64, u64),
 }
 
 /// What a request to Codex was for.
-enum Call {
+enum RequestTag {
     Handshake(Step),
     Prompt,
     Steer(u64),
@@ -51,9 +51,9 @@ enum Call {
 }
 
 /// The timers' ids.
-const RESUME_AGAIN: u64 = 0;
-const STALLED: u64 = 1;
-const SUBAGENT_OVERDUE: u64 = 2;
+const RESUME_RETRY_TIMER: u64 = 0;
+const STALL_TIMER: u64 = 1;
+const SUBAGENT_START_TIMER: u64 = 2;
 
 impl Provider for Codex {
     type Settings = ();
@@ -76,7 +76,7 @@ impl Provider for Codex {
             run: None,
             items: Items::default(),
             requests: Requests::default(),
-            unreported: (0, 0),
+            unreported_usage: (0, 0),
         })
     }
 
@@ -90,7 +90,7 @@ impl Provider for Codex {
 
     fn interrupt(&mut self, cx: &mut Context) {
         self.stop(cx);
-        self.settle(cx);
+        self.reconcile(cx);
     }
 
     fn answer(&mut self, answer: Answer, cx: &mut Context) {
@@ -112,42 +112,46 @@ impl Provider for Codex {
 
     fn timer(&mut self, id: u64, cx: &mut Context) {
         match id {
-            RESUME_AGAIN => self.handshake.open_thread(&mut self.peer, cx),
-            STALLED => self.give_up_if_stalled(cx),
-            _ => self.subagents.iter_mut().for_each(|subagent| subagent.expected = false),
+            RESUME_RETRY_TIMER => self.handshake.open_thread(&mut self.peer, cx),
+            STALL_TIMER => self.fail_if_stalled(cx),
+            _ => self.subagents.iter_mut().for_each(|subagent| subagent.turn_pending = false),
         }
-        self.settle(cx);
+        self.reconcile(cx);
     }
 }
 
 impl Codex {
-    fn receive(&mut self, message: Option<Message<Call>>, cx: &mut Context) {
+    fn receive(&mut self, message: Option<Message<RequestTag>>, cx: &mut Context) {
         match message {
-            Some(Message::Notification { method, params }) => self.notified(&method, &params, cx),
-            Some(Message::Request { id, method, params }) => self.asked(id, &method, &params, cx),
-            Some(Message::Response { call, result }) => self.replied(call, result, cx),
+            Some(Message::Notification { method, params }) => {
+                self.on_notification(&method, &params, cx)
+            }
+            Some(Message::Request { id, method, params }) => {
+                self.on_request(id, &method, &params, cx)
+            }
+            Some(Message::Response { call, result }) => self.on_reply(call, result, cx),
             None => {}
         }
-        self.settle(cx);
+        self.reconcile(cx);
     }
 
-    fn replied(&mut self, call: Call, result: Result<Value, Error>, cx: &mut Context) {
+    fn on_reply(&mut self, call: RequestTag, result: Result<Value, Error>, cx: &mut Context) {
         match (call, result) {
-            (Call::Handshake(step), result) => {
-                if let Err(failure) = self.handshake.replied(step, result, &mut self.peer, cx) {
+            (RequestTag::Handshake(step), result) => {
+                if let Err(failure) = self.handshake.on_reply(step, result, &mut self.peer, cx) {
                     cx.fail(failure);
                 }
                 self.main.id = self.handshake.thread().into();
             }
-            (Call::Prompt, Err(error)) => self.prompt_refused(&error, cx),
-            (Call::Steer(id), Err(_)) => cx.emit(Event::SteerMissed(id)),
-            (Call::EndCommands, _) => self.commands_ended(),
-            // What came of these is told by later events.
-            (Call::Prompt | Call::Steer(_) | Call::Interrupt, _) => {}
+            (RequestTag::Prompt, Err(error)) => self.on_prompt_error(&error, cx),
+            (RequestTag::Steer(id), Err(_)) => cx.emit(Event::SteerMissed(id)),
+            (RequestTag::EndCommands, _) => self.on_commands_ended(),
+            // Later events report the outcome of these requests.
+            (RequestTag::Prompt | RequestTag::Steer(_) | RequestTag::Interrupt, _) => {}
         }
     }
 
-    fn asked(&mut self, id: Value, method: &str, params: &Value, cx: &mut Context) {
+    fn on_request(&mut self, id: Value, method: &str, params: &Value, cx: &mut Context) {
         let Some(request) = self.requests.read(&id, method, params, &self.items) else {
             return self.peer.refuse_unknown(cx, id, method);
         };

@@ -6,10 +6,10 @@ use rouse_sdk::provider::{
 };
 use serde_json::{Map, Value, json};
 
-use crate::Call;
+use crate::RequestTag;
 use crate::items::{Items, unwrap_shell};
 
-/// Those that await an answer, by their JSON-RPC ids.
+/// The requests that await an answer, by their JSON-RPC ids.
 #[derive(Default)]
 pub struct Requests(Vec<(Value, Reply)>);
 
@@ -24,7 +24,7 @@ enum Reply {
 }
 
 impl Requests {
-    /// Notes a request, unless it is of an unknown kind.
+    /// Records a request, unless it is of an unknown kind.
     pub fn read(
         &mut self,
         id: &Value,
@@ -80,7 +80,7 @@ impl Requests {
     }
 
     /// Returns whether Codex was still waiting for it.
-    pub fn answer(&mut self, answer: &Answer, peer: &Peer<Call>, cx: &mut Context) -> bool {
+    pub fn answer(&mut self, answer: &Answer, peer: &Peer<RequestTag>, cx: &mut Context) -> bool {
         let open = self.take(&answer.request.parse().unwrap_or_default());
         open.map(|(id, reply)| peer.reply(cx, id, reply.to(answer))).is_some()
     }
@@ -91,8 +91,9 @@ impl Requests {
         }
     }
 
-    /// Rouse's own `cancel` comes after the run's end, when it could be taken for the next run's.
-    pub fn cancel_all(&mut self, peer: &Peer<Call>, cx: &mut Context) {
+    /// Cancels every open request. Rouse's own `cancel` comes after the run has ended, and could
+    /// be mistaken for an answer in the next run.
+    pub fn cancel_all(&mut self, peer: &Peer<RequestTag>, cx: &mut Context) {
         let decision = Decision::Cancel;
         let answer = Answer { request: String::new(), decision, answers: Vec::new(), reason: None };
         for (id, reply) in self.0.drain(..) {
@@ -135,7 +136,7 @@ impl Reply {
     }
 }
 
-/// Only a request to run a command has one, so a rule for that command allows nothing else.
+/// Sets `command` only on a request to run one, so that a rule can't allow its network or input.
 fn command(id: &Value, params: &Value) -> Request {
     let (id, command) = (id.to_string(), unwrap_shell(params["command"].text()));
     if let Some(host) = params["networkApprovalContext"]["host"].as_str() {

@@ -10,7 +10,7 @@ use rouse_sdk::provider::jsonrpc::Error;
 use rouse_sdk::provider::{Context, Event, FailureClass, Lenient, Outcome, Steer, Turn};
 use serde_json::{Value, json};
 
-use crate::{Call, Codex, STALLED, SUBAGENT_OVERDUE, failure, items};
+use crate::{Codex, RequestTag, STALL_TIMER, SUBAGENT_START_TIMER, failure, items};
 
 /// Codex retries an unreachable model for ever, and says so often enough not to count as silent.
 const MAX_STALL_MS: u64 = 30 * 60 * 1000;
@@ -19,24 +19,24 @@ const MAX_SUBAGENT_START_MS: u64 = 60 * 1000;
 #[derive(Default)]
 pub struct Thread {
     pub id: String,
-    /// Its live turn.
+    /// The id of its live turn.
     turn: Option<String>,
     /// It was prompted, and its turn has yet to start.
-    pub expected: bool,
+    pub turn_pending: bool,
     /// Its tokens so far. Codex repeats its last report after a resume or an error.
     tokens: u64,
 }
 
 impl Thread {
     fn is_busy(&self) -> bool {
-        self.expected || self.turn.is_some()
+        self.turn_pending || self.turn.is_some()
     }
 }
 
 #[derive(Default)]
 pub struct Run {
     /// When it began, in milliseconds since the Unix epoch.
-    began: u64,
+    started_at: u64,
     /// Known once the main thread's turn is over, or is being ended.
     outcome: Option<Outcome>,
     /// Steers that came before Codex had a turn to add them to.
@@ -53,23 +53,23 @@ pub struct Run {
 
 impl Codex {
     pub fn prompt(&mut self, turn: Turn, cx: &mut Context) {
-        self.run = Some(Run { began: turn.now, ..Run::default() });
-        self.main.expected = true;
+        self.run = Some(Run { started_at: turn.now, ..Run::default() });
+        self.main.turn_pending = true;
         let session = self.handshake.session();
         cx.note_stale(&session.options, &turn);
         let params =
             json!({"threadId": self.main.id, "cwd": session.cwd, "input": input(&turn.text)});
-        self.peer.request(cx, Call::Prompt, "turn/start", params);
+        self.peer.request(cx, RequestTag::Prompt, "turn/start", params);
     }
 
-    pub fn prompt_refused(&mut self, error: &Error, cx: &mut Context) {
-        self.main.expected = false;
+    pub fn on_prompt_error(&mut self, error: &Error, cx: &mut Context) {
+        self.main.turn_pending = false;
         let Some(run) = &mut self.run else { return };
         for steer in run.early_steers.drain(..) {
             cx.emit(Event::SteerMissed(steer.id));
         }
         let error = json!({"message": error.message});
-        run.outcome = Some(Outcome::Failed(failure::of_turn(&error, None, run.began)));
+        run.outcome = Some(Outcome::Failed(failure::from_turn(&error, None, run.started_at)));
     }
 
     pub fn send_steer(&mut self, steer: Steer, cx: &mut Context) {
@@ -81,9 +81,9 @@ impl Codex {
                     "clientUserMessageId": format!("steer-{}", steer.id),
                     "input": input(&steer.text),
                 });
-                self.peer.request(cx, Call::Steer(steer.id), "turn/steer", params);
+                self.peer.request(cx, RequestTag::Steer(steer.id), "turn/steer", params);
             }
-            (Some(run), None) if self.main.expected => run.early_steers.push(steer),
+            (Some(run), None) if self.main.turn_pending => run.early_steers.push(steer),
             _ => cx.emit(Event::SteerMissed(steer.id)),
         }
     }
@@ -96,25 +96,26 @@ impl Codex {
         for thread in once(&self.main).chain(&self.subagents) {
             if let Some(turn) = &thread.turn {
                 let params = json!({"threadId": thread.id, "turnId": turn});
-                self.peer.request(cx, Call::Interrupt, "turn/interrupt", params);
+                self.peer.request(cx, RequestTag::Interrupt, "turn/interrupt", params);
             }
         }
     }
 
-    pub fn commands_ended(&mut self) {
-        // One that was still awaiting approval never reports its end.
+    pub fn on_commands_ended(&mut self) {
+        // A command that was still awaiting approval never reports its end.
         self.commands.clear();
         if let Some(run) = &mut self.run {
             run.ending_commands = run.ending_commands.saturating_sub(1);
         }
     }
 
-    pub fn give_up_if_stalled(&mut self, cx: &mut Context) {
+    pub fn fail_if_stalled(&mut self, cx: &mut Context) {
         let Some(run) = &mut self.run else { return };
         let Some(cause) = run.stall.take() else { return };
         let minutes = MAX_STALL_MS / 60_000;
         let cause = format!("Codex could not reach its model for {minutes} minutes: {cause}");
-        run.outcome = Some(Outcome::Failed(failure::explained(FailureClass::TimedOut, &cause)));
+        run.outcome =
+            Some(Outcome::Failed(failure::failure_with_hint(FailureClass::TimedOut, &cause)));
         self.stop(cx);
     }
 
@@ -126,7 +127,7 @@ impl Codex {
     }
 
     /// Reports what the last input changed: the subagents' state, and the run's end.
-    pub fn settle(&mut self, cx: &mut Context) {
+    pub fn reconcile(&mut self, cx: &mut Context) {
         let background = self.subagents.iter().any(Thread::is_busy);
         if std::mem::replace(&mut self.background, background) != background {
             cx.emit(Event::Background(background));
@@ -135,8 +136,8 @@ impl Codex {
         if std::mem::replace(&mut self.kept_warm, has_commands) != has_commands {
             cx.keep_warm(has_commands);
         }
-        if self.run.is_some() && self.unreported != (0, 0) {
-            let (input, output) = std::mem::take(&mut self.unreported);
+        if self.run.is_some() && self.unreported_usage != (0, 0) {
+            let (input, output) = std::mem::take(&mut self.unreported_usage);
             cx.usage(input, output);
         }
         let is_over = |run: &mut Run| {
@@ -150,12 +151,12 @@ impl Codex {
         }
     }
 
-    pub fn notified(&mut self, method: &str, params: &Value, cx: &mut Context) {
+    pub fn on_notification(&mut self, method: &str, params: &Value, cx: &mut Context) {
         let thread = params["threadId"].text();
         let is_main = thread == self.main.id;
         match method {
-            "turn/started" => self.turn_started(thread, &params["turn"], cx),
-            "turn/completed" => self.turn_completed(thread, &params["turn"], cx),
+            "turn/started" => self.on_turn_started(thread, &params["turn"], cx),
+            "turn/completed" => self.on_turn_completed(thread, &params["turn"], cx),
             "thread/closed" => self.subagents.retain(|subagent| subagent.id != thread),
             "thread/tokenUsage/updated" => self.count_tokens(params),
             "account/rateLimits/updated" => {
@@ -165,7 +166,7 @@ impl Codex {
             }
             "serverRequest/resolved" => self.requests.withdraw(&params["requestId"], cx),
             "error" if is_main && params["willRetry"] == true => {
-                self.retrying(&params["error"], cx)
+                self.on_retry(&params["error"], cx)
             }
             "turn/plan/updated" if is_main => cx.plan(items::plan(&params["plan"])),
             "model/rerouted" if is_main => {
@@ -173,7 +174,7 @@ impl Codex {
             }
             "warning" => rouse_sdk::log(params["message"].text()),
             "configWarning" => rouse_sdk::log(params["summary"].text()),
-            _ if method.starts_with("item/") => self.item_event(method, params, cx),
+            _ if method.starts_with("item/") => self.on_item_event(method, params, cx),
             _ => {}
         }
     }
@@ -190,9 +191,9 @@ impl Codex {
         &mut self.subagents[at]
     }
 
-    fn turn_started(&mut self, id: &str, turn: &Value, cx: &mut Context) {
+    fn on_turn_started(&mut self, id: &str, turn: &Value, cx: &mut Context) {
         let thread = self.thread(id);
-        (thread.turn, thread.expected) = (Some(turn["id"].text().into()), false);
+        (thread.turn, thread.turn_pending) = (Some(turn["id"].text().into()), false);
         let is_main = id == self.main.id;
         if is_main && self.run.is_none() {
             self.run = Some(Run::default());
@@ -201,14 +202,14 @@ impl Codex {
         let Some(run) = &mut self.run else { return };
         if run.stopping {
             let params = json!({"threadId": id, "turnId": turn["id"]});
-            self.peer.request(cx, Call::Interrupt, "turn/interrupt", params);
+            self.peer.request(cx, RequestTag::Interrupt, "turn/interrupt", params);
         }
         for steer in std::mem::take(&mut run.early_steers) {
             self.send_steer(steer, cx);
         }
     }
 
-    fn turn_completed(&mut self, id: &str, turn: &Value, cx: &mut Context) {
+    fn on_turn_completed(&mut self, id: &str, turn: &Value, cx: &mut Context) {
         let thread = self.thread(id);
         if thread.turn.take_if(|live| turn["id"] == **live).is_none() {
             return;
@@ -218,18 +219,23 @@ impl Codex {
             // An interrupt leaves the turn's commands running.
             run.ending_commands += 1;
             let params = json!({"threadId": id});
-            self.peer.request(cx, Call::EndCommands, "thread/backgroundTerminals/clean", params);
+            self.peer.request(
+                cx,
+                RequestTag::EndCommands,
+                "thread/backgroundTerminals/clean",
+                params,
+            );
         }
         if id != self.main.id {
             return;
         }
         self.handshake.mark_used(cx);
         run.stall = None;
-        let now = turn["completedAt"].count().saturating_mul(1000).max(run.began);
+        let now = turn["completedAt"].count().saturating_mul(1000).max(run.started_at);
         run.outcome = Some(match turn["status"].text() {
             "completed" => Outcome::Completed,
             "interrupted" => run.outcome.take().unwrap_or(Outcome::Interrupted),
-            _ => Outcome::Failed(failure::of_turn(&turn["error"], run.reset, now)),
+            _ => Outcome::Failed(failure::from_turn(&turn["error"], run.reset, now)),
         });
         run.waits_for_subagents = turn["status"] == "completed" && self.requests.any_open();
     }
@@ -239,7 +245,7 @@ impl Codex {
         let total = usage["total"]["totalTokens"].count();
         let is_new = std::mem::replace(&mut thread.tokens, total) != total;
         if is_new && thread.turn.as_deref() == params["turnId"].as_str() {
-            let (input, output) = &mut self.unreported;
+            let (input, output) = &mut self.unreported_usage;
             let last = |key: &str| usage["last"][key].count();
             let uncached = last("inputTokens").saturating_sub(last("cachedInputTokens"));
             *input = input.saturating_add(uncached);
@@ -247,28 +253,28 @@ impl Codex {
         }
     }
 
-    fn retrying(&mut self, error: &Value, cx: &mut Context) {
+    fn on_retry(&mut self, error: &Value, cx: &mut Context) {
         let Some(run) = &mut self.run else { return };
         let cause = error["additionalDetails"].as_str().unwrap_or(error["message"].text());
         if run.stall.replace(cause.into()).is_none() {
             cx.notice(format!("Codex is retrying: {cause}"));
-            cx.set_timer(STALLED, MAX_STALL_MS);
+            cx.set_timer(STALL_TIMER, MAX_STALL_MS);
         }
     }
 
-    fn item_event(&mut self, method: &str, params: &Value, cx: &mut Context) {
+    fn on_item_event(&mut self, method: &str, params: &Value, cx: &mut Context) {
         let (item, is_main) = (&params["item"], params["threadId"] == *self.main.id);
         for id in items::spawned(item) {
             if id != self.main.id && self.subagents.iter().all(|known| known.id != id) {
-                self.thread(id).expected = true;
-                cx.set_timer(SUBAGENT_OVERDUE, MAX_SUBAGENT_START_MS);
+                self.thread(id).turn_pending = true;
+                cx.set_timer(SUBAGENT_START_TIMER, MAX_SUBAGENT_START_MS);
             }
         }
         if item["type"] == "commandExecution" {
             self.commands.retain(|id| item["id"] != **id);
             self.commands.extend((method == "item/started").then(|| item["id"].text().into()));
         }
-        // A command that outlived its turn reports late, and is no part of this one.
+        // A command that outlived its turn reports late, and is not part of this one.
         if self.thread(params["threadId"].text()).turn.as_deref() != params["turnId"].as_str() {
             return;
         }
@@ -286,14 +292,14 @@ impl Codex {
                 if method == "item/completed" {
                     self.handshake.mark_used(cx);
                 }
-                self.items.speech(method, params, cx);
-                self.items.work(method, params, cx);
+                self.items.on_text_event(method, params, cx);
+                self.items.on_tool_event(method, params, cx);
             }
             // With the main thread idle, a subagent's words are the only answer that a run gets.
             ("item/completed", "agentMessage") if !self.main.is_busy() => {
-                self.items.speech(method, params, cx);
+                self.items.on_text_event(method, params, cx);
             }
-            _ => self.items.work(method, params, cx),
+            _ => self.items.on_tool_event(method, params, cx),
         }
     }
 }

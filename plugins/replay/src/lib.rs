@@ -1,7 +1,7 @@
 //! A provider that plays scripts. It has no process and no cost. `model` picks the script.
 
-mod memory;
 mod script;
+mod state;
 #[cfg(test)]
 mod tests;
 
@@ -13,38 +13,38 @@ use rouse_sdk::provider::{
 };
 use serde_json::Value;
 
-use memory::Memory;
 use script::{Ask, Script, Settings, Step};
+use state::State;
 
 const TIMER: u64 = 0;
 
 struct Replay {
     script: Script,
-    memory: Memory,
+    state: State,
     /// What was last saved, so that a turn which changes nothing writes nothing.
     saved: String,
     last_id: u64,
-    turn: Option<Playing>,
+    turn: Option<LiveTurn>,
 }
 
-struct Playing {
+struct LiveTurn {
     prompt: String,
-    began: u64,
+    started_at: u64,
     /// The steps still to play, the next one last.
     steps: Vec<Step>,
-    awaits: Awaits,
+    wait: Wait,
 }
 
-enum Awaits {
+enum Wait {
     Timer,
     Answer(Ask),
     Result { tool: String, title: Option<String> },
 }
 
 /// What follows a step.
-enum Then {
+enum Flow {
     Next,
-    Await(Awaits),
+    Await(Wait),
     End(Outcome),
 }
 
@@ -58,9 +58,9 @@ impl Provider for Replay {
     fn open(session: Session, settings: Settings, cx: &mut Context) -> Result<Self, Failure> {
         let script = settings.into_script(session.options.model.as_deref());
         let saved = session.resume.unwrap_or_default();
-        let memory = serde_json::from_str(&saved).unwrap_or_default();
-        let script = script.map_err(Failure::other)?;
-        let mut replay = Self { script, memory, saved, last_id: 0, turn: None };
+        let state = serde_json::from_str(&saved).unwrap_or_default();
+        let script = script.map_err(|error| Failure::other(error.to_string()))?;
+        let mut replay = Self { script, state, saved, last_id: 0, turn: None };
         replay.save(cx);
         let version = Some(env!("CARGO_PKG_VERSION").into());
         cx.ready(Capabilities { version, ..Capabilities::default() });
@@ -68,10 +68,13 @@ impl Provider for Replay {
     }
 
     fn start_turn(&mut self, turn: Turn, cx: &mut Context) {
-        let cue = self.memory.hear(&turn.text);
+        let trigger = self.state.record_prompt(&turn.text);
         self.save(cx);
-        let steps = self.script.steps(cue).iter().rev().cloned().collect();
-        self.play(Playing { prompt: turn.text, began: turn.now, steps, awaits: Awaits::Timer }, cx);
+        let steps = self.script.steps(trigger).iter().rev().cloned().collect();
+        self.play(
+            LiveTurn { prompt: turn.text, started_at: turn.now, steps, wait: Wait::Timer },
+            cx,
+        );
     }
 
     fn interrupt(&mut self, cx: &mut Context) {
@@ -81,13 +84,13 @@ impl Provider for Replay {
     }
 
     fn timer(&mut self, _: u64, cx: &mut Context) {
-        if let Some(turn) = self.turn.take_if(|turn| matches!(turn.awaits, Awaits::Timer)) {
+        if let Some(turn) = self.turn.take_if(|turn| matches!(turn.wait, Wait::Timer)) {
             self.play(turn, cx);
         }
     }
 
     fn answer(&mut self, answer: Answer, cx: &mut Context) {
-        let Some(Playing { awaits: Awaits::Answer(ask), steps, .. }) = &mut self.turn else {
+        let Some(LiveTurn { wait: Wait::Answer(ask), steps, .. }) = &mut self.turn else {
             return;
         };
         if answer.request != self.last_id.to_string() {
@@ -98,11 +101,11 @@ impl Provider for Replay {
             Decision::Decline | Decision::Cancel => &mut ask.declined,
         };
         steps.extend(mem::take(branch).into_iter().rev());
-        self.play_on(cx);
+        self.resume_turn(cx);
     }
 
     fn tool_result(&mut self, result: ToolResult, cx: &mut Context) {
-        let Some(Playing { awaits: Awaits::Result { tool, title }, .. }) = &self.turn else {
+        let Some(LiveTurn { wait: Wait::Result { tool, title }, .. }) = &self.turn else {
             return;
         };
         if result.id != self.last_id {
@@ -122,38 +125,40 @@ impl Provider for Replay {
         if let ("delegate_task", Some(id), Value::Null) =
             (tool.as_str(), output["taskId"].as_str(), &output["result"])
         {
-            self.memory.delegated(id, title.as_deref());
+            self.state.record_task(id, title.as_deref());
             self.save(cx);
         }
-        self.play_on(cx);
+        self.resume_turn(cx);
     }
 }
 
 impl Replay {
-    fn play_on(&mut self, cx: &mut Context) {
+    fn resume_turn(&mut self, cx: &mut Context) {
         if let Some(turn) = self.turn.take() {
             self.play(turn, cx);
         }
     }
 
     /// Plays steps until one has to wait, or the turn ends.
-    fn play(&mut self, mut turn: Playing, cx: &mut Context) {
+    fn play(&mut self, mut turn: LiveTurn, cx: &mut Context) {
         while let Some(step) = turn.steps.pop() {
             match self.step(step, &mut turn, cx) {
-                Then::Next => {}
-                Then::Await(awaits) => return self.turn = Some(Playing { awaits, ..turn }),
-                Then::End(outcome) => return cx.end_turn(outcome),
+                Flow::Next => {}
+                Flow::Await(wait) => return self.turn = Some(LiveTurn { wait, ..turn }),
+                Flow::End(outcome) => return cx.end_turn(outcome),
             }
         }
         cx.end_turn(Outcome::Completed);
     }
 
-    fn step(&mut self, step: Step, turn: &mut Playing, cx: &mut Context) -> Then {
+    fn step(&mut self, step: Step, turn: &mut LiveTurn, cx: &mut Context) -> Flow {
         // Text runs on in one message until a tool call or a request takes a new id.
-        let passage = self.last_id;
+        let message_id = self.last_id;
         match step {
-            Step::Think(text) => cx.reasoning(format!("thought-{passage}"), self.fill(&text, turn)),
-            Step::Say(text) => cx.text(format!("message-{passage}"), self.fill(&text, turn)),
+            Step::Think(text) => {
+                cx.reasoning(format!("thought-{message_id}"), self.fill(&text, turn))
+            }
+            Step::Say(text) => cx.text(format!("message-{message_id}"), self.fill(&text, turn)),
             Step::Stream { times: 0, .. } => {}
             Step::Stream { text, times, every_ms } => {
                 let say = Step::Say(text.clone());
@@ -171,7 +176,7 @@ impl Replay {
             Step::Ask(ask) => {
                 self.last_id += 1;
                 cx.ask(request(self.last_id, &ask));
-                return Then::Await(Awaits::Answer(ask));
+                return Flow::Await(Wait::Answer(ask));
             }
             Step::Call { tool, mut input } => {
                 for value in input.values_mut() {
@@ -183,19 +188,20 @@ impl Replay {
                 self.begin_tool(tool.clone(), Some(input.to_string()), cx);
                 cx.call_tool(self.last_id, &tool, &input);
                 let title = input["title"].as_str().map(String::from);
-                return Then::Await(Awaits::Result { tool, title });
+                return Flow::Await(Wait::Result { tool, title });
             }
             Step::WaitMs(ms) => {
                 cx.set_timer(TIMER, ms);
-                return Then::Await(Awaits::Timer);
+                return Flow::Await(Wait::Timer);
             }
             Step::Usage { input_tokens, output_tokens } => cx.usage(input_tokens, output_tokens),
             Step::Fail { message, class, resets_in_ms } => {
-                let class = class.with_reset(resets_in_ms.map(|ms| turn.began.saturating_add(ms)));
-                return Then::End(Outcome::Failed(Failure::new(class, self.fill(&message, turn))));
+                let class =
+                    class.with_reset(resets_in_ms.map(|ms| turn.started_at.saturating_add(ms)));
+                return Flow::End(Outcome::Failed(Failure::new(class, self.fill(&message, turn))));
             }
         }
-        Then::Next
+        Flow::Next
     }
 
     fn begin_tool(&mut self, title: String, input: Option<String>, cx: &mut Context) -> String {
@@ -206,17 +212,17 @@ impl Replay {
     }
 
     /// Fills the placeholders of `text`, but none that the prompt or a report holds.
-    fn fill(&self, text: &str, turn: &Playing) -> String {
-        let reports = self.memory.reports();
+    fn fill(&self, text: &str, turn: &LiveTurn) -> String {
+        let reports = self.state.reports();
         let parts = text.split("{prompt}").map(|part| part.replace("{reports}", &reports));
         parts.collect::<Vec<_>>().join(&turn.prompt)
     }
 
     fn save(&mut self, cx: &mut Context) {
-        let memory = serde_json::to_string(&self.memory).unwrap_or_default();
-        if memory != self.saved {
-            cx.save_session(&memory);
-            self.saved = memory;
+        let state = serde_json::to_string(&self.state).unwrap_or_default();
+        if state != self.saved {
+            cx.save_session(&state);
+            self.saved = state;
         }
     }
 }
@@ -236,7 +242,7 @@ fn plan(steps: Vec<String>, done: usize) -> Vec<sdk::Step> {
 fn request(id: u64, ask: &Ask) -> Request {
     let (kind, title) = match &ask.command {
         Some(command) => (RequestKind::Command, command.clone()),
-        None if ask.paths.is_empty() => (RequestKind::Tool, "Go on with the script".into()),
+        None if ask.paths.is_empty() => (RequestKind::Tool, "Continue the script".into()),
         None => (RequestKind::Edit, format!("Edit {}", ask.paths.join(", "))),
     };
     let (command, paths) = (ask.command.clone(), ask.paths.clone());

@@ -1,6 +1,7 @@
-//! What a script is. The built-in ones have the same form as a user's.
+//! The format of a script, for the built-in ones and a user's alike.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use rouse_sdk::provider::FailureClass;
 use serde::Deserialize;
@@ -23,22 +24,34 @@ pub struct Settings {
     scripts: BTreeMap<String, Script>,
 }
 
+/// The model names no script.
+#[derive(Debug)]
+pub struct UnknownScript {
+    name: String,
+    /// The names of the user's scripts.
+    configured: Vec<String>,
+}
+
+impl fmt::Display for UnknownScript {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let mut names = BUILT_IN.map(|(name, _)| name).to_vec();
+        names.extend(self.configured.iter().map(String::as_str));
+        let (name, names) = (&self.name, names.join(", "));
+        write!(f, "Replay has no script `{name}`. Set the model to one of: {names}.")
+    }
+}
+
 impl Settings {
-    /// The script that `model` names. A user's hides a built-in one of the same name.
-    pub fn into_script(mut self, model: Option<&str>) -> Result<Script, String> {
+    /// The script that `model` names. A user's script overrides a built-in one of the same name.
+    pub fn into_script(mut self, model: Option<&str>) -> Result<Script, UnknownScript> {
         let name = model.unwrap_or(DEFAULT);
         if let Some(script) = self.scripts.remove(name) {
             return Ok(script);
         }
         if let Some((_, json)) = BUILT_IN.iter().find(|(known, _)| *known == name) {
-            return serde_json::from_str(json).map_err(|error| error.to_string());
+            return Ok(serde_json::from_str(json).expect("the built-in scripts are valid"));
         }
-        let mut names = BUILT_IN.map(|(name, _)| name).to_vec();
-        names.extend(self.scripts.keys().map(String::as_str));
-        Err(format!(
-            "Replay has no script `{name}`. Set the model to one of: {}.",
-            names.join(", ")
-        ))
+        Err(UnknownScript { name: name.into(), configured: self.scripts.into_keys().collect() })
     }
 }
 
@@ -52,19 +65,19 @@ pub struct Script {
 
 /// Why a turn began.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Cue {
+pub enum Trigger {
     Message,
     Wake,
-    /// A wake after which no task is still out.
+    /// A wake after which every task has reported.
     LastWake,
 }
 
 impl Script {
-    pub fn steps(&self, cue: Cue) -> &[Step] {
-        let own = match cue {
-            Cue::Message => None,
-            Cue::Wake => self.wake.as_ref(),
-            Cue::LastWake => self.last_wake.as_ref().or(self.wake.as_ref()),
+    pub fn steps(&self, trigger: Trigger) -> &[Step] {
+        let own = match trigger {
+            Trigger::Message => None,
+            Trigger::Wake => self.wake.as_ref(),
+            Trigger::LastWake => self.last_wake.as_ref().or(self.wake.as_ref()),
         };
         own.unwrap_or(&self.turn)
     }

@@ -24,7 +24,7 @@ impl DeliveryPolicy for Batch {
         match (cohort.unfinished, left) {
             (0, _) => Delivery::wake("every task has finished"),
             (_, 0) => Delivery::wake("the first result has waited for max_wait_ms"),
-            (count, _) => Delivery::wait(left, format!("{count} still at work")),
+            (count, _) => Delivery::wait(left, format!("{count} still running")),
         }
     }
 

@@ -12,7 +12,7 @@ struct Eager {
 
 impl DeliveryPolicy for Eager {
     fn deliver(&self, _: &Cohort, _: &Context) -> Delivery {
-        Delivery::steer("results go at once")
+        Delivery::steer("each result is delivered at once")
     }
 
     fn on_cancel(&self, _: &Cohort, _: &Context) -> Cancellation {

@@ -32,7 +32,7 @@ impl OrderingPolicy for Fair {
     }
 
     fn check_move(&self, _: Vec<Entry>, _: &str, _: &Context) -> Move {
-        Move::allow("messages keep the order that they are given, and wakes keep their share")
+        Move::allow("messages may be in any order, and wakes are placed among them")
     }
 }
 

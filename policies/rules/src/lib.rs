@@ -7,7 +7,7 @@ use rouse_sdk::approval::{Approval, ApprovalPolicy, Kind, Request};
 use rouse_sdk::shell::{CommandLine, Prefix};
 use serde::Deserialize;
 
-use self::paths::{Glob, Place};
+use self::paths::{FilePath, Glob};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -46,18 +46,18 @@ impl Rules {
     }
 
     fn edit(&self, paths: &[String], cwd: &str) -> Approval {
-        let places: Vec<Place> = paths.iter().map(|path| Place::new(path, cwd)).collect();
-        for place in &places {
-            if let Some(rule) = self.deny_edits.iter().find(|rule| rule.matches(place)) {
-                return Approval::deny(format!("{place} matches `{rule}` in deny_edits"));
+        let files: Vec<FilePath> = paths.iter().map(|path| FilePath::new(path, cwd)).collect();
+        for file in &files {
+            if let Some(rule) = self.deny_edits.iter().find(|rule| rule.matches(file)) {
+                return Approval::deny(format!("{file} matches `{rule}` in deny_edits"));
             }
         }
-        if let Some(place) = places.iter().find(|place| !place.inside) {
-            return Approval::ask(format!("{place} is not in the thread's directory"));
+        if let Some(file) = files.iter().find(|file| !file.inside) {
+            return Approval::ask(format!("{file} is not in the thread's directory"));
         }
-        match places.iter().find(|place| !self.allow_edits.iter().any(|rule| rule.matches(place))) {
-            Some(place) => Approval::ask(format!("no rule covers {place}")),
-            None if places.is_empty() => Approval::ask("the edit names no file"),
+        match files.iter().find(|file| !self.allow_edits.iter().any(|rule| rule.matches(file))) {
+            Some(file) => Approval::ask(format!("no rule covers {file}")),
+            None if files.is_empty() => Approval::ask("the edit names no file"),
             None => Approval::allow("allow_edits covers each file"),
         }
     }

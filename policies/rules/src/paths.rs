@@ -9,28 +9,57 @@ use serde::Deserialize;
 #[serde(try_from = "String")]
 pub struct Glob(String);
 
-impl TryFrom<String> for Glob {
-    type Error = String;
+/// A pattern that can't serve as a rule.
+#[derive(Debug)]
+pub struct GlobError {
+    pattern: String,
+    cause: Cause,
+}
 
-    fn try_from(written: String) -> Result<Self, String> {
-        let glob = written.trim_start_matches("./");
-        let fault = match glob.chars().next() {
-            None => "is empty; `**` matches every file".into(),
-            Some('!') => "can't be negated; list exceptions in deny_edits".into(),
-            Some('~') if glob.starts_with("~/") => "has a `~`; write the folder out".into(),
+#[derive(Debug)]
+enum Cause {
+    Empty,
+    Negated,
+    Tilde,
+    Syntax(fast_glob::Error),
+}
+
+impl fmt::Display for GlobError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{:?} ", self.pattern)?;
+        match &self.cause {
+            Cause::Empty => f.write_str("is empty; `**` matches every file"),
+            Cause::Negated => f.write_str("can't be negated; list exceptions in deny_edits"),
+            Cause::Tilde => f.write_str("has a `~`; write the folder's full path"),
+            Cause::Syntax(error) => write!(f, "is not a valid glob: {error}"),
+        }
+    }
+}
+
+impl std::error::Error for GlobError {}
+
+impl TryFrom<String> for Glob {
+    type Error = GlobError;
+
+    fn try_from(pattern: String) -> Result<Self, GlobError> {
+        let glob = pattern.trim_start_matches("./");
+        let cause = match glob.chars().next() {
+            None => Cause::Empty,
+            Some('!') => Cause::Negated,
+            Some('~') if glob.starts_with("~/") => Cause::Tilde,
             _ => match fast_glob::validate(glob) {
-                Err(error) => format!("is no glob: {error}"),
+                Err(error) => Cause::Syntax(error),
                 Ok(()) if glob.ends_with('/') => return Ok(Self(format!("{glob}**"))),
                 Ok(()) => return Ok(Self(glob.into())),
             },
         };
-        Err(format!("{written:?} {fault}"))
+        Err(GlobError { pattern, cause })
     }
 }
 
 impl Glob {
-    pub fn matches(&self, place: &Place) -> bool {
-        let path = if self.0.starts_with('/') { &place.absolute } else { &place.relative };
+    pub fn matches(&self, file: &FilePath) -> bool {
+        let path = if self.0.starts_with('/') { &file.absolute } else { &file.relative };
         fast_glob::glob_match(&self.0, path)
     }
 }
@@ -41,15 +70,16 @@ impl fmt::Display for Glob {
     }
 }
 
-/// Where a file is, seen from the thread's directory.
-pub struct Place {
+/// A file's path, both absolute and relative to the thread's directory.
+pub struct FilePath {
     absolute: String,
     /// It starts with `..` for a file outside, which a deny rule such as `**/.env` still matches.
     relative: String,
+    /// The file is known to be in the thread's directory.
     pub inside: bool,
 }
 
-impl Place {
+impl FilePath {
     pub fn new(path: &str, cwd: &str) -> Self {
         let (file, dir) = (segments(path), segments(cwd));
         let shared = file.iter().zip(&dir).take_while(|(a, b)| a == b).count();
@@ -65,7 +95,7 @@ impl Place {
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for FilePath {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(if self.inside { &self.relative } else { &self.absolute })
     }

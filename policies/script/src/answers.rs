@@ -1,10 +1,11 @@
 //! What a script returns. An answer is a map, such as `#{answer: "wait", ms: 5, reason: "…"}`, so
-//! that the script's tests can look into it. Each error here follows the function's name.
+//! that the script's tests can look into it.
 
 use std::collections::BTreeSet;
 
 use rhai::{Array, Dynamic, Engine, INT, Map};
 
+use crate::error::AnswerError;
 use crate::inputs::map;
 use crate::wit::{approval, delivery, ordering};
 
@@ -33,77 +34,78 @@ fn text(answer: &Dynamic, name: &str) -> String {
     field(answer, name).into_string().unwrap_or_default()
 }
 
-fn wrong(answer: &Dynamic, wanted: &str) -> String {
-    let given = match text(answer, "answer") {
+fn wrong_type(answer: &Dynamic, expected: &'static str) -> AnswerError {
+    let found = match text(answer, "answer") {
         _ if answer.is_unit() => "nothing".into(),
         name if name.is_empty() => format!("{:.80}", format!("{answer:?}")),
         name => format!("{name:.20}(…)"),
     };
-    format!("returned {given}, not {wanted}")
+    AnswerError::WrongType { found, expected }
 }
 
-/// For a function that fails by throwing. `false` is taken for a failure that was meant.
-pub fn nothing(answer: Dynamic) -> Result<(), String> {
-    if answer.as_bool() == Ok(false) { Err("returned false".into()) } else { Ok(()) }
+/// Reads the result of a function that fails by throwing. Returning `false` also fails.
+pub fn parse_unit(answer: Dynamic) -> Result<(), AnswerError> {
+    if answer.as_bool() == Ok(false) { Err(AnswerError::False) } else { Ok(()) }
 }
 
 /// The daemon checks an order too, but it can't name the line.
-pub fn order(answer: Dynamic, given: &[String]) -> Result<ordering::Ordered, String> {
+pub fn parse_order(answer: Dynamic, given: &[String]) -> Result<ordering::Ordered, AnswerError> {
     let (ids, reason) = match answer.is_map() {
         true => (field(&answer, "ids"), text(&answer, "reason")),
         false => (answer.clone(), "the script's order".into()),
     };
-    let ids = ids.into_array().map_err(|_| wrong(&answer, "an array of the entries' ids"))?;
+    let ids = ids.into_array().map_err(|_| wrong_type(&answer, "an array of the entries' ids"))?;
     let ids: Vec<String> = (ids.into_iter().map(|id| id.flatten().into_string()))
         .collect::<Result<_, _>>()
-        .map_err(|found| format!("returned a {found} for an id: end with `.map(|e| e.id)`"))?;
+        .map_err(AnswerError::IdType)?;
     let mut left: BTreeSet<&String> = given.iter().collect();
     if let Some(id) = ids.iter().find(|id| !left.remove(id)) {
-        let fault = if given.contains(id) { " twice" } else { ", which is not in the queue" };
-        return Err(format!("returned the run {id:.40}{fault}"));
+        let error =
+            if given.contains(id) { AnswerError::DuplicateId } else { AnswerError::UnknownId };
+        return Err(error(id.clone()));
     }
     match left.first() {
-        Some(id) => Err(format!("left out the run {id}")),
+        Some(&id) => Err(AnswerError::MissingId(id.clone())),
         None => Ok(ordering::Ordered { ids, reason, labels: Vec::new() }),
     }
 }
 
-pub fn moving(answer: Dynamic) -> Result<ordering::MoveVerdict, String> {
+pub fn parse_move(answer: Dynamic) -> Result<ordering::MoveVerdict, AnswerError> {
     let allowed = match &*text(&answer, "answer") {
         "allow" => true,
         "deny" => false,
-        _ => return Err(wrong(&answer, "allow(reason) or deny(reason)")),
+        _ => return Err(wrong_type(&answer, "allow(reason) or deny(reason)")),
     };
     Ok(ordering::MoveVerdict { allowed, reason: text(&answer, "reason"), labels: Vec::new() })
 }
 
-pub fn timing(answer: Dynamic) -> Result<delivery::Verdict, String> {
+pub fn parse_delivery(answer: Dynamic) -> Result<delivery::Verdict, AnswerError> {
     let timing = match (&*text(&answer, "answer"), field(&answer, "ms").as_int()) {
         ("wake", _) => delivery::Timing::Wake,
         ("steer", _) => delivery::Timing::Steer,
-        ("wait", Ok(ms)) => delivery::Timing::Wait(
-            ms.try_into().map_err(|_| format!("returned a wait of {ms} ms, which is negative"))?,
-        ),
-        _ => return Err(wrong(&answer, "wake(reason), steer(reason) or wait(ms, reason)")),
+        ("wait", Ok(ms)) => {
+            delivery::Timing::Wait(ms.try_into().map_err(|_| AnswerError::NegativeWait(ms))?)
+        }
+        _ => return Err(wrong_type(&answer, "wake(reason), steer(reason) or wait(ms, reason)")),
     };
     Ok(delivery::Verdict { timing, reason: text(&answer, "reason"), labels: Vec::new() })
 }
 
-pub fn cancelling(answer: Dynamic) -> Result<delivery::CancelVerdict, String> {
+pub fn parse_cancel(answer: Dynamic) -> Result<delivery::CancelVerdict, AnswerError> {
     let close_cohort = match &*text(&answer, "answer") {
         "close_cohort" => true,
         "keep_siblings" => false,
-        _ => return Err(wrong(&answer, "keep_siblings(reason) or close_cohort(reason)")),
+        _ => return Err(wrong_type(&answer, "keep_siblings(reason) or close_cohort(reason)")),
     };
     Ok(delivery::CancelVerdict { close_cohort, reason: text(&answer, "reason"), labels: vec![] })
 }
 
-pub fn ruling(answer: Dynamic) -> Result<approval::Verdict, String> {
+pub fn parse_approval(answer: Dynamic) -> Result<approval::Verdict, AnswerError> {
     let ruling = match &*text(&answer, "answer") {
         "allow" => approval::Ruling::Allow,
         "deny" => approval::Ruling::Deny,
         "ask" => approval::Ruling::Ask,
-        _ => return Err(wrong(&answer, "allow(reason), deny(reason) or ask(reason)")),
+        _ => return Err(wrong_type(&answer, "allow(reason), deny(reason) or ask(reason)")),
     };
     Ok(approval::Verdict { ruling, reason: text(&answer, "reason"), labels: Vec::new() })
 }

@@ -4,6 +4,7 @@ use rhai::{Array, Dynamic, INT, Map};
 use rouse_sdk::LocalTime;
 use serde_json::Value;
 
+use crate::error::Error;
 use crate::wit::{approval, delivery, ordering, policy};
 
 pub fn map<const N: usize>(fields: [(&str, Dynamic); N]) -> Map {
@@ -14,8 +15,8 @@ fn int(number: impl TryInto<INT>) -> Dynamic {
     number.try_into().unwrap_or(INT::MAX).into()
 }
 
-pub fn settings(json: &str) -> Result<Dynamic, String> {
-    serde_json::from_str(json).map(value).map_err(|error| format!("bad settings: {error}"))
+pub fn settings(json: &str) -> Result<Dynamic, Error> {
+    serde_json::from_str(json).map(value).map_err(Error::Settings)
 }
 
 fn value(json: Value) -> Dynamic {
@@ -31,7 +32,7 @@ fn value(json: Value) -> Dynamic {
     }
 }
 
-pub fn context(ctx: policy::Context) -> Result<Map, String> {
+pub fn context(ctx: policy::Context) -> Result<Map, Error> {
     let local = LocalTime::at(ctx.now, ctx.utc_offset);
     Ok(map([
         ("now", int(ctx.now)),

@@ -6,6 +6,7 @@
 #![cfg_attr(not(target_arch = "wasm32"), allow(dead_code))]
 
 mod answers;
+mod error;
 mod inputs;
 mod library;
 mod script;
@@ -15,6 +16,7 @@ mod tests;
 use std::cell::RefCell;
 
 use self::bindings::exports::rouse::plugin as wit;
+use self::error::Error;
 use self::script::Script;
 use self::wit::policy::Context;
 use self::wit::{approval, delivery, ordering};
@@ -33,8 +35,9 @@ thread_local! {
     static LOADED: RefCell<Option<Script>> = const { RefCell::new(None) };
 }
 
-fn loaded<T>(call: impl FnOnce(&mut Script) -> Result<T, String>) -> Result<T, String> {
-    LOADED.with_borrow_mut(|script| call(script.as_mut().ok_or("no script is loaded")?))
+/// Runs `call` on the loaded script, and turns its error into the text that the WIT carries.
+fn with_script<T>(call: impl FnOnce(&mut Script) -> Result<T, Error>) -> Result<T, String> {
+    Ok(LOADED.with_borrow_mut(|script| call(script.as_mut().ok_or(Error::NotLoaded)?))?)
 }
 
 struct Interpreter;
@@ -49,22 +52,22 @@ impl wit::interpreter::Guest for Interpreter {
     }
 
     fn tests() -> Vec<String> {
-        loaded(|script| Ok(script.tests())).unwrap_or_default()
+        with_script(|script| Ok(script.tests())).unwrap_or_default()
     }
 
     fn run_test(name: String) -> Result<(), String> {
-        loaded(|script| script.run_test(&name))
+        with_script(|script| script.run_test(&name))
     }
 }
 
 impl wit::policy::Guest for Interpreter {
     fn check(settings: String) -> Result<(), String> {
-        loaded(|script| {
+        with_script(|script| {
             let settings = inputs::settings(&settings)?;
             if !script.defines("check") {
                 return Ok(());
             }
-            script.call("check", (settings,), 0, answers::nothing)
+            script.call("check", (settings,), 0, answers::parse_unit)
         })
     }
 }
@@ -73,8 +76,8 @@ impl ordering::Guest for Interpreter {
     fn order(queue: Vec<ordering::Entry>, ctx: Context) -> Result<ordering::Ordered, String> {
         let given: Vec<String> = queue.iter().map(|entry| entry.id.clone()).collect();
         let arguments = (inputs::queue(queue), inputs::context(ctx)?);
-        let read = |answer| answers::order(answer, &given);
-        loaded(|script| script.call("order", arguments, given.len(), read))
+        let read = |answer| answers::parse_order(answer, &given);
+        with_script(|script| script.call("order", arguments, given.len(), read))
     }
 
     fn check_move(
@@ -83,9 +86,11 @@ impl ordering::Guest for Interpreter {
         ctx: Context,
     ) -> Result<ordering::MoveVerdict, String> {
         let items = proposed.len();
-        if loaded(|script| Ok(script.defines("check_move")))? {
+        if with_script(|script| Ok(script.defines("check_move")))? {
             let arguments = (inputs::queue(proposed), moved, inputs::context(ctx)?);
-            return loaded(|script| script.call("check_move", arguments, items, answers::moving));
+            return with_script(|script| {
+                script.call("check_move", arguments, items, answers::parse_move)
+            });
         }
         proposed.iter_mut().zip(1..).for_each(|(entry, position)| entry.position = position);
         let wanted: Vec<String> = proposed.iter().map(|entry| entry.id.clone()).collect();
@@ -98,21 +103,21 @@ impl delivery::Guest for Interpreter {
     fn deliver(cohort: delivery::Cohort, ctx: Context) -> Result<delivery::Verdict, String> {
         let items = cohort.finished.len();
         let arguments = (inputs::cohort(cohort), inputs::context(ctx)?);
-        loaded(|script| script.call("deliver", arguments, items, answers::timing))
+        with_script(|script| script.call("deliver", arguments, items, answers::parse_delivery))
     }
 
     fn on_cancel(
         siblings: delivery::Cohort,
         ctx: Context,
     ) -> Result<delivery::CancelVerdict, String> {
-        loaded(|script| {
+        with_script(|script| {
             if !script.defines("on_cancel") {
                 let reason = "only the cancelled results are withheld".into();
                 return Ok(delivery::CancelVerdict { close_cohort: false, reason, labels: vec![] });
             }
             let items = siblings.finished.len();
             let arguments = (inputs::cohort(siblings), inputs::context(ctx)?);
-            script.call("on_cancel", arguments, items, answers::cancelling)
+            script.call("on_cancel", arguments, items, answers::parse_cancel)
         })
     }
 }
@@ -121,6 +126,6 @@ impl approval::Guest for Interpreter {
     fn approve(request: approval::Request, ctx: Context) -> Result<approval::Verdict, String> {
         let items = request.paths.len();
         let arguments = (inputs::request(request), inputs::context(ctx)?);
-        loaded(|script| script.call("approve", arguments, items, answers::ruling))
+        with_script(|script| script.call("approve", arguments, items, answers::parse_approval))
     }
 }

@@ -6,7 +6,7 @@ use rouse_sdk::shell::{CommandLine, Prefix};
 use crate::wit::{approval, delivery, ordering, policy};
 use crate::{answers, inputs};
 
-type Fallible<T> = Result<T, Box<EvalAltResult>>;
+type RhaiResult<T> = Result<T, Box<EvalAltResult>>;
 
 pub fn register(engine: &mut Engine) {
     engine.on_print(rouse_sdk::log).on_debug(|text, _, _| rouse_sdk::log(text));
@@ -17,12 +17,12 @@ pub fn register(engine: &mut Engine) {
     samples(engine);
 }
 
-fn no_sleep() -> Fallible<()> {
+fn no_sleep() -> RhaiResult<()> {
     Err("a policy can't sleep: return wait(ms, reason)".into())
 }
 
-/// One string, or an array of them.
-fn strings(value: Dynamic) -> Fallible<Vec<String>> {
+/// Reads one string, or an array of them.
+fn strings(value: Dynamic) -> RhaiResult<Vec<String>> {
     let items = if value.is_array() { value.into_array()? } else { vec![value] };
     let string = |item: Dynamic| item.flatten().into_string();
     let strings: Result<_, _> = items.into_iter().map(string).collect();
@@ -30,23 +30,23 @@ fn strings(value: Dynamic) -> Fallible<Vec<String>> {
 }
 
 fn shell(engine: &mut Engine) {
-    type Question = fn(&CommandLine, &[Prefix]) -> bool;
-    let questions: [(&str, Question); 3] = [
+    type Predicate = fn(&CommandLine, &[Prefix]) -> bool;
+    let predicates: [(&str, Predicate); 3] = [
         ("runs", |line, prefixes| prefixes.iter().any(|prefix| line.runs(prefix))),
         ("might_run", |line, prefixes| prefixes.iter().any(|prefix| line.might_run(prefix))),
         ("only_runs", |line, prefixes| line.only_runs(prefixes).is_ok()),
     ];
-    for (name, question) in questions {
-        engine.register_fn(name, move |line: &str, prefixes: Dynamic| -> Fallible<bool> {
-            let prefixes: Result<Vec<_>, String> =
+    for (name, predicate) in predicates {
+        engine.register_fn(name, move |line: &str, prefixes: Dynamic| -> RhaiResult<bool> {
+            let prefixes: Result<Vec<_>, _> =
                 strings(prefixes)?.iter().map(|prefix| prefix.parse()).collect();
-            Ok(question(&CommandLine::parse(line), &prefixes?))
+            Ok(predicate(&CommandLine::parse(line), &prefixes?))
         });
     }
 }
 
 fn assertions(engine: &mut Engine) {
-    fn assert(holds: bool, message: &str) -> Fallible<()> {
+    fn assert(holds: bool, message: &str) -> RhaiResult<()> {
         if holds { Ok(()) } else { Err(message.into()) }
     }
     engine.register_fn("assert", assert);
@@ -57,12 +57,12 @@ fn assertions(engine: &mut Engine) {
     });
 }
 
-/// Inputs for a script's tests, made as the real ones are.
+/// Registers inputs for a script's tests, built by the same code as the real ones.
 fn samples(engine: &mut Engine) {
     engine.register_fn("sample_queue", sample_queue);
     engine.register_fn("sample_cohort", sample_cohort);
     engine.register_fn("sample_command", |line: &str| request("command", Some(line), Vec::new()));
-    engine.register_fn("sample_edit", |paths: Dynamic| -> Fallible<Map> {
+    engine.register_fn("sample_edit", |paths: Dynamic| -> RhaiResult<Map> {
         Ok(request("edit", None, strings(paths)?))
     });
     engine.register_fn("sample_ctx", || sample_ctx(Map::new()));
@@ -70,7 +70,7 @@ fn samples(engine: &mut Engine) {
 }
 
 /// Each text is its entry's id too. One that starts with `wake` is a wake.
-fn sample_queue(texts: Array) -> Fallible<Array> {
+fn sample_queue(texts: Array) -> RhaiResult<Array> {
     let entry = |(text, position): (String, u32)| ordering::Entry {
         id: text.clone(),
         position,
@@ -82,7 +82,7 @@ fn sample_queue(texts: Array) -> Fallible<Array> {
     Ok(inputs::queue(strings(texts.into())?.into_iter().zip(1..).map(entry)))
 }
 
-fn sample_cohort(statuses: Array, unfinished: INT) -> Fallible<Map> {
+fn sample_cohort(statuses: Array, unfinished: INT) -> RhaiResult<Map> {
     let task = |(status, n): (String, u32)| delivery::Task {
         id: format!("t{n}"),
         title: None,
@@ -92,7 +92,7 @@ fn sample_cohort(statuses: Array, unfinished: INT) -> Fallible<Map> {
     };
     Ok(inputs::cohort(delivery::Cohort {
         finished: strings(statuses.into())?.into_iter().zip(1..).map(task).collect(),
-        unfinished: unfinished.try_into().map_err(|_| "`unfinished` is a count")?,
+        unfinished: unfinished.try_into().map_err(|_| "`unfinished` must be 0 or more")?,
         labels: Vec::new(),
     }))
 }
@@ -107,7 +107,7 @@ fn request(kind: &str, command: Option<&str>, paths: Vec<String>) -> Map {
     })
 }
 
-pub fn plain_context() -> policy::Context {
+pub fn default_context() -> policy::Context {
     let rouse_sdk::Context { now, utc_offset, thread, cwd, mode, busy, labels, .. } =
         rouse_sdk::Context::default();
     let (settings, messages_since_wake) = ("{}".into(), 0);
@@ -124,8 +124,8 @@ pub fn plain_context() -> policy::Context {
     }
 }
 
-fn sample_ctx(changes: Map) -> Fallible<Map> {
-    let mut ctx = inputs::context(plain_context())?;
+fn sample_ctx(changes: Map) -> RhaiResult<Map> {
+    let mut ctx = inputs::context(default_context()).map_err(String::from)?;
     for (name, value) in changes {
         *ctx.get_mut(&name).ok_or_else(|| format!("`ctx` has no `{name}`"))? = value;
     }

@@ -3,9 +3,10 @@
 use rhai::{AST, CallFnOptions, Dynamic, Engine, EvalAltResult, FnPtr, FuncArgs, Module};
 use rhai::{Position, Scope};
 
+use crate::error::{AnswerError, Error};
 use crate::library;
 
-/// What the daemon calls: each function's name, its parameters, and the kind that it makes.
+/// The functions that the daemon calls: name, parameters, and the policy kind that each implements.
 const FUNCTIONS: [(&str, &[&str], Option<&str>); 6] = [
     ("order", &["queue", "ctx"], Some("ordering")),
     ("deliver", &["cohort", "ctx"], Some("delivery")),
@@ -15,43 +16,46 @@ const FUNCTIONS: [(&str, &[&str], Option<&str>); 6] = [
     ("check", &["settings"], None),
 ];
 
-/// A plain endless loop meets this before the sandbox's fuel is gone, so the error has a place and
-/// the instance survives.
-const STEPS: u64 = 400_000;
-const STEPS_AN_ITEM: u64 = 4_000;
-/// A test may make many calls.
-const ITEMS_A_TEST: usize = 900;
+/// A plain endless loop reaches this limit before the sandbox's fuel runs out, so the error has a
+/// line and the instance survives.
+const MAX_OPERATIONS: u64 = 400_000;
+const OPERATIONS_PER_ITEM: u64 = 4_000;
+/// A test gets the budget of this many items, since it may make many calls.
+const ITEMS_PER_TEST: usize = 900;
 
 pub struct Script {
     engine: Engine,
     ast: AST,
-    file: File,
+    source: Source,
 }
 
-struct File {
+struct Source {
     name: String,
-    source: String,
+    text: String,
 }
 
 impl Script {
-    pub fn compile(name: String, source: String) -> Result<Self, String> {
-        // So that lines are counted alike, and no string holds a carriage return.
-        let source =
-            source.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-        let file = File { name, source };
+    pub fn compile(name: String, source: String) -> Result<Self, Error> {
+        // With one kind of line end, line numbers are right and no string holds a carriage return.
+        let text = source.replace("\r\n", "\n").replace('\r', "\n");
+        let source = Source { name, text };
         let mut engine = Engine::new();
-        engine.set_max_operations(STEPS).set_max_call_levels(32).set_max_expr_depths(64, 64);
+        engine
+            .set_max_operations(MAX_OPERATIONS)
+            .set_max_call_levels(32)
+            .set_max_expr_depths(64, 64);
         engine.disable_symbol("eval");
         library::register(&mut engine);
-        let ast =
-            engine.compile(&file.source).map_err(|error| file.at(error.1, &error.0.to_string()))?;
-        let mut script = Self { engine, ast, file };
+        let ast = engine
+            .compile(&source.text)
+            .map_err(|error| source.error_at(error.1, &error.0.to_string()))?;
+        let mut script = Self { engine, ast, source };
         script.check_parameters()?;
         script.define_constants()?;
         Ok(script)
     }
 
-    fn check_parameters(&self) -> Result<(), String> {
+    fn check_parameters(&self) -> Result<(), Error> {
         let tests = self.tests();
         let known = FUNCTIONS.iter().map(|&(name, parameters, _)| (name, parameters));
         for (name, parameters) in known.chain(tests.iter().map(|name| (&**name, &[][..]))) {
@@ -61,25 +65,25 @@ impl Script {
                 && name != "check"
                 && !overloads.any(|it| it.params.len() == parameters.len())
             {
-                let wanted = format!("write it as `fn {name}({})`", parameters.join(", "));
-                return Err(self.file.at(self.file.find(name), &wanted));
+                let message = format!("write it as `fn {name}({})`", parameters.join(", "));
+                return Err(self.source.error_at(self.source.definition_of(name), &message));
             }
         }
         Ok(())
     }
 
     /// Runs the top level once. Rhai's functions can't see its variables, so they become globals.
-    fn define_constants(&mut self) -> Result<(), String> {
+    fn define_constants(&mut self) -> Result<(), Error> {
         let mut scope = Scope::new();
         let ran = self.engine.run_ast_with_scope(&mut scope, &self.ast);
-        ran.map_err(|error| self.file.explain(*error, Position::NONE))?;
+        ran.map_err(|error| self.source.runtime_error(*error, Position::NONE))?;
         let mut constants = Module::new();
         for (name, _, mut value) in scope.iter() {
             let mut captures = false;
             value.deep_scan(|it| captures |= it.read_lock().is_some_and(|f| FnPtr::is_curried(&f)));
             if captures {
-                let fault = format!("`{name}` could keep state between calls: make it a `fn`");
-                return Err(self.file.at(self.file.find(name), &fault));
+                let message = format!("`{name}` could keep state between calls: make it a `fn`");
+                return Err(self.source.error_at(self.source.definition_of(name), &message));
             }
             constants.set_var(name, value);
         }
@@ -91,7 +95,7 @@ impl Script {
         self.ast.iter_functions().any(|function| function.name == name)
     }
 
-    /// Whether it has one of the functions that the daemon calls.
+    /// Whether the script defines `name` with the parameters that the daemon passes.
     pub fn defines(&self, name: &str) -> bool {
         let mut known = FUNCTIONS.iter().filter(|(known, ..)| *known == name);
         known.any(|(_, parameters, _)| {
@@ -106,48 +110,49 @@ impl Script {
         defined.filter_map(|(.., kind)| kind.map(String::from)).collect()
     }
 
-    /// In the order in which they were written.
+    /// The names of the tests, in source order.
     pub fn tests(&self) -> Vec<String> {
         let names = self.ast.iter_functions().map(|function| function.name);
         let mut tests: Vec<_> =
             names.filter(|name| name.starts_with("test_")).map(String::from).collect();
-        tests.sort_by_cached_key(|name| (self.file.find(name), name.clone()));
+        tests.sort_by_cached_key(|name| (self.source.definition_of(name), name.clone()));
         tests.dedup();
         tests
     }
 
-    pub fn run_test(&mut self, name: &str) -> Result<(), String> {
-        self.call(name, (), ITEMS_A_TEST, crate::answers::nothing)
+    pub fn run_test(&mut self, name: &str) -> Result<(), Error> {
+        self.call(name, (), ITEMS_PER_TEST, crate::answers::parse_unit)
     }
 
-    /// Calls a function on an input of so many `items`, and has `read` make sense of its answer.
+    /// Calls a function, with a budget for `items` input items, and parses its answer with `read`.
     pub fn call<T>(
         &mut self,
         name: &str,
         arguments: impl FuncArgs,
         items: usize,
-        read: impl FnOnce(Dynamic) -> Result<T, String>,
-    ) -> Result<T, String> {
-        self.engine.set_max_operations(STEPS + STEPS_AN_ITEM * items as u64);
+        read: impl FnOnce(Dynamic) -> Result<T, AnswerError>,
+    ) -> Result<T, Error> {
+        self.engine.set_max_operations(MAX_OPERATIONS + OPERATIONS_PER_ITEM * items as u64);
         let options = CallFnOptions::new().eval_ast(false);
         let answer: Dynamic = self
             .engine
             .call_fn_with_options(options, &mut Scope::new(), &self.ast, name, arguments)
-            .map_err(|error| self.file.explain(*error, self.file.find(name)))?;
-        read(answer.flatten())
-            .map_err(|fault| self.file.at(self.file.find(name), &format!("`{name}` {fault}")))
+            .map_err(|error| self.source.runtime_error(*error, self.source.definition_of(name)))?;
+        read(answer.flatten()).map_err(|error| {
+            self.source.error_at(self.source.definition_of(name), &format!("`{name}` {error}"))
+        })
     }
 }
 
-impl File {
-    fn at(&self, position: Position, message: &str) -> String {
+impl Source {
+    fn error_at(&self, position: Position, message: &str) -> Error {
         // An error at the end of the input has no position.
-        let line = position.line().unwrap_or_else(|| self.source.lines().count().max(1));
-        format!("{}:{line}: {message}", self.name)
+        let line = position.line().unwrap_or_else(|| self.text.lines().count().max(1));
+        Error::Script { file: self.name.clone(), line, message: message.into() }
     }
 
-    /// The line that defines `name`, which Rhai doesn't tell.
-    fn find(&self, name: &str) -> Position {
+    /// The line that defines `name`, which Rhai doesn't record.
+    fn definition_of(&self, name: &str) -> Position {
         let defines = |line: &str| {
             let code = line.split("//").next().unwrap_or_default();
             let words = code.split(|c: char| !c.is_alphanumeric() && c != '_');
@@ -156,23 +161,23 @@ impl File {
                 .windows(2)
                 .any(|pair| matches!(pair[0], "fn" | "let" | "const") && pair[1] == name)
         };
-        let line = self.source.lines().position(defines).map_or(1, |index| index + 1);
+        let line = self.text.lines().position(defines).map_or(1, |index| index + 1);
         Position::new(line.try_into().unwrap_or(u16::MAX), 1)
     }
 
-    /// The innermost error, at the innermost place that is known.
-    fn explain(&self, mut error: EvalAltResult, outer: Position) -> String {
+    /// Reports the innermost error, at the innermost known position.
+    fn runtime_error(&self, mut error: EvalAltResult, outer: Position) -> Error {
         let position = Some(error.take_position()).filter(|at| !at.is_none()).unwrap_or(outer);
         let message = match error {
             EvalAltResult::ErrorInFunctionCall(.., inner, _) => {
-                return self.explain(*inner, position);
+                return self.runtime_error(*inner, position);
             }
             EvalAltResult::ErrorRuntime(thrown, _) if !thrown.is_unit() => thrown.to_string(),
             EvalAltResult::ErrorTooManyOperations(_) => {
-                "it ran out of fuel, as an endless loop does".into()
+                "it ran out of fuel: check for an endless loop".into()
             }
             other => other.to_string(),
         };
-        self.at(position, &message)
+        self.error_at(position, &message)
     }
 }

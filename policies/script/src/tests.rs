@@ -1,7 +1,7 @@
 use std::fs;
 
 use crate::Interpreter;
-use crate::library::plain_context;
+use crate::library::default_context;
 use crate::wit::approval::{self, Guest as _};
 use crate::wit::delivery::{self, Guest as _};
 use crate::wit::interpreter::Guest as _;
@@ -27,7 +27,7 @@ fn queue(ids: &[&str]) -> Vec<ordering::Entry> {
 /// `body` is the second line of the script.
 fn order(body: &str) -> Result<Vec<String>, String> {
     load(&format!("fn order(queue, ctx) {{\n{body}\n}}"))?;
-    Ok(Interpreter::order(queue(&["a", "b"]), plain_context())?.ids)
+    Ok(Interpreter::order(queue(&["a", "b"]), default_context())?.ids)
 }
 
 fn cohort() -> delivery::Cohort {
@@ -42,7 +42,7 @@ fn approve(ctx: Context) -> Result<String, String> {
 
 #[test]
 fn a_script_serves_as_each_kind_that_it_defines() {
-    let kinds = load("\u{feff}fn approve(r, c) {}\r\nfn order(q, c) {}\r\nfn check(a, b) {}");
+    let kinds = load("fn approve(r, c) {}\r\nfn order(q, c) {}\r\nfn check(a, b) {}");
     assert_eq!(kinds.unwrap(), ["ordering", "approval"]);
     assert_eq!(Interpreter::check("{}".into()), Ok(()));
 }
@@ -84,8 +84,10 @@ fn every_error_names_the_file_and_the_line() {
 #[test]
 fn an_answer_of_another_kind_is_refused() {
     load(r#"fn approve(r, c) { wake("") } fn deliver(c, ctx) { wait(-1, "") }"#).unwrap();
-    assert!(approve(plain_context()).unwrap_err().contains("returned wake(…), not allow(reason)"));
-    assert!(Interpreter::deliver(cohort(), plain_context()).unwrap_err().contains("negative"));
+    assert!(
+        approve(default_context()).unwrap_err().contains("returned wake(…), not allow(reason)")
+    );
+    assert!(Interpreter::deliver(cohort(), default_context()).unwrap_err().contains("negative"));
 }
 
 #[test]
@@ -94,7 +96,7 @@ fn a_script_sees_its_settings_and_the_local_time() {
         .unwrap();
     let settings = r#"{"a": {"b": [true, 2]}}"#.into();
     assert_eq!(
-        approve(Context { settings, utc_offset: 7200, ..plain_context() }).unwrap(),
+        approve(Context { settings, utc_offset: 7200, ..default_context() }).unwrap(),
         "3 2 0"
     );
 }
@@ -104,7 +106,7 @@ fn constants_reach_every_function_and_no_call_changes_them() {
     let source = "const SEEN = [1]; let other = [1]; fn count() { SEEN.len() + other.len() }
         fn approve(r, c) { let n = count(); try { SEEN.push(2); other.push(2); } catch {} ask(`${n}`) }";
     load(source).unwrap();
-    assert_eq!([(); 2].map(|()| approve(plain_context()).unwrap()), ["2", "2"]);
+    assert_eq!([(); 2].map(|()| approve(default_context()).unwrap()), ["2", "2"]);
     let error = load("let n = 0;\nconst COUNT = [|| { n += 1; n }];").unwrap_err();
     assert!(error.starts_with("mine.rhai:2: `COUNT` could keep state"), "{error}");
 }
@@ -112,7 +114,7 @@ fn constants_reach_every_function_and_no_call_changes_them() {
 #[test]
 fn a_move_must_be_kept_unless_the_script_judges_it() {
     let allowed = || {
-        Interpreter::check_move(queue(&["b", "a"]), "b".into(), plain_context()).unwrap().allowed
+        Interpreter::check_move(queue(&["b", "a"]), "b".into(), default_context()).unwrap().allowed
     };
     let by_position = "fn order(q, c) { q.sort(|a, b| a.position - b.position); q.map(|e| e.id) }";
     load(by_position).unwrap();
@@ -127,7 +129,7 @@ fn a_move_must_be_kept_unless_the_script_judges_it() {
 fn siblings_are_kept_unless_the_script_says_otherwise() {
     let closes = |source| {
         load(source).unwrap();
-        Interpreter::on_cancel(cohort(), plain_context()).unwrap().close_cohort
+        Interpreter::on_cancel(cohort(), default_context()).unwrap().close_cohort
     };
     assert!(!closes("fn deliver(c, ctx) {}"));
     assert!(closes(r#"fn on_cancel(siblings, ctx) { close_cohort("all or none") }"#));

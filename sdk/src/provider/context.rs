@@ -1,5 +1,6 @@
 use serde_json::Value;
 
+use super::extension::KEEP_WARM;
 use super::{
     Action, Capabilities, Delta, Event, Failure, Launch, Options, Outcome, Request, Step, Timer,
     Tool, ToolCall, Turn, Usage,
@@ -12,7 +13,7 @@ pub struct Context {
 }
 
 impl Context {
-    /// What was asked for, in order.
+    /// The collected actions, in order.
     pub fn into_actions(self) -> Vec<Action> {
         self.actions
     }
@@ -52,6 +53,12 @@ impl Context {
     /// Calls one of Rouse's tools as this thread's agent. Its result will carry `id`.
     pub fn call_tool(&mut self, id: u64, name: impl Into<String>, input: &Value) {
         self.act(Action::CallTool(ToolCall { id, name: name.into(), json: input.to_string() }));
+    }
+
+    /// Sends the action of an [`extension`](super::extension). The host's reply, if it has one,
+    /// goes to [`Provider::extension_input`](super::Provider::extension_input).
+    pub fn send_extension(&mut self, name: impl Into<String>, value: &Value) {
+        self.act(Action::Other((name.into(), value.to_string())));
     }
 
     /// Reports any event. The methods below are short forms for the common ones.
@@ -118,11 +125,11 @@ impl Context {
     /// While on, the agent is not ended for being idle: it has left a command running. Unlike
     /// [`Event::Background`], this lets its task finish.
     pub fn keep_warm(&mut self, on: bool) {
-        self.emit(Event::Other(("keep-warm".into(), on.to_string())));
+        self.emit(Event::Other((KEEP_WARM.into(), on.to_string())));
     }
 
     /// Tells the user if `turn` wants other options than the agent was `opened` with. That happens
-    /// when its subagents are at work, so that Rouse could not restart it.
+    /// when its subagents are running, so that Rouse could not restart it.
     pub fn note_stale(&mut self, opened: &Options, turn: &Turn) {
         if turn.options != *opened {
             self.notice(

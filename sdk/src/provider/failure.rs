@@ -1,12 +1,12 @@
-//! Says what kind of failure an agent's error is, and what the user can do about it.
+//! Classifies an agent's errors, and adds what the user can do about them.
 
 use super::{Failure, FailureClass};
 
 /// An agent may quote a whole response in its error. The cause is at the start.
-const MAX_CAUSE: usize = 2000;
+const MAX_CAUSE_BYTES: usize = 2000;
 
 impl Failure {
-    /// A failure whose `message` already gives the cause and the cure.
+    /// A failure whose `message` already gives the cause and the fix.
     pub fn new(class: FailureClass, message: impl Into<String>) -> Self {
         Self { class, message: message.into(), labels: Vec::new() }
     }
@@ -16,7 +16,7 @@ impl Failure {
         Self::new(FailureClass::Other("other".into()), message)
     }
 
-    /// The agent's own words, followed by the usual cure for that class. `login` is the command
+    /// The agent's message, followed by the usual fix for that class. `login` is the command
     /// that logs this agent in.
     ///
     /// ```
@@ -25,7 +25,7 @@ impl Failure {
     /// assert_eq!(failure.message, "Bad key. Log in with `acme login`, then send the message again.");
     /// ```
     pub fn explained(class: FailureClass, cause: &str, login: &str) -> Self {
-        let cure = match &class {
+        let hint = match &class {
             FailureClass::NotInstalled => "Install the agent, or fix its `command` in the config.",
             FailureClass::NotLoggedIn => {
                 &format!("Log in with `{login}`, then send the message again.")
@@ -38,13 +38,14 @@ impl Failure {
                 "Send the message again, or run `rouse doctor` if it keeps failing."
             }
         };
-        let cause = cause[..cause.floor_char_boundary(MAX_CAUSE)].trim().trim_end_matches('.');
-        Self::new(class, format!("{cause}. {cure}"))
+        let cause =
+            cause[..cause.floor_char_boundary(MAX_CAUSE_BYTES)].trim().trim_end_matches('.');
+        Self::new(class, format!("{cause}. {hint}"))
     }
 }
 
 impl FailureClass {
-    /// Classes an error by its words, else by its HTTP status, given or quoted in the message.
+    /// Classifies an error by its text, else by its HTTP status, given or quoted in the message.
     /// `now`, in milliseconds since the Unix epoch, dates the reset of a limit that names a delay.
     ///
     /// ```
@@ -54,21 +55,21 @@ impl FailureClass {
     /// assert_eq!(FailureClass::of(None, "API Error: 401", 0), FailureClass::NotLoggedIn);
     /// ```
     pub fn of(status: Option<u16>, message: &str, now: u64) -> Self {
-        let text = message[..message.floor_char_boundary(MAX_CAUSE)].to_ascii_lowercase();
-        let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
+        let text = message[..message.floor_char_boundary(MAX_CAUSE_BYTES)].to_ascii_lowercase();
+        let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
         let limit = || Self::UsageLimit(retry_delay_ms(&text).map(|ms| now.saturating_add(ms)));
         match status.or_else(|| quoted_status(&text)) {
             Some(429) => limit(),
             Some(401) => Self::NotLoggedIn,
-            _ if says(CONTEXT_FULL) => Self::ContextFull,
-            _ if says(USAGE_LIMIT) => limit(),
-            _ if says(NOT_LOGGED_IN) => Self::NotLoggedIn,
-            _ if says(OVERLOADED) => Self::Overloaded,
+            _ if mentions(CONTEXT_FULL) => Self::ContextFull,
+            _ if mentions(USAGE_LIMIT) => limit(),
+            _ if mentions(NOT_LOGGED_IN) => Self::NotLoggedIn,
+            _ if mentions(OVERLOADED) => Self::Overloaded,
             Some(403) => Self::NotLoggedIn,
             Some(413) => Self::ContextFull,
             Some(408 | 504) => Self::TimedOut,
             Some(500..=599) => Self::Overloaded,
-            _ if says(&["timed out", "etimedout"]) => Self::TimedOut,
+            _ if mentions(&["timed out", "etimedout"]) => Self::TimedOut,
             _ => Self::Other("other".into()),
         }
     }
@@ -94,7 +95,7 @@ const NOT_LOGGED_IN: &[&str] =
     &["api key", "api_key", "authenticat", "autherror", "not logged in", "unauthorized"];
 const OVERLOADED: &[&str] = &["at capacity", "high demand", "overloaded", "service unavailable"];
 
-/// A well-known status that stands as a word, so not one inside a port, a path or an id.
+/// Finds a well-known HTTP status that is a whole word, and not part of a port, a path or an id.
 fn quoted_status(text: &str) -> Option<u16> {
     text.split_whitespace()
         .filter_map(|word| word.trim_matches(|c| "()[]\"'.,:;".contains(c)).parse().ok())

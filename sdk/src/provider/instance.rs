@@ -1,9 +1,10 @@
 //! Turns the plugin interface's three functions into calls on a [`Provider`].
 
 use super::{Action, Context, Description, Failure, Input, Provider, Session};
-use crate::__private::{install_panic_hook, parse_settings};
+use crate::host::install_panic_hook;
+use crate::settings::parse_settings;
 
-/// A provider, once it has been opened. The export macro and the test kit share it.
+/// Holds a provider from its `open` on. The export macro and the test kit share it.
 pub struct Instance<P>(Option<P>);
 
 impl<P> Default for Instance<P> {
@@ -13,19 +14,19 @@ impl<P> Default for Instance<P> {
 }
 
 impl<P: Provider> Instance<P> {
-    /// Which agents to look for.
+    /// Returns the agents to look for.
     pub fn describe() -> Description {
         install_panic_hook();
         P::describe()
     }
 
-    /// Whether these settings, a JSON object, would do.
+    /// Validates settings, given as a JSON object.
     pub fn check(settings: &str) -> Result<(), String> {
         install_panic_hook();
         Self::settings(settings).map(drop)
     }
 
-    /// What to do about an input. Those that follow a failed `open` are ignored.
+    /// Returns the actions for an input. Inputs after a failed `open` are ignored.
     pub fn handle(&mut self, input: Input) -> Vec<Action> {
         let mut context = Context::default();
         let cx = &mut context;
@@ -34,7 +35,7 @@ impl<P: Provider> Instance<P> {
                 Ok(provider) => *slot = Some(provider),
                 Err(failure) => cx.fail(failure),
             },
-            (Input::Other(_), _) | (_, None) => {}
+            (_, None) => {}
             (Input::StartTurn(turn), Some(provider)) => provider.start_turn(turn, cx),
             (Input::Steer(steer), Some(provider)) => provider.steer(steer, cx),
             (Input::Interrupt, Some(provider)) => provider.interrupt(cx),
@@ -44,6 +45,9 @@ impl<P: Provider> Instance<P> {
             (Input::Exited(exit), Some(provider)) => provider.exited(exit, cx),
             (Input::Timer(id), Some(provider)) => provider.timer(id, cx),
             (Input::ToolResult(result), Some(provider)) => provider.tool_result(result, cx),
+            (Input::Other((name, value)), Some(provider)) => {
+                provider.extension_input(&name, &value, cx)
+            }
         }
         context.into_actions()
     }
@@ -57,7 +61,7 @@ impl<P: Provider> Instance<P> {
     }
 
     fn settings(json: &str) -> Result<P::Settings, String> {
-        let settings = parse_settings(json)?;
+        let settings = parse_settings(json).map_err(|error| error.to_string())?;
         P::check(&settings)?;
         Ok(settings)
     }

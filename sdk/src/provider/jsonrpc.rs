@@ -27,14 +27,14 @@ use super::Context;
 #[derive(Debug)]
 pub struct Peer<C> {
     last_id: u64,
-    waiting: Vec<(u64, C)>,
+    pending: Vec<(u64, C)>,
     versioned: bool,
 }
 
 /// What the agent sent. Absent `params` are null.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Message<C> {
-    /// It wants a [`Peer::reply`], or else a [`Peer::refuse_unknown`].
+    /// A request, which needs a [`Peer::reply`] or a [`Peer::refuse_unknown`].
     Request {
         /// What the reply must carry.
         id: Value,
@@ -43,18 +43,18 @@ pub enum Message<C> {
         /// Its arguments.
         params: Value,
     },
-    /// It wants no reply.
+    /// A notification, which needs no reply.
     Notification {
         /// What it reports.
         method: String,
         /// Its arguments.
         params: Value,
     },
-    /// It answers a [`Peer::request`].
+    /// The response to a [`Peer::request`].
     Response {
         /// What that request was for.
         call: C,
-        /// How it went.
+        /// The result, or the agent's error.
         result: Result<Value, Error>,
     },
 }
@@ -64,7 +64,7 @@ pub enum Message<C> {
 pub struct Error {
     /// The agent's code, or 0 if it gave none.
     pub code: i64,
-    /// The agent's words.
+    /// The agent's message.
     pub message: String,
     /// The details, or null.
     pub data: Value,
@@ -77,7 +77,7 @@ impl Error {
     pub const METHOD_NOT_FOUND: i64 = -32601;
     /// The method's arguments were not valid.
     pub const INVALID_PARAMS: i64 = -32602;
-    /// Not the agent's own: its reply was too long to read.
+    /// The agent's reply was too long to read. The SDK sets this code, not the agent.
     pub const OVERLONG: i64 = -32099;
 
     fn from_wire(error: &Value) -> Self {
@@ -99,7 +99,7 @@ impl<C> Default for Peer<C> {
 impl<C> Peer<C> {
     /// A peer that writes JSON-RPC 2.0. It never requires the `jsonrpc` field of the agent.
     pub fn new() -> Self {
-        Self { last_id: 0, waiting: Vec::new(), versioned: true }
+        Self { last_id: 0, pending: Vec::new(), versioned: true }
     }
 
     /// A peer that leaves the `jsonrpc` field out of what it writes.
@@ -110,7 +110,7 @@ impl<C> Peer<C> {
     /// Sends a request. Its [`Message::Response`] will carry `call`.
     pub fn request(&mut self, cx: &mut Context, call: C, method: &str, params: Value) {
         self.last_id += 1;
-        self.waiting.push((self.last_id, call));
+        self.pending.push((self.last_id, call));
         self.send(cx, [("id", self.last_id.into()), ("method", method.into()), ("params", params)]);
     }
 
@@ -149,7 +149,7 @@ impl<C> Peer<C> {
     /// as an [`Error::OVERLONG`], so that neither side waits for ever.
     pub fn receive_overlong(&mut self, cx: &mut Context, start: &str) -> Option<Message<C>> {
         let mut head = Head::default();
-        // The text stops short, so this always fails, having read what there is.
+        // The text is truncated, so parsing always fails, after it has filled `head`.
         let _ = serde_json::Deserializer::from_str(start).deserialize_map(&mut head);
         let call = match head {
             Head { id: Some(id), is_call: true, .. } => {
@@ -159,7 +159,7 @@ impl<C> Peer<C> {
             Head { is_reply: false, .. } => return None,
             Head { id: Some(id), .. } => self.take(&id)?,
             // The id comes after the long part. The latest request is the likeliest.
-            Head { id: None, .. } => self.waiting.pop()?.1,
+            Head { id: None, .. } => self.pending.pop()?.1,
         };
         let message = "The agent's reply was over 16 MiB".into();
         let result = Err(Error { code: Error::OVERLONG, message, data: Value::Null });
@@ -184,8 +184,8 @@ impl<C> Peer<C> {
     }
 
     fn take(&mut self, id: &Value) -> Option<C> {
-        let at = self.waiting.iter().position(|(waiting, _)| id == waiting)?;
-        Some(self.waiting.remove(at).1)
+        let at = self.pending.iter().position(|(pending, _)| id == pending)?;
+        Some(self.pending.remove(at).1)
     }
 
     fn send(&self, cx: &mut Context, fields: impl IntoIterator<Item = (&'static str, Value)>) {
@@ -233,7 +233,7 @@ mod tests {
     use super::*;
     use crate::provider::Action;
 
-    fn waiting_for_two() -> Peer<&'static str> {
+    fn with_two_pending() -> Peer<&'static str> {
         let mut peer = Peer::new();
         for call in ["first", "second"] {
             peer.request(&mut Context::default(), call, call, json!({}));
@@ -250,7 +250,7 @@ mod tests {
 
     #[test]
     fn a_reply_counts_once_and_junk_never() {
-        let mut peer = waiting_for_two();
+        let mut peer = with_two_pending();
         for junk in ["", "[1]", "{", r#"{"id":1}"#, r#"{"id":9,"result":1}"#, r#"{"method":1}"#] {
             assert_eq!(peer.receive(junk), None, "{junk}");
         }
@@ -267,7 +267,7 @@ mod tests {
             (r#"{"method":"update","params":{"id":1,"result":"a"#, None),
             ("aaaa", None),
         ] {
-            let message = waiting_for_two().receive_overlong(&mut Context::default(), start);
+            let message = with_two_pending().receive_overlong(&mut Context::default(), start);
             assert_eq!(failed(message), call.map(|call| (call, Error::OVERLONG)), "{start}");
         }
     }

@@ -1,4 +1,4 @@
-//! Teach Rouse to drive an agent.
+//! Connect an agent to Rouse.
 //!
 //! A provider translates, and Rouse does the I/O: it owns the agent's process, its pipes and the
 //! timers. It calls a [`Provider`] with what happened, and the provider answers by putting actions
@@ -34,15 +34,16 @@
 //! assert_eq!(host.text(), "HELLO");
 //! ```
 
-mod build;
 mod context;
 mod diff;
+pub mod extension;
 mod failure;
 mod form;
 mod ids;
 mod instance;
 pub mod jsonrpc;
 mod lenient;
+mod records;
 pub mod testing;
 
 #[doc(hidden)]
@@ -63,7 +64,6 @@ pub use bindings::exports::rouse::plugin::provider::{
     Input, KnownAgent, Launch, McpServer, Mode, Options, Outcome, Progress, Question, Request,
     RequestKind, Session, Steer, Step, Timer, Tool, ToolCall, ToolResult, Turn, Usage,
 };
-pub use build::SESSION_VARIABLES;
 pub use context::Context;
 pub use diff::unified_diff;
 pub use failure::retry_delay_ms;
@@ -72,6 +72,7 @@ pub use ids::Uuids;
 #[doc(hidden)]
 pub use instance::Instance;
 pub use lenient::Lenient;
+pub use records::SESSION_VARIABLES;
 
 use serde::de::DeserializeOwned;
 
@@ -99,13 +100,13 @@ pub trait Provider: Sized {
     /// Starts the agent. Call [`Context::ready`], now or later, once it can take a prompt.
     fn open(session: Session, settings: Self::Settings, cx: &mut Context) -> Result<Self, Failure>;
 
-    /// Sends a prompt. Call [`Context::end_turn`], now or later, when the agent has done.
+    /// Sends a prompt. Call [`Context::end_turn`], now or later, when the agent has finished.
     fn start_turn(&mut self, turn: Turn, cx: &mut Context);
 
     /// Ends the live turn and its commands. The agent is killed if the turn does not end in time.
     fn interrupt(&mut self, cx: &mut Context);
 
-    /// Adds text to the live turn. Only a provider whose [`Capabilities`] say so is asked.
+    /// Adds text to the live turn. It is called only if [`Capabilities`] has `steer`.
     fn steer(&mut self, steer: Steer, cx: &mut Context) {
         cx.emit(Event::SteerMissed(steer.id));
     }
@@ -116,18 +117,22 @@ pub trait Provider: Sized {
     /// Reads a line of the agent's standard output, without its line feed. It may be anything.
     fn line(&mut self, line: &str, cx: &mut Context) {}
 
-    /// Learns how a line began that was skipped for its length.
+    /// Receives the start of a line that was skipped for being over 16 MiB.
     fn overlong_line(&mut self, start: &str, cx: &mut Context) {}
 
-    /// Learns that the agent's process ended. Unless this ends the turn or launches again, a live
+    /// Called when the agent's process ends. Unless this ends the turn or launches again, a live
     /// turn fails as `crashed`, with the end of the standard error.
     fn exited(&mut self, exit: Exit, cx: &mut Context) {}
 
-    /// Learns that a [`Context::set_timer`] is due.
+    /// Called when a [`Context::set_timer`] is due.
     fn timer(&mut self, id: u64, cx: &mut Context) {}
 
-    /// Takes the result of a [`Context::call_tool`].
+    /// Receives the result of a [`Context::call_tool`].
     fn tool_result(&mut self, result: ToolResult, cx: &mut Context) {}
+
+    /// Receives an [`Input::Other`]: the name of an [`extension`], and its value. Ignore the names
+    /// that you don't know.
+    fn extension_input(&mut self, name: &str, value: &str, cx: &mut Context) {}
 }
 
 /// Makes a [`Provider`] the plugin that this crate builds. It acts on `wasm32` only, so the crate's

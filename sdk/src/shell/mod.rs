@@ -1,6 +1,6 @@
 //! Reads a shell line, for a policy that must know what it would run. Needs the `shell` feature.
 //!
-//! The text of a line proves little: `cargo test; rm -r ~` starts with `cargo test`. Ask
+//! A line's prefix is not enough to judge it: `cargo test; rm -r ~` starts with `cargo test`. Ask
 //! [`CommandLine::runs`] before you deny, and [`CommandLine::only_runs`] before you allow.
 //!
 //! ```
@@ -16,7 +16,7 @@
 //! # Ok::<(), String>(())
 //! ```
 
-mod read;
+mod parser;
 #[cfg(test)]
 mod tests;
 mod word;
@@ -45,7 +45,7 @@ impl FromStr for Prefix {
     type Err = String;
 
     fn from_str(written: &str) -> Result<Self, String> {
-        let words = read::single(written).ok_or_else(|| {
+        let words = parser::simple_command(written).ok_or_else(|| {
             format!("{written:?} must be the leading words of one command, such as \"cargo test\"")
         })?;
         Ok(Self { written: written.into(), words })
@@ -70,18 +70,18 @@ impl fmt::Display for Prefix {
 #[derive(Debug, Default)]
 pub struct CommandLine {
     /// Every simple command, at any depth, with its leading assignments.
-    parts: Vec<Vec<Word>>,
+    commands: Vec<Vec<Word>>,
     /// What the parser could not read, without its quotes. It ends with a newline.
     unparsed: String,
-    /// Why the parts are not the whole story, if they aren't.
-    doubt: Option<&'static str>,
+    /// The first construct that rules can't cover, as a phrase that follows "the line".
+    unsupported: Option<&'static str>,
 }
 
 impl CommandLine {
     /// Reads `line`. One that can't be parsed is still searched for commands, and never passes
     /// [`only_runs`](Self::only_runs).
     pub fn parse(line: &str) -> Self {
-        read::line(line)
+        parser::line(line)
     }
 
     /// Whether each command in the line starts with one of `prefixes`, and it does nothing else.
@@ -90,17 +90,18 @@ impl CommandLine {
     /// With the reason, if a command has no prefix, or if the line has a substitution (`$HOME`
     /// too), a redirection, a loop, a condition or a function, or can't be parsed.
     pub fn only_runs(&self, prefixes: &[Prefix]) -> Result<(), String> {
-        if let Some(doubt) = self.doubt {
-            return Err(format!("the line {doubt}"));
+        if let Some(unsupported) = self.unsupported {
+            return Err(format!("the line {unsupported}"));
         }
-        if self.parts.is_empty() {
+        if self.commands.is_empty() {
             return Err("the line has no command".into());
         }
-        let covered = |part: &[Word]| prefixes.iter().any(|prefix| starts(part, &prefix.words));
-        match self.parts.iter().find(|part| !covered(part)) {
+        let covered =
+            |command: &[Word]| prefixes.iter().any(|prefix| starts(command, &prefix.words));
+        match self.commands.iter().find(|command| !covered(command)) {
             None => Ok(()),
-            Some(part) => {
-                let words: Vec<&str> = part.iter().take(8).map(|word| &*word.text).collect();
+            Some(command) => {
+                let words: Vec<&str> = command.iter().take(8).map(|word| &*word.text).collect();
                 Err(format!("no rule covers `{:.120}`", words.join(" ")))
             }
         }
@@ -127,24 +128,24 @@ impl CommandLine {
     /// # Ok::<(), String>(())
     /// ```
     pub fn might_run(&self, prefix: &Prefix) -> bool {
-        let is_unknown = |part: &Vec<Word>| {
-            part.iter().find(|word| !word.assigns).is_some_and(|program| !program.is_literal())
+        let has_unknown_program = |command: &Vec<Word>| {
+            command.iter().find(|word| !word.assigns).is_some_and(|program| !program.is_literal())
         };
-        self.parts.iter().any(is_unknown) || self.any_command(prefix, might_start)
+        self.commands.iter().any(has_unknown_program) || self.any_command(prefix, might_start)
     }
 
     /// Whether `prefix`'s program is run anywhere with arguments that `fit` the rest of it.
     fn any_command(&self, prefix: &Prefix, fit: fn(&[Word], &[String]) -> bool) -> bool {
         let Some((program, wanted)) = prefix.words.split_first() else { return false };
-        let is_in = |part: &[Word], guessed| {
+        let is_in = |command: &[Word], is_unparsed| {
             let named = |word: &Word| word.text == *program || word.program() == program;
             // The first word too, since a prefix may begin with an assignment.
-            part.iter().any(named)
-                && (read::programs(part, guessed).chain([0]))
-                    .any(|at| named(&part[at]) && fit(&part[at + 1..], wanted))
+            command.iter().any(named)
+                && (parser::program_positions(command, is_unparsed).chain([0]))
+                    .any(|at| named(&command[at]) && fit(&command[at + 1..], wanted))
         };
-        self.parts.iter().any(|part| is_in(part, false))
-            || read::guesses(&self.unparsed, program).any(|part| is_in(&part, true))
+        self.commands.iter().any(|command| is_in(command, false))
+            || parser::scan_unparsed(&self.unparsed, program).any(|command| is_in(&command, true))
     }
 }
 
@@ -158,7 +159,7 @@ fn might_start(given: &[Word], wanted: &[String]) -> bool {
     match given.first() {
         _ if wanted.is_empty() => true,
         Some(word) if !word.is_literal() => true,
-        // Which options take a value is the program's secret, so any later word may be the one.
+        // Only the program knows which options take a value, so any later word may match.
         Some(word) if word.text.starts_with(['-', '+']) || wanted[0].starts_with('-') => {
             wanted.iter().all(|text| given.iter().any(|word| word.might_be(text)))
         }

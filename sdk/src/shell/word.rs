@@ -3,16 +3,16 @@
 #[derive(Debug, Default, PartialEq)]
 pub struct Word {
     pub text: String,
-    /// The shell would put something else in: it has a live `$`, backtick or parenthesis.
+    /// The shell would expand the word: it has an active `$`, backtick or parenthesis.
     pub substitutes: bool,
     /// It has a wildcard or braces, which start at this byte of `text`.
-    pub wild_from: Option<usize>,
+    pub glob_start: Option<usize>,
     /// It has the form `NAME=value`, with the name unquoted.
     pub assigns: bool,
 }
 
 impl Word {
-    /// `raw` is one word as it was typed.
+    /// Removes the quotes from `raw`, which is one word as it was typed.
     pub fn unquote(raw: &str) -> Self {
         let mut word = Self { assigns: assigns(raw), ..Self::default() };
         let mut quote = None;
@@ -34,7 +34,7 @@ impl Word {
                     word.text.push(c);
                 }
                 (None, '*' | '?' | '[' | '{') if !matches!(raw, "[" | "{}") => {
-                    word.wild_from.get_or_insert(word.text.len());
+                    word.glob_start.get_or_insert(word.text.len());
                     word.text.push(c);
                 }
                 _ => word.text.push(c),
@@ -44,17 +44,17 @@ impl Word {
         word
     }
 
-    /// The program gets `text`, and as one word.
+    /// Whether the program gets exactly `text`, as one argument.
     pub fn is_literal(&self) -> bool {
-        !self.substitutes && self.wild_from.is_none()
+        !self.substitutes && self.glob_start.is_none()
     }
 
     pub fn might_be(&self, text: &str) -> bool {
         self.substitutes
-            || self.wild_from.map_or(self.text == text, |at| text.starts_with(&self.text[..at]))
+            || self.glob_start.map_or(self.text == text, |at| text.starts_with(&self.text[..at]))
     }
 
-    /// `git`, of `/usr/bin/git`.
+    /// The file name of a path: `git` for `/usr/bin/git`.
     pub fn program(&self) -> &str {
         self.text.rsplit('/').next().unwrap_or_default()
     }

@@ -14,7 +14,7 @@ struct Policy {
 impl ApprovalPolicy for Policy {
     fn approve(&self, request: &Request, _: &Context) -> Approval {
         let (Kind::Command, Some(line)) = (&request.kind, &request.command) else {
-            return Approval::ask("it is no command");
+            return Approval::ask("it is not a command");
         };
         let line = CommandLine::parse(line);
         if line.runs(&"git push".parse().expect("these are plain words")) {

@@ -37,7 +37,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn it_waits_while_many_tasks_are_at_work() {
+    fn it_waits_while_many_tasks_are_running() {
         let policy: Policy = load(r#"{"wait_while_unfinished": 2}"#);
         let timing =
             |n| policy.deliver(&cohort([Status::Completed], n), &Context::default()).timing;

@@ -2,7 +2,7 @@
 
 use rouse_sdk::provider::testing::check;
 use rouse_sdk::provider::{
-    Action, Decision, FailureClass, Input, Mode, Outcome, Request, RequestKind,
+    Action, Decision, FailureClass, Input, Lenient, Mode, Outcome, Request, RequestKind,
 };
 use serde_json::{Value, json};
 
@@ -65,7 +65,7 @@ fn ask(host: &mut Host<Acp>, call: Value) -> Option<Request> {
 fn prompt(host: &mut Host<Acp>, text: &str) -> Vec<String> {
     host.start_turn(text);
     let blocks = last_sent(host)["params"]["prompt"].take();
-    crate::items(&blocks).iter().map(|block| block["text"].as_str().unwrap().into()).collect()
+    blocks.list().iter().map(|block| block["text"].as_str().unwrap().into()).collect()
 }
 
 #[test]

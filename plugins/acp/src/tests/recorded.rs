@@ -125,10 +125,10 @@ fn an_interrupt_answers_the_open_request_once() {
 fn a_bad_login_names_the_cure() {
     for (agent, login) in [("opencode", "opencode auth login"), ("gemini", "gemini")] {
         let (host, _) = turn(agent, "not-logged-in");
-        let cure = format!("mock failure 401. Log in with `{login}`, then send the message again.");
+        let hint = format!("mock failure 401. Log in with `{login}`, then send the message again.");
         assert_eq!(
             (&host.failure().class, &host.failure().message),
-            (&FailureClass::NotLoggedIn, &cure)
+            (&FailureClass::NotLoggedIn, &hint)
         );
     }
 }

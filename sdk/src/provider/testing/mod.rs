@@ -1,19 +1,25 @@
 //! Runs a provider natively, with no daemon, no Wasm and no agent.
 //!
-//! A [`Host`] stands where Rouse would: give it inputs, then look at what the provider did.
+//! A [`Host`] stands in for Rouse: give it inputs, then look at what the provider did.
 //! A [`Recording`] plays the agent's side from traffic that a real one produced.
 //! The [provider module's page](super) has an example.
 
 mod recording;
 
+use std::collections::VecDeque;
+
 use serde_json::Value;
 
 pub use recording::Recording;
 
+use super::extension::{FEATURE_LABEL, KEEP_WARM, UNSUPPORTED_ACTION};
 use super::{
     Action, Answer, Decision, Delta, Event, Exit, Failure, Input, Instance, Launch, McpServer,
     Mode, Options, Outcome, Provider, Request, Session, Steer, Tool, Turn,
 };
+
+/// The most inputs that one call of [`Host::feed`] may lead to.
+const MAX_CHAINED_INPUTS: usize = 1000;
 
 impl Session {
     /// A new session in `/project` that asks for approvals, for tests. Change it with `..`.
@@ -37,6 +43,14 @@ impl Session {
             now: 1_800_000_000_000,
             labels: Vec::new(),
         }
+        .with_feature(KEEP_WARM)
+    }
+
+    /// This session, on a host that also has the [`extension`](super::extension) `name`.
+    #[must_use]
+    pub fn with_feature(mut self, name: &str) -> Self {
+        self.labels.push((FEATURE_LABEL.into(), name.into()));
+        self
     }
 }
 
@@ -54,6 +68,8 @@ pub struct Host<P> {
     turn_start: usize,
     /// Each timer's id and due time.
     timers: Vec<(u64, u64)>,
+    /// The names of the extension actions that this host accepts.
+    extensions: Vec<String>,
 }
 
 impl<P: Provider> Host<P> {
@@ -66,22 +82,35 @@ impl<P: Provider> Host<P> {
             actions: Vec::new(),
             turn_start: 0,
             timers: Vec::new(),
+            // `keep-warm` is an event, so Rouse refuses an action of that name.
+            extensions: session.features().filter(|&it| it != KEEP_WARM).map(Into::into).collect(),
         };
         host.feed(Input::Open(session));
         host
     }
 
-    /// Gives the provider any input, and returns the actions that it answered with.
+    /// Gives the provider any input, and returns the actions that it answered with. An extension's
+    /// action that the session has no feature for is answered with [`UNSUPPORTED_ACTION`].
     pub fn feed(&mut self, input: Input) -> &[Action] {
         let from = self.actions.len();
-        for action in self.instance.handle(input) {
-            if let Action::SetTimer(timer) = &action {
-                self.timers.retain(|&(id, _)| id != timer.id);
-                self.timers.push((timer.id, self.now.saturating_add(timer.after_ms)));
+        let mut inputs = VecDeque::from([input]);
+        for _ in 0..MAX_CHAINED_INPUTS {
+            let Some(input) = inputs.pop_front() else { return &self.actions[from..] };
+            for action in self.instance.handle(input) {
+                match &action {
+                    Action::SetTimer(timer) => {
+                        self.timers.retain(|&(id, _)| id != timer.id);
+                        self.timers.push((timer.id, self.now.saturating_add(timer.after_ms)));
+                    }
+                    Action::Other((name, _)) if !self.extensions.contains(name) => {
+                        inputs.push_back(Input::Other((UNSUPPORTED_ACTION.into(), name.clone())));
+                    }
+                    _ => {}
+                }
+                self.actions.push(action);
             }
-            self.actions.push(action);
         }
-        &self.actions[from..]
+        panic!("the provider keeps sending unsupported actions");
     }
 
     /// Starts a turn.
@@ -111,6 +140,11 @@ impl<P: Provider> Host<P> {
     /// Prints a line as the agent: text, or a JSON value.
     pub fn line(&mut self, line: impl ToString) -> &[Action] {
         self.feed(Input::Line(line.to_string()))
+    }
+
+    /// Gives the provider an extension's input: text, or a JSON value.
+    pub fn extension_input(&mut self, name: &str, value: impl ToString) -> &[Action] {
+        self.feed(Input::Other((name.into(), value.to_string())))
     }
 
     /// Ends the agent's process.

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Host, Provider, sent};
 
 /// The fields that say which message a line is. The rest may differ from what was recorded.
-const IDENTITY: [&str; 3] = ["/method", "/type", "/request/subtype"];
+const IDENTIFYING_FIELDS: [&str; 3] = ["/method", "/type", "/request/subtype"];
 
 /// Traffic between Rouse and an agent that speaks lines of JSON, for [`Host::play`].
 ///
@@ -38,7 +38,8 @@ impl Recording {
 
     #[track_caller]
     fn expect(&mut self, recorded: &Value, actual: &Value) {
-        let same = IDENTITY.iter().all(|field| recorded.pointer(field) == actual.pointer(field));
+        let same =
+            IDENTIFYING_FIELDS.iter().all(|field| recorded.pointer(field) == actual.pointer(field));
         assert!(same, "the provider sent\n  {actual}\nwhere the recording has\n  {recorded}");
         if let (Some(_), Some(id)) = (recorded.get("method"), recorded.get("id")) {
             self.request_ids.push((id.clone(), actual["id"].clone()));

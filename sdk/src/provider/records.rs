@@ -3,8 +3,9 @@
 
 use super::{Capabilities, Description, KnownAgent, Launch, Request, RequestKind, Tool};
 
-/// What agents export to the commands that they run, to mark them as part of a session. A daemon
-/// started from such a shell inherits these. They go by name, since logins share their prefixes.
+/// The variables that agents set for the commands that they run, to mark them as part of a session.
+/// A daemon started from such a shell inherits them. They are listed by full name, since variables
+/// that hold logins have the same prefixes.
 pub const SESSION_VARIABLES: &[&str] = &[
     "AGENT",
     "AI_AGENT",

@@ -1,4 +1,4 @@
-//! Finds the simple commands in a line, and all that keeps them from being the whole of it.
+//! Finds the simple commands in a line, and notes any construct that rules cannot cover.
 
 use std::ops::Range;
 
@@ -7,13 +7,13 @@ use rable::{Node, NodeKind, PipeSep};
 use super::CommandLine;
 use super::word::Word;
 
-/// Past these, a line is searched and not parsed, which could use up a call's fuel or stack.
+/// A line over these limits is only scanned, since parsing it could use up a call's fuel or stack.
 const MAX_BYTES: usize = 32 * 1024;
-const MAX_BRACKETS: usize = 8;
+const MAX_BRACKET_DEPTH: usize = 8;
 const MAX_SEPARATORS: usize = 1_000;
-const MAX_NESTERS: usize = 100;
-/// Scripts within scripts, as in `sh -c "sh -c '…'"`.
-const MAX_SCRIPTS: u32 = 4;
+const MAX_NESTING_KEYWORDS: usize = 100;
+/// How deeply scripts may nest, as in `sh -c "sh -c '…'"`.
+const MAX_SCRIPT_DEPTH: u32 = 4;
 
 const SHELLS: [&str; 8] = ["ash", "bash", "dash", "fish", "ksh", "sh", "su", "zsh"];
 /// Programs and keywords that run their arguments as a command.
@@ -22,8 +22,8 @@ const WRAPPERS: &str = "! { builtin busybox caffeinate chrt command do doas elif
     watch while xargs";
 
 const SEPARATORS: [char; 9] = ['\n', ';', '&', '|', '(', ')', '`', '<', '>'];
-/// Each may take the parser one level deeper.
-const NESTERS: [&str; 10] =
+/// Each of these may take the parser one level deeper.
+const NESTING_KEYWORDS: [&str; 10] =
     ["!", "case", "coproc", "elif", "for", "if", "select", "time", "until", "while"];
 
 const SUBSTITUTION: &str = "has a substitution";
@@ -32,38 +32,42 @@ const COMPOUND: &str = "has a loop, a condition or a function";
 const UNPARSED: &str = "can't be parsed";
 
 pub fn line(text: &str) -> CommandLine {
-    let mut reader = Reader::default();
-    // Shells differ over these, and a person can't see them.
+    let mut walker = Walker::default();
+    // Shells treat control characters differently, and a person can't see them.
     if text.contains(|c: char| c.is_control() && c != '\n' && c != '\t') {
-        reader.doubt("has a control character");
+        walker.mark_unsupported("has a control character");
     }
-    reader.script(text);
-    reader.line
+    walker.script(text);
+    walker.line
 }
 
-/// The words of `text`, if it is one simple command that means what it says.
-pub fn single(text: &str) -> Option<Vec<String>> {
+/// The words of `text`, if it is one simple command with no substitution or redirection.
+pub fn simple_command(text: &str) -> Option<Vec<String>> {
     let nodes = parse(text)?;
     let [Node { kind: NodeKind::Command { assignments, words, redirects }, .. }] = &*nodes else {
         return None;
     };
-    let mut reader = Reader::default();
-    let words: Vec<Word> = assignments.iter().chain(words).map(|node| reader.word(node)).collect();
-    let plain = redirects.is_empty() && reader.line.doubt.is_none();
+    let mut walker = Walker::default();
+    let words: Vec<Word> = assignments.iter().chain(words).map(|node| walker.word(node)).collect();
+    let plain = redirects.is_empty() && walker.line.unsupported.is_none();
     plain.then(|| words.into_iter().map(|word| word.text).collect())
 }
 
-/// The places in `part` at which a program may be named. After a wrapper that is anywhere, since
-/// each has options of its own. A part that is `guessed` has lost the quotes around any script.
-pub fn programs(part: &[Word], guessed: bool) -> Range<usize> {
-    let first = part.iter().take_while(|word| word.assigns).count();
-    let wraps = part.get(first).is_none_or(|it| is_wrapper(it) || (guessed && takes_script(it)));
-    first..if wraps { part.len() } else { first + 1 }
+/// The indexes in `command` that may hold a program's name. After a wrapper any word may, since each
+/// wrapper has its own options. Unparsed text has lost its quotes, so a shell counts as a wrapper.
+pub fn program_positions(command: &[Word], is_unparsed: bool) -> Range<usize> {
+    let first = command.iter().take_while(|word| word.assigns).count();
+    let wraps =
+        command.get(first).is_none_or(|it| is_wrapper(it) || (is_unparsed && takes_script(it)));
+    first..if wraps { command.len() } else { first + 1 }
 }
 
-/// Whatever looks like a command in `unparsed` and mentions `program`. Reading no more than that
-/// keeps a long line cheap.
-pub fn guesses<'a>(mut unparsed: &'a str, program: &'a str) -> impl Iterator<Item = Vec<Word>> {
+/// Finds what looks like a command in `unparsed` and mentions `program`. Skipping the rest keeps a
+/// long line cheap.
+pub fn scan_unparsed<'a>(
+    mut unparsed: &'a str,
+    program: &'a str,
+) -> impl Iterator<Item = Vec<Word>> {
     std::iter::from_fn(move || {
         let at = unparsed.find(program).filter(|_| !unparsed.is_empty())?;
         let start = unparsed[..at].rfind(SEPARATORS).map_or(0, |before| before + 1);
@@ -82,51 +86,53 @@ fn parse(text: &str) -> Option<Vec<Node>> {
             b')' | b'}' => depth.saturating_sub(1),
             _ => depth,
         };
-        depth <= MAX_BRACKETS
+        depth <= MAX_BRACKET_DEPTH
     };
     let fits = text.len() <= MAX_BYTES
         && text.bytes().all(is_shallow)
         && text.matches(SEPARATORS).count() <= MAX_SEPARATORS
-        && words.filter(|word| NESTERS.contains(word)).count() <= MAX_NESTERS;
+        && words.filter(|word| NESTING_KEYWORDS.contains(word)).count() <= MAX_NESTING_KEYWORDS;
     fits.then(|| rable::parse(text, false).ok())?
 }
 
 #[derive(Default)]
-struct Reader {
+struct Walker {
     line: CommandLine,
-    scripts: u32,
+    script_depth: u32,
 }
 
-impl Reader {
-    fn doubt(&mut self, why: &'static str) {
-        self.line.doubt.get_or_insert(why);
+impl Walker {
+    /// Records the first construct that keeps `only_runs` from passing the line.
+    fn mark_unsupported(&mut self, why: &'static str) {
+        self.line.unsupported.get_or_insert(why);
     }
 
     fn script(&mut self, text: &str) {
-        self.scripts += 1;
-        match (self.scripts <= MAX_SCRIPTS).then(|| parse(text)).flatten() {
+        self.script_depth += 1;
+        match (self.script_depth <= MAX_SCRIPT_DEPTH).then(|| parse(text)).flatten() {
             Some(nodes) => self.nodes(&nodes),
             None => {
-                self.doubt(UNPARSED);
-                self.search(text);
+                self.mark_unsupported(UNPARSED);
+                self.add_unparsed(text);
             }
         }
-        self.scripts -= 1;
+        self.script_depth -= 1;
     }
 
-    /// A shell runs the lines before a syntax error, and another shell may see no error at all.
-    fn search(&mut self, text: &str) {
+    /// Keeps text that did not parse, for scanning. A shell runs the lines before a syntax error,
+    /// and another shell may see no error at all.
+    fn add_unparsed(&mut self, text: &str) {
         let mut bare = text.replace("\\\n", "").into_bytes();
         bare.retain(|byte| !matches!(byte, b'\'' | b'"' | b'\\'));
         self.line.unparsed += &String::from_utf8_lossy(&bare);
         self.line.unparsed.push('\n');
     }
 
-    /// For text in which the parser leaves substitutions unread.
-    fn search_substitutions(&mut self, text: &str) {
+    /// Keeps `text` from its first substitution on, where the parser does not descend into them.
+    fn add_unparsed_substitutions(&mut self, text: &str) {
         let openers = ["$(", "`", "<(", ">(", "${ "].into_iter();
         if let Some(at) = openers.filter_map(|opener| text.find(opener)).min() {
-            self.search(&text[at + 1..]);
+            self.add_unparsed(&text[at + 1..]);
         }
     }
 
@@ -139,12 +145,12 @@ impl Reader {
     fn node(&mut self, node: &Node) {
         match &node.kind {
             NodeKind::Command { assignments, words, redirects } => {
-                let part = assignments.iter().chain(words).map(|node| self.word(node)).collect();
-                self.command(part, redirects);
+                let command = assignments.iter().chain(words).map(|node| self.word(node)).collect();
+                self.command(command, redirects);
             }
             NodeKind::Pipeline { commands, separators } => {
                 if separators.contains(&PipeSep::PipeBoth) {
-                    self.doubt(REDIRECTION);
+                    self.mark_unsupported(REDIRECTION);
                 }
                 self.nodes(commands);
             }
@@ -157,19 +163,19 @@ impl Reader {
                 self.node(pipeline);
             }
             NodeKind::Redirect { target, .. } => {
-                self.doubt(REDIRECTION);
+                self.mark_unsupported(REDIRECTION);
                 self.node(target);
             }
             NodeKind::HereDoc { content, quoted, .. } => {
-                self.doubt(REDIRECTION);
+                self.mark_unsupported(REDIRECTION);
                 if !quoted {
-                    self.search_substitutions(content);
+                    self.add_unparsed_substitutions(content);
                 }
             }
             NodeKind::Word { .. } => drop(self.word(node)),
             NodeKind::Empty | NodeKind::Comment { .. } => {}
             compound => {
-                self.doubt(COMPOUND);
+                self.mark_unsupported(COMPOUND);
                 self.compound(compound);
             }
         }
@@ -190,7 +196,7 @@ impl Reader {
                 self.nodes(words.iter().flatten().chain([&**body]).chain(redirects));
             }
             NodeKind::ForArith { init, cond, incr, body, redirects } => {
-                self.search_substitutions(&format!("{init};{cond};{incr}"));
+                self.add_unparsed_substitutions(&format!("{init};{cond};{incr}"));
                 self.nodes(redirects.iter().chain([&**body]));
             }
             NodeKind::Case { word, patterns, redirects } => {
@@ -201,7 +207,7 @@ impl Reader {
                 self.nodes(redirects.iter().chain([&**body]));
             }
             NodeKind::ArithmeticCommand { raw_content, redirects, .. } => {
-                self.search_substitutions(raw_content);
+                self.add_unparsed_substitutions(raw_content);
                 self.nodes(redirects);
             }
             NodeKind::BinaryTest { left, right, .. }
@@ -212,16 +218,16 @@ impl Reader {
             | NodeKind::UnaryTest { operand: inner, .. }
             | NodeKind::CondNot { operand: inner }
             | NodeKind::CondParen { inner } => self.node(inner),
-            NodeKind::CondTerm { value, .. } => self.search_substitutions(value),
+            NodeKind::CondTerm { value, .. } => self.add_unparsed_substitutions(value),
             _ => {}
         }
     }
 
-    fn command(&mut self, part: Vec<Word>, redirects: &[Node]) {
+    fn command(&mut self, command: Vec<Word>, redirects: &[Node]) {
         self.nodes(redirects);
-        let runner = programs(&part, false).find(|&at| takes_script(&part[at]));
-        let scripts = runner.map(|at| scripts(&part[at], &part[at + 1..], redirects));
-        self.line.parts.extend((!part.is_empty()).then_some(part));
+        let runner = program_positions(&command, false).find(|&at| takes_script(&command[at]));
+        let scripts = runner.map(|at| scripts(&command[at], &command[at + 1..], redirects));
+        self.line.commands.extend((!command.is_empty()).then_some(command));
         for script in scripts.unwrap_or_default() {
             self.script(&script);
         }
@@ -229,14 +235,14 @@ impl Reader {
 
     fn word(&mut self, node: &Node) -> Word {
         let NodeKind::Word { value, parts, .. } = &node.kind else {
-            self.doubt(UNPARSED);
+            self.mark_unsupported(UNPARSED);
             return Word::default();
         };
         let mut word = Word::unquote(value);
         if !word.substitutes {
             return word;
         }
-        self.doubt(SUBSTITUTION);
+        self.mark_unsupported(SUBSTITUTION);
         let mut unread = false;
         let mut decoded_value = value.clone();
         for part in parts {
@@ -253,7 +259,7 @@ impl Reader {
             }
         }
         if unread {
-            self.search_substitutions(value);
+            self.add_unparsed_substitutions(value);
         }
         word.text = Word::unquote(&decoded_value).text;
         word
