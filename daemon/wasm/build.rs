@@ -13,7 +13,7 @@ use wit_component::DecodedWasm;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-/// Each folder of crates, with the start of their packages' names.
+/// Each folder of crates, with the prefix of their packages' names.
 const FOLDERS: [(&str, &str); 2] = [("plugins", "rouse-plugin"), ("policies", "rouse-policy")];
 
 struct Crate {
@@ -70,7 +70,7 @@ fn crates(root: &Path) -> io::Result<Vec<Crate>> {
     Ok(crates)
 }
 
-/// Beside the outer build's profiles, since `OUT_DIR` differs for each of them and for clippy.
+/// A folder beside the outer build's profiles, since `OUT_DIR` differs for each of them and for clippy.
 fn target_dir(out: &Path) -> PathBuf {
     let build = out.ancestors().take(4).find(|dir| dir.ends_with("build"));
     build.and_then(|dir| dir.parent()?.parent()).unwrap_or(out).join("plugins")
@@ -90,7 +90,7 @@ fn build(root: &Path, target_dir: &Path, crates: &[Crate]) -> Result<PathBuf> {
     Ok(target_dir.join(TARGET).join("plugin"))
 }
 
-/// With these the daemon knows a plugin's kind before it has compiled it.
+/// The names of the exports, which tell the daemon a plugin's kinds without compiling it.
 fn exports(component: &[u8]) -> Result<Vec<String>> {
     let DecodedWasm::Component(resolve, world) = wit_component::decode(component)? else {
         return Err("a plugin was built as a WIT package".into());

@@ -216,7 +216,7 @@ fn a_refused_add_leaves_the_old_file() {
     ");
     assert_snapshot!(add("fn approve(r, c) { ask(`a`) }"), @"
     $ rouse plugin add
-    ! error: the daemon refused mine: it can't serve the config: line 5: `policies.ordering`: `mine` is of the wrong kind: it is for approval, not ordering
+    ! error: the daemon refused mine: it does not work with the config: line 5: `policies.ordering`: `mine` is of the wrong kind: it is for approval, not ordering
     ! hint: nothing was changed
     [exit 3]
     ");

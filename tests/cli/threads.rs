@@ -119,13 +119,13 @@ fn bad_input_names_its_cause_and_leaves_no_thread() {
     assert_snapshot!(rouse.run("new hi --agent nobody"), @"
     $ rouse new hi --agent nobody
     ! error: There is no provider `nobody`.
-    ! hint: Check the name, or add [providers.nobody] to [ROOT]/home/config.toml. On offer: fake, replay.
+    ! hint: Check the name, or add [providers.nobody] to [ROOT]/home/config.toml. Available providers: fake, replay.
     [exit 3]
     ");
     assert_snapshot!(rouse.run("new hi --ordering nothing"), @"
     $ rouse new hi --ordering nothing
     ! error: There is no ordering policy `nothing`.
-    ! hint: To go on, choose one of fair, fifo, results-first, or add a file to [ROOT]/home/policies.
+    ! hint: To continue, choose one of fair, fifo, results-first, or add a file to [ROOT]/home/policies.
     [exit 3]
     ");
     assert_snapshot!(rouse.run("new hi -C nowhere"), @"

@@ -17,7 +17,7 @@ fn each_example_in_the_manual_is_accepted() {
     let home = rouse.files();
     for example in examples {
         fs::write(home.config_file(), example.split_once("```").unwrap().0).unwrap();
-        assert_eq!(Plugins::check_config(&home), Ok(()));
+        Plugins::check_config(&home).unwrap();
     }
 }
 

@@ -3,8 +3,9 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
+use rouse_core::policy::{AnyAnswer, Ruling};
 use rouse_protocol::RuntimeMode::{ApprovalRequired, AutoAcceptEdits, FullAccess, ReadOnly};
-use rouse_wasm::{Answer, Loader, Question};
+use rouse_wasm::Loader;
 use serde_json::json;
 
 use super::thread_in;
@@ -56,7 +57,7 @@ fn no_command_line_uses_up_the_fuel_or_the_stack() {
     let loader = Loader::new(rouse.files().cache());
     let rules = loader.bundled().iter().find(|plugin| plugin.name == "rules").unwrap();
     let answer = |line: &str| {
-        let question = json!({
+        let input = json!({
             "function": "approve",
             "request": {"kind": "command", "title": "", "command": line, "paths": []},
             "ctx": {
@@ -66,7 +67,7 @@ fn no_command_line_uses_up_the_fuel_or_the_stack() {
             "utc_offset": 0,
             "settings": {"deny_commands": ["rm -rf", "sudo", "git push"]},
         });
-        rules.policy()?.ask(&Question::from_json(&question)?).map(|verdict| verdict.answer)
+        rules.policy()?.call(&serde_json::from_value(input).unwrap()).map(|verdict| verdict.answer)
     };
     let shapes = [
         ("a b; ", ""),
@@ -92,7 +93,9 @@ fn no_command_line_uses_up_the_fuel_or_the_stack() {
         for times in [3, 7, 99, 330, 495, 990, 3_000, 30_000] {
             let answer =
                 answer(&format!("({}a{}); git push", open.repeat(times), close.repeat(times)));
-            failures.extend((answer != Ok(Answer::Deny)).then_some((open, times, answer)));
+            failures.extend(
+                (answer != Ok(AnyAnswer::Approve(Ruling::Deny))).then_some((open, times, answer)),
+            );
         }
     }
     assert!(failures.is_empty(), "{failures:?}");

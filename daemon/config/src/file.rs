@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use rouse_core::{CoreConfig, Limits, Recovery};
 use rouse_os::user_file;
+use rouse_protocol::PluginKind;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::{Deserialize, Serialize};
@@ -80,6 +81,18 @@ pub(super) struct Policies {
     pub shadow: Shadow,
 }
 
+impl Policies {
+    /// The live policy of a kind.
+    pub fn of(&self, kind: PluginKind) -> Option<&str> {
+        match kind {
+            PluginKind::Ordering => Some(&self.ordering),
+            PluginKind::Delivery => Some(&self.delivery),
+            PluginKind::Approval => Some(&self.approval),
+            PluginKind::Provider | PluginKind::Unknown => None,
+        }
+    }
+}
+
 impl Default for Policies {
     fn default() -> Self {
         let CoreConfig { ordering, delivery, approval, .. } = CoreConfig::default();
@@ -96,6 +109,18 @@ pub struct Shadow {
     pub delivery: Option<String>,
     /// An approval policy to try out.
     pub approval: Option<String>,
+}
+
+impl Shadow {
+    /// The shadow policy of a kind, if there is one.
+    pub fn of(&self, kind: PluginKind) -> Option<&str> {
+        match kind {
+            PluginKind::Ordering => self.ordering.as_deref(),
+            PluginKind::Delivery => self.delivery.as_deref(),
+            PluginKind::Approval => self.approval.as_deref(),
+            PluginKind::Provider | PluginKind::Unknown => None,
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]

@@ -10,6 +10,7 @@ mod source;
 #[cfg(test)]
 mod tests;
 mod uses;
+pub mod watch;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -17,7 +18,6 @@ use std::sync::Arc;
 
 use rouse_core::CoreConfig;
 use rouse_os::user_file;
-use rouse_protocol::PluginKind;
 use serde_json::Value;
 
 pub use self::env::Env;
@@ -100,17 +100,6 @@ impl Config {
     /// Each place that names a plugin, in the order of the file.
     pub fn uses(&self) -> &[Use] {
         &self.uses
-    }
-}
-
-impl Shadow {
-    pub fn of(&self, kind: PluginKind) -> Option<&str> {
-        match kind {
-            PluginKind::Ordering => self.ordering.as_deref(),
-            PluginKind::Delivery => self.delivery.as_deref(),
-            PluginKind::Approval => self.approval.as_deref(),
-            PluginKind::Provider | PluginKind::Unknown => None,
-        }
     }
 }
 

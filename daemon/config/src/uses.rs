@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use rouse_core::policy::KINDS;
 use rouse_protocol::PluginKind;
 use serde_json::Value;
 
@@ -68,12 +69,10 @@ pub(super) fn find(file: &File, source: &Source) -> Vec<Use> {
         });
     }
     let policies = &file.policies;
-    for (kind, live) in [
-        (PluginKind::Ordering, &policies.ordering),
-        (PluginKind::Delivery, &policies.delivery),
-        (PluginKind::Approval, &policies.approval),
-    ] {
-        uses.push(at(&["policies", kind.as_str()], live, Need::Policy(kind)));
+    for &kind in KINDS {
+        if let Some(live) = policies.of(kind) {
+            uses.push(at(&["policies", kind.as_str()], live, Need::Policy(kind)));
+        }
         if let Some(shadow) = policies.shadow.of(kind) {
             uses.push(at(&["policies", "shadow", kind.as_str()], shadow, Need::Policy(kind)));
         }

@@ -41,7 +41,7 @@ impl Project {
         let text = fs::read_to_string(&path).with_context(unfit)?;
         let manifest: Manifest = toml::from_str(&text).with_context(unfit)?;
         let toolchain = Toolchain::find().map_err(|cause| {
-            Exit::Failed.because(cause).hint("a policy in Rhai needs no toolchain")
+            Exit::Failed.because(cause.to_string()).hint("a policy in Rhai needs no toolchain")
         })?;
         if text.contains(sdk::FOLDER) {
             sdk::write(dir)?;

@@ -4,12 +4,10 @@
 
 mod add;
 mod cargo;
-mod decision;
 mod ls;
 mod new;
-mod policy_suite;
+mod policy;
 mod provider_suite;
-mod replay;
 mod sdk;
 mod source;
 mod test;
@@ -36,7 +34,7 @@ pub enum Plugin {
     #[command(visible_alias = "list")]
     Ls,
     /// Show the policies' recent decisions, with their inputs and reasons
-    Log(decision::Log),
+    Log(policy::log::Log),
     /// Write the plugin interface into a folder, for languages that have no SDK
     Wit {
         /// Where the .wit files go

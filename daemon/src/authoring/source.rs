@@ -68,16 +68,13 @@ impl Source {
 
     pub fn build(&self, cx: &Context) -> anyhow::Result<Built> {
         let script = self.file.extension().is_some_and(|end| end == "rhai");
-        let refused = |cause: String| {
-            Exit::Failed.because(format!("{} does not load: {cause}", self.file.display()))
-        };
         let input = self.project.as_ref().map(Project::build).transpose()?;
         let limit = if script { MAX_SCRIPT_BYTES } else { MAX_WASM_BYTES };
-        let mut bytes = user_file::read(input.as_ref().unwrap_or(&self.file), limit)
-            .map_err(|error| refused(error.to_string()))?;
+        let path = input.as_ref().unwrap_or(&self.file);
+        let mut bytes = user_file::read(path, limit).map_err(|it| self.does_not_load(it))?;
         let made = !script && bytes.starts_with(CORE_MODULE);
         if made {
-            bytes = toolchain::wrap(&bytes).map_err(refused)?;
+            bytes = toolchain::wrap(&bytes).map_err(|it| self.does_not_load(it))?;
         }
         cx.home.create()?;
         let loader = Loader::new(cx.home.cache());
@@ -85,7 +82,12 @@ impl Source {
             true => loader.script(&self.name, bytes.clone()),
             false => loader.component(&self.name, &bytes),
         };
-        Ok(Built { plugin: plugin.map_err(refused)?, bytes, path: self.file.clone(), made })
+        let plugin = plugin.map_err(|it| self.does_not_load(it))?;
+        Ok(Built { plugin, bytes, path: self.file.clone(), made })
+    }
+
+    fn does_not_load(&self, cause: impl std::error::Error) -> anyhow::Error {
+        Exit::Failed.because(format!("{} does not load: {cause}", self.file.display())).into()
     }
 }
 

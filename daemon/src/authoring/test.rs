@@ -3,9 +3,9 @@
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::replay::Replay;
+use super::policy::replay::Replay;
 use super::source::Source;
-use super::{Target, policy_suite, provider_suite};
+use super::{Target, policy, provider_suite};
 use rouse_cli::out::{self, BAD, GOOD, paint};
 use rouse_cli::text::clean;
 use rouse_cli::{Context, Exit, Outcome};
@@ -59,7 +59,7 @@ impl Test {
         let mut checks = Vec::new();
         checks.extend(source.project.map(|project| Check::new("its own tests", project.test())));
         if let Ok(policy) = plugin.policy() {
-            for name in policy.tests().map_err(anyhow::Error::msg)? {
+            for name in policy.tests()? {
                 checks.push(Check::new(&name, policy.run_test(&name)));
             }
         }
@@ -94,7 +94,10 @@ impl Test {
 
 /// What the daemon relies on from each plugin of its kind.
 fn conformance(plugin: &Plugin, settings: &Value, agent: Vec<String>) -> Vec<Check> {
-    let policy = plugin.policy().map(|policy| policy_suite::run(policy, &plugin.kinds, settings));
+    let policy = plugin.policy().map(|policy| {
+        let results = policy::suite::run(policy, &plugin.kinds, settings);
+        results.into_iter().map(|(name, result)| Check::new(name, result)).collect()
+    });
     let provider = |provider| provider_suite::run(provider, &plugin.name, agent, settings);
     policy.or_else(|_| plugin.provider().map(provider)).unwrap_or_default()
 }

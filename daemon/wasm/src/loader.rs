@@ -1,18 +1,19 @@
-//! Loads a plugin and checks it. The daemon and the author's commands share this.
+//! Loads a plugin and checks it. The daemon and the plugin authors' commands share this.
 
 use std::path::Path;
 use std::sync::Arc;
 
+use rouse_core::policy::KINDS;
+use rouse_os::user_file;
 use rouse_protocol::PluginKind;
 use serde_json::Value;
 
-use super::code::{self, BUNDLED, Bundled, Code, Lazy};
-use super::compile::Compiler;
-use super::policy::Policy;
-use super::provider::Provider;
-use super::sandbox::Log;
-use super::{interface, toolchain};
-use rouse_os::user_file;
+use crate::policy::{Policy, script_functions};
+use crate::provider::Provider;
+use crate::sandbox::bindings::has_interface;
+use crate::sandbox::compile::{CompileIn, Compiler};
+use crate::sandbox::{BUNDLED, Bundled, CallError, Code, CodeError};
+use crate::toolchain;
 
 /// The largest `.wasm` file, in bytes. A Python component has about 18 MB.
 pub const MAX_WASM_BYTES: u64 = 64 << 20;
@@ -20,39 +21,46 @@ pub const MAX_WASM_BYTES: u64 = 64 << 20;
 /// The largest `.rhai` file, in bytes.
 pub const MAX_SCRIPT_BYTES: u64 = 1 << 20;
 
+/// Why a file is not a usable plugin, as a clause about the file.
+#[derive(Debug, thiserror::Error)]
+pub enum LoadError {
+    #[error(transparent)]
+    File(#[from] user_file::ReadError),
+    #[error("it is empty, not a Wasm component")]
+    Empty,
+    #[error("it is a core Wasm module, not a component: `rouse plugin build` wraps it as one")]
+    CoreModule,
+    #[error("it is not a Wasm component: `rouse plugin build` makes one")]
+    NotWasm,
+    #[error("it is not a plugin: it exports none of rouse:plugin/{}", list(all_kinds()))]
+    NoInterface,
+    #[error("it is both a provider and a policy: make it two plugins")]
+    ProviderAndPolicy,
+    #[error("this build of Rouse runs no scripts")]
+    NoInterpreter,
+    #[error("it defines none of {}", list(script_functions().map(|it| format!("`{it}`"))))]
+    NoHook,
+    #[error(transparent)]
+    Code(#[from] CodeError),
+    #[error(transparent)]
+    Call(#[from] CallError),
+}
+
 /// Loads plugins with no daemon, under the daemon's own checks and limits.
 ///
-/// Every error is a clause about the plugin, such as "it ran out of fuel". What a plugin logs goes
-/// to `tracing`.
-///
-/// ```no_run
-/// use roused::plugin::{Loader, Question};
-///
-/// # fn main() -> Result<(), String> {
-/// # let recorded = serde_json::Value::Null;
-/// let plugin = Loader::new("cache".as_ref()).load("mine.rhai".as_ref())?;
-/// plugin.check(&serde_json::json!({"quiet_from": 22}))?;
-/// let policy = plugin.policy()?;
-/// for test in policy.tests()? {
-///     policy.run_test(&test)?;
-/// }
-/// let verdict = policy.ask(&Question::from_json(&recorded)?)?;
-/// println!("{:?}: {}", verdict.answer, verdict.reason);
-/// # Ok(())
-/// # }
-/// ```
+/// What a plugin logs goes to `tracing`.
 pub struct Loader {
     compiler: Compiler,
-    interpreter: Option<Arc<Lazy>>,
+    interpreter: Option<Code>,
     bundled: Vec<Arc<Plugin>>,
 }
 
 /// One version of a provider plugin or a policy.
 pub struct Plugin {
     pub name: String,
-    /// [`toolchain::hash`] of its file.
+    /// The [`toolchain::hash`] of its file.
     pub hash: String,
-    /// `Provider` alone, or the kinds of policy that it serves as.
+    /// `Provider` alone, or the kinds of policy that it serves.
     pub kinds: Vec<PluginKind>,
     role: Role,
 }
@@ -63,18 +71,19 @@ enum Role {
 }
 
 impl Loader {
-    /// Compiles in this process. Give it `Home::cache`, and the daemon finds the work done.
+    /// Compiles in this process. With `Home::cache` as the cache, the daemon reuses the result.
     pub fn new(cache: &Path) -> Self {
-        Self::with(Compiler { cache: cache.into(), in_child: false })
+        Self::compiling_in(CompileIn::ThisProcess, cache)
     }
 
-    pub(super) fn with(compiler: Compiler) -> Self {
-        let code = |bundled| Lazy::new(bundled, compiler.clone());
-        let interprets = |each: &&Bundled| interface::has(each.exports, "interpreter");
-        let interpreter = BUNDLED.iter().find(interprets).map(code);
-        let bundled = BUNDLED.iter().filter(|each| !interprets(each)).map(|each| {
-            let kinds = interface::kinds(each.exports);
-            Arc::new(Plugin::new(each.name, each.hash.into(), kinds, Code::Bundled(code(each))))
+    pub(crate) fn compiling_in(process: CompileIn, cache: &Path) -> Self {
+        let compiler = Compiler { cache: cache.into(), process };
+        let code = |bundled| Code::bundled(bundled, compiler.clone());
+        let is_interpreter = |each: &&Bundled| has_interface(each.exports, "interpreter");
+        let interpreter = BUNDLED.iter().find(is_interpreter).map(code);
+        let bundled = BUNDLED.iter().filter(|each| !is_interpreter(each)).map(|each| {
+            let kinds = exported_kinds(each.exports);
+            Arc::new(Plugin::new(each.name, each.hash.into(), kinds, code(each)))
         });
         Self { interpreter, bundled: bundled.collect(), compiler }
     }
@@ -84,52 +93,48 @@ impl Loader {
         &self.bundled
     }
 
-    /// Loads `NAME.rhai` as a script, and any other file as a component. It blocks while it
-    /// compiles. The plugin's settings are not checked yet: see [`Plugin::check`].
-    pub fn load(&self, path: &Path) -> Result<Plugin, String> {
+    /// Loads `NAME.rhai` as a script, and any other file as a component. Blocks while compiling.
+    /// The plugin's settings are checked separately, by [`Plugin::check`].
+    pub fn load(&self, path: &Path) -> Result<Plugin, LoadError> {
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
-        let read = |limit| user_file::read(path, limit).map_err(|error| error.to_string());
-        if path.extension().is_some_and(|end| end == "rhai") {
-            self.script(&name, read(MAX_SCRIPT_BYTES)?)
+        if path.extension().is_some_and(|extension| extension == "rhai") {
+            self.script(&name, user_file::read(path, MAX_SCRIPT_BYTES)?)
         } else {
-            self.component(&name, &read(MAX_WASM_BYTES)?)
+            self.component(&name, &user_file::read(path, MAX_WASM_BYTES)?)
         }
     }
 
-    /// Loads the bytes of a script. Its errors name the file `NAME.rhai`.
-    pub fn script(&self, name: &str, file: Vec<u8>) -> Result<Plugin, String> {
+    /// Loads the bytes of a script. Errors in it name the file `NAME.rhai`.
+    pub fn script(&self, name: &str, file: Vec<u8>) -> Result<Plugin, LoadError> {
         let hash = toolchain::hash(&file);
-        let interpreter = self.interpreter.clone().ok_or("this build of Rouse runs no scripts")?;
-        let (policy, kinds) = Policy::script(
-            Code::Bundled(interpreter),
-            name,
-            user_file::text(file).map_err(|error| error.to_string())?,
-        )?;
+        let interpreter = self.interpreter.clone().ok_or(LoadError::NoInterpreter)?;
+        let (policy, kinds) = Policy::script(name, interpreter, user_file::text(file)?)?;
+        if kinds.is_empty() {
+            return Err(LoadError::NoHook);
+        }
         Ok(Plugin { name: name.into(), hash, kinds, role: Role::Policy(policy) })
     }
 
     /// Loads the bytes of a component.
-    pub fn component(&self, name: &str, file: &[u8]) -> Result<Plugin, String> {
+    pub fn component(&self, name: &str, file: &[u8]) -> Result<Plugin, LoadError> {
         match file {
             [0, b'a', b's', b'm', _, _, 1, 0, ..] => {}
-            [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => {
-                return Err("it is a core Wasm module, not a component: \
-                            `rouse plugin build` wraps it as one"
-                    .into());
-            }
-            [] => return Err("it is empty, not a Wasm component".into()),
-            _ => return Err("it is not a Wasm component: `rouse plugin build` makes one".into()),
+            [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => return Err(LoadError::CoreModule),
+            [] => return Err(LoadError::Empty),
+            _ => return Err(LoadError::NotWasm),
         }
         let hash = toolchain::hash(file);
         let component = self.compiler.component(&hash, file)?;
-        let linked = code::link(&component)?;
+        let code = Code::link(&component)?;
         let shape = component.component_type();
         let exports: Vec<_> = shape.exports(component.engine()).map(|(name, _)| name).collect();
-        let kinds = interface::kinds(&exports);
-        if kinds.len() > 1 && kinds.contains(&PluginKind::Provider) {
-            return Err("it is both a provider and a policy: make it two plugins".into());
+        let kinds = exported_kinds(&exports);
+        match kinds[..] {
+            [] => return Err(LoadError::NoInterface),
+            [PluginKind::Provider, _, ..] => return Err(LoadError::ProviderAndPolicy),
+            _ => {}
         }
-        let plugin = Plugin::new(name, hash, kinds, Code::Ready(linked));
+        let plugin = Plugin::new(name, hash, kinds, code);
         match &plugin.role {
             Role::Provider(provider) => provider.describe().map(drop)?,
             Role::Policy(policy) => policy.check_exports(&plugin.kinds)?,
@@ -141,41 +146,58 @@ impl Loader {
 impl Plugin {
     fn new(name: &str, hash: String, kinds: Vec<PluginKind>, code: Code) -> Self {
         let role = if kinds == [PluginKind::Provider] {
-            Role::Provider(Provider::new(code, Log::new(name)))
+            Role::Provider(Provider::new(name, code))
         } else {
-            Role::Policy(Policy::component(code, Log::new(name)))
+            Role::Policy(Policy::component(name, code))
         };
         Self { name: name.into(), hash, kinds, role }
     }
 
-    /// Whether it takes these settings, a JSON object.
-    pub fn check(&self, settings: &Value) -> Result<(), String> {
+    /// Asks the plugin whether it accepts these settings, a JSON object.
+    pub fn check(&self, settings: &Value) -> Result<(), CallError> {
         match &self.role {
-            Role::Provider(provider) => provider.check(settings),
-            Role::Policy(policy) => policy.check(settings),
+            Role::Provider(provider) => provider.check_settings(settings),
+            Role::Policy(policy) => policy.check_settings(settings),
         }
     }
 
-    /// Its side as a policy. The error is for a provider.
-    pub fn policy(&self) -> Result<&Policy, String> {
+    /// Fails for a provider.
+    pub fn policy(&self) -> Result<&Policy, CallError> {
         match &self.role {
             Role::Policy(policy) => Ok(policy),
-            Role::Provider(_) => Err("it is a provider, not a policy".into()),
+            Role::Provider(_) => Err(CallError::NotAPolicy),
         }
     }
 
-    /// Its side as a provider. The error is for a policy.
-    pub fn provider(&self) -> Result<&Provider, String> {
+    /// Fails for a policy.
+    pub fn provider(&self) -> Result<&Provider, CallError> {
         match &self.role {
             Role::Provider(provider) => Ok(provider),
-            Role::Policy(_) => Err("it is a policy, not a provider".into()),
+            Role::Policy(_) => Err(CallError::NotAProvider),
         }
     }
 
-    pub(super) fn code(&self) -> &Code {
+    pub(crate) fn code(&self) -> &Code {
         match &self.role {
             Role::Provider(provider) => &provider.code,
             Role::Policy(policy) => &policy.code,
         }
     }
+}
+
+/// `Provider` comes first.
+fn all_kinds() -> impl Iterator<Item = PluginKind> {
+    [PluginKind::Provider].iter().chain(KINDS).copied()
+}
+
+/// Each kind has an interface of the same name.
+fn exported_kinds(exports: &[&str]) -> Vec<PluginKind> {
+    all_kinds().filter(|kind| has_interface(exports, kind.as_str())).collect()
+}
+
+/// Formats items as "a, b and c".
+fn list(items: impl Iterator<Item = impl ToString>) -> String {
+    let mut items: Vec<_> = items.map(|item| item.to_string()).collect();
+    let last = items.pop().unwrap_or_default();
+    if items.is_empty() { last } else { format!("{} and {last}", items.join(", ")) }
 }

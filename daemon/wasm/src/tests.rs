@@ -2,27 +2,34 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::Arc;
 
-use rouse_core::policy::{Context as Call, Entry, Order, Policies, ThreadContext};
-use rouse_protocol::RuntimeMode;
+use rouse_core::policy::{
+    AnyAnswer, AnyHook, Context, Entry, Order, Policies, Ranking, ThreadContext,
+};
+use rouse_os::home::Home;
+use rouse_protocol::{PluginKind, RuntimeMode};
+use serde_json::json;
 use tempfile::TempDir;
 
-use super::*;
+use crate::compile::CompileIn;
+use crate::{CallError, Loader, Plugins, PolicyInput, StartError, wit};
 
-fn start(config: &str) -> (TempDir, anyhow::Result<Arc<Plugins>>) {
+fn start(config: &str) -> (TempDir, Result<Arc<Plugins>, StartError>) {
     let dir = tempfile::tempdir().unwrap();
     let home = Home::at(dir.path());
     home.create().unwrap();
     fs::write(home.config_file(), config).unwrap();
-    (dir, Plugins::start(&home))
+    // A unit test's program has no `__compile` subcommand.
+    (dir, Plugins::start_compiling_in(CompileIn::ThisProcess, &home))
 }
 
 fn block_on<T>(future: impl Future<Output = T> + Send) -> T {
     tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(future)
 }
 
-fn call(policy: &str) -> Call {
-    Call {
+fn context(policy: &str) -> Context {
+    Context {
         policy: policy.into(),
         now: 1_000,
         thread: Some(ThreadContext {
@@ -35,8 +42,8 @@ fn call(policy: &str) -> Call {
     }
 }
 
-/// A message, then a wake.
-fn queue(text: &str) -> Vec<Entry> {
+/// Asks for the order of a message and then a wake.
+fn order(text: &str) -> AnyHook {
     let entry = |(position, id): (u32, &str)| Entry {
         id: id.into(),
         position,
@@ -44,19 +51,22 @@ fn queue(text: &str) -> Vec<Entry> {
         text: text.into(),
         queued_at: 0,
     };
-    [(1, "message"), (2, "wake")].map(entry).into()
+    Order { queue: [(1, "message"), (2, "wake")].map(entry).into() }.into()
+}
+
+fn ranking(ids: [&str; 2]) -> AnyAnswer {
+    AnyAnswer::Order(Ranking { ids: ids.map(String::from).into() })
 }
 
 fn compiled(cache: &Path) -> Vec<std::path::PathBuf> {
     fs::read_dir(cache).unwrap().map(|entry| entry.unwrap().path()).collect()
 }
 
-fn order_with(loader: &Loader) -> Result<Answer, String> {
+fn order_with(loader: &Loader) -> Result<AnyAnswer, CallError> {
     let fifo = loader.bundled().iter().find(|plugin| plugin.name == "fifo").unwrap();
-    let topic = Topic::Order { queue: queue("") };
-    let settings = Arc::new(serde_json::json!({}));
-    let question = Question { topic, ctx: call("fifo"), utc_offset: 0, settings };
-    Ok(fifo.policy()?.ask(&question)?.answer)
+    let settings = Arc::new(json!({}));
+    let input = PolicyInput { hook: order(""), ctx: context("fifo"), utc_offset: 0, settings };
+    Ok(fifo.policy()?.call(&input)?.answer)
 }
 
 #[test]
@@ -88,25 +98,67 @@ fn a_config_that_its_plugins_cannot_serve_is_refused_with_the_line() {
 fn a_recorded_decision_can_be_replayed_and_a_preview_is_not_recorded() {
     let (dir, plugins) = start("");
     let plugins = plugins.unwrap();
-    let previewed = plugins
-        .previewing()
-        .call(&call("results-first"), Order { queue: queue("") }.into())
-        .unwrap();
-    assert_eq!(
-        serde_json::json!(previewed.answer)["order"],
-        serde_json::json!(["wake", "message"])
-    );
+    let previewed = plugins.previewing().call(&context("results-first"), order("")).unwrap();
+    assert_eq!(previewed.answer, ranking(["wake", "message"]));
     assert!(plugins.decisions(None, 10).is_empty());
 
-    plugins.deciding().call(&call("fifo"), Order { queue: queue("") }.into()).unwrap();
+    plugins.deciding().call(&context("fifo"), order("")).unwrap();
     let [decision] = &plugins.decisions(None, 10)[..] else { panic!("one decision") };
     let loader = Loader::new(&dir.path().join("cache"));
     let fifo = loader.bundled().iter().find(|plugin| plugin.hash == decision.hash).unwrap();
-    let again = fifo.policy().unwrap().ask(&Question::from_json(&decision.input).unwrap()).unwrap();
+    let input = serde_json::from_value(decision.input.clone()).unwrap();
+    let again = fifo.policy().unwrap().call(&input).unwrap();
     assert_eq!(
-        (serde_json::json!(again.answer), again.reason),
+        (json!(again.answer), again.reason),
         (decision.answer.clone(), decision.reason.clone())
     );
+}
+
+#[test]
+fn recorded_inputs_and_answers_keep_their_released_json() {
+    let queue = json!([{"id": "r1", "position": 1, "is_wake": false, "text": "a", "queued_at": 2}]);
+    let task = json!({"id": "t1", "title": null, "status": "completed", "finished_at": 3});
+    let cohort = json!({"finished": [task], "unfinished": 1});
+    let request = json!({"kind": "command", "title": "List", "command": "ls", "paths": ["/a"]});
+    for (mut recorded, answers) in [
+        (json!({"function": "order", "queue": queue}), json!([{"order": ["r1"]}])),
+        (
+            json!({"function": "check_move", "proposed": queue, "moved": "r1"}),
+            json!(["allow_move", "refuse_move"]),
+        ),
+        (json!({"function": "deliver", "cohort": cohort}), json!(["wake", "steer", {"wait": 500}])),
+        (
+            json!({"function": "on_cancel", "siblings": cohort}),
+            json!(["keep_siblings", "close_cohort"]),
+        ),
+        (json!({"function": "approve", "request": request}), json!(["allow", "deny", "ask"])),
+    ] {
+        recorded["ctx"] = json!({
+            "policy": "fifo", "now": 1_000, "thread": "lead", "cwd": "/work",
+            "mode": "approval-required", "busy": false, "messages_since_wake": 0,
+        });
+        recorded["utc_offset"] = json!(3_600);
+        recorded["settings"] = json!({"size": 2});
+        let input: PolicyInput = serde_json::from_value(recorded.clone()).unwrap();
+        assert_eq!(input.ctx, context("fifo"));
+        assert_eq!(json!(input), recorded);
+        for answer in answers.as_array().unwrap() {
+            assert_eq!(json!(input.hook.parse_answer(answer).unwrap()), *answer);
+        }
+    }
+}
+
+#[test]
+fn a_call_may_be_about_no_thread() {
+    let (_dir, plugins) = start("");
+    let plugins = plugins.unwrap();
+    let context = Context { thread: None, ..context("fifo") };
+    let verdict = plugins.deciding().call(&context, order("")).unwrap();
+    assert_eq!(verdict.answer, ranking(["message", "wake"]));
+
+    let decision = plugins.decisions(None, 1).remove(0);
+    assert_eq!(decision.thread, "");
+    assert_eq!(serde_json::from_value::<PolicyInput>(decision.input).unwrap().ctx, context);
 }
 
 #[test]
@@ -115,7 +167,7 @@ fn the_record_of_decisions_is_bounded_in_number_and_in_bytes() {
     let plugins = plugins.unwrap();
     let decide = |times, text: &str| {
         for _ in 0..times {
-            plugins.deciding().call(&call("fifo"), Order { queue: queue(text) }.into()).unwrap();
+            plugins.deciding().call(&context("fifo"), order(text)).unwrap();
         }
         plugins.decisions(Some("fifo"), usize::MAX).len()
     };
@@ -141,8 +193,7 @@ fn a_damaged_cache_is_compiled_again() {
 #[test]
 fn plugins_run_with_no_cache_to_write_to() {
     let in_the_way = tempfile::NamedTempFile::new().unwrap();
-    let order = Answer::Order(vec!["message".into(), "wake".into()]);
-    assert_eq!(order_with(&Loader::new(in_the_way.path())), Ok(order));
+    assert_eq!(order_with(&Loader::new(in_the_way.path())), Ok(ranking(["message", "wake"])));
 }
 
 #[test]
@@ -165,7 +216,7 @@ fn a_known_agent_is_a_provider_only_while_it_is_on_the_path() {
     let names = || block_on(plugins.providers(path)).into_iter().map(|it| it.name).collect();
     let refusal = block_on(plugins.provider("opencode", path)).unwrap_err();
     assert!(refusal.message.contains(&format!("not on the PATH ({})", path.unwrap())));
-    assert!(refusal.hint.unwrap().ends_with("On offer: replay, work."));
+    assert!(refusal.hint.unwrap().ends_with("Available providers: replay, work."));
     assert_eq!(block_on(plugins.provider("work", path)).unwrap().command, ["not-installed"]);
 
     fs::write(dir.path().join("opencode"), "").unwrap();

@@ -7,11 +7,31 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// What plugins are built for.
+/// The target that plugins are built for.
 pub const TARGET: &str = "wasm32-unknown-unknown";
 
 /// Names a toolchain's prefix: the folder that holds `bin/cargo`.
 pub const VARIABLE: &str = "ROUSE_WASM_TOOLCHAIN";
+
+/// No usable toolchain was found.
+#[derive(Debug, thiserror::Error)]
+pub enum NotFound {
+    #[error(
+        "{VARIABLE} is {}, which has no bin/cargo and bin/rustc with the target {TARGET}: correct \
+         it or unset it",
+        .0.display()
+    )]
+    BadPrefix(PathBuf),
+    #[error(
+        "no Rust toolchain has the target {TARGET}: run `rustup target add {TARGET}`, or set \
+         {VARIABLE} to the prefix of one that has it"
+    )]
+    NoTarget,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("it can't be wrapped as a component: {0}")]
+pub struct WrapError(String);
 
 /// A `cargo` and a `rustc` that has [`TARGET`].
 #[derive(Debug, Clone)]
@@ -23,32 +43,21 @@ pub struct Toolchain {
 }
 
 impl Toolchain {
-    /// The one that [`VARIABLE`] names, else the current one, else the one in Rouse's cache.
-    /// The error is one line, with the cure.
-    pub fn find() -> Result<Self, String> {
+    /// Uses the toolchain that [`VARIABLE`] names, else the current one, else the one in Rouse's
+    /// cache.
+    pub fn find() -> Result<Self, NotFound> {
         if let Some(prefix) = variable(VARIABLE) {
             let prefix = std::path::absolute(&prefix).unwrap_or_else(|_| prefix.into());
-            return Some(Self::under(&prefix)).filter(Self::has_target).ok_or_else(|| {
-                format!(
-                    "{VARIABLE} is {}, which has no bin/cargo and bin/rustc with the target \
-                     {TARGET}: correct it or unset it",
-                    prefix.display()
-                )
-            });
+            let toolchain = Some(Self::under(&prefix)).filter(Self::has_target);
+            return toolchain.ok_or(NotFound::BadPrefix(prefix));
         }
         let cache = variable("XDG_CACHE_HOME")
             .map(PathBuf::from)
             .filter(|dir| dir.is_absolute())
             .or_else(|| Some(Path::new(&variable("HOME")?).join(".cache")));
         let cached = cache.map(|dir| Self::under(&dir.join("rouse/toolchain")));
-        [Some(Self::current()), cached].into_iter().flatten().find(Self::has_target).ok_or_else(
-            || {
-                format!(
-                    "no Rust toolchain has the target {TARGET}: run `rustup target add {TARGET}`, \
-                     or set {VARIABLE} to the prefix of one that has it"
-                )
-            },
-        )
+        let mut candidates = [Some(Self::current()), cached].into_iter().flatten();
+        candidates.find(Self::has_target).ok_or(NotFound::NoTarget)
     }
 
     /// This toolchain's `cargo`, without what an outer build set up for another target.
@@ -98,14 +107,14 @@ fn variable(name: &str) -> Option<OsString> {
 }
 
 /// Wraps a core module that was built on `wit-bindgen` as a component.
-pub fn wrap(module: &[u8]) -> Result<Vec<u8>, String> {
+pub fn wrap(module: &[u8]) -> Result<Vec<u8>, WrapError> {
     wit_component::ComponentEncoder::default()
         .module(module)
         .and_then(|encoder| encoder.validate(true).encode())
-        .map_err(|error| format!("it can't be wrapped as a component: {error:#}"))
+        .map_err(|error| WrapError(format!("{error:#}")))
 }
 
-/// What names a version of a plugin's file, in `plugin.list` and in the cache.
+/// Identifies a version of a plugin's file, in `plugin.list` and in the cache.
 pub fn hash(file: &[u8]) -> String {
     blake3::hash(file).to_hex()[..32].to_owned()
 }

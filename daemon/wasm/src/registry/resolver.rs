@@ -1,18 +1,20 @@
-//! Which providers are on offer: those in the config, and the known agents that are on the PATH.
+//! Finds the available providers: those in the config, and the known agents that are on the PATH.
 
 use std::ffi::OsString;
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use rouse_config as config;
 use rouse_protocol::{Refusal, RefusalCode, method};
 
 use super::catalog::Catalog;
-use super::loader::Plugin;
-use super::provider::ProviderInstance;
-use super::wit::KnownAgent;
-use rouse_config as config;
+use crate::loader::Plugin;
+use crate::provider::ProviderInstance;
+use crate::sandbox::CallError;
+use crate::sandbox::bindings::provider::KnownAgent;
 
-/// All that it takes to start a provider's agent, fixed at one version of its plugin.
+/// Everything needed to start a provider's agent, pinned to one version of its plugin.
 #[derive(Clone)]
 pub struct ProviderSpec {
     pub name: String,
@@ -39,17 +41,17 @@ impl ProviderSpec {
         }
     }
 
-    /// The variables of `env_file` as it is now, and those of `env` over them.
-    pub fn env(&self) -> Result<Vec<(String, String)>, String> {
-        self.table.as_ref().map_or(Ok(Vec::new()), config::Provider::variables)
+    /// Reads `env_file`, and overrides its variables with those of `env`.
+    pub fn env(&self) -> Result<Vec<(String, String)>, config::EnvFileError> {
+        self.table.as_ref().map_or(Ok(Vec::new()), config::Provider::read_variables)
     }
 
-    /// Whether an agent that was started from one is what the other would start.
+    /// Whether both specs would start the same agent.
     pub fn same_as(&self, other: &Self) -> bool {
         self.identity() == other.identity()
     }
 
-    pub async fn instantiate(&self) -> Result<ProviderInstance, String> {
+    pub async fn instantiate(&self) -> Result<ProviderInstance, CallError> {
         self.code.provider()?.instantiate().await
     }
 
@@ -67,13 +69,24 @@ impl fmt::Debug for ProviderSpec {
     }
 }
 
-pub(super) struct Roster<'a> {
-    pub catalog: &'a Catalog,
-    /// Searched in place of the daemon's PATH.
-    pub path: Option<&'a str>,
+/// Why a provider in the config can't be used.
+#[derive(Debug, thiserror::Error)]
+enum Unusable {
+    #[error("{0}")]
+    Refused(String),
+    #[error("it is no longer in {}", .0.display())]
+    Removed(PathBuf),
+    #[error(transparent)]
+    Call(#[from] CallError),
 }
 
-impl<'a> Roster<'a> {
+pub struct ProviderResolver<'a> {
+    pub catalog: &'a Catalog,
+    /// Searched in place of the daemon's PATH.
+    pub search_path: Option<&'a str>,
+}
+
+impl<'a> ProviderResolver<'a> {
     pub async fn find(&self, name: &str) -> Result<ProviderSpec, Refusal> {
         if let Some(table) = self.catalog.config.providers.get(name) {
             return self.configured(name, table).await.map_err(|cause| {
@@ -84,7 +97,7 @@ impl<'a> Roster<'a> {
                 .hint("See `rouse plugin ls`.")
             });
         }
-        match self.known(name).await {
+        match self.known_agent(name).await {
             Some((plugin, agent)) if self.is_installed(agent) => {
                 Ok(ProviderSpec::new(name, plugin, agent.command.clone()))
             }
@@ -93,15 +106,14 @@ impl<'a> Roster<'a> {
                 agent.command[0],
                 self.search_path().display()
             ))
-            .hint(format!("Install it, or {}", self.cure(name).await))),
+            .hint(format!("Install it, or {}", self.config_hint(name).await))),
             None => {
-                let slot = self.catalog.providers.files.get(name);
-                let message = match slot.and_then(|slot| slot.error.as_ref()) {
+                let message = match self.catalog.providers.error(name) {
                     Some(error) => format!("The provider plugin `{name}` was refused: {error}."),
                     None => format!("There is no provider `{name:.80}`."),
                 };
                 Err(not_found(message)
-                    .hint(format!("Check the name, or {}", self.cure(name).await)))
+                    .hint(format!("Check the name, or {}", self.config_hint(name).await)))
             }
         }
     }
@@ -118,8 +130,8 @@ impl<'a> Roster<'a> {
             all.push(method::Provider { name, plugin, command, configured: true });
         }
         for plugin in self.catalog.providers.plugins() {
-            for KnownAgent { name, .. } in agents(plugin).await {
-                let Some((plugin, agent)) = self.known(name).await else { continue };
+            for KnownAgent { name, .. } in known_agents(plugin).await {
+                let Some((plugin, agent)) = self.known_agent(name).await else { continue };
                 if !all.iter().any(|it| it.name == *name) && self.is_installed(agent) {
                     let (plugin, command) = (plugin.name.clone(), agent.command.clone());
                     all.push(method::Provider {
@@ -139,16 +151,16 @@ impl<'a> Roster<'a> {
         &self,
         name: &str,
         table: &config::Provider,
-    ) -> Result<ProviderSpec, String> {
-        let shelf = &self.catalog.providers;
-        let plugin = shelf.get(&table.plugin).ok_or_else(|| {
-            let error = shelf.files.get(&table.plugin).and_then(|slot| slot.error.clone());
-            error.unwrap_or_else(|| format!("it is no longer in {}", shelf.dir.display()))
+    ) -> Result<ProviderSpec, Unusable> {
+        let dir = &self.catalog.providers;
+        let plugin = dir.get(&table.plugin).ok_or_else(|| match dir.error(&table.plugin) {
+            Some(error) => Unusable::Refused(error.into()),
+            None => Unusable::Removed(dir.path.clone()),
         })?;
         let command = match &table.command {
             Some(command) => command.clone(),
             None => {
-                plugin.code().prepare().await?;
+                plugin.code().prepare().await.map_err(CallError::from)?;
                 plugin.provider()?.default_command(name)?
             }
         };
@@ -159,12 +171,14 @@ impl<'a> Roster<'a> {
         })
     }
 
-    /// The plugin of the same name is asked first, so that as a rule no other is compiled.
-    pub async fn known(&self, name: &str) -> Option<(&'a Arc<Plugin>, &'a KnownAgent)> {
-        let shelf = &self.catalog.providers;
-        let candidates: Vec<_> = shelf.get(name).into_iter().chain(shelf.plugins()).collect();
+    /// Finds the plugin that knows the agent `name`. The plugin of the same name is asked first, so
+    /// that usually no other has to be compiled.
+    pub async fn known_agent(&self, name: &str) -> Option<(&'a Arc<Plugin>, &'a KnownAgent)> {
+        let dir = &self.catalog.providers;
+        let candidates: Vec<_> = dir.get(name).into_iter().chain(dir.plugins()).collect();
         for plugin in candidates {
-            if let Some(agent) = agents(plugin).await.iter().find(|agent| agent.name == name) {
+            if let Some(agent) = known_agents(plugin).await.iter().find(|agent| agent.name == name)
+            {
                 return Some((plugin, agent));
             }
         }
@@ -177,21 +191,24 @@ impl<'a> Roster<'a> {
     }
 
     fn search_path(&self) -> OsString {
-        self.path.map(OsString::from).or_else(|| std::env::var_os("PATH")).unwrap_or_default()
+        self.search_path
+            .map(OsString::from)
+            .or_else(|| std::env::var_os("PATH"))
+            .unwrap_or_default()
     }
 
-    async fn cure(&self, name: &str) -> String {
+    async fn config_hint(&self, name: &str) -> String {
         let names: Vec<_> = self.all().await.into_iter().map(|provider| provider.name).collect();
         format!(
-            "add [providers.{name:.80}] to {}. On offer: {}.",
+            "add [providers.{name:.80}] to {}. Available providers: {}.",
             self.catalog.config_file.display(),
             names.join(", ")
         )
     }
 }
 
-async fn agents(plugin: &Plugin) -> &[KnownAgent] {
-    let prepared = plugin.code().prepare().await;
+async fn known_agents(plugin: &Plugin) -> &[KnownAgent] {
+    let prepared = plugin.code().prepare().await.map_err(CallError::from);
     match prepared.and_then(|()| plugin.provider()?.describe()) {
         Ok(description) => &description.agents,
         Err(cause) => {

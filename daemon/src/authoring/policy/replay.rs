@@ -1,15 +1,15 @@
-//! `rouse plugin test --replay`: asks a candidate what the live policies were asked.
+//! `rouse plugin test --replay`: runs a candidate policy on the recorded inputs.
 
 use std::sync::Arc;
 
 use rouse_protocol::method::PolicyDecision;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::decision;
+use super::log;
 use rouse_cli::text::plural;
 use rouse_cli::{Context, Exit, out};
-use rouse_wasm::{Plugin, Verdict};
+use rouse_wasm::{CallOutcome, Plugin};
 
 #[derive(Default, Serialize)]
 pub struct Replay {
@@ -22,9 +22,8 @@ pub struct Replay {
 #[derive(Serialize)]
 struct Difference {
     recorded: PolicyDecision,
-    /// Null if the candidate failed.
-    answer: Value,
-    reason: String,
+    #[serde(flatten)]
+    candidate: CallOutcome,
     #[serde(skip)]
     shown: String,
 }
@@ -41,34 +40,29 @@ impl Replay {
             .policy()
             .map_err(|_| Exit::Usage.because("--replay is for policies, and this is a provider"))?;
         let settings = Arc::new(settings.clone());
-        // A shadow was asked just what the live policy was.
-        let shadows = of.is_some();
+        // A shadow's input repeats that of the live policy, so it is skipped unless it is named.
+        let with_shadows = of.is_some();
         let mut replay = Self::default();
-        for recorded in decision::recorded(&mut cx.connect()?, of, u32::MAX)? {
-            if !candidate.kinds.contains(&recorded.kind) || (recorded.shadow && !shadows) {
+        for recorded in log::recorded(&mut cx.connect()?, of, u32::MAX)? {
+            if !candidate.kinds.contains(&recorded.kind) || (recorded.shadow && !with_shadows) {
                 continue;
             }
-            let (mut question, then) = decision::read(&recorded)?;
-            question.settings = settings.clone();
-            let now = policy.ask(&question);
+            let (mut input, then) = log::parse(&recorded)?;
+            input.settings = settings.clone();
+            let now = CallOutcome::from(policy.call(&input));
             replay.replayed += 1;
-            replay.failures += u64::from(now.is_err());
-            if then.as_ref().is_ok_and(|a| now.as_ref().is_ok_and(|b| a.answer == b.answer)) {
+            replay.failures += u64::from(now.answer.is_none());
+            if now.answer.is_some() && now.answer == then.answer {
                 continue;
             }
             let shown = [
-                decision::heading(&recorded, &question),
-                decision::verdict(&format!("was, by {}", recorded.policy), &question, &then),
-                decision::verdict(&format!("now, by {}", candidate.name), &question, &now),
+                log::heading(&recorded, &input),
+                log::verdict(&format!("was, by {}", recorded.policy), &input, &then),
+                log::verdict(&format!("now, by {}", candidate.name), &input, &now),
             ];
-            let (answer, reason) = match now {
-                Ok(Verdict { answer, reason }) => (json!(answer), reason),
-                Err(cause) => (Value::Null, cause),
-            };
             replay.differences.push(Difference {
                 recorded,
-                answer,
-                reason,
+                candidate: now,
                 shown: shown.join("\n"),
             });
         }

@@ -1,0 +1,91 @@
+//! Answers the core's calls with the policies that are in use.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use rouse_core::policy::{AnyAnswer, AnyHook, Context, Fault, Policies, Verdict};
+use rouse_protocol::Timestamp;
+
+use super::catalog::Catalog;
+use super::reloader::Registry;
+use crate::loader::Plugin;
+use crate::policy::{Decision, PolicyInput};
+
+/// The core's [`Policies`], on the plugins that are loaded at the moment of each call.
+#[derive(Clone)]
+pub struct Decider {
+    pub(crate) registry: Arc<Registry>,
+    /// A preview runs no shadow policy, and records neither decisions nor failures.
+    pub(crate) preview: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Live,
+    Shadow,
+}
+
+impl Policies for Decider {
+    fn call(&self, context: &Context, hook: AnyHook) -> Result<Verdict<AnyAnswer>, Fault> {
+        let catalog = self.registry.blocking_wait_for_policy(&context.policy);
+        let kind = hook.kind();
+        let shadow = (catalog.config.shadow.of(kind))
+            .filter(|name| !self.preview && *name != context.policy)
+            .and_then(|name| Some((catalog.policy(kind, name).ok()?, hook.clone())));
+
+        let verdict = catalog
+            .policy(kind, &context.policy)
+            .map_err(|refusal| Fault::Failed(refusal.message))
+            .and_then(|plugin| self.call_plugin(&catalog, plugin, Role::Live, context, hook));
+        if let Some((plugin, hook)) = shadow {
+            let _ = self.call_plugin(&catalog, plugin, Role::Shadow, context, hook);
+        }
+        verdict
+    }
+}
+
+impl Decider {
+    fn call_plugin(
+        &self,
+        catalog: &Catalog,
+        plugin: &Plugin,
+        role: Role,
+        context: &Context,
+        hook: AnyHook,
+    ) -> Result<Verdict<AnyAnswer>, Fault> {
+        let policy = plugin.policy().map_err(|error| Fault::Failed(error.to_string()))?;
+        let shadow = role == Role::Shadow;
+        let breaker = if shadow { &policy.shadow_breaker } else { &policy.breaker };
+        if breaker.suspension().is_some() {
+            return Err(Fault::Suspended);
+        }
+        // A failure to compile is caused by the machine, so it does not count against the policy.
+        policy.code.linked().map_err(|error| Fault::Failed(error.to_string()))?;
+
+        let input = PolicyInput {
+            hook,
+            ctx: Context { policy: plugin.name.clone(), ..context.clone() },
+            utc_offset: utc_offset(context.now),
+            settings: catalog.config.settings(&plugin.name),
+        };
+        let started = Instant::now();
+        let result = policy.call(&input);
+        if !self.preview {
+            let elapsed = started.elapsed();
+            tracing::debug!(policy = plugin.name, shadow, ?elapsed, ?result, "called a policy");
+            match &result {
+                Ok(_) => breaker.reset(),
+                Err(error) => breaker.record_failure(error),
+            }
+            let (hash, outcome) = (plugin.hash.clone(), result.clone().into());
+            self.registry.decisions.add(Decision { hash, shadow, input, outcome });
+        }
+        result.map_err(|error| {
+            Fault::Failed(breaker.suspension().unwrap_or_else(|| error.to_string()))
+        })
+    }
+}
+
+fn utc_offset(now: u64) -> i32 {
+    jiff::tz::TimeZone::system().to_offset(Timestamp(now).into()).seconds()
+}
