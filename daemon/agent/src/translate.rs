@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use rouse_core::effect::Answer;
+use rouse_core::effect::Response;
 use rouse_core::model::head;
-use rouse_core::report::{Outcome, Request, ToolCall};
+use rouse_core::report::{AgentRequest, Outcome, ToolCall};
 use rouse_os::links;
 use rouse_protocol::{
     Decision, Failure, FailureClass, MAX_TEXT_BYTES, Question, RequestKind, RuntimeMode, Status,
@@ -42,7 +42,7 @@ pub fn options(
     wit::Options { mode, model, instructions }
 }
 
-pub fn answer(Answer { request, decision, answers, reason, .. }: Answer) -> wit::Input {
+pub fn answer(Response { request, decision, answers, reason, .. }: Response) -> wit::Input {
     let decision = match decision {
         Decision::Accept => wit::Decision::Accept,
         Decision::AcceptForSession => wit::Decision::AcceptForSession,
@@ -115,7 +115,7 @@ pub fn tool(tool: wit::Tool) -> ToolCall {
 
 /// Returns none if the request is too large. Its command and paths are never truncated, since a
 /// policy's verdict depends on them.
-pub fn request(request: wit::Request, cwd: &str) -> Option<Request> {
+pub fn request(request: wit::Request, cwd: &str) -> Option<AgentRequest> {
     let fits = request.command.as_ref().is_none_or(|command| command.len() <= MAX_TEXT_BYTES)
         && request.paths.len() <= MAX_PATHS
         && request.paths.iter().all(|path| path.len() <= MAX_PATH_BYTES)
@@ -130,7 +130,7 @@ pub fn request(request: wit::Request, cwd: &str) -> Option<Request> {
             .map(|it| truncate(it, LABEL_BYTES))
             .collect(),
     };
-    fits.then(|| Request {
+    fits.then(|| AgentRequest {
         id: request.id,
         kind: match request.kind {
             wit::RequestKind::Command => RequestKind::Command,

@@ -98,5 +98,3 @@ pub enum NotificationKind {
     Finished,
     Failed,
 }
-
-pub type Answer = Response;

@@ -82,5 +82,3 @@ pub enum Outcome {
         message: String,
     },
 }
-
-pub type Request = AgentRequest;

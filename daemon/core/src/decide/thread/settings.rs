@@ -64,7 +64,7 @@ impl Step<'_> {
     fn check_name(&self, name: String) -> Result<String> {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
         if !name.starts_with(|c: char| c.is_ascii_alphanumeric()) || !name.chars().all(is_plain) {
-            return Err(invalid(format!("{name:.80?} can't be a thread's name."))
+            return Err(invalid(format!("{:?} can't be a thread's name.", format!("{name:.80}")))
                 .hint("use letters, digits, - and _, and begin with a letter or a digit"));
         }
         check_size("name", &name, MAX_NAME_BYTES)?;
