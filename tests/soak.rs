@@ -7,8 +7,8 @@ use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use rouse_protocol::method::{GetThreadProjection, Projection};
-use rouse_protocol::{
+use rouse_api::method::{GetThreadProjection, Projection};
+use rouse_api::{
     Accepted, AttemptReason, ClientError, Command, Delegate, DeliveryState, DispatchType,
     FailureClass, RefusalCode, Status, ThreadState,
 };
@@ -228,7 +228,7 @@ fn check_results(view: &Projection, prompts: &[String], totals: &mut Totals) {
         let result = task.result.as_ref().expect("a result");
         assert!(task.status == Status::Failed || result.starts_with("result#"), "{task:#?}");
 
-        let carries = |wake: &rouse_protocol::Wake| wake.task_ids.contains(&task.id);
+        let carries = |wake: &rouse_api::Wake| wake.task_ids.contains(&task.id);
         let wakes = view.messages.iter().filter(|m| m.delegated_completion.iter().any(carries));
         let wakes: Vec<_> = wakes.map(|message| &message.run_id).collect();
         assert_eq!(wakes.iter().filter(|run| completed.contains(*run)).count(), 1, "{task:#?}");

@@ -4,12 +4,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rouse_agent::Agents;
+use rouse_api::{Refusal, Timestamp};
 use rouse_config::Project;
 use rouse_core::model::Location;
 use rouse_core::read::Reader;
 use rouse_core::{Limits, input};
 use rouse_os::home::Home;
-use rouse_protocol::{Refusal, Timestamp};
 use rouse_store::Store;
 use rouse_wasm::Plugins;
 use rouse_workspace::Workspaces;

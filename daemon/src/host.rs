@@ -4,11 +4,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rouse_agent::{BoxFuture, Host, Prepared};
+use rouse_api::method::ToolResult;
+use rouse_api::{Failure, FailureClass, Refusal};
 use rouse_core::effect::Start;
 use rouse_core::report::Report;
 use rouse_core::{Limits, ThreadNo, input};
-use rouse_protocol::method::ToolResult;
-use rouse_protocol::{Failure, FailureClass, Refusal};
 use rouse_workspace::{When, working_tree_root};
 use serde_json::Value;
 

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use rouse_api::method::Pruned;
+use rouse_api::{Refusal, Timestamp};
 use rouse_core::{Sweep, input};
-use rouse_protocol::method::Pruned;
-use rouse_protocol::{Refusal, Timestamp};
 
 use crate::daemon::Daemon;
 

@@ -6,7 +6,7 @@ use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
 
 use rouse_core::{Tables, ids};
-use rouse_protocol::RpcError;
+use rouse_api::RpcError;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::io::{AsyncRead, ReadBuf};

@@ -3,9 +3,7 @@
 
 use std::fs;
 
-use rouse_protocol::{
-    Decision, DeliveryState, FailureClass, HoldReason, NodeKind, RuntimeMode, Status,
-};
+use rouse_api::{Decision, DeliveryState, FailureClass, HoldReason, NodeKind, RuntimeMode, Status};
 
 use serde_json::{Value, json};
 

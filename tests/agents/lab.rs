@@ -6,7 +6,7 @@ use std::ops::Deref;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
 
-use rouse_protocol::{ModelSelection, RuntimeMode};
+use rouse_api::{ModelSelection, RuntimeMode};
 use serde_json::json;
 
 use super::mock::Model;

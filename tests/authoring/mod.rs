@@ -6,8 +6,8 @@ mod provider;
 use std::path::Path;
 use std::process::Command;
 
-use rouse_protocol::DeliveryState;
-use rouse_protocol::method::PluginLog;
+use rouse_api::DeliveryState;
+use rouse_api::method::PluginLog;
 
 use crate::frozen_wit::fixtures::{held_queue, listed};
 use crate::harness::{Output, ROUSE, Rouse, Verdict};

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use rouse_protocol::{Decision, Status};
+use rouse_api::{Decision, Status};
 
 use super::author;
 use crate::harness::{Rouse, is_alive, until, until_some};

@@ -3,8 +3,8 @@
 use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
-use rouse_protocol::method::{ListThreads, Subscribe};
-use rouse_protocol::{Client, Command, DispatchType};
+use rouse_api::method::{ListThreads, Subscribe};
+use rouse_api::{Client, Command, DispatchType};
 
 use crate::harness::{Rouse, TIMEOUT, Thread, Turn, unique};
 use crate::measure::{await_answer, timed};

@@ -5,7 +5,7 @@ use std::fs;
 use std::thread::sleep;
 use std::time::Duration;
 
-use rouse_protocol::method::ListRuntimeRequests;
+use rouse_api::method::ListRuntimeRequests;
 
 use crate::Options;
 use crate::drive::{SLOTS, TEXT, daemon, thread_with_history};

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::time::Duration;
 
-use rouse_protocol::method::{GetDiff, GetThreadProjection};
+use rouse_api::method::{GetDiff, GetThreadProjection};
 
 use crate::Options;
 use crate::drive::{self, Prompts, SLOTS, Sender, TEXT, daemon, thread_with_history};

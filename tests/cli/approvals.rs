@@ -1,6 +1,6 @@
 use insta::assert_snapshot;
-use rouse_protocol::method::ListRuntimeRequests;
-use rouse_protocol::{Decision, Status};
+use rouse_api::method::ListRuntimeRequests;
+use rouse_api::{Decision, Status};
 
 use crate::harness::{Rouse, Verdict};
 

@@ -5,7 +5,7 @@ use std::os::unix::net::UnixListener;
 use std::sync::{Arc, Mutex};
 
 use insta::assert_snapshot;
-use rouse_protocol::method::{ServerStatus, Threads};
+use rouse_api::method::{ServerStatus, Threads};
 use serde_json::{Value, json};
 
 use super::{ECHO, doctor};

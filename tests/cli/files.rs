@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use insta::assert_snapshot;
-use rouse_protocol::Status;
+use rouse_api::Status;
 
 use crate::harness::Rouse;
 

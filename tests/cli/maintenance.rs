@@ -2,7 +2,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use insta::assert_snapshot;
-use rouse_protocol::method::Pruned;
+use rouse_api::method::Pruned;
 
 use super::ECHO;
 use crate::harness::Rouse;

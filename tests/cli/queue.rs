@@ -1,5 +1,5 @@
 use insta::assert_snapshot;
-use rouse_protocol::{Accepted, Delivery, Status};
+use rouse_api::{Accepted, Delivery, Status};
 
 use super::ECHO;
 use crate::harness::{Rouse, until};

@@ -1,8 +1,8 @@
 //! `ls`, `show` and `log`.
 
 use insta::assert_snapshot;
-use rouse_protocol::Status;
-use rouse_protocol::method::Projection;
+use rouse_api::Status;
+use rouse_api::method::Projection;
 use serde_json::{Value, json};
 
 use crate::harness::Rouse;

@@ -1,7 +1,7 @@
 //! What only happens at a terminal.
 
 use insta::assert_snapshot;
-use rouse_protocol::Decision;
+use rouse_api::Decision;
 
 use super::ECHO;
 use crate::harness::{Rouse, Verdict, until};

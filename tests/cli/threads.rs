@@ -1,6 +1,6 @@
 use insta::assert_snapshot;
-use rouse_protocol::method::Threads;
-use rouse_protocol::{Accepted, MAX_TEXT_BYTES, RuntimeMode, Settled, Status};
+use rouse_api::method::Threads;
+use rouse_api::{Accepted, MAX_TEXT_BYTES, RuntimeMode, Settled, Status};
 use serde_json::{Value, json};
 
 use super::ECHO;

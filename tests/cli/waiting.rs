@@ -1,5 +1,5 @@
 use insta::assert_snapshot;
-use rouse_protocol::{Event, Status};
+use rouse_api::{Event, Status};
 use serde_json::Value;
 
 use crate::harness::{Rouse, Signal, normalise, until};

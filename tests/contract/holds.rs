@@ -1,8 +1,8 @@
 //! What keeps a queue from starting, and what lifts it. Usage limits are in `faults`.
 
-use rouse_protocol::HoldReason::{Budget, Manual, ProviderDisabled, RunFailed, Stopped};
-use rouse_protocol::Status::{Completed, Interrupted, Queued};
-use rouse_protocol::{DeliveryState, ThreadState};
+use rouse_api::HoldReason::{Budget, Manual, ProviderDisabled, RunFailed, Stopped};
+use rouse_api::Status::{Completed, Interrupted, Queued};
+use rouse_api::{DeliveryState, ThreadState};
 
 use crate::harness::{FAKE, Rouse, Signal};
 

@@ -1,7 +1,7 @@
 //! Runtime modes, and the requests that reach a person.
 
-use rouse_protocol::RuntimeMode::{ApprovalRequired, AutoAcceptEdits, FullAccess, ReadOnly};
-use rouse_protocol::{DecidedBy, Decision, RefusalCode, RequestKind, RequestStatus, Status};
+use rouse_api::RuntimeMode::{ApprovalRequired, AutoAcceptEdits, FullAccess, ReadOnly};
+use rouse_api::{DecidedBy, Decision, RefusalCode, RequestKind, RequestStatus, Status};
 
 use crate::harness::Rouse;
 use crate::harness::Verdict::{Allowed, Asked, Denied};

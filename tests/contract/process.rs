@@ -5,8 +5,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use insta::assert_snapshot;
-use rouse_protocol::FailureClass;
-use rouse_protocol::method::GetStatus;
+use rouse_api::FailureClass;
+use rouse_api::method::GetStatus;
 
 use crate::harness::{ROUSE, Rouse, Running, Signal, until};
 
@@ -44,7 +44,7 @@ fn without_rouse_home_its_files_follow_xdg() {
     let _daemon = Running::spawn(rouse.program(ROUSE).arg("serve"));
 
     let state = rouse.root().join("state/rouse");
-    let answers = || rouse_protocol::Client::connect(state.join("rouse.sock"))?.call(&GetStatus {});
+    let answers = || rouse_api::Client::connect(state.join("rouse.sock"))?.call(&GetStatus {});
     until("the daemon to answer", || answers().is_ok());
     assert!(state.join("state.redb").is_file());
     assert!(rouse.root().join(".config/rouse/policies").is_dir());

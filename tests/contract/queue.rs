@@ -1,7 +1,7 @@
 //! Positions, order and the queue commands.
 
-use rouse_protocol::RefusalCode::{LimitExceeded, PolicyRefused, RunIsWake, RunNotQueued};
-use rouse_protocol::{DeliveryState, DispatchType, PolicyChoice};
+use rouse_api::RefusalCode::{LimitExceeded, PolicyRefused, RunIsWake, RunNotQueued};
+use rouse_api::{DeliveryState, DispatchType, PolicyChoice};
 
 use crate::harness::{Rouse, Run};
 

@@ -1,7 +1,7 @@
 //! Pruning and backups.
 
-use rouse_protocol::method::{Backup, Prune, Pruned, Subscribe};
-use rouse_protocol::{DeliveryState, DispatchType, RefusalCode, Status};
+use rouse_api::method::{Backup, Prune, Pruned, Subscribe};
+use rouse_api::{DeliveryState, DispatchType, RefusalCode, Status};
 
 use crate::harness::{Rouse, Signal, until};
 

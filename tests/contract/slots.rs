@@ -1,6 +1,6 @@
 //! How many runs and agents there are at once.
 
-use rouse_protocol::{Status, ThreadState};
+use rouse_api::{Status, ThreadState};
 
 use crate::harness::{Rouse, until_eq};
 

@@ -1,9 +1,9 @@
 //! A thread's life: create, update, stop, settle, archive and delete.
 
-use rouse_protocol::RefusalCode::*;
-use rouse_protocol::Status::{Cancelled, Completed, Interrupted};
-use rouse_protocol::method::ExplainThread;
-use rouse_protocol::{
+use rouse_api::RefusalCode::*;
+use rouse_api::Status::{Cancelled, Completed, Interrupted};
+use rouse_api::method::ExplainThread;
+use rouse_api::{
     Command, CreateThread, DeliveryState, DispatchType, Disposition, HoldReason, PolicyChoice,
     RuntimeMode, Settled,
 };

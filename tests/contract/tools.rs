@@ -1,7 +1,7 @@
 //! The tools that agents get, through the real `rouse mcp`.
 
-use rouse_protocol::method::CallTool;
-use rouse_protocol::{DeliveryState, RefusalCode, RuntimeMode, Status};
+use rouse_api::method::CallTool;
+use rouse_api::{DeliveryState, RefusalCode, RuntimeMode, Status};
 use serde_json::{Value, json};
 
 use crate::harness::{FAKE, Rouse, Turn};

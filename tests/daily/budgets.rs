@@ -1,5 +1,5 @@
 use insta::assert_snapshot;
-use rouse_protocol::{HoldReason, ThreadState};
+use rouse_api::{HoldReason, ThreadState};
 
 use super::*;
 use crate::harness::{Signal, Task, Turn};

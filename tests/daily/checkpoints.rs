@@ -1,6 +1,6 @@
 use insta::assert_snapshot;
-use rouse_protocol::Isolation::Shared;
-use rouse_protocol::{Command, RefusalCode};
+use rouse_api::Isolation::Shared;
+use rouse_api::{Command, RefusalCode};
 
 use super::*;
 use crate::harness::{Signal, until};

@@ -12,7 +12,7 @@ mod worktrees;
 
 use std::fs;
 
-use rouse_protocol::{Isolation, Status};
+use rouse_api::{Isolation, Status};
 use serde_json::{Value, json};
 
 use crate::harness::{Repo, Rouse, Run, Thread, unique, until_eq};

@@ -1,5 +1,5 @@
-use rouse_protocol::Isolation::Shared;
-use rouse_protocol::{Decision, DeliveryState};
+use rouse_api::Isolation::Shared;
+use rouse_api::{Decision, DeliveryState};
 
 use super::*;
 use crate::harness::{Signal, Verdict, is_alive, until, until_some};

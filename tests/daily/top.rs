@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use insta::assert_snapshot;
-use rouse_protocol::HoldReason;
-use rouse_protocol::Isolation::Shared;
+use rouse_api::HoldReason;
+use rouse_api::Isolation::Shared;
 
 use super::*;
 use crate::harness::{Signal, Terminal, Verdict, is_alive, signal, until, until_some};

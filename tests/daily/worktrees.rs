@@ -1,6 +1,6 @@
 use insta::assert_snapshot;
-use rouse_protocol::Isolation::{Shared, Worktree};
-use rouse_protocol::{Command, DeliveryState, FailureClass, RefusalCode, RuntimeMode};
+use rouse_api::Isolation::{Shared, Worktree};
+use rouse_api::{Command, DeliveryState, FailureClass, RefusalCode, RuntimeMode};
 
 use super::*;
 use crate::harness::{Signal, is_alive, until, until_some};

@@ -1,7 +1,7 @@
 //! A real daemon whose disk fills. A limit on the size of its files stands in for that.
 
-use rouse_protocol::method::GetStatus;
-use rouse_protocol::{ClientError, DispatchType, RefusalCode};
+use rouse_api::method::GetStatus;
+use rouse_api::{ClientError, DispatchType, RefusalCode};
 use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
 
 use crate::harness::{ROUSE, Rouse, Running, Signal, until};

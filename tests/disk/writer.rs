@@ -3,13 +3,13 @@
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
+use rouse_api::method::GetThreadProjection;
+use rouse_api::{Accepted, Refusal, RefusalCode};
 use rouse_core::effect::{Effect, Instruction, Turn};
 use rouse_core::policy::Policies;
 use rouse_core::read::Reader;
 use rouse_core::report::{Outcome, Report};
 use rouse_core::{CoreConfig, Resolved, ResolvedCommand, Tables, ThreadNo, input};
-use rouse_protocol::method::GetThreadProjection;
-use rouse_protocol::{Accepted, Refusal, RefusalCode};
 use rouse_store::testing::{Access, Disk};
 use rouse_store::{Files, Store, StoreError};
 use roused::commands::idempotency_key;

@@ -8,7 +8,7 @@ use crate::harness::assert_generated;
 
 #[test]
 fn the_reference_is_that_of_the_code() {
-    assert_generated("api.md", &reference(&rouse_protocol::openrpc()));
+    assert_generated("api.md", &reference(&rouse_api::openrpc()));
 }
 
 fn reference(document: &Value) -> String {
@@ -19,7 +19,7 @@ fn reference(document: &Value) -> String {
     };
     let mut page = String::new();
 
-    let tools = rouse_protocol::tools::tools().into_iter();
+    let tools = rouse_api::tools::tools().into_iter();
     let tools = tools.map(|tool| [code(tool.name), fields(&tool.schema), tool.description.into()]);
     table(&mut page, "", ["Tool", "Input", "What the model is told"], tools);
 

@@ -1,7 +1,7 @@
 //! Agents that exit, hang or forget.
 
-use rouse_protocol::AttemptReason::{Initial, Retry};
-use rouse_protocol::{Decision, FailureClass, RefusalCode, RequestStatus, Status};
+use rouse_api::AttemptReason::{Initial, Retry};
+use rouse_api::{Decision, FailureClass, RefusalCode, RequestStatus, Status};
 
 use crate::harness::{Rouse, Verdict, until};
 

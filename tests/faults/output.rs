@@ -65,7 +65,7 @@ fn a_line_just_under_the_limit_is_read() {
     turn.update(json!({"sessionUpdate": "tool_call", "toolCallId": "c", "title": "cat", "content": content}));
     turn.finish("survived");
     assert_eq!(run.await_answer(), "survived");
-    assert_eq!(run.nodes(rouse_protocol::NodeKind::ToolCall).len(), 1);
+    assert_eq!(run.nodes(rouse_api::NodeKind::ToolCall).len(), 1);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use rouse_protocol::{DeliveryState, RefusalCode, RuntimeMode, Status};
+use rouse_api::{DeliveryState, RefusalCode, RuntimeMode, Status};
 use rouse_wasm::{MAX_WASM_BYTES, toolchain};
 
 use crate::frozen_wit::fixtures::*;
@@ -101,7 +101,7 @@ fn a_broken_file_that_the_config_names_does_not_keep_the_daemon_from_starting() 
     rouse.configure("[policies.shadow]\nordering = 'mine'");
     rouse.save("policies/mine.wasm", "junk");
     rouse.boot();
-    let choose = |it: &mut rouse_protocol::CreateThread| {
+    let choose = |it: &mut rouse_api::CreateThread| {
         it.policies.get_or_insert_default().ordering = Some("mine".into());
     };
     let refusal = rouse.try_thread_with(choose).err().unwrap();

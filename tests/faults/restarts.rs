@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use rouse_protocol::AttemptReason::{Initial, Recovery};
-use rouse_protocol::{
+use rouse_api::AttemptReason::{Initial, Recovery};
+use rouse_api::{
     Decision, DeliveryState, Disposition, FailureClass, HoldReason, RefusalCode, Status,
 };
 
@@ -106,7 +106,7 @@ fn a_restarted_turn_is_continued_with_its_new_text() {
     rouse.agents.behave(|agents| agents.ignores_cancel = true);
     let thread = rouse.thread();
     let (_, turn) = thread.begin("use sqlite");
-    thread.dispatch("no, use postgres", rouse_protocol::DispatchType::RestartActive);
+    thread.dispatch("no, use postgres", rouse_api::DispatchType::RestartActive);
 
     rouse.restart(Signal::KILL);
     assert!(rouse.agents.turn_after(&turn).text.ends_with("no, use postgres"));

@@ -1,6 +1,6 @@
 //! A provider that says to come back later.
 
-use rouse_protocol::{DeliveryState, HoldReason, Status, ThreadState};
+use rouse_api::{DeliveryState, HoldReason, Status, ThreadState};
 
 use crate::harness::{Rouse, Signal, Thread, until};
 

@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use rouse_protocol::PolicyChoice;
-use rouse_protocol::method::{ListPlugins, Plugin};
+use rouse_api::PolicyChoice;
+use rouse_api::method::{ListPlugins, Plugin};
 use rouse_wasm::toolchain::{self, TARGET, Toolchain};
 
 use crate::harness::{Rouse, Thread, until_eq, until_some};

@@ -6,8 +6,8 @@
 mod extensions;
 pub mod fixtures;
 
-use rouse_protocol::method::ListPlugins;
-use rouse_protocol::{DeliveryState, Disposition, PluginKind};
+use rouse_api::method::ListPlugins;
+use rouse_api::{DeliveryState, Disposition, PluginKind};
 
 use self::fixtures::{POLICY, PROVIDER, governed_by, held_queue, install, queued};
 use crate::harness::{Rouse, Verdict};

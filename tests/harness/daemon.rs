@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Mutex;
 
+use rouse_api::method::GetStatus;
 use rouse_os::home::Home;
-use rouse_protocol::method::GetStatus;
 use tempfile::TempDir;
 
 use super::wait::poll;

@@ -1,6 +1,6 @@
 //! Steps that many tests begin with.
 
-use rouse_protocol::{DeliveryState, Disposition, Status};
+use rouse_api::{DeliveryState, Disposition, Status};
 
 use super::{Rouse, Run, Task, Thread, Turn};
 

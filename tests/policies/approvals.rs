@@ -3,8 +3,8 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
+use rouse_api::RuntimeMode::{ApprovalRequired, AutoAcceptEdits, FullAccess, ReadOnly};
 use rouse_core::policy::{AnyAnswer, Ruling};
-use rouse_protocol::RuntimeMode::{ApprovalRequired, AutoAcceptEdits, FullAccess, ReadOnly};
 use rouse_wasm::Loader;
 use serde_json::json;
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use rouse_protocol::{DeliveryState, RuntimeMode};
+use rouse_api::{DeliveryState, RuntimeMode};
 
 use super::{thread_in, thread_under};
 use crate::frozen_wit::fixtures::{held_queue, queued};

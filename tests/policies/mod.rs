@@ -3,7 +3,7 @@
 mod approvals;
 mod examples;
 
-use rouse_protocol::{PolicyChoice, RuntimeMode};
+use rouse_api::{PolicyChoice, RuntimeMode};
 
 use crate::harness::{Rouse, Thread};
 

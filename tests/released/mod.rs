@@ -6,8 +6,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use rouse_protocol::method::{GetPluginLog, ListProviders};
-use rouse_protocol::{Command, DeliveryState, DispatchMessage, RefusalCode};
+use rouse_api::method::{GetPluginLog, ListProviders};
+use rouse_api::{Command, DeliveryState, DispatchMessage, RefusalCode};
 
 use crate::authoring::author;
 use crate::frozen_wit::fixtures::{build_modules, held_queue, listed, queued};

@@ -1,7 +1,7 @@
 //! The config and the plugins that it names.
 
 use insta::assert_snapshot;
-use rouse_protocol::method::GetStatus;
+use rouse_api::method::GetStatus;
 
 use super::NEWEST_FIRST;
 use crate::cli::doctor;

@@ -3,8 +3,8 @@
 mod config;
 mod saving;
 
-use rouse_protocol::method::GetPluginLog;
-use rouse_protocol::{Decision, Status};
+use rouse_api::method::GetPluginLog;
+use rouse_api::{Decision, Status};
 use serde_json::json;
 
 use crate::frozen_wit::fixtures::*;

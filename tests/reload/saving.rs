@@ -5,7 +5,7 @@ use std::io::Write;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use rouse_protocol::method::ListProviders;
+use rouse_api::method::ListProviders;
 
 use super::script;
 use crate::frozen_wit::fixtures::{await_version, install, listed};
@@ -149,7 +149,7 @@ fn an_editors_own_files_are_no_plugins() {
         rouse.save(&format!("policies/{name}"), "junk");
     }
     install(&rouse, "policies/mine.rhai", script("new"));
-    let plugins = rouse.call(&rouse_protocol::method::ListPlugins {}).plugins;
+    let plugins = rouse.call(&rouse_api::method::ListPlugins {}).plugins;
     assert_eq!(plugins.iter().filter(|plugin| plugin.path.is_some()).count(), 1);
 }
 

@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use rouse_api::method::ProviderCheck;
+use rouse_api::{Failure, RuntimeMode};
 use rouse_os::home::private_dir;
-use rouse_protocol::method::ProviderCheck;
-use rouse_protocol::{Failure, RuntimeMode};
 use rouse_wasm::{ProviderSpec, wit};
 use tokio::time::timeout;
 

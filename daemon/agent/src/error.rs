@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use rouse_protocol::{Failure, FailureClass};
+use rouse_api::{Failure, FailureClass};
 
 type Cause = Box<dyn std::error::Error + Send + Sync>;
 

@@ -3,11 +3,11 @@
 use std::pin::Pin;
 use std::sync::Arc;
 
+use rouse_api::Failure;
+use rouse_api::method::ToolResult;
 use rouse_core::effect::Start;
 use rouse_core::report::Report;
 use rouse_core::{Limits, ThreadNo};
-use rouse_protocol::Failure;
-use rouse_protocol::method::ToolResult;
 use rouse_wasm::ProviderSpec;
 use serde_json::Value;
 

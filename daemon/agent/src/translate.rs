@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
+use rouse_api::{
+    Decision, Failure, FailureClass, MAX_TEXT_BYTES, Question, RequestKind, RuntimeMode, Status,
+};
 use rouse_core::effect::Response;
 use rouse_core::model::head;
 use rouse_core::report::{AgentRequest, Outcome, ToolCall};
 use rouse_os::links;
-use rouse_protocol::{
-    Decision, Failure, FailureClass, MAX_TEXT_BYTES, Question, RequestKind, RuntimeMode, Status,
-};
 use rouse_wasm::wit;
 
 use crate::error::PluginFault;

@@ -3,9 +3,9 @@
 use std::io;
 use std::process::ExitCode;
 
+use rouse_api::{Refusal, RefusalCode, RpcError};
 use rouse_client::Error as ClientError;
 use rouse_client::service::ServiceError;
-use rouse_protocol::{Refusal, RefusalCode, RpcError};
 
 use crate::output::out::{self, BAD, paint};
 use crate::output::text::clean;

@@ -6,10 +6,10 @@ use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use rouse_api::method::{GetStatus, Method};
+use rouse_api::{Client, ClientError, Event};
 use rouse_os::home::Home;
 use rouse_os::socket;
-use rouse_protocol::method::{GetStatus, Method};
-use rouse_protocol::{Client, ClientError, Event};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 

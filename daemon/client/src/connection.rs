@@ -5,11 +5,11 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use rouse_os::home::Home;
-use rouse_protocol::method::{
+use rouse_api::method::{
     DispatchCommand, GetThreadProjection, ListThreads, Method, Projection, ResolveThread, Threads,
 };
-use rouse_protocol::{Accepted, Command, Event, RefusalCode, Thread};
+use rouse_api::{Accepted, Command, Event, RefusalCode, Thread};
+use rouse_os::home::Home;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

@@ -4,7 +4,7 @@ use std::io;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use rouse_protocol::{Refusal, RefusalCode, RpcError};
+use rouse_api::{Refusal, RefusalCode, RpcError};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

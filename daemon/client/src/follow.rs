@@ -3,8 +3,8 @@
 use std::os::fd::BorrowedFd;
 use std::time::Instant;
 
-use rouse_protocol::method::{GetStatus, ListThreads, Method, Subscribe, Threads};
-use rouse_protocol::{Accepted, Command, Event, RefusalCode};
+use rouse_api::method::{GetStatus, ListThreads, Method, Subscribe, Threads};
+use rouse_api::{Accepted, Command, Event, RefusalCode};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 

@@ -8,8 +8,8 @@ use std::process::{Child, Command, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use rouse_api::method::{Done, Method, StopServer};
 use rouse_os::home::Home;
-use rouse_protocol::method::{Done, Method, StopServer};
 
 use crate::channel::Channel;
 use crate::error::{Error, Result, check_deadline};

@@ -10,13 +10,13 @@ use rmcp::model::{
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
-use rouse_protocol::method::{CallTool, ToolResult};
-use rouse_protocol::{Client, ClientError};
+use rouse_api::method::{CallTool, ToolResult};
+use rouse_api::{Client, ClientError};
 use serde_json::Value;
 
+use rouse_api::tools;
 use rouse_os::home::Home;
 use rouse_os::socket;
-use rouse_protocol::tools;
 
 /// A provider may set this, for an agent that has no other way to take standing instructions.
 const INSTRUCTIONS_FILE: &str = "ROUSE_INSTRUCTIONS_FILE";

@@ -5,8 +5,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use rouse_protocol::method::Projection;
-use rouse_protocol::{
+use rouse_api::method::Projection;
+use rouse_api::{
     AttemptReason, Message, MessageUpdate, Node, NodeKind, NodeUpdate, Payload, Role, Run,
     RuntimeRequest, Status,
 };

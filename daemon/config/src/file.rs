@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use rouse_api::PluginKind;
 use rouse_core::{CoreConfig, Limits, Recovery};
 use rouse_os::user_file;
-use rouse_protocol::PluginKind;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::{Deserialize, Serialize};

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use rouse_api::PluginKind;
 use rouse_core::policy::KINDS;
-use rouse_protocol::PluginKind;
 use serde_json::Value;
 
 use super::file::{File, Settings};

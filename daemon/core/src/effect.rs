@@ -1,6 +1,6 @@
 //! What the core wants done, once the step that asked for it is on disk.
 
-use rouse_protocol::{Decision, RuntimeMode};
+use rouse_api::{Decision, RuntimeMode};
 use serde::Serialize;
 
 use crate::ThreadNo;

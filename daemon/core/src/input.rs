@@ -2,8 +2,8 @@
 //!
 //! To add an input, add an entry to the table below and write the `Step` method that it names.
 
-use rouse_protocol::method::UpdateSettings as SettingsUpdate;
-use rouse_protocol::{Accepted, Refusal, Task};
+use rouse_api::method::UpdateSettings as SettingsUpdate;
+use rouse_api::{Accepted, Refusal, Task};
 
 use crate::config::CoreConfig;
 use crate::decide::command::ResolvedCommand;

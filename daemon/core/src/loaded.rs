@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use rouse_protocol::{self as api, Hold, HoldReason};
+use rouse_api::{self as api, Hold, HoldReason};
 
 use crate::Tables;
 use crate::effect::Turn;

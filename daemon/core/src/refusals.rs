@@ -1,6 +1,6 @@
 //! The refusals that both decisions and reads give.
 
-use rouse_protocol::{Refusal, RefusalCode};
+use rouse_api::{Refusal, RefusalCode};
 
 pub(crate) fn thread_not_found(id: &str) -> Refusal {
     Refusal::new(RefusalCode::ThreadNotFound, format!("There is no thread {id:.100}."))

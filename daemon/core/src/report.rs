@@ -1,6 +1,6 @@
 //! What an agent did, as its host tells the core. The host has bounded every text.
 
-use rouse_protocol::{Failure, Question, RequestKind, Status, Usage};
+use rouse_api::{Failure, Question, RequestKind, Status, Usage};
 
 use crate::effect::Turn;
 

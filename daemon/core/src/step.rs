@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
-use rouse_protocol::{Hold, MessageUpdate, NodeUpdate, Payload, PluginKind};
+use rouse_api::{Hold, MessageUpdate, NodeUpdate, Payload, PluginKind};
 
 use crate::effect::{Effect, Instruction};
 use crate::loaded::LoadedThread;

@@ -1,6 +1,6 @@
 //! One-line summaries that explanations and notifications share.
 
-use rouse_protocol::{Failure, Hold, HoldReason, RequestKind};
+use rouse_api::{Failure, Hold, HoldReason, RequestKind};
 
 use crate::model::{RuntimeRequest, Thread};
 

@@ -1,6 +1,6 @@
 //! Stored records as clients see them.
 
-use rouse_protocol::{self as api, DeliveryState, Hold, Isolation, NodeKind, Status, Timestamp};
+use rouse_api::{self as api, DeliveryState, Hold, Isolation, NodeKind, Status, Timestamp};
 
 use crate::ThreadNo;
 use crate::model::{Message, Node, ResultState, Run, RuntimeRequest, Task, Thread};

@@ -1,6 +1,6 @@
 //! JSON-RPC's envelopes: parses a line into calls, and writes a response as a line.
 
-use rouse_protocol::RpcError;
+use rouse_api::RpcError;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 

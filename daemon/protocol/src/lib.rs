@@ -1,4 +1,7 @@
-//! What goes over Rouse's control socket: JSON-RPC 2.0, one value a line.
+//! What goes over Rouse's control socket, as of version 0.1: JSON-RPC 2.0, one value a line.
+//!
+//! These types never gain a field or a variant, since that would break struct literals and
+//! exhaustive matches. They work with every later daemon. `rouse-api` has the whole current API.
 //!
 //! ```no_run
 //! use rouse_protocol::{Client, method};
@@ -21,7 +24,6 @@ pub mod method;
 mod openrpc;
 mod record;
 mod time;
-pub mod tools;
 mod vocabulary;
 
 pub use client::{Client, ClientError};

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, bail};
-use rouse_protocol::method::{self, ListPlugins};
+use rouse_api::method::{self, ListPlugins};
 
 use super::Target;
 use super::source::{Built, Source, replace};
@@ -88,7 +88,7 @@ impl Add {
 fn is_entry_for(listed: &method::Plugin, name: &str, built: &Built) -> bool {
     let folder = listed.path.as_ref().and_then(|path| Path::new(path).parent());
     let provides = match listed.kind {
-        Some(kind) => kind == rouse_protocol::PluginKind::Provider,
+        Some(kind) => kind == rouse_api::PluginKind::Provider,
         None => folder.is_some_and(|dir| dir.ends_with("plugins")),
     };
     listed.name == name && provides == built.is_provider()

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rouse_protocol::method::ListPlugins;
+use rouse_api::method::ListPlugins;
 
 use rouse_cli::out::{self, BAD, DIM, GOOD, WARN, paint};
 use rouse_cli::table::{Cell, Table};

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use anyhow::{Context as _, bail};
-use rouse_protocol::PluginKind;
+use rouse_api::PluginKind;
 use serde_json::{Value, json};
 
 use super::cargo::Project;

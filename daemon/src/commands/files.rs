@@ -4,9 +4,9 @@
 
 use std::sync::Arc;
 
+use rouse_api::{Accepted, Refusal, RefusalCode};
 use rouse_core::model::{Location, head};
 use rouse_core::{Resolved, input};
-use rouse_protocol::{Accepted, Refusal, RefusalCode};
 use tracing::{debug, instrument};
 
 use super::request::CommandRequest;

@@ -8,7 +8,7 @@ mod resolve;
 
 use std::sync::Arc;
 
-use rouse_protocol::{Command, Isolation};
+use rouse_api::{Command, Isolation};
 
 use self::files::FileChange;
 pub use self::idempotency::idempotency_key;

@@ -1,7 +1,7 @@
 //! A command on its way into the engine's inbox.
 
+use rouse_api::{Accepted, Command, Refusal};
 use rouse_core::{IdempotencyKey, Resolved, ResolvedCommand, ThreadNo, input};
-use rouse_protocol::{Accepted, Command, Refusal};
 
 use crate::engine::{Engine, PendingReply};
 

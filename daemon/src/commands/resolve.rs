@@ -4,11 +4,11 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rouse_core::Resolved;
-use rouse_core::model::head;
-use rouse_protocol::{
+use rouse_api::{
     Command, CreateThread, Delegate, Isolation, PluginKind, PolicyChoice, Refusal, RefusalCode,
 };
+use rouse_core::Resolved;
+use rouse_core::model::head;
 use rouse_workspace::{repository_of, resolve_base, utf8_path};
 
 use crate::daemon::Daemon;

@@ -8,9 +8,9 @@ mod writer;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 
+use rouse_api::{Refusal, RefusalCode};
 use rouse_core::input::{Barrier, Output, TypedInput};
 use rouse_core::read::Slots;
-use rouse_protocol::{Refusal, RefusalCode};
 use tokio::sync::{Semaphore, oneshot, watch};
 
 pub use self::inbox::Inbox;

@@ -6,12 +6,12 @@ use std::sync::atomic::Ordering;
 use std::sync::mpsc::RecvTimeoutError;
 use std::time::{Duration, Instant};
 
+use rouse_api::Timestamp;
 use rouse_core::effect::Effect;
 use rouse_core::input::{Input, Output, Recover, Tick};
 use rouse_core::policy::Policies;
 use rouse_core::rows::Changes;
 use rouse_core::{Batch, Core, CoreConfig, Env};
-use rouse_protocol::Timestamp;
 use rouse_store::Store;
 use tokio::sync::oneshot;
 

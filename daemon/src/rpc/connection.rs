@@ -4,9 +4,9 @@
 
 use std::sync::Arc;
 
+use rouse_api::{MAX_LINE_BYTES, Refusal, RefusalCode};
 use rouse_os::jsonrpc;
 use rouse_os::lines::{Line, Lines};
-use rouse_protocol::{MAX_LINE_BYTES, Refusal, RefusalCode};
 use tokio::io::AsyncWriteExt;
 use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};

@@ -3,12 +3,12 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use rouse_api::method::{self, Method};
+use rouse_api::{Command, Refusal, RpcError};
 use rouse_core::input;
 use rouse_core::model::head;
 use rouse_core::read::Reader;
 use rouse_os::jsonrpc::to_json;
-use rouse_protocol::method::{self, Method};
-use rouse_protocol::{Command, Refusal, RpcError};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::watch;
@@ -144,7 +144,7 @@ fn dispatch_deferred(daemon: Arc<Daemon>, name: &str, params: &str) -> Result<Re
             let limit = limit.unwrap_or(DEFAULT_DECISIONS) as usize;
             Ok(PluginLog { decisions: daemon.plugins.decisions(name.as_deref(), limit) })
         }),
-        Discover::NAME => defer(params, async |Discover {}| Ok(rouse_protocol::openrpc())),
+        Discover::NAME => defer(params, async |Discover {}| Ok(rouse_api::openrpc())),
         _ => {
             let message =
                 format!("There is no method {:?}. `rpc.discover` lists them.", head(name, 100));

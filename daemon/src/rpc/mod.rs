@@ -8,8 +8,8 @@ mod subscription;
 use std::sync::Arc;
 use std::time::Duration;
 
+use rouse_api::{Refusal, RefusalCode};
 use rouse_os::jsonrpc;
-use rouse_protocol::{Refusal, RefusalCode};
 use tokio::io::AsyncWriteExt;
 use tokio::net::UnixListener;
 use tokio::sync::Semaphore;

@@ -2,8 +2,8 @@
 
 use std::pin::Pin;
 
+use rouse_api::Refusal;
 use rouse_os::jsonrpc::{Outcome, to_json};
-use rouse_protocol::Refusal;
 use serde::Serialize;
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
 

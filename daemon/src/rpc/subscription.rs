@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use rouse_api::method::{Done, Subscribe, Subscription};
+use rouse_api::{EVENT_METHOD, Refusal, RefusalCode, RpcError};
 use rouse_core::ThreadNo;
 use rouse_core::read::Reader;
 use rouse_os::jsonrpc::{error_line, to_json};
-use rouse_protocol::method::{Done, Subscribe, Subscription};
-use rouse_protocol::{EVENT_METHOD, Refusal, RefusalCode, RpcError};
 use tokio::sync::{Semaphore, oneshot, watch};
 use tokio::task::JoinSet;
 

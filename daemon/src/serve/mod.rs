@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use rouse_agent::Agents;
+use rouse_api::Timestamp;
 use rouse_os::home::Home;
 use rouse_os::process::INSTALLED_AT;
 use rouse_os::socket;
-use rouse_protocol::Timestamp;
 use rouse_store::Store;
 use rouse_wasm::Plugins;
 use rouse_workspace::Workspaces;

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use rouse_api::{Accepted, Command, Refusal, RefusalCode, RuntimeMode};
 use rouse_core::model::Thread;
 use rouse_core::{IdempotencyKey, ThreadNo};
-use rouse_protocol::{Accepted, Command, Refusal, RefusalCode, RuntimeMode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 

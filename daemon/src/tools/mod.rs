@@ -1,6 +1,6 @@
 //! The tools that agents have. Each acts on the caller's thread and its descendants alone.
 //!
-//! Their descriptions and argument types are in [`rouse_protocol::tools`].
+//! Their descriptions and argument types are in [`rouse_api::tools`].
 
 mod call;
 mod queue;
@@ -9,11 +9,11 @@ mod threads;
 
 use std::sync::Arc;
 
+use rouse_api::method::ToolResult;
+use rouse_api::tools::{failure, refused};
+use rouse_api::{Refusal, RefusalCode};
 use rouse_core::ThreadNo;
 use rouse_core::model::head;
-use rouse_protocol::method::ToolResult;
-use rouse_protocol::tools::{failure, refused};
-use rouse_protocol::{Refusal, RefusalCode};
 use serde_json::{Value, json};
 use tracing::{debug, instrument};
 

@@ -1,9 +1,9 @@
 //! The `queue` tool: lists and changes the queued messages of the caller and its descendants.
 
+use rouse_api::tools::{Queue, QueueAction};
+use rouse_api::{Command, Refusal, RefusalCode, Status};
 use rouse_core::ids;
 use rouse_core::model::Thread;
-use rouse_protocol::tools::{Queue, QueueAction};
-use rouse_protocol::{Command, Refusal, RefusalCode, Status};
 use serde_json::json;
 
 use super::call::{Error, Result, ToolCall};

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
+use rouse_api::method::Diff;
+use rouse_api::tools::{DelegateMode, DelegateTask, MAX_WAIT_MS, TaskRef};
+use rouse_api::{
+    self as api, Command, Delegate, ModelSelection, Refusal, RefusalCode, RuntimeMode, Status,
+};
 use rouse_core::model::{Task, Thread};
 use rouse_core::read::task_not_found;
 use rouse_core::{IdempotencyKey, ThreadNo, ids, input};
-use rouse_protocol::method::Diff;
-use rouse_protocol::tools::{DelegateMode, DelegateTask, MAX_WAIT_MS, TaskRef};
-use rouse_protocol::{
-    self as api, Command, Delegate, ModelSelection, Refusal, RefusalCode, RuntimeMode, Status,
-};
 use serde_json::{Value, json};
 
 use super::call::{Result, ToolCall};

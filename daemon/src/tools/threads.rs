@@ -1,9 +1,9 @@
 //! `capabilities`, `thread_read` and `thread_send`.
 
+use rouse_api::method::GetThreadProjection;
+use rouse_api::tools::{ThreadRead, ThreadSend};
+use rouse_api::{Command, DispatchMessage, DispatchMode, DispatchType, Refusal, RefusalCode};
 use rouse_core::model::head;
-use rouse_protocol::method::GetThreadProjection;
-use rouse_protocol::tools::{ThreadRead, ThreadSend};
-use rouse_protocol::{Command, DispatchMessage, DispatchMode, DispatchType, Refusal, RefusalCode};
 use serde_json::json;
 
 use super::call::{Result, ToolCall};

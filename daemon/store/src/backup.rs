@@ -5,10 +5,10 @@ use std::io;
 use std::path::Path;
 
 use redb::backends::FileBackend;
+use rouse_api::method::BackedUp;
+use rouse_api::{Refusal, RefusalCode};
 use rouse_core::rows::{Changes, Direction, FORMAT};
 use rouse_core::{Rows, Tables};
-use rouse_protocol::method::BackedUp;
-use rouse_protocol::{Refusal, RefusalCode};
 
 use crate::tree::{Tree, builder};
 use crate::{Snapshot, Store, StoreError};

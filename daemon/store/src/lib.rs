@@ -17,8 +17,8 @@ mod wal;
 
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
+use rouse_api::{Refusal, RefusalCode};
 use rouse_core::rows::Changes;
-use rouse_protocol::{Refusal, RefusalCode};
 
 use self::error::catch_panic;
 pub use self::error::{OpenError, StoreError};

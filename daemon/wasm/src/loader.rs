@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use rouse_api::PluginKind;
 use rouse_core::policy::KINDS;
 use rouse_os::user_file;
-use rouse_protocol::PluginKind;
 use serde_json::Value;
 
 use crate::policy::{Policy, script_functions};

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use rouse_api::{PluginKind, Refusal, RefusalCode, method};
 use rouse_config::Config;
 use rouse_os::home::Home;
-use rouse_protocol::{PluginKind, Refusal, RefusalCode, method};
 
 use crate::registry::{
     Decider, DirKind, InvalidConfig, ProviderResolver, ProviderSpec, Registry, spawn_watcher,

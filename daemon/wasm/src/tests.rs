@@ -4,11 +4,11 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
+use rouse_api::{PluginKind, RuntimeMode};
 use rouse_core::policy::{
     AnyAnswer, AnyHook, Context, Entry, Order, Policies, Ranking, ThreadContext,
 };
 use rouse_os::home::Home;
-use rouse_protocol::{PluginKind, RuntimeMode};
 use serde_json::json;
 use tempfile::TempDir;
 

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use rouse_protocol::{Refusal, RefusalCode};
+use rouse_api::{Refusal, RefusalCode};
 use rustix::fs::{Access, access};
 
 use super::git::Git;

@@ -1,7 +1,7 @@
 //! A worktree's branch. Names are reused, so a thread moves only a branch that it has a claim to.
 
+use rouse_api::{Refusal, RefusalCode};
 use rouse_core::model::Location;
-use rouse_protocol::{Refusal, RefusalCode};
 
 use super::Result;
 use super::git::Git;

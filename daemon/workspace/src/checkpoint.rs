@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
+use rouse_api::Refusal;
 use rouse_core::model::Location;
-use rouse_protocol::Refusal;
 
 use super::location::LocationExt;
 use super::refs::{Name, Refs};

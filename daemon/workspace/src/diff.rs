@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use rouse_api::method::Diff;
+use rouse_api::{Refusal, RefusalCode};
 use rouse_core::model::Location;
-use rouse_protocol::method::Diff;
-use rouse_protocol::{Refusal, RefusalCode};
 
 use super::git::Git;
 use super::listing::{fields, path_from};

@@ -28,8 +28,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 
+use rouse_api::{Refusal, RefusalCode};
 use rouse_os::home::{Home, private_dir};
-use rouse_protocol::{Refusal, RefusalCode};
 use tempfile::TempDir;
 
 pub use self::checkpoint::{CheckpointError, When};

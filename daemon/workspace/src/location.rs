@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use rouse_api::{Refusal, RefusalCode};
 use rouse_core::model::{Location, Worktree};
-use rouse_protocol::{Refusal, RefusalCode};
 
 use super::git::Git;
 use super::repository::{common_dir, not_a_repository, working_tree_root};

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
+use rouse_api::{Refusal, RefusalCode};
 use rouse_core::model::Location;
-use rouse_protocol::{Refusal, RefusalCode};
 
 use super::git::Git;
 use super::location::LocationExt;

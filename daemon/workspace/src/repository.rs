@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use rouse_api::{Refusal, RefusalCode};
 use rouse_core::Repository;
-use rouse_protocol::{Refusal, RefusalCode};
 
 use super::Result;
 use super::git::Git;

@@ -1,7 +1,7 @@
 //! Archives a worktree: saves its work on its branch, and only then removes its folder.
 
+use rouse_api::{Refusal, RefusalCode};
 use rouse_core::model::{Location, Worktree};
-use rouse_protocol::{Refusal, RefusalCode};
 
 use super::git::Git;
 use super::listing::{fields, path_from};

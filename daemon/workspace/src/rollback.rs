@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use rouse_api::{Refusal, RefusalCode};
 use rouse_core::model::Location;
-use rouse_protocol::{Refusal, RefusalCode};
 
 use super::apply::merge_cleanly;
 use super::diff::no_checkpoint;

@@ -4,9 +4,9 @@ use std::io;
 use std::process::ExitStatus;
 use std::time::Duration;
 
+use rouse_api::Refusal;
 use rouse_core::model::{Location, Worktree};
 use rouse_os::process::shim_command;
-use rouse_protocol::Refusal;
 use tokio::net::unix::pipe;
 
 use super::git::tail;

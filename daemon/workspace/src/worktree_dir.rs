@@ -4,8 +4,8 @@ use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use rouse_api::{Refusal, RefusalCode};
 use rouse_core::model::Worktree;
-use rouse_protocol::{Refusal, RefusalCode};
 
 use super::repository::{common_dir, git_dir, read_path};
 use super::{Result, cannot};

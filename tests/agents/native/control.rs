@@ -1,6 +1,6 @@
 //! Steering, interrupting and restarting a live turn.
 
-use rouse_protocol::{Delivery, DispatchType, Role, RuntimeMode, Status};
+use rouse_api::{Delivery, DispatchType, Role, RuntimeMode, Status};
 
 use super::{Lab, await_file, subagent};
 use crate::harness::{Thread, is_alive, until};

@@ -1,6 +1,6 @@
 //! Tasks between the two agents, and the work that each starts by itself.
 
-use rouse_protocol::{Decision, DeliveryState, RuntimeMode, Status};
+use rouse_api::{Decision, DeliveryState, RuntimeMode, Status};
 use serde_json::json;
 
 use super::{CLAUDE, Lab, delegate, other_than, pick, subagent};

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use rouse_protocol::{FailureClass, HoldReason, Status};
+use rouse_api::{FailureClass, HoldReason, Status};
 
 use super::{Lab, delegate, other_than, pick};
 use crate::harness::{Signal, until_some};

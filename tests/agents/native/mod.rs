@@ -21,7 +21,7 @@ mod turns;
 
 use std::fs;
 
-use rouse_protocol::{Command, Decision, RuntimeRequest};
+use rouse_api::{Command, Decision, RuntimeRequest};
 use serde_json::json;
 
 use super::{CLAUDE, CODEX, Lab};

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use rouse_protocol::{DecidedBy, Decision, RequestKind, RuntimeMode, Status};
+use rouse_api::{DecidedBy, Decision, RequestKind, RuntimeMode, Status};
 use serde_json::json;
 
 use super::{CLAUDE, Lab, answer_question, pick};

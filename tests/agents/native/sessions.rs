@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use rouse_protocol::{Status, Usage};
+use rouse_api::{Status, Usage};
 
 use super::{Lab, pick, processes};
 use crate::agents::mock::{CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS};

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use rouse_protocol::{NodeKind, RuntimeMode, Status, Usage};
+use rouse_api::{NodeKind, RuntimeMode, Status, Usage};
 use serde_json::json;
 
 use super::{Lab, await_file, pick, processes};

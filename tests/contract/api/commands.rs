@@ -1,8 +1,8 @@
 //! What holds for every command, and the ways to send a message.
 
-use rouse_protocol::RefusalCode::*;
-use rouse_protocol::Status::{Completed, Interrupted, Running};
-use rouse_protocol::{
+use rouse_api::RefusalCode::*;
+use rouse_api::Status::{Completed, Interrupted, Running};
+use rouse_api::{
     AttemptReason, ClientError, Command, Decision, Delivery, DispatchMessage, DispatchType,
     ModelSelection,
 };

@@ -1,7 +1,7 @@
 //! JSON-RPC on the socket, and its limits.
 
-use rouse_protocol::method::{Discover, GetStatus, ListPlugins};
-use rouse_protocol::{DispatchType, MAX_LINE_BYTES, MAX_TEXT_BYTES, PluginKind, RefusalCode};
+use rouse_api::method::{Discover, GetStatus, ListPlugins};
+use rouse_api::{DispatchType, MAX_LINE_BYTES, MAX_TEXT_BYTES, PluginKind, RefusalCode};
 use serde_json::{Value, json};
 
 use crate::harness::{JsonLines, Rouse, request, status_field, until};

@@ -1,7 +1,7 @@
 //! The event log and its subscribers.
 
-use rouse_protocol::method::Subscribe;
-use rouse_protocol::{Client, Event, MessageUpdate, Payload, Status};
+use rouse_api::method::Subscribe;
+use rouse_api::{Client, Event, MessageUpdate, Payload, Status};
 
 use crate::harness::{Rouse, Signal, status_field, until_eq};
 

@@ -1,7 +1,7 @@
 //! Projections, lists and explanations.
 
-use rouse_protocol::method::{GetThreadProjection, ListRuntimeRequests, ListThreads};
-use rouse_protocol::{Decision, NodeKind, Status, ThreadState, Usage};
+use rouse_api::method::{GetThreadProjection, ListRuntimeRequests, ListThreads};
+use rouse_api::{Decision, NodeKind, Status, ThreadState, Usage};
 use serde_json::json;
 
 use crate::harness::Rouse;

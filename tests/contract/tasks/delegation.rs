@@ -1,9 +1,9 @@
 //! Tasks: when they may start, when they are finished, and what they report.
 
-use rouse_protocol::DeliveryState::{Claimed, Delivered, Disposed};
-use rouse_protocol::RefusalCode::{LimitExceeded, ParentNotActive};
-use rouse_protocol::Status::{Cancelled, Completed, Failed, Interrupted, Running};
-use rouse_protocol::{Disposition, NodeKind, PolicyChoice, ThreadState};
+use rouse_api::DeliveryState::{Claimed, Delivered, Disposed};
+use rouse_api::RefusalCode::{LimitExceeded, ParentNotActive};
+use rouse_api::Status::{Cancelled, Completed, Failed, Interrupted, Running};
+use rouse_api::{Disposition, NodeKind, PolicyChoice, ThreadState};
 use serde_json::json;
 
 use crate::harness::{Rouse, Thread};

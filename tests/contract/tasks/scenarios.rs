@@ -1,8 +1,8 @@
 //! Whole scenarios in which wakes are merged, cancelled, held and reordered.
 
-use rouse_protocol::DeliveryState::{Delivered, Disposed, Pending};
-use rouse_protocol::Status::{Cancelled, Completed, Queued, Running, Starting, Waiting};
-use rouse_protocol::{Command, Disposition, HoldReason, RefusalCode, Role, Settled, Wake};
+use rouse_api::DeliveryState::{Delivered, Disposed, Pending};
+use rouse_api::Status::{Cancelled, Completed, Queued, Running, Starting, Waiting};
+use rouse_api::{Command, Disposition, HoldReason, RefusalCode, Role, Settled, Wake};
 use serde_json::json;
 
 use crate::harness::{FAKE, QueuedWake, Rouse, Run};

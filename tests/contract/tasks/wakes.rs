@@ -2,8 +2,8 @@
 
 use std::time::Instant;
 
-use rouse_protocol::DeliveryState::{Acknowledged, Claimed, Delivered, Pending};
-use rouse_protocol::{Disposition, HoldReason, Status, ThreadState};
+use rouse_api::DeliveryState::{Acknowledged, Claimed, Delivered, Pending};
+use rouse_api::{Disposition, HoldReason, Status, ThreadState};
 use serde_json::json;
 
 use crate::harness::{Rouse, Signal};

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use rouse_protocol::{Event, Payload, Status};
+use rouse_api::{Event, Payload, Status};
 
 use crate::harness::{Rouse, Run};
 

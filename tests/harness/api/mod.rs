@@ -8,10 +8,10 @@ use std::io;
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use rouse_protocol::method::{
+use rouse_api::method::{
     GetStatus, Method, ProviderSetting, ResolveThread, Subscribe, UpdateSettings,
 };
-use rouse_protocol::{
+use rouse_api::{
     Accepted, Client, ClientError, Command, CreateThread, Event, ModelSelection, Refusal,
 };
 

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use rouse_protocol::method::{ExplainThread, Explanation, GetThreadProjection, Projection};
-use rouse_protocol::{
+use rouse_api::method::{ExplainThread, Explanation, GetThreadProjection, Projection};
+use rouse_api::{
     self as wire, Accepted, Command, Decision, Delegate, DeliveryState, DispatchMessage,
     DispatchMode, DispatchType, HoldReason, NodeKind, Refusal, RequestStatus, Role, RuntimeRequest,
     Status, ThreadState, UpdateThread,

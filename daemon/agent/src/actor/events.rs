@@ -4,9 +4,9 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use rouse_api::FailureClass;
 use rouse_core::effect::Turn;
 use rouse_core::report::{Outcome, Report};
-use rouse_protocol::FailureClass;
 use rouse_wasm::wit;
 use tokio::time::Instant;
 use tracing::debug;

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use rouse_api::{Failure, Timestamp};
 use rouse_core::effect::Start;
 use rouse_core::report::Outcome;
-use rouse_protocol::{Failure, Timestamp};
 use rouse_wasm::{ProviderSpec, wit};
 use tokio::task::JoinSet;
 use tokio::time::Instant;

@@ -3,10 +3,10 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use rouse_api::{Failure, Usage};
 use rouse_core::effect::{Start, Turn};
 use rouse_core::model::head;
 use rouse_core::report::{Activity, Report, Stream};
-use rouse_protocol::{Failure, Usage};
 use rouse_wasm::wit;
 use tokio::time::Instant;
 

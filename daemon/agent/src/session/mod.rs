@@ -12,12 +12,12 @@ use std::fs::{File, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
+use rouse_api::{Timestamp, tools};
 use rouse_os::home::Home;
 use rouse_os::lines::Line;
 use rouse_os::process::INSTALLED_AT;
 use rouse_os::random;
 use rouse_os::repair::repair;
-use rouse_protocol::{Timestamp, tools};
 use rouse_wasm::{ProviderInstance, ProviderSpec, wit};
 use tokio::time::{Instant, sleep_until};
 

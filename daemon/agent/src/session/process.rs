@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use rouse_api::MAX_LINE_BYTES;
 use rouse_os::lines::{Line, Lines};
-use rouse_protocol::MAX_LINE_BYTES;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
 use tokio::time::timeout;

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Read};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context as _, bail};
-use rouse_protocol::{MAX_TEXT_BYTES, Refusal, RefusalCode};
+use rouse_api::{MAX_TEXT_BYTES, Refusal, RefusalCode};
 
 use crate::exit::Exit;
 use crate::output::out;

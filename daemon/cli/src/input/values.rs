@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use rouse_protocol::RuntimeMode;
+use rouse_api::RuntimeMode;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum ParseDurationError {

@@ -1,7 +1,7 @@
 //! Describes an agent's request to the user.
 
 use anstyle::Style;
-use rouse_protocol::{DecidedBy, Decision, RequestKind, RequestStatus, RuntimeRequest};
+use rouse_api::{DecidedBy, Decision, RequestKind, RequestStatus, RuntimeRequest};
 
 use super::out::{BOLD, DIM, PLAIN, WARN};
 use super::styled::StyledText;

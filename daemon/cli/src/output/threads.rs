@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use anstyle::Style;
-use rouse_protocol::method::{Projection, ThreadSummary};
-use rouse_protocol::{HoldReason, Message, Settled, Status, ThreadState};
+use rouse_api::method::{Projection, ThreadSummary};
+use rouse_api::{HoldReason, Message, Settled, Status, ThreadState};
 
 use super::out::{ACCENT, BAD, DIM, GOOD, PLAIN, WARN};
 use super::table::{Cell, Table};

@@ -1,7 +1,7 @@
 //! Times and lengths of time, as people read them.
 
 use jiff::tz::TimeZone;
-use rouse_protocol::Timestamp;
+use rouse_api::Timestamp;
 
 /// Local time, with the date unless it is today's.
 pub fn clock(at: Timestamp) -> String {

@@ -1,8 +1,8 @@
 //! Formats a thread's transcript for a terminal.
 
+use rouse_api::method::Projection;
+use rouse_api::{AttemptReason, Node, Payload, RequestStatus, Run, RuntimeRequest, Status};
 use rouse_client::transcript::{Entry, Transcript};
-use rouse_protocol::method::Projection;
-use rouse_protocol::{AttemptReason, Node, Payload, RequestStatus, Run, RuntimeRequest, Status};
 
 use super::out::{ACCENT, BAD, BOLD, DIM, PLAIN, WARN};
 use super::styled::StyledText;

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 use anstyle::Style;
 use ratatui::text::Line;
 use ratatui::widgets::{ListState, TableState};
+use rouse_api::method::{Projection, ThreadSummary};
+use rouse_api::{Delivery, Message, RuntimeRequest};
 use rouse_client::transcript;
-use rouse_protocol::method::{Projection, ThreadSummary};
-use rouse_protocol::{Delivery, Message, RuntimeRequest};
 
 use super::draft::Draft;
 use super::message::{Action, Job, Update};

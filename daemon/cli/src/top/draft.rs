@@ -1,7 +1,7 @@
 //! The line in which the user writes.
 
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
-use rouse_protocol::{MAX_TEXT_BYTES, RuntimeRequest};
+use rouse_api::{MAX_TEXT_BYTES, RuntimeRequest};
 use tui_input::{Input, InputRequest};
 
 pub enum Purpose {

@@ -1,7 +1,7 @@
 //! What each key does.
 
 use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
-use rouse_protocol::{
+use rouse_api::{
     Answers, Command, Decision, DispatchMessage, DispatchMode, DispatchType, RequestKind,
 };
 

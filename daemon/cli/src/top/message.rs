@@ -1,8 +1,8 @@
 //! What the main loop and the other threads send to each other.
 
 use ratatui::crossterm::event::Event;
-use rouse_protocol::method::{Projection, ThreadSummary};
-use rouse_protocol::{Accepted, Command, RuntimeRequest};
+use rouse_api::method::{Projection, ThreadSummary};
+use rouse_api::{Accepted, Command, RuntimeRequest};
 
 use super::draft::Draft;
 

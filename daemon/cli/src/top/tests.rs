@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
-use rouse_protocol::method::{Projection, ThreadSummary};
-use rouse_protocol::{RuntimeRequest, Timestamp};
+use rouse_api::method::{Projection, ThreadSummary};
+use rouse_api::{RuntimeRequest, Timestamp};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 

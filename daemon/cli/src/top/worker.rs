@@ -12,9 +12,9 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, anyhow};
+use rouse_api::method::{GetThreadProjection, ListRuntimeRequests, ListThreads, Subscribe};
+use rouse_api::{Accepted, Event, MessageUpdate, NodeUpdate, Payload, RefusalCode};
 use rouse_client::{Connection, Home};
-use rouse_protocol::method::{GetThreadProjection, ListRuntimeRequests, ListThreads, Subscribe};
-use rouse_protocol::{Accepted, Event, MessageUpdate, NodeUpdate, Payload, RefusalCode};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::message::{Action, Input, Job, Update};

@@ -3,8 +3,8 @@
 use std::os::fd::AsFd;
 
 use anyhow::bail;
-use rouse_protocol::method::ListRuntimeRequests;
-use rouse_protocol::{
+use rouse_api::method::ListRuntimeRequests;
+use rouse_api::{
     Answers, Command, Decision, Question, RefusalCode, RequestKind, RuntimeRequest, Thread,
     ThreadState,
 };

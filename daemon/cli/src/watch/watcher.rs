@@ -5,9 +5,9 @@ use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
+use rouse_api::method::{ExplainThread, Explanation, Projection, ThreadSummary};
+use rouse_api::{Event, Payload, RequestStatus, Thread};
 use rouse_client::{Connection, Follower, Next, tree_of};
-use rouse_protocol::method::{ExplainThread, Explanation, Projection, ThreadSummary};
-use rouse_protocol::{Event, Payload, RequestStatus, Thread};
 
 use crate::output::out;
 use crate::output::text::one_line;

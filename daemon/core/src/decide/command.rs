@@ -1,6 +1,6 @@
 //! Applies each command at most once, and routes it to its handler.
 
-use rouse_protocol::{Accepted, Command, Refusal, RefusalCode};
+use rouse_api::{Accepted, Command, Refusal, RefusalCode};
 
 use super::{Result, check_id};
 use crate::model::Receipt;

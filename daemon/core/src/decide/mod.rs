@@ -10,7 +10,7 @@ mod slots;
 mod task;
 mod thread;
 
-use rouse_protocol::{MAX_TEXT_BYTES, Refusal, RefusalCode};
+use rouse_api::{MAX_TEXT_BYTES, Refusal, RefusalCode};
 
 type Result<T = (), E = Refusal> = std::result::Result<T, E>;
 

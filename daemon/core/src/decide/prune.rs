@@ -1,6 +1,6 @@
 //! Retention: removes old events and finished work, a bounded amount in each step.
 
-use rouse_protocol::method::Pruned;
+use rouse_api::method::Pruned;
 
 use crate::effect::Effect;
 use crate::model::{Item, Receipt, Run};

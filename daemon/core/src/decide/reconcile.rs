@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use rouse_protocol::{AttemptReason, Status};
+use rouse_api::{AttemptReason, Status};
 
 use crate::effect::{Effect, Notification, NotificationKind};
 use crate::summary::excerpt;

@@ -1,6 +1,6 @@
 //! The first step after a restart: the core decides again on all open work.
 
-use rouse_protocol::{AttemptReason, Failure, FailureClass, Status};
+use rouse_api::{AttemptReason, Failure, FailureClass, Status};
 
 use super::run::turns::MAX_ATTEMPTS;
 use crate::effect::Effect;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rouse_protocol::{Accepted, Hold, HoldReason, Timestamp};
+use rouse_api::{Accepted, Hold, HoldReason, Timestamp};
 
 use super::{Location, Thread};
 

@@ -1,6 +1,6 @@
 //! The items of a run's transcript.
 
-use rouse_protocol::{
+use rouse_api::{
     DecidedBy, Decision, NodeKind, Question, RequestKind, RequestStatus, Role, Status,
 };
 use serde::{Deserialize, Serialize};

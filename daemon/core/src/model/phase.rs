@@ -1,6 +1,6 @@
 //! Where a run is in its life.
 
-use rouse_protocol::{Failure, Status};
+use rouse_api::{Failure, Status};
 use serde::{Deserialize, Serialize};
 
 use super::codec::{is_default, stored_as_is};

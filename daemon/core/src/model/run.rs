@@ -1,6 +1,6 @@
 //! A run: one message, and the attempts at answering it.
 
-use rouse_protocol::{AttemptReason, Disposition, Failure, RuntimeMode, Status, Usage};
+use rouse_api::{AttemptReason, Disposition, Failure, RuntimeMode, Status, Usage};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::item::{Origin, Wake};

@@ -3,7 +3,7 @@
 //! Each is a serde remote definition, so it is converted with no copy. A field or a variant that
 //! the API gains does not compile until it is listed here: either stored, or `#[serde(skip)]`.
 
-use rouse_protocol as api;
+use rouse_api as api;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::codec::{self, Stored};

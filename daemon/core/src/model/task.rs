@@ -1,6 +1,6 @@
 //! A delegated task, and how far its result has come.
 
-use rouse_protocol::Status;
+use rouse_api::Status;
 use serde::{Deserialize, Serialize};
 
 use super::codec::stored_as_is;

@@ -1,6 +1,6 @@
 //! A thread, and where it works.
 
-use rouse_protocol::{Disposition, HoldReason, PolicyChoice, RuntimeMode, Settled};
+use rouse_api::{Disposition, HoldReason, PolicyChoice, RuntimeMode, Settled};
 
 use crate::ThreadNo;
 

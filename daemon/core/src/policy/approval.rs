@@ -1,6 +1,6 @@
 //! Approval policies answer an agent's permission requests before the runtime mode does.
 
-use rouse_protocol::RequestKind;
+use rouse_api::RequestKind;
 use serde::{Deserialize, Serialize};
 
 use super::hook::{Hook, InputSize, Verdict};

@@ -1,6 +1,6 @@
 //! Delivery policies decide when finished tasks wake their parent.
 
-use rouse_protocol::Status;
+use rouse_api::Status;
 use serde::{Deserialize, Serialize};
 
 use super::hook::{Hook, InputSize, Verdict};

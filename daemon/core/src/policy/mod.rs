@@ -10,7 +10,7 @@ mod hook;
 mod ordering;
 mod table;
 
-use rouse_protocol::RuntimeMode;
+use rouse_api::RuntimeMode;
 use serde::{Deserialize, Serialize};
 
 pub use self::approval::{Approve, PermissionRequest, Ruling};

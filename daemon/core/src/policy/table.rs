@@ -1,6 +1,6 @@
 //! The table of policy kinds and their hooks, and the types that can hold any of them.
 
-use rouse_protocol::PluginKind;
+use rouse_api::PluginKind;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

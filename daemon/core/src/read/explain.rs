@@ -1,7 +1,7 @@
 //! Why a thread is or isn't moving.
 
-use rouse_protocol::method::Explanation;
-use rouse_protocol::{Hold, HoldReason, Refusal, RequestKind, Settled, Status, ThreadState};
+use rouse_api::method::Explanation;
+use rouse_api::{Hold, HoldReason, Refusal, RequestKind, Settled, Status, ThreadState};
 
 use super::Reader;
 use crate::ThreadNo;

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use rouse_protocol::method::{ListThreads, ThreadSummary, Threads};
-use rouse_protocol::{self as api, Refusal, RefusalCode, ThreadState};
+use rouse_api::method::{ListThreads, ThreadSummary, Threads};
+use rouse_api::{self as api, Refusal, RefusalCode, ThreadState};
 
 use super::explain::ThreadSnapshot;
 use super::{Reader, parse_cursor};

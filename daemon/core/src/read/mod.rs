@@ -6,7 +6,7 @@ mod list;
 mod projection;
 mod slots;
 
-use rouse_protocol::{self as api, Hold, Refusal};
+use rouse_api::{self as api, Hold, Refusal};
 
 use crate::model::{Globals, Run, Thread};
 use crate::refusals::run_not_found;

@@ -1,7 +1,7 @@
 //! A thread's runs, with all that belongs to them.
 
-use rouse_protocol::Refusal;
-use rouse_protocol::method::{GetThreadProjection, Projection};
+use rouse_api::Refusal;
+use rouse_api::method::{GetThreadProjection, Projection};
 
 use super::{Reader, parse_cursor};
 use crate::CoreConfig;

@@ -3,7 +3,7 @@
 
 use std::io::Write;
 
-use rouse_protocol::{Payload, Timestamp};
+use rouse_api::{Payload, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::{Batch, Rows, Tables, key};

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rouse_protocol::Refusal;
+use rouse_api::Refusal;
 use serde::de::DeserializeOwned;
 
 use super::key::{self, Owned};

@@ -1,7 +1,7 @@
 //! Tasks, and how their results reach the parent.
 
-use rouse_protocol::DeliveryState::{Acknowledged, Claimed, Delivered, Disposed, Pending};
-use rouse_protocol::{Disposition, HoldReason, Status, ThreadState};
+use rouse_api::DeliveryState::{Acknowledged, Claimed, Delivered, Disposed, Pending};
+use rouse_api::{Disposition, HoldReason, Status, ThreadState};
 use serde_json::json;
 
 use super::policies::BATCH_WAIT_MS;

@@ -1,6 +1,6 @@
 //! The JSON of store format 1, with every field set. A failure here means that old stores break.
 
-use rouse_protocol as api;
+use rouse_api as api;
 
 use crate::model::codec::{self, Stored};
 use crate::model::{Ending, Globals, Item, Phase, Receipt, ResultState, Run, Task, Thread};

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rouse_protocol::{
+use rouse_api::{
     self as api, Accepted, Command, DeliveryState, DispatchType, MessageUpdate, Payload,
     RequestStatus, Role, Settled, Status,
 };

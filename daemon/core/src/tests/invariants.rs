@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use rouse_protocol::{Disposition, Hold, HoldReason, Status};
+use rouse_api::{Disposition, Hold, HoldReason, Status};
 
 use crate::effect::Turn;
 use crate::loaded::LoadedThread;

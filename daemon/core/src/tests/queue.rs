@@ -1,6 +1,6 @@
 //! The order of messages, and the holds on a queue.
 
-use rouse_protocol::{Delivery, HoldReason, Payload, Status, Usage};
+use rouse_api::{Delivery, HoldReason, Payload, Status, Usage};
 use serde_json::json;
 
 use super::story::Story;

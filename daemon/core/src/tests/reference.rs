@@ -1,8 +1,8 @@
 //! The five scenarios in which other orchestrators lose or double a result.
 
-use rouse_protocol::DeliveryState::{Claimed, Delivered, Disposed, Pending};
-use rouse_protocol::method::{ProviderSetting, UpdateSettings};
-use rouse_protocol::{Disposition, NodeUpdate, Payload, RefusalCode, Status, ThreadState};
+use rouse_api::DeliveryState::{Claimed, Delivered, Disposed, Pending};
+use rouse_api::method::{ProviderSetting, UpdateSettings};
+use rouse_api::{Disposition, NodeUpdate, Payload, RefusalCode, Status, ThreadState};
 use serde_json::json;
 
 use super::story::{QueuedWake, Story};

@@ -1,7 +1,7 @@
 //! What survives a crash, and how cut turns continue.
 
-use rouse_protocol::DeliveryState::Delivered;
-use rouse_protocol::{Failure, FailureClass, RefusalCode, Status};
+use rouse_api::DeliveryState::Delivered;
+use rouse_api::{Failure, FailureClass, RefusalCode, Status};
 use serde_json::json;
 
 use super::story::{QueuedWake, Story};

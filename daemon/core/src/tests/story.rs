@@ -2,8 +2,8 @@
 
 use std::ops::{Deref, DerefMut};
 
-use rouse_protocol::method::{GetThreadProjection, Projection};
-use rouse_protocol::{
+use rouse_api::method::{GetThreadProjection, Projection};
+use rouse_api::{
     self as api, Accepted, DeliveryState, Disposition, Failure, FailureClass, HoldReason, Refusal,
     Status, ThreadState,
 };

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, VecDeque};
 
-use rouse_protocol::{Accepted, Command, Refusal};
+use rouse_api::{Accepted, Command, Refusal};
 use serde_json::Value;
 
 use super::history::HistoryChecker;

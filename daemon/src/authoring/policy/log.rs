@@ -1,9 +1,9 @@
 //! `rouse plugin log`, and how a recorded decision is shown.
 
 use anyhow::Context as _;
+use rouse_api::method::{GetPluginLog, ListPlugins, PolicyDecision};
 use rouse_core::policy::AnyAnswer;
 use rouse_core::with_hook;
-use rouse_protocol::method::{GetPluginLog, ListPlugins, PolicyDecision};
 use serde::Deserialize;
 
 use rouse_cli::out::{self, ACCENT, BAD, BOLD, DIM, paint};

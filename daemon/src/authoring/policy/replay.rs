@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rouse_protocol::method::PolicyDecision;
+use rouse_api::method::PolicyDecision;
 use serde::Serialize;
 use serde_json::Value;
 

@@ -1,7 +1,7 @@
 //! What the sample inputs of the conformance suite are made of.
 
+use rouse_api::PluginKind;
 use rouse_core::policy::{AnyHook, Registered};
-use rouse_protocol::PluginKind;
 
 /// A Monday noon, in UTC.
 pub const NOW: u64 = 1_767_614_400_000;

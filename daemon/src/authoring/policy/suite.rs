@@ -5,8 +5,8 @@
 
 use std::sync::Arc;
 
+use rouse_api::{PluginKind, RuntimeMode};
 use rouse_core::policy::{AnyHook, Context, ThreadContext};
-use rouse_protocol::{PluginKind, RuntimeMode};
 use rouse_wasm::{CallError, Policy, PolicyInput};
 use serde_json::Value;
 

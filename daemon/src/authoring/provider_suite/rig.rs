@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use rouse_agent::{ProviderConfig, Session, SessionConfig, SessionOutput};
+use rouse_api::Timestamp;
 use rouse_os::home::Home;
-use rouse_protocol::Timestamp;
 use rouse_wasm::ProviderInstance;
 use rouse_wasm::wit::{Answer, Decision, Event, Input, Mode, Options, Outcome, ToolResult, Turn};
 use tempfile::TempDir;

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex};
 
+use rouse_api::method::PolicyDecision;
+use rouse_api::{PluginKind, Timestamp};
 use rouse_os::lock;
-use rouse_protocol::method::PolicyDecision;
-use rouse_protocol::{PluginKind, Timestamp};
 use serde_json::json;
 
 use super::input::{CallOutcome, PolicyInput};

@@ -1,7 +1,7 @@
 //! What the host needs of each kind of policy, and of each of its hooks.
 
+use rouse_api::PluginKind;
 use rouse_core::policy::{Registered, Verdict};
-use rouse_protocol::PluginKind;
 
 use crate::sandbox::bindings::policy::Context;
 use crate::sandbox::{CallError, CodeError, Instance};

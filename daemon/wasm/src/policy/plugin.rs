@@ -2,10 +2,10 @@
 
 use std::sync::{Arc, Mutex};
 
+use rouse_api::PluginKind;
 use rouse_core::policy::{AnyAnswer, Verdict};
 use rouse_core::with_hook;
 use rouse_os::lock;
-use rouse_protocol::PluginKind;
 use serde_json::Value;
 
 use super::breaker::CircuitBreaker;

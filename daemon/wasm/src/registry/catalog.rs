@@ -6,9 +6,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use rouse_api::{PluginKind, Refusal, RefusalCode};
 use rouse_config::{Config, ConfigError, Need, Use};
 use rouse_os::home::Home;
-use rouse_protocol::{PluginKind, Refusal, RefusalCode};
 
 use super::dir::PluginDir;
 use super::file::DirKind;

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use rouse_api::Timestamp;
 use rouse_core::policy::{AnyAnswer, AnyHook, Context, Fault, Policies, Verdict};
-use rouse_protocol::Timestamp;
 
 use super::catalog::Catalog;
 use super::reloader::Registry;

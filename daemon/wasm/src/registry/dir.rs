@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
-use rouse_protocol::{PluginKind, method};
+use rouse_api::{PluginKind, method};
 
 use super::file::{DirKind, FileVersion, plugin_name};
 use crate::loader::{Loader, Plugin};

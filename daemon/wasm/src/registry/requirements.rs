@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
+use rouse_api::PluginKind;
 use rouse_config::{Need, Use};
-use rouse_protocol::PluginKind;
 
 use super::dir::PluginDir;
 use super::file::DirKind;

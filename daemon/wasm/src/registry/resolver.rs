@@ -5,8 +5,8 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use rouse_api::{Refusal, RefusalCode, method};
 use rouse_config as config;
-use rouse_protocol::{Refusal, RefusalCode, method};
 
 use super::catalog::Catalog;
 use crate::loader::Plugin;

@@ -1,7 +1,7 @@
 //! `rouse api`: a raw call.
 
-use rouse_protocol::MAX_LINE_BYTES;
-use rouse_protocol::method::{Method, Subscribe};
+use rouse_api::MAX_LINE_BYTES;
+use rouse_api::method::{Method, Subscribe};
 use serde_json::Value;
 use serde_json::value::RawValue;
 

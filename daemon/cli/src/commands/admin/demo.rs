@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, bail, ensure};
+use rouse_api::method::GetThreadProjection;
+use rouse_api::{Command, CreateThread, DispatchMessage, ModelSelection, Status, ThreadState};
 use rouse_client::{Connection, Home, check_deadline, launch};
-use rouse_protocol::method::GetThreadProjection;
-use rouse_protocol::{Command, CreateThread, DispatchMessage, ModelSelection, Status, ThreadState};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use tempfile::TempDir;

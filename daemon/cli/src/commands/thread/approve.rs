@@ -1,11 +1,11 @@
 //! `rouse approve` and `rouse decline`.
 
 use anyhow::bail;
-use rouse_client::{Connection, tree_of};
-use rouse_protocol::method::{ListRuntimeRequests, RuntimeRequests};
-use rouse_protocol::{
+use rouse_api::method::{ListRuntimeRequests, RuntimeRequests};
+use rouse_api::{
     Answers, Command, Decision, Refusal, RefusalCode, RequestKind, RuntimeRequest, Thread,
 };
+use rouse_client::{Connection, tree_of};
 
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};

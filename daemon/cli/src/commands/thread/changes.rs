@@ -2,9 +2,9 @@
 
 use std::io::{self, IsTerminal};
 
+use rouse_api::method::GetDiff;
+use rouse_api::{Accepted, Command, Refusal, RefusalCode, Run, Thread};
 use rouse_client::{Connection, transcript};
-use rouse_protocol::method::GetDiff;
-use rouse_protocol::{Accepted, Command, Refusal, RefusalCode, Run, Thread};
 
 use super::target::Target;
 use crate::context::Context;

@@ -1,9 +1,9 @@
 //! The commands that take only a list of threads: hold, resume, stop, settle, archive and delete.
 
 use anyhow::bail;
+use rouse_api::method::ExplainThread;
+use rouse_api::{Command, Refusal, RefusalCode, Thread, ThreadState};
 use rouse_client::Connection;
-use rouse_protocol::method::ExplainThread;
-use rouse_protocol::{Command, Refusal, RefusalCode, Thread, ThreadState};
 
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};

@@ -1,7 +1,7 @@
 //! `rouse log`.
 
+use rouse_api::Payload;
 use rouse_client::Follower;
-use rouse_protocol::Payload;
 
 use super::target::Target;
 use crate::context::Context;

@@ -1,6 +1,6 @@
 //! `rouse ls` and `rouse top`.
 
-use rouse_protocol::method::ListThreads;
+use rouse_api::method::ListThreads;
 
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};

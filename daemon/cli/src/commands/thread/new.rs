@@ -1,11 +1,11 @@
 //! `rouse new` and `rouse run`.
 
 use anyhow::bail;
-use rouse_client::Connection;
-use rouse_protocol::method::{GetThreadProjection, ListProviders, Projection};
-use rouse_protocol::{
+use rouse_api::method::{GetThreadProjection, ListProviders, Projection};
+use rouse_api::{
     Accepted, Command, CreateThread, DispatchMessage, Isolation, ModelSelection, RefusalCode,
 };
+use rouse_client::Connection;
 
 use super::set::Settings;
 use super::wait::{self, Timeout};

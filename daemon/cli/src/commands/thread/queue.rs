@@ -4,8 +4,8 @@ use std::io::Write;
 use std::{env, fs, process};
 
 use anyhow::{Context as _, bail};
-use rouse_protocol::method::Projection;
-use rouse_protocol::{Command, Delivery, Refusal, RefusalCode};
+use rouse_api::method::Projection;
+use rouse_api::{Command, Delivery, Refusal, RefusalCode};
 
 use super::target::Target;
 use crate::context::Context;

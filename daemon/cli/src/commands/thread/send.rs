@@ -1,6 +1,6 @@
 //! `rouse send`.
 
-use rouse_protocol::{
+use rouse_api::{
     Command, Delivery, DispatchMessage, DispatchMode, DispatchType, Refusal, RefusalCode,
 };
 

@@ -1,7 +1,7 @@
 //! `rouse set`, and the settings that it shares with `new`.
 
 use anyhow::bail;
-use rouse_protocol::{Command, PolicyChoice, RuntimeMode, UpdateThread};
+use rouse_api::{Command, PolicyChoice, RuntimeMode, UpdateThread};
 
 use super::target::Target;
 use crate::context::Context;

@@ -2,9 +2,9 @@
 
 use std::io;
 
+use rouse_api::method::{ExplainThread, ListRuntimeRequests, ThreadSummary};
+use rouse_api::{Status, Thread};
 use rouse_client::tree_of;
-use rouse_protocol::method::{ExplainThread, ListRuntimeRequests, ThreadSummary};
-use rouse_protocol::{Status, Thread};
 
 use super::target::Target;
 use crate::context::Context;

@@ -1,7 +1,7 @@
 //! The argument that names one thread.
 
+use rouse_api::Thread;
 use rouse_client::Connection;
-use rouse_protocol::Thread;
 
 use crate::context::Context;
 

@@ -4,9 +4,9 @@ use std::io::{self, IsTerminal};
 use std::time::{Duration, Instant};
 
 use anyhow::bail;
+use rouse_api::method::{Explanation, ListRuntimeRequests, Projection};
+use rouse_api::{HoldReason, Status, Thread, ThreadState};
 use rouse_client::Connection;
-use rouse_protocol::method::{Explanation, ListRuntimeRequests, Projection};
-use rouse_protocol::{HoldReason, Status, Thread, ThreadState};
 use serde::Serialize;
 
 use super::target::Target;

@@ -9,7 +9,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Modifier;
 use ratatui::text::Line;
 use ratatui::widgets::{List, Paragraph};
-use rouse_protocol::RequestKind;
+use rouse_api::RequestKind;
 
 use self::spans::{rows, span};
 use super::app::{App, Pane, Scrollback};

@@ -5,7 +5,7 @@ use ratatui::layout::{Constraint, Rect};
 use ratatui::style::{Modifier, Style};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{HighlightSpacing, Paragraph, Row, Table};
-use rouse_protocol::ThreadState;
+use rouse_api::ThreadState;
 
 use super::spans::{rows, span};
 use crate::output::out::{BAD, BOLD, DIM, GOOD, PLAIN, WARN};

@@ -1,6 +1,6 @@
 //! A new message: it queues, steers the live turn, or restarts it.
 
-use rouse_protocol::{
+use rouse_api::{
     Accepted, Delivery, DispatchMessage, DispatchType, HoldReason, Refusal, RefusalCode, Role,
     Settled,
 };

@@ -1,6 +1,6 @@
 //! The queue: adding to it, and the commands that change an entry.
 
-use rouse_protocol::{PluginKind, Refusal, RefusalCode, Status};
+use rouse_api::{PluginKind, Refusal, RefusalCode, Status};
 
 use crate::decide::{Result, check_text};
 use crate::model::Message;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use rouse_protocol::{
+use rouse_api::{
     Answer, Answers, DecidedBy, Decision, MAX_TEXT_BYTES, PluginKind, Question, Refusal,
     RefusalCode, RequestKind, RequestStatus, RuntimeMode,
 };

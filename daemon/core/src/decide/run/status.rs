@@ -1,6 +1,6 @@
 //! Making runs and changing their status, with the events that go with each change.
 
-use rouse_protocol::{AttemptReason, MessageUpdate, NodeUpdate, Payload, Status};
+use rouse_api::{AttemptReason, MessageUpdate, NodeUpdate, Payload, Status};
 
 use crate::decide::Result;
 use crate::model::{Attempt, Message, Phase, Run};

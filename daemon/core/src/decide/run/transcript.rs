@@ -1,6 +1,6 @@
 //! Records what an agent does during a turn.
 
-use rouse_protocol::{Decision, MessageUpdate, NodeKind, NodeUpdate, Payload, Role, Status, Usage};
+use rouse_api::{Decision, MessageUpdate, NodeKind, NodeUpdate, Payload, Role, Status, Usage};
 
 use crate::effect::Turn;
 use crate::loaded::{Streaming, Transcript};

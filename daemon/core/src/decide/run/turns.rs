@@ -1,6 +1,6 @@
 //! The active run: its attempts, and every way in which they end.
 
-use rouse_protocol::{
+use rouse_api::{
     AttemptReason, Failure, FailureClass, HoldReason, Payload, Refusal, RefusalCode, Role, Status,
 };
 

@@ -1,6 +1,6 @@
 //! Tasks: opening one, finishing it, reading it and cancelling it.
 
-use rouse_protocol::{
+use rouse_api::{
     self as api, Accepted, Delegate, Disposition, Isolation, NodeUpdate, Payload, Refusal,
     RefusalCode, Role, Settled, Status,
 };

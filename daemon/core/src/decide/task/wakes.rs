@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use rouse_protocol::{Disposition, PluginKind, Role};
+use rouse_api::{Disposition, PluginKind, Role};
 
 use crate::model::{Cohort, CohortDelivery, Message, Origin, ResultState, Task, Wake};
 use crate::policy::{self, CohortFate, Context, Deliver, OnCancel, Timing};

@@ -1,7 +1,7 @@
 //! The core's part in a merge or a rollback. The daemon locks the thread, runs git, submits the
 //! command with the changed files, and unlocks.
 
-use rouse_protocol::{Accepted, Refusal, RefusalCode};
+use rouse_api::{Accepted, Refusal, RefusalCode};
 
 use crate::decide::Result;
 use crate::model::Location;

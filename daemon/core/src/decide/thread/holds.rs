@@ -1,7 +1,7 @@
 //! What sets and lifts holds. `Globals::hold` decides which of them applies.
 
-use rouse_protocol::method::UpdateSettings;
-use rouse_protocol::{Accepted, HoldReason, Payload, Usage};
+use rouse_api::method::UpdateSettings;
+use rouse_api::{Accepted, HoldReason, Payload, Usage};
 
 use crate::decide::{Result, check_id};
 use crate::effect::NotificationKind;
@@ -176,7 +176,7 @@ impl Step<'_> {
         }
     }
 
-    fn last_failure(&mut self, no: ThreadNo) -> Option<rouse_protocol::Failure> {
+    fn last_failure(&mut self, no: ThreadNo) -> Option<rouse_api::Failure> {
         let run = self.thread(no).last_ended?;
         self.run(no, run).failure.clone()
     }

@@ -1,6 +1,6 @@
 //! Stopping, settling, archiving and deleting.
 
-use rouse_protocol::{Disposition, HoldReason, Payload, Refusal, RefusalCode, Settled, Status};
+use rouse_api::{Disposition, HoldReason, Payload, Refusal, RefusalCode, Settled, Status};
 
 use crate::decide::Result;
 use crate::effect::{Effect, Instruction};

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use rouse_protocol::{
+use rouse_api::{
     Accepted, CreateThread, Isolation, MAX_TEXT_BYTES, Payload, PolicyChoice, Refusal, RefusalCode,
     RuntimeMode, UpdateThread,
 };

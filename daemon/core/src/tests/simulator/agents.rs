@@ -1,6 +1,6 @@
 //! Simulated agents: they work, delay, delegate, and fail in every way.
 
-use rouse_protocol::{Failure, FailureClass, RequestKind, Status, Usage};
+use rouse_api::{Failure, FailureClass, RequestKind, Status, Usage};
 use serde_json::json;
 
 use super::Simulation;

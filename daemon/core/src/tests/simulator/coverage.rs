@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rouse_protocol::{AttemptReason, DeliveryState, HoldReason, MessageUpdate, Payload, Status};
+use rouse_api::{AttemptReason, DeliveryState, HoldReason, MessageUpdate, Payload, Status};
 
 use crate::Core;
 use crate::loaded::LoadedThread;

@@ -12,8 +12,8 @@ use std::collections::BTreeSet;
 use std::panic::{catch_unwind, resume_unwind};
 
 use fastrand::Rng;
-use rouse_protocol::method::{GetThreadProjection, ListThreads};
-use rouse_protocol::{Accepted, Role, Run, Status, ThreadState};
+use rouse_api::method::{GetThreadProjection, ListThreads};
+use rouse_api::{Accepted, Role, Run, Status, ThreadState};
 use serde_json::json;
 
 use self::coverage::{Coverage, Disruption};

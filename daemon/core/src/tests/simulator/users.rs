@@ -1,7 +1,7 @@
 //! Simulated users: they send any command about anything, valid or not.
 
-use rouse_protocol::method::{ProviderSetting, UpdateSettings};
-use rouse_protocol::{Accepted, HoldReason};
+use rouse_api::method::{ProviderSetting, UpdateSettings};
+use rouse_api::{Accepted, HoldReason};
 use serde_json::{Value, json};
 
 use super::Simulation;

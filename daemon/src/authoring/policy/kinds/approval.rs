@@ -1,8 +1,8 @@
 //! Samples and display for approval policies.
 
+use rouse_api::RequestKind::{self, Command, Edit, Fetch, Question, Read, Tool};
 use rouse_cli::text::one_line;
 use rouse_core::policy::{Approve, PermissionRequest};
-use rouse_protocol::RequestKind::{self, Command, Edit, Fetch, Question, Read, Tool};
 
 use crate::authoring::policy::describe::{Describe, list};
 use crate::authoring::policy::sample::{Case, ODD_TEXTS};

@@ -1,9 +1,9 @@
 //! Samples and display for delivery policies.
 
+use rouse_api::Status;
 use rouse_cli::text::one_line;
 use rouse_cli::time::span;
 use rouse_core::policy::{Cohort, Deliver, FinishedTask, OnCancel, Timing};
-use rouse_protocol::Status;
 
 use crate::authoring::policy::describe::{Describe, list, word};
 use crate::authoring::policy::sample::{Case, HOUR, NOW, ODD_TEXTS};

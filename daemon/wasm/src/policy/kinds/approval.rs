@@ -1,7 +1,7 @@
 //! Calls an approval policy.
 
+use rouse_api::PluginKind;
 use rouse_core::policy::{Approve, PermissionRequest, Ruling, Verdict};
-use rouse_protocol::PluginKind;
 
 use crate::policy::hook::{KindBinding, WasmHook};
 use crate::sandbox::bindings::approval::{self, Guest};

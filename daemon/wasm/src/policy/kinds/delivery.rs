@@ -1,7 +1,7 @@
 //! Calls a delivery policy.
 
+use rouse_api::PluginKind;
 use rouse_core::policy::{Cohort, CohortFate, Deliver, OnCancel, Timing, Verdict};
-use rouse_protocol::PluginKind;
 
 use crate::policy::hook::{KindBinding, WasmHook};
 use crate::sandbox::bindings::delivery::{self, Guest};

@@ -1,7 +1,7 @@
 //! Calls an ordering policy.
 
+use rouse_api::PluginKind;
 use rouse_core::policy::{CheckMove, Entry, MoveRuling, Order, Ranking, Verdict};
-use rouse_protocol::PluginKind;
 
 use crate::policy::hook::{KindBinding, WasmHook};
 use crate::sandbox::bindings::ordering::{self, Guest};

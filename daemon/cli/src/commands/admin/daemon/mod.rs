@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use anyhow::{Context as _, bail};
 use clap::ValueHint;
+use rouse_api::Timestamp;
+use rouse_api::method::{self, Done, GetStatus};
 use rouse_client::service::Service;
 use rouse_client::{Connection, launch};
-use rouse_protocol::Timestamp;
-use rouse_protocol::method::{self, Done, GetStatus};
 
 use crate::context::{Context, warn_of_version_mismatch};
 use crate::exit::{Exit, LOG_HINT, Outcome};

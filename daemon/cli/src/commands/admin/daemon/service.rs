@@ -1,10 +1,10 @@
 //! `rouse daemon install` and `uninstall`.
 
 use anyhow::bail;
+use rouse_api::method::{Done, GetStatus};
 use rouse_client::launch;
 use rouse_client::service::Service;
 use rouse_client::service::{Manager, ServiceError};
-use rouse_protocol::method::{Done, GetStatus};
 
 use crate::context::Context;
 use crate::exit::{DOCTOR_HINT, Exit, Outcome};

@@ -1,9 +1,9 @@
 //! The checks that only the daemon can make.
 
-use rouse_client::{Connection, Home};
-use rouse_protocol::method::{
+use rouse_api::method::{
     CheckProvider, GetStatus, ListPlugins, ListProviders, Provider, ServerStatus,
 };
+use rouse_client::{Connection, Home};
 
 use super::finding::{Finding, Level};
 use crate::exit::RESTART_HINT;

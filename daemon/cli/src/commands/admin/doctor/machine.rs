@@ -3,9 +3,9 @@
 use std::fs::{self, File};
 use std::io::ErrorKind;
 
+use rouse_api::method::ServerStatus;
 use rouse_client::service::Service;
 use rouse_client::{Home, MAX_SOCKET_PATH_BYTES, subprocess};
-use rouse_protocol::method::ServerStatus;
 
 use super::finding::{Finding, Level};
 use crate::commands::admin::daemon::service::LINGER_HINT;

@@ -1,0 +1,217 @@
+//! What `orchestration.dispatchCommand` takes and returns. An unknown field is refused, so that a
+//! misspelt budget or mode can't pass unnoticed.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Decision, Delivery, DispatchType, Isolation, RuntimeMode};
+
+/// A change of state. An accepted command is on disk.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all_fields = "camelCase", deny_unknown_fields)]
+pub enum Command {
+    /// Makes a thread. Returns `threadId`.
+    #[serde(rename = "thread.create")]
+    CreateThread(Box<CreateThread>),
+    /// Changes a thread from its next turn on. Narrowing the mode narrows descendants too.
+    #[serde(rename = "thread.update")]
+    UpdateThread(Box<UpdateThread>),
+    /// Sends a message. Returns `runId` and `delivery`.
+    #[serde(rename = "message.dispatch")]
+    Dispatch(DispatchMessage),
+    /// Takes a message or a wake out of the queue.
+    #[serde(rename = "queued-run.cancel")]
+    CancelQueued { thread_id: String, run_id: String },
+    /// Moves a message before another entry, or to the end. The ordering policy may refuse.
+    #[serde(rename = "queued-run.reorder")]
+    Reorder { thread_id: String, run_id: String, before_run_id: Option<String> },
+    /// Replaces a queued message's text. It keeps its id and place.
+    #[serde(rename = "queued-run.edit")]
+    EditQueued { thread_id: String, run_id: String, text: String },
+    /// Steers the live turn with a queued message. Where that can't be done it stays where it is,
+    /// and `delivery` is `queued`.
+    #[serde(rename = "queued-message.promote-to-steer")]
+    PromoteToSteer { thread_id: String, queued_run_id: String, target_run_id: Option<String> },
+    /// Lets nothing start until `queue.resume`. A live turn goes on.
+    #[serde(rename = "queue.hold")]
+    Hold { thread_id: String },
+    /// Lifts every hold but `provider_disabled`. On a root, it grants a spent budget again.
+    #[serde(rename = "queue.resume")]
+    Resume { thread_id: String },
+    /// Ends one turn. Children and the queue go on.
+    #[serde(rename = "run.interrupt")]
+    Interrupt { thread_id: String, run_id: String },
+    /// Interrupts the turn, holds the queue, stops every descendant and withholds their results.
+    #[serde(rename = "thread.stop")]
+    Stop { thread_id: String },
+    /// Marks the work as done: cancels queued wakes and withholds late results.
+    #[serde(rename = "thread.settle")]
+    Settle { thread_id: String },
+    /// Marks a settled thread as active again.
+    #[serde(rename = "thread.unsettle")]
+    Unsettle { thread_id: String },
+    /// Stops the tree, cancels what is queued, ends its agents and refuses new messages.
+    #[serde(rename = "thread.archive")]
+    Archive { thread_id: String },
+    /// Lets an archived tree take messages again.
+    #[serde(rename = "thread.unarchive")]
+    Unarchive { thread_id: String },
+    /// Archives a tree and erases its records. Its events stay, with empty payloads.
+    #[serde(rename = "thread.delete")]
+    Delete { thread_id: String },
+    /// Answers a permission request or a question.
+    #[serde(rename = "runtime-request.respond")]
+    Respond { thread_id: String, request_id: String, decision: Decision, answers: Option<Answers> },
+    /// Starts a task in a child thread. Returns `taskId` and `childThreadId`.
+    #[serde(rename = "delegated_task.request")]
+    Delegate(Delegate),
+    /// Stops a task's child and its descendants, and withholds that result alone.
+    #[serde(rename = "delegated_task.cancel")]
+    CancelTask { parent_thread_id: String, task_id: String },
+    /// Applies a worktree thread's changes to the directory that it came from, uncommitted.
+    #[serde(rename = "thread.merge")]
+    Merge { thread_id: String },
+    /// Reverses what a run and the thread's later runs changed in its files.
+    #[serde(rename = "thread.rollback")]
+    Rollback { thread_id: String, run_id: String },
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct CreateThread {
+    /// The daemon makes one if this is left out.
+    pub thread_id: Option<String>,
+    /// An absolute path.
+    pub cwd: String,
+    pub model_selection: ModelSelection,
+    /// Letters, digits, `-` and `_`. Made from the title if left out.
+    pub name: Option<String>,
+    pub title: Option<String>,
+    /// Defaults to the repository's root, else `cwd`.
+    pub project_id: Option<String>,
+    pub runtime_mode: Option<RuntimeMode>,
+    /// Standing instructions, which apply to every turn.
+    pub instructions: Option<String>,
+    pub isolation: Option<Isolation>,
+    /// The revision that a worktree starts from. Defaults to HEAD.
+    pub base: Option<String>,
+    /// The tokens that the whole tree may spend before it is held.
+    pub token_budget: Option<u64>,
+    /// Replaces the daemon's PATH for this thread's agents.
+    pub path: Option<String>,
+    pub policies: Option<PolicyChoice>,
+}
+
+/// A field that is left out stays as it is.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct UpdateThread {
+    pub thread_id: String,
+    pub title: Option<String>,
+    pub runtime_mode: Option<RuntimeMode>,
+    /// An empty text removes them.
+    pub instructions: Option<String>,
+    /// 0 removes the budget.
+    pub token_budget: Option<u64>,
+    /// An empty name goes back to the config's policy of that kind.
+    pub policies: Option<PolicyChoice>,
+    /// An empty text goes back to the agent's default.
+    pub model: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct DispatchMessage {
+    pub thread_id: String,
+    pub text: String,
+    pub message_id: Option<String>,
+    pub dispatch_mode: Option<DispatchMode>,
+    pub created_by: Option<String>,
+    pub creation_source: Option<String>,
+    /// Must be the thread's own. `thread.update` changes the model.
+    pub model_selection: Option<ModelSelection>,
+    /// Must be empty.
+    pub attachments: Option<Vec<serde_json::Value>>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DispatchMode {
+    pub r#type: DispatchType,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Delegate {
+    pub parent_thread_id: String,
+    /// All that the child is told: it gets no history.
+    pub task: String,
+    pub title: Option<String>,
+    /// Defaults to the parent's.
+    pub model_selection: Option<ModelSelection>,
+    /// Defaults to the parent's, and can't be wider.
+    pub runtime_mode: Option<RuntimeMode>,
+    pub isolation: Option<Isolation>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ModelSelection {
+    /// A provider's name.
+    pub instance_id: String,
+    pub model: Option<String>,
+}
+
+/// A thread's own policies. The config names the others.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PolicyChoice {
+    pub ordering: Option<String>,
+    pub delivery: Option<String>,
+    pub approval: Option<String>,
+}
+
+/// Replies to a request's questions.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "`answers` must be a text, a list of texts, or texts by question id")]
+pub enum Answers {
+    /// For a request with one question.
+    One(String),
+    /// One for each question, in order.
+    InOrder(Vec<String>),
+    /// By each question's id or text. A list picks several options.
+    ByQuestion(BTreeMap<String, Answer>),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Answer {
+    One(String),
+    Several(Vec<String>),
+}
+
+/// What an accepted command returns, the first time and on every repeat.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Accepted {
+    /// The command's last event, or the current sequence if it changed nothing.
+    pub sequence: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thread_id: Option<String>,
+    /// The name of the thread that was made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delivery: Option<Delivery>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub child_thread_id: Option<String>,
+    /// The paths that a merge or a rollback changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files: Option<Vec<String>>,
+}

@@ -1,0 +1,353 @@
+//! Each method's params, and what it returns.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{
+    Accepted, Attempt, Command, Hold, Message, Node, PluginKind, Run, RuntimeRequest, Status, Task,
+    Thread, ThreadState, Timestamp,
+};
+
+/// The params of a method.
+pub trait Method: Serialize + DeserializeOwned + JsonSchema {
+    const NAME: &'static str;
+    type Result: Serialize + DeserializeOwned + JsonSchema;
+}
+
+macro_rules! methods {
+    ($($name:literal: $params:ty => $result:ty,)*) => {
+        $(impl Method for $params {
+            const NAME: &'static str = $name;
+            type Result = $result;
+        })*
+
+        pub(crate) fn describe_all(generator: &mut schemars::SchemaGenerator) -> Vec<Value> {
+            vec![$(crate::openrpc::describe::<$params>(generator),)*]
+        }
+    };
+}
+
+methods! {
+    "orchestration.dispatchCommand": DispatchCommand => Accepted,
+    "orchestration.getThreadProjection": GetThreadProjection => Projection,
+    "orchestration.listThreads": ListThreads => Threads,
+    "orchestration.resolveThread": ResolveThread => Thread,
+    "orchestration.listRuntimeRequests": ListRuntimeRequests => RuntimeRequests,
+    "orchestration.explainThread": ExplainThread => Explanation,
+    "orchestration.getDiff": GetDiff => Diff,
+    "orchestration.subscribe": Subscribe => Subscription,
+    "orchestration.unsubscribe": Subscription => Done,
+    "server.updateSettings": UpdateSettings => Accepted,
+    "server.status": GetStatus => ServerStatus,
+    "server.stop": StopServer => Done,
+    "server.backup": Backup => BackedUp,
+    "server.prune": Prune => Pruned,
+    "provider.list": ListProviders => Providers,
+    "provider.check": CheckProvider => ProviderCheck,
+    "plugin.list": ListPlugins => Plugins,
+    "plugin.log": GetPluginLog => PluginLog,
+    "tool.call": CallTool => ToolResult,
+    "rpc.discover": Discover => Value,
+}
+
+macro_rules! params {
+    ($($item:item)*) => {$(
+        #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+        #[serde(rename_all = "camelCase", deny_unknown_fields)]
+        $item
+    )*};
+}
+
+macro_rules! results {
+    ($($item:item)*) => {$(
+        #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+        #[serde(rename_all = "camelCase")]
+        $item
+    )*};
+}
+
+/// Applies a command. Repeating it under its `commandId` returns the first result and changes
+/// nothing.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct DispatchCommand {
+    pub command_id: String,
+    #[serde(flatten)]
+    pub command: Command,
+}
+
+params! {
+    /// A thread's unfinished runs and its latest finished ones, with what belongs to them.
+    pub struct GetThreadProjection {
+        pub thread_id: String,
+        /// How many finished runs. Defaults to 100.
+        pub limit: Option<u32>,
+        /// A projection's `nextCursor`, for the finished runs before it.
+        pub cursor: Option<String>,
+    }
+
+    /// Threads, oldest first, each with its state.
+    pub struct ListThreads {
+        /// Only this thread and its descendants.
+        pub tree_of: Option<String>,
+        pub project_id: Option<String>,
+        pub include_archived: Option<bool>,
+        /// Defaults to 200, and is at most 1,000.
+        pub limit: Option<u32>,
+        pub cursor: Option<String>,
+    }
+
+    /// Finds a thread by its id, else its name, else a unique prefix of one.
+    pub struct ResolveThread {
+        pub reference: String,
+    }
+
+    /// All pending requests, in any thread.
+    pub struct ListRuntimeRequests {}
+
+    /// Says why a thread is or isn't moving.
+    pub struct ExplainThread {
+        pub thread_id: String,
+    }
+
+    /// What one run changed in its files, or the whole thread.
+    pub struct GetDiff {
+        pub thread_id: String,
+        pub run_id: Option<String>,
+    }
+
+    /// Sends each event once and in order, as the notification `orchestration.event`.
+    pub struct Subscribe {
+        /// Only this thread's events.
+        pub thread_id: Option<String>,
+        /// Defaults to now.
+        pub after_sequence: Option<u64>,
+    }
+
+    /// Ends a subscription of this connection.
+    pub struct Subscription {
+        pub subscription: String,
+    }
+
+    /// Enables or disables providers, for one project or everywhere. The setting is stored.
+    pub struct UpdateSettings {
+        pub project_id: Option<String>,
+        pub provider_instances: BTreeMap<String, ProviderSetting>,
+    }
+
+    pub struct ProviderSetting {
+        pub enabled: bool,
+    }
+
+    /// The daemon's version, process id and latest sequence.
+    pub struct GetStatus {}
+
+    /// Ends the daemon, as SIGTERM does.
+    pub struct StopServer {}
+
+    /// Writes a consistent copy of the store while the daemon runs.
+    pub struct Backup {
+        /// An absolute path at which there is no file yet.
+        pub path: String,
+    }
+
+    /// Removes old events and finished work. Open work and owed results stay.
+    pub struct Prune {
+        /// Defaults to the config's retention.
+        pub older_than_ms: Option<u64>,
+    }
+
+    /// The providers on offer: those in the config, and agents found on the PATH.
+    pub struct ListProviders {
+        /// Searched in place of the daemon's PATH.
+        pub path: Option<String>,
+    }
+
+    /// Starts a provider's agent and ends it after the handshake. No prompt is sent.
+    pub struct CheckProvider {
+        pub name: String,
+        /// Searched in place of the daemon's PATH.
+        pub path: Option<String>,
+    }
+
+    /// Every provider plugin and policy, with the version in use and the last refused load.
+    pub struct ListPlugins {}
+
+    /// Recent decisions of policies, oldest first.
+    pub struct GetPluginLog {
+        /// Only this policy's.
+        pub name: Option<String>,
+        pub limit: Option<u32>,
+    }
+
+    /// Calls one of the agents' tools. `rouse mcp` uses this.
+    pub struct CallTool {
+        /// Binds the call to the thread whose agent was given this token.
+        pub token: String,
+        pub name: String,
+        pub arguments: Value,
+    }
+
+    /// This API, as an OpenRPC document.
+    pub struct Discover {}
+}
+
+results! {
+    pub struct Done {}
+
+    pub struct Projection {
+        /// The latest event that this projection includes.
+        pub sequence: u64,
+        pub thread: Thread,
+        pub runs: Vec<Run>,
+        pub attempts: Vec<Attempt>,
+        pub nodes: Vec<Node>,
+        pub messages: Vec<Message>,
+        pub tasks: Vec<Task>,
+        pub runtime_requests: Vec<RuntimeRequest>,
+        /// The queued runs' ids, in the order in which they would start.
+        pub delivery_order: Vec<String>,
+        /// Set if there are older runs.
+        pub next_cursor: Option<String>,
+    }
+
+    pub struct Threads {
+        pub sequence: u64,
+        pub threads: Vec<ThreadSummary>,
+        pub next_cursor: Option<String>,
+    }
+
+    pub struct ThreadSummary {
+        #[serde(flatten)]
+        pub thread: Thread,
+        pub state: ThreadState,
+        /// Set if `state` is that of a descendant's request or hold: what this thread is doing.
+        pub own_state: Option<ThreadState>,
+        pub summary: String,
+        /// The status of the last run that ended.
+        pub outcome: Option<Status>,
+        pub queued: u32,
+        pub unfinished_tasks: u32,
+        /// The start of what the thread last asked, said or was told.
+        pub last: Option<String>,
+    }
+
+    pub struct RuntimeRequests {
+        pub runtime_requests: Vec<RuntimeRequest>,
+    }
+
+    pub struct Explanation {
+        pub sequence: u64,
+        pub state: ThreadState,
+        /// One sentence.
+        pub summary: String,
+        /// The command that would move the thread.
+        pub hint: Option<String>,
+        /// When `held`: the hold, which may be a descendant's.
+        pub hold: Option<Hold>,
+        /// When `idle`: the status of the last run.
+        pub outcome: Option<Status>,
+        /// When `idle`: the last run's answer, or the cause of its failure.
+        pub result: Option<String>,
+    }
+
+    pub struct Diff {
+        pub patch: String,
+        pub files: Vec<String>,
+    }
+
+    pub struct ServerStatus {
+        pub version: String,
+        pub pid: u32,
+        pub sequence: u64,
+        pub started_at: Timestamp,
+        /// Why the config file was refused, while an earlier one is still in force.
+        pub config_error: Option<String>,
+        /// Why commits fail, while they do.
+        pub store_error: Option<String>,
+    }
+
+    pub struct BackedUp {
+        /// The latest event in the copy.
+        pub sequence: u64,
+        pub bytes: u64,
+    }
+
+    /// How many of each were removed.
+    #[derive(Default)]
+    pub struct Pruned {
+        pub events: u64,
+        pub runs: u64,
+        pub tasks: u64,
+        pub threads: u64,
+        pub receipts: u64,
+    }
+
+    pub struct Providers {
+        pub providers: Vec<Provider>,
+    }
+
+    pub struct Provider {
+        pub name: String,
+        pub plugin: String,
+        /// Empty for a provider with no process, such as Replay.
+        pub command: Vec<String>,
+        /// Named in the config, not just found on the PATH.
+        pub configured: bool,
+    }
+
+    pub struct ProviderCheck {
+        /// The version that the agent reported.
+        pub version: Option<String>,
+        /// Null if the handshake worked.
+        pub failure: Option<crate::Failure>,
+    }
+
+    pub struct Plugins {
+        pub plugins: Vec<Plugin>,
+    }
+
+    /// A file that serves as several kinds of policy is listed once for each.
+    pub struct Plugin {
+        pub name: String,
+        /// Null for a file that has never loaded.
+        pub kind: Option<PluginKind>,
+        /// The version in use.
+        pub hash: Option<String>,
+        /// Why the last load was refused, or why the policy is suspended.
+        pub error: Option<String>,
+        /// Null for a bundled plugin.
+        pub path: Option<String>,
+    }
+
+    pub struct PluginLog {
+        pub decisions: Vec<PolicyDecision>,
+    }
+
+    pub struct PolicyDecision {
+        pub at: Timestamp,
+        pub policy: String,
+        pub hash: String,
+        pub kind: PluginKind,
+        /// The name of the thread that it was about.
+        pub thread: String,
+        /// Whether a shadow policy made it, beside the live one and with no effect.
+        pub shadow: bool,
+        /// All that the policy was given, so that the call can be replayed.
+        pub input: Value,
+        /// Null if the policy failed.
+        pub answer: Value,
+        /// The policy's reason, or the cause of its failure.
+        pub reason: String,
+    }
+
+    pub struct ToolResult {
+        pub is_error: bool,
+        /// The tool's output, or `{code, message}`.
+        pub content: Value,
+    }
+}

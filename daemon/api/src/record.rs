@@ -1,0 +1,228 @@
+//! The records that projections and events carry.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    AttemptReason, DecidedBy, Decision, DeliveryState, Disposition, FailureClass, HoldReason,
+    Isolation, ModelSelection, NodeKind, PolicyChoice, RequestKind, RequestStatus, Role,
+    RuntimeMode, Settled, Status, Timestamp,
+};
+
+/// A conversation with one agent.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Thread {
+    pub id: String,
+    pub name: String,
+    pub title: Option<String>,
+    pub cwd: String,
+    pub project_id: String,
+    pub model_selection: ModelSelection,
+    pub runtime_mode: RuntimeMode,
+    pub instructions: Option<String>,
+    pub policies: PolicyChoice,
+    pub isolation: Isolation,
+    /// The worktree's branch, once it has been made.
+    pub branch: Option<String>,
+    pub parent_thread_id: Option<String>,
+    pub settled_override: Option<Settled>,
+    pub hold: Option<Hold>,
+    /// Spent by this thread and its descendants.
+    pub tokens: u64,
+    pub token_budget: Option<u64>,
+    pub created_at: Timestamp,
+    pub archived_at: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Hold {
+    pub reason: HoldReason,
+    /// Set if the hold lifts by itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<Timestamp>,
+}
+
+/// One turn.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Run {
+    pub id: String,
+    /// The order of creation in its thread, from 1.
+    pub ordinal: u32,
+    pub user_message_id: String,
+    pub status: Status,
+    pub queue_position: Option<u32>,
+    pub queue_held: bool,
+    pub failure: Option<Failure>,
+    pub usage: Option<Usage>,
+    /// The tasks that this run spawned.
+    pub delegated_completion: Option<Cohort>,
+    pub created_at: Timestamp,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub started_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub completed_at: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Failure {
+    pub class: FailureClass,
+    /// The cause, and what to do about it.
+    pub message: String,
+}
+
+impl Failure {
+    pub fn new(class: FailureClass, message: impl Into<String>) -> Self {
+        Self { class, message: message.into() }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Usage {
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+}
+
+/// The tasks that one run spawned. It has at most one outstanding delivery.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Cohort {
+    pub disposition: Disposition,
+    pub next_generation: u32,
+    pub delivery: Option<CohortDelivery>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CohortDelivery {
+    pub generation: u32,
+    pub message_id: String,
+    pub task_ids: Vec<String>,
+}
+
+/// One try at a run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Attempt {
+    pub id: String,
+    pub run_id: String,
+    pub reason: AttemptReason,
+    pub status: Status,
+    pub created_at: Timestamp,
+}
+
+/// One entry of a run's tree.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Node {
+    pub id: String,
+    pub run_id: String,
+    /// Its position in the run, counted together with messages and requests.
+    pub index: u32,
+    pub kind: NodeKind,
+    pub status: Status,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    /// A thought, a plan or a notice.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task_id: Option<String>,
+    pub created_at: Timestamp,
+}
+
+/// A message to an agent, or from one.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Message {
+    pub id: String,
+    pub run_id: String,
+    /// Its position in the run, counted together with nodes and requests. The prompt's is 0.
+    pub index: u32,
+    pub role: Role,
+    pub text: String,
+    pub created_by: String,
+    pub creation_source: String,
+    /// Set on a wake.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delegated_completion: Option<Wake>,
+    pub created_at: Timestamp,
+}
+
+/// Which results a wake carries.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Wake {
+    pub parent_run_id: String,
+    pub generation: u32,
+    pub task_ids: Vec<String>,
+}
+
+/// Work that a thread handed to a child.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Task {
+    pub id: String,
+    /// The run that spawned it.
+    pub run_id: String,
+    pub child_thread_id: String,
+    pub title: Option<String>,
+    pub status: Status,
+    pub result: Option<String>,
+    pub completion_delivery: Option<CompletionDelivery>,
+    pub created_at: Timestamp,
+    pub completed_at: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CompletionDelivery {
+    pub state: DeliveryState,
+    /// The run that read the result, when it is `acknowledged`.
+    pub observed_by_run_id: Option<String>,
+}
+
+/// An agent asks for a permission, or asks a question.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RuntimeRequest {
+    pub id: String,
+    pub thread_id: String,
+    pub run_id: String,
+    /// Its position in the run, counted together with messages and nodes.
+    pub index: u32,
+    pub kind: RequestKind,
+    pub title: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
+    /// Absolute, with links resolved.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub questions: Vec<Question>,
+    pub status: RequestStatus,
+    pub decision: Option<Decision>,
+    pub decided_by: Option<DecidedBy>,
+    /// Why the policy or the mode decided so.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    pub created_at: Timestamp,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Question {
+    pub id: String,
+    pub text: String,
+    /// Suggested answers. Any text is accepted.
+    pub options: Vec<String>,
+}
