@@ -17,11 +17,11 @@ fn approve_answers_the_one_request_in_a_tree_and_lists_several() {
     [exit 3]
     ");
 
-    // Requests are listed oldest first, so each must arrive before the next is made.
-    let test = child.ask_to_run("cargo test");
-    review.child().await_request();
+    // Requests are listed by time, and then by thread. Both orders must agree here.
     let push = turn.ask_to_run("git push");
     let push_id = lead.await_request().id;
+    let test = child.ask_to_run("cargo test");
+    review.child().await_request();
     elsewhere.ask_to_run("make clean");
     other.await_request();
     assert_snapshot!(rouse.run("wait lead"), @"
@@ -33,8 +33,8 @@ fn approve_answers_the_one_request_in_a_tree_and_lists_several() {
     assert_snapshot!(rouse.run("approve lead"), @"
     $ rouse approve lead
     REQUEST  THREAD  KIND     WHAT
-    q3-1-1   lead/1  command  cargo test
     q1-1-2   lead    command  git push
+    q3-1-1   lead/1  command  cargo test
     ! error: 2 requests are pending in lead
     ! hint: choose one: `rouse approve REQUEST`
     [exit 3]

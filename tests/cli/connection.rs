@@ -122,7 +122,7 @@ fn a_daemon_that_cannot_start_gives_its_cause() {
     rouse.save("config.toml", "[limits]\nmax_runing = 3\n");
     assert_snapshot!(rouse.run("ls"), @"
     $ rouse ls
-    ! error: the daemon can't start: [ROOT]/home/config.toml, line 2: `limits.max_runing`: unknown key `max_runing`, expected one of `max_running`, `max_idle_agents`, `max_depth`, `max_open_tasks`, `max_queue`, `max_unattended_wakes`, `max_wake_delay_ms`, `start_timeout_ms`, `max_silence_ms`, `interrupt_grace_ms`
+    ! error: the daemon can't start: [ROOT]/home/config.toml, line 2: `limits.max_runing`: unknown key `max_runing`, expected one of `interrupt_grace_ms`, `max_depth`, `max_idle_agents`, `max_open_tasks`, `max_queue`, `max_running`, `max_silence_ms`, `max_unattended_wakes`, `max_wake_delay_ms`, `start_timeout_ms`
     [exit 5]
     ");
 }

@@ -50,7 +50,7 @@ fn doctor_tries_each_agents_handshake() {
     ok       plugins     10 plugins ready
     problem  absent      The agent's command `absent` is not on the PATH ([ROOT]/bin). Install it, or give its full path as the provider's `command` in the config.
                          hint: try it by hand: `absent`
-    problem  broken      The agent broken exited with status 1. `rouse doctor` checks it; send the message again to go on.
+    problem  broken      The agent broken exited with status 1. Check it with `rouse doctor`, or send the message again.
                          Its standard error ended with:
                          please log in first
                          hint: try it by hand: `broken`
@@ -71,7 +71,7 @@ fn doctor_finds_a_refused_config_and_a_broken_policy() {
     assert_snapshot!(doctor(&rouse), @"
     $ rouse doctor
     ok       daemon      version [VERSION], process [PID]
-    problem  config      [ROOT]/home/config.toml, line 5: `limits.max_runing`: unknown key `max_runing`, expected one of `max_running`, `max_idle_agents`, `max_depth`, `max_open_tasks`, `max_queue`, `max_unattended_wakes`, `max_wake_delay_ms`, `start_timeout_ms`, `max_silence_ms`, `interrupt_grace_ms`
+    problem  config      [ROOT]/home/config.toml, line 5: `limits.max_runing`: unknown key `max_runing`, expected one of `interrupt_grace_ms`, `max_depth`, `max_idle_agents`, `max_open_tasks`, `max_queue`, `max_running`, `max_silence_ms`, `max_unattended_wakes`, `max_wake_delay_ms`, `start_timeout_ms`
                          hint: fix the file and save it
     ok       store       [SIZE] in [ROOT]/home/state.redb
     [the disk's free space]
@@ -94,9 +94,9 @@ fn doctor_is_of_use_when_the_daemon_cannot_start() {
     assert_eq!(problems(&rouse), (5, vec!["daemon".into(), "config".into()]));
     assert_snapshot!(doctor(&rouse), @"
     $ rouse doctor
-    problem  daemon      the daemon can't start: [ROOT]/home/config.toml, line 2: `limits.max_runing`: unknown key `max_runing`, expected one of `max_running`, `max_idle_agents`, `max_depth`, `max_open_tasks`, `max_queue`, `max_unattended_wakes`, `max_wake_delay_ms`, `start_timeout_ms`, `max_silence_ms`, `interrupt_grace_ms`
+    problem  daemon      the daemon can't start: [ROOT]/home/config.toml, line 2: `limits.max_runing`: unknown key `max_runing`, expected one of `interrupt_grace_ms`, `max_depth`, `max_idle_agents`, `max_open_tasks`, `max_queue`, `max_running`, `max_silence_ms`, `max_unattended_wakes`, `max_wake_delay_ms`, `start_timeout_ms`
                          hint: `rouse daemon log` may say more
-    problem  config      [ROOT]/home/config.toml, line 2: `limits.max_runing`: unknown key `max_runing`, expected one of `max_running`, `max_idle_agents`, `max_depth`, `max_open_tasks`, `max_queue`, `max_unattended_wakes`, `max_wake_delay_ms`, `start_timeout_ms`, `max_silence_ms`, `interrupt_grace_ms`
+    problem  config      [ROOT]/home/config.toml, line 2: `limits.max_runing`: unknown key `max_runing`, expected one of `interrupt_grace_ms`, `max_depth`, `max_idle_agents`, `max_open_tasks`, `max_queue`, `max_running`, `max_silence_ms`, `max_unattended_wakes`, `max_wake_delay_ms`, `start_timeout_ms`
                          hint: fix the file and save it
     ok       store       none yet
     [the disk's free space]

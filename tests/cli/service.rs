@@ -92,17 +92,27 @@ fn print_shows_the_file_for_each_service_manager() {
     <!-- Written by `rouse daemon install`, for the home [HASH]. -->
     <plist version="1.0">
     <dict>
-      <key>Label</key><string>rouse.daemon</string>
-      <key>ProgramArguments</key>
-      <array><string>[ROUSE]</string><string>serve</string></array>
-      <key>EnvironmentVariables</key>
-      <dict>
-        <key>ROUSE_HOME</key><string>[ROOT]/home</string>
-        <key>PATH</key><string>[ROOT]/bin</string>
-      </dict>
-      <key>RunAtLoad</key><true/>
-      <key>KeepAlive</key>
-      <dict><key>SuccessfulExit</key><false/></dict>
+    \t<key>Label</key>
+    \t<string>rouse.daemon</string>
+    \t<key>ProgramArguments</key>
+    \t<array>
+    \t\t<string>[ROUSE]</string>
+    \t\t<string>serve</string>
+    \t</array>
+    \t<key>EnvironmentVariables</key>
+    \t<dict>
+    \t\t<key>ROUSE_HOME</key>
+    \t\t<string>[ROOT]/home</string>
+    \t\t<key>PATH</key>
+    \t\t<string>[ROOT]/bin</string>
+    \t</dict>
+    \t<key>RunAtLoad</key>
+    \t<true/>
+    \t<key>KeepAlive</key>
+    \t<dict>
+    \t\t<key>SuccessfulExit</key>
+    \t\t<false/>
+    \t</dict>
     </dict>
     </plist>
     [exit 0]

@@ -81,7 +81,7 @@ fn a_bad_config_is_fatal_at_start_up_and_names_its_line() {
     rouse.save("config.toml", "[limits]\nmax_depth = 2\nmax_runing = 3\n");
     assert_snapshot!(rouse.run("serve"), @"
     $ rouse serve
-    ! error: [ROOT]/home/config.toml, line 3: `limits.max_runing`: unknown key `max_runing`, expected one of `max_running`, `max_idle_agents`, `max_depth`, `max_open_tasks`, `max_queue`, `max_unattended_wakes`, `max_wake_delay_ms`, `start_timeout_ms`, `max_silence_ms`, `interrupt_grace_ms`
+    ! error: [ROOT]/home/config.toml, line 3: `limits.max_runing`: unknown key `max_runing`, expected one of `interrupt_grace_ms`, `max_depth`, `max_idle_agents`, `max_open_tasks`, `max_queue`, `max_running`, `max_silence_ms`, `max_unattended_wakes`, `max_wake_delay_ms`, `start_timeout_ms`
     [exit 1]
     ");
 }

@@ -107,7 +107,7 @@ fn a_tree_that_keeps_waking_itself_is_held_until_it_is_resumed() {
     assert_snapshot!(rouse.run("show lead"), @"
     $ rouse show lead
     lead  held: budget
-    lead is held: its tree has woken itself as often as it may unattended.
+    lead is held: its tree has reached the limit on unattended wakes (max_unattended_wakes).
     next: rouse resume lead
 
     id            th1
