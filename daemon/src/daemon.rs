@@ -35,7 +35,7 @@ pub struct Daemon {
 
 impl Daemon {
     pub fn limits(&self) -> Limits {
-        self.plugins.config().rules.limits
+        self.plugins.config().core.limits
     }
 
     /// Reads a snapshot on this thread. The read must be quick, however much the store holds.

@@ -14,11 +14,11 @@ use crate::engine::Runtime;
 
 impl Runtime for Arc<Daemon> {
     fn config(&self) -> CoreConfig {
-        self.plugins.config().rules.clone()
+        self.plugins.config().core.clone()
     }
 
     fn policies(&self) -> impl Policies {
-        self.plugins.deciding()
+        self.plugins.decider()
     }
 
     fn perform(&self, effect: Effect) {

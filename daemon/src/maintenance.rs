@@ -27,7 +27,7 @@ pub async fn prune(daemon: &Daemon, older_than_ms: Option<u64>) -> Result<Pruned
 /// Applies each reload of the config to the agents and the core.
 pub async fn follow_config(daemon: Arc<Daemon>, mut changes: tokio::sync::watch::Receiver<u64>) {
     while changes.changed().await.is_ok() {
-        let config = daemon.plugins.config().rules.clone();
+        let config = daemon.plugins.config().core.clone();
         daemon.agents.evict_idle(config.limits.max_idle_agents);
         daemon.engine.record(input::Reconfigure { config }).await;
     }

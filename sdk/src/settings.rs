@@ -3,29 +3,35 @@
 use std::cell::Cell;
 
 use serde::de::{DeserializeOwned, Deserializer, Error as _, Visitor};
+use serde_ignored::Path;
 use serde_json::{Error, Result, Value};
 use serde_path_to_error::Segment;
 
 type Fields = &'static [&'static str];
 
-/// Reads a JSON object. A key that `T` has no field for is an error.
+/// Reads a JSON object. A top-level key that `T` has no field for is an error. A nested struct
+/// refuses unknown keys only with `deny_unknown_fields`.
 pub fn parse_settings<T: DeserializeOwned>(json: &str) -> Result<T> {
     let fields = Cell::new(None);
     let mut ignored = Vec::new();
-    let mut on_ignored = |path: serde_ignored::Path| ignored.push(path.to_string());
+    let mut on_ignored = |path: Path| {
+        if let Path::Map { parent: Path::Root | Path::NewtypeStruct { parent: Path::Root }, key } =
+            path
+        {
+            ignored.push(key);
+        }
+    };
     let table = serde_ignored::Deserializer::new(Table { json, fields: &fields }, &mut on_ignored);
     let parsed = serde_path_to_error::deserialize(table);
 
     // An unknown key is reported first, since a misspelt one also causes "missing field".
     let fields = fields.get();
-    if let Some(path) =
-        ignored.iter().find(|path| !fields.unwrap_or_default().contains(&path.as_str()))
+    if let Some(key) =
+        ignored.iter().find(|key| !fields.unwrap_or_default().contains(&key.as_str()))
     {
-        // `serde_ignored` marks each `Option` in a path with a `?`, which the config does not have.
-        let path = path.replace(".?", "");
         return Err(match fields {
-            Some(fields) if !path.contains('.') => Error::unknown_field(&path, fields),
-            _ => Error::custom(format_args!("unknown field `{path}`")),
+            Some(fields) => Error::unknown_field(key, fields),
+            None => Error::custom(format_args!("unknown field `{key}`")),
         });
     }
     parsed.map_err(|error| match error.path().iter().next() {
@@ -141,9 +147,9 @@ mod tests {
     }
 
     #[test]
-    fn an_error_in_a_nested_table_has_its_whole_path() {
+    fn a_nested_table_takes_unknown_keys_and_its_errors_have_their_whole_path() {
         let error = |json| try_load::<Nested>(json).unwrap_err();
-        assert_eq!(error(r#"{"batch": {"sise": 3}, "name": ""}"#), "unknown field `batch.sise`");
+        assert!(try_load::<Nested>(r#"{"batch": {"size": 3, "more": 1}, "name": ""}"#).is_ok());
         assert_eq!(
             error(r#"{"batch": {"size": true}}"#),
             "`batch`: invalid type: boolean `true`, expected u8 (at `batch.size`)"

@@ -2,11 +2,11 @@
 
 use serde_json::json;
 
-use crate::harness::Rouse;
+use crate::harness::{Rouse, Verdict};
 
 fn with_filter(filter: &str) -> Rouse {
     let rouse = Rouse::unstarted();
-    rouse.configure("");
+    rouse.configure("[policies.settings.rules]\ndeny_commands = ['confidential']");
     rouse.set_env("ROUSE_LOG", filter);
     rouse.boot();
     rouse
@@ -18,6 +18,7 @@ fn the_debug_log_names_each_input_and_holds_no_text_or_token() {
     let (run, turn) = rouse.thread().begin("a confidential prompt");
     turn.tool("delegate_task", json!({"task": "a confidential task"})).unwrap();
     turn.tool("delegate_task", json!({"task": "work", "mode": "confidential"})).unwrap_err();
+    assert_eq!(turn.ask_to_run("confidential command").verdict(), Verdict::Denied);
     let server = turn.agent.mcp_servers().remove(0);
     let mut variables = server["env"].as_array().unwrap().iter();
     let token = &variables.find(|variable| variable["name"] == "ROUSE_TOKEN").unwrap()["value"];

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -25,10 +25,19 @@ macro_rules! methods {
             type Result = $result;
         })*
 
-        pub(crate) fn describe_all(generator: &mut schemars::SchemaGenerator) -> Vec<Value> {
-            vec![$(crate::openrpc::describe::<$params>(generator),)*]
-        }
+        pub(crate) const SIGNATURES: &[Signature] = &[$(Signature {
+            name: $name,
+            params: <$params>::json_schema,
+            result: SchemaGenerator::subschema_for::<$result>,
+        },)*];
     };
+}
+
+/// A method's name and schemas, for the OpenRPC document.
+pub(crate) struct Signature {
+    pub name: &'static str,
+    pub params: fn(&mut SchemaGenerator) -> Schema,
+    pub result: fn(&mut SchemaGenerator) -> Schema,
 }
 
 methods! {

@@ -4,7 +4,7 @@ use schemars::SchemaGenerator;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
-use crate::method::{self, Method};
+use crate::method::{SIGNATURES, Signature};
 use crate::{Command, Event, Payload, RefusalCode};
 
 /// The whole API. The schemas `Command`, `Event`, `Payload` and `RefusalCode` give what OpenRPC has
@@ -13,7 +13,7 @@ pub fn openrpc() -> Value {
     let mut generator = SchemaSettings::draft07()
         .with(|settings| settings.definitions_path = "/components/schemas".into())
         .into_generator();
-    let methods = method::describe_all(&mut generator);
+    let methods = Vec::from_iter(SIGNATURES.iter().map(|method| describe(method, &mut generator)));
     generator.subschema_for::<(Command, Event, Payload, RefusalCode)>();
     json!({
         "openrpc": "1.3.2",
@@ -23,8 +23,8 @@ pub fn openrpc() -> Value {
     })
 }
 
-pub(crate) fn describe<M: Method>(generator: &mut SchemaGenerator) -> Value {
-    let schema = M::json_schema(generator).to_value();
+fn describe(method: &Signature, generator: &mut SchemaGenerator) -> Value {
+    let schema = (method.params)(generator).to_value();
     let mut params = fields(&schema);
     // The cases of a flattened enum: their fields are optional, but for the tag.
     let cases = schema["oneOf"].as_array().map(Vec::as_slice).unwrap_or_default();
@@ -43,11 +43,11 @@ pub(crate) fn describe<M: Method>(generator: &mut SchemaGenerator) -> Value {
         }
     }
     json!({
-        "name": M::NAME,
+        "name": method.name,
         "description": schema["description"],
         "paramStructure": "by-name",
         "params": params,
-        "result": {"name": "result", "schema": generator.subschema_for::<M::Result>()},
+        "result": {"name": "result", "schema": (method.result)(generator)},
     })
 }
 

@@ -8,7 +8,7 @@ use rouse_os::user_file;
 use serde::Deserialize;
 
 use super::source::line_at;
-use super::{Cause, EnvFileError, MAX_BYTES, Provider};
+use super::{Cause, EnvFileError, MAX_BYTES};
 
 #[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(transparent)]
@@ -45,22 +45,14 @@ impl Env {
         env.check()?;
         Ok(env)
     }
-}
 
-impl Provider {
-    /// Reads `env_file` now, and returns its variables overridden by those of `env`.
-    pub fn variables(&self) -> Result<Vec<(String, String)>, String> {
-        self.read_variables().map_err(|error| error.to_string())
-    }
-
-    pub fn read_variables(&self) -> Result<Vec<(String, String)>, EnvFileError> {
-        let mut all = match &self.env_file {
-            Some(path) => {
-                Env::read(path).map_err(|cause| EnvFileError { path: path.clone(), cause })?
-            }
-            None => Env::default(),
+    /// Reads `file` now, and returns its variables overridden by these.
+    pub(super) fn over(&self, file: Option<&Path>) -> Result<Vec<(String, String)>, EnvFileError> {
+        let read = |path: &Path| {
+            Self::read(path).map_err(|cause| EnvFileError { path: path.into(), cause })
         };
-        all.0.extend(self.env.0.clone());
+        let mut all = file.map(read).transpose()?.unwrap_or_default();
+        all.0.extend(self.0.clone());
         Ok(all.0.into_iter().collect())
     }
 }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::source::Source;
-use super::{Cause, ConfigError, Env, expand_tilde};
+use super::{Cause, ConfigError, Env, EnvFileError, expand_tilde};
 
 /// The config's JSON Schema, with every subschema inlined.
 pub fn schema() -> Value {
@@ -62,6 +62,13 @@ pub struct Provider {
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, Value>")]
     pub settings: Settings,
+}
+
+impl Provider {
+    /// Reads `env_file` now, and returns its variables overridden by those of `env`.
+    pub fn read_variables(&self) -> Result<Vec<(String, String)>, EnvFileError> {
+        self.env.over(self.env_file.as_deref())
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]

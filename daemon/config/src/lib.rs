@@ -27,8 +27,6 @@ pub use self::file::{Notify, Project, Provider, Retention, Shadow, schema};
 use self::source::Source;
 pub use self::uses::{Need, Use};
 
-pub type Problem = ConfigError;
-
 const MAX_BYTES: u64 = 1 << 20;
 
 /// Timeouts are capped at this, so that adding one to a time can't overflow.
@@ -36,7 +34,7 @@ const TEN_YEARS_MS: u64 = 10 * 365 * 24 * 60 * 60 * 1000;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Config {
-    pub rules: CoreConfig,
+    pub core: CoreConfig,
     pub providers: BTreeMap<String, Provider>,
     pub shadow: Shadow,
     pub notify: Notify,
@@ -66,11 +64,11 @@ impl Config {
         file.check(&source)?;
         file.resolve_paths(dir);
         let uses = uses::find(&file, &source);
-        let rules = core_config(&file);
+        let core = core_config(&file);
         let File { providers, policies, projects, notify, retention, .. } = file;
         let Policies { settings, shadow, .. } = policies;
         Ok(Self {
-            rules,
+            core,
             providers,
             shadow,
             notify,

@@ -53,10 +53,10 @@ fn variables(env_file: &str) -> Result<Vec<(String, String)>, EnvFileError> {
 #[test]
 fn what_a_config_leaves_out_has_its_default() {
     let config = parse(SAMPLE).unwrap();
-    let mut rules = CoreConfig { ordering: "fair".into(), ..CoreConfig::default() };
-    rules.limits.max_idle_agents = 0;
-    rules.max_running.insert("work".into(), 8);
-    assert_eq!(config.rules, rules);
+    let mut core = CoreConfig { ordering: "fair".into(), ..CoreConfig::default() };
+    core.limits.max_idle_agents = 0;
+    core.max_running.insert("work".into(), 8);
+    assert_eq!(config.core, core);
     assert_eq!(config.retention.days, 30);
     assert_eq!(config.settings("eager").to_string(), r#"{"on_cancel":"close-cohort"}"#);
     assert_eq!(config.settings("batch").to_string(), "{}");
@@ -202,7 +202,7 @@ fn an_env_file_is_read_as_people_write_them_and_the_table_wins() {
 #[test]
 fn a_wait_that_is_meant_as_never_cannot_overflow() {
     let config = parse(&format!("[limits]\nmax_silence_ms = {}", i64::MAX)).unwrap();
-    assert_eq!(config.rules.limits.max_silence_ms, TEN_YEARS_MS);
+    assert_eq!(config.core.limits.max_silence_ms, TEN_YEARS_MS);
 }
 
 proptest! {

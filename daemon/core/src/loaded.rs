@@ -30,7 +30,7 @@ pub struct LoadedThread {
     pub transcript: Transcript,
     /// When to ask the delivery policy again, by cohort.
     pub waits: BTreeMap<u32, u64>,
-    /// By task, until when a tool call waits for it. Its result is not delivered meanwhile.
+    /// The deadline of each task that a tool call waits for. No wake carries its result until then.
     pub awaited: BTreeMap<u32, u64>,
     /// Its files are being merged or rolled back.
     pub locked: bool,

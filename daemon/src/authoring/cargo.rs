@@ -73,7 +73,7 @@ impl Project {
     }
 
     /// Runs the author's tests natively. Their output is progress, not our result.
-    pub fn test(&self) -> Result<(), String> {
+    pub fn test(&self) -> anyhow::Result<()> {
         let mut cargo = self.cargo("test");
         // With the same profile and a target, Cargo reuses the macros that it compiled for the
         // Wasm build. They are most of the work.
@@ -83,8 +83,8 @@ impl Project {
         cargo.env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0");
         match cargo.stdout(io::stderr()).status() {
             Ok(status) if status.success() => Ok(()),
-            Ok(_) => Err("they failed: Cargo's output is above".into()),
-            Err(error) => Err(format!("can't run cargo: {error}")),
+            Ok(_) => anyhow::bail!("they failed: Cargo's output is above"),
+            Err(error) => anyhow::bail!("can't run cargo: {error}"),
         }
     }
 

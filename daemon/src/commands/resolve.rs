@@ -79,7 +79,7 @@ async fn check_policies(daemon: &Daemon, choice: &Option<PolicyChoice>) -> Resul
 
 /// Compiles the config's policies before the writer first needs them.
 async fn precompile_policies(daemon: Arc<Daemon>) {
-    let config = &daemon.plugins.config().rules;
+    let config = &daemon.plugins.config().core;
     for (kind, name) in [
         (PluginKind::Delivery, &config.delivery),
         (PluginKind::Ordering, &config.ordering),

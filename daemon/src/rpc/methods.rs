@@ -86,7 +86,7 @@ fn dispatch_deferred(daemon: Arc<Daemon>, name: &str, params: &str) -> Result<Re
                 reader.projection(
                     &query,
                     &daemon.plugins.previewing(),
-                    &daemon.plugins.config().rules,
+                    &daemon.plugins.config().core,
                 )
             };
             daemon.spawn_read(project).await

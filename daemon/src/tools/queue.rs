@@ -59,7 +59,7 @@ impl ToolCall<'_> {
         let limit = args.limit.unwrap_or(DEFAULT_ITEMS).clamp(1, MAX_ITEMS);
         let no = thread.no;
         let queue = self.daemon.spawn_read(|reader, daemon| {
-            Ok(reader.queue(thread, &daemon.plugins.previewing(), &daemon.plugins.config().rules))
+            Ok(reader.queue(thread, &daemon.plugins.previewing(), &daemon.plugins.config().core))
         });
         let queue = queue.await?;
         let items = queue.iter().skip(from).take(limit).map(|run| {

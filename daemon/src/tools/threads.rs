@@ -39,7 +39,7 @@ impl ToolCall<'_> {
         let read = self.daemon.spawn_read(move |reader, daemon| {
             let (policies, config) = (daemon.plugins.previewing(), daemon.plugins.config());
             Ok((
-                reader.projection(&query, &policies, &config.rules)?,
+                reader.projection(&query, &policies, &config.core)?,
                 reader.explain(&query.thread_id)?,
             ))
         });

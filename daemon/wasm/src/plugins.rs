@@ -82,7 +82,7 @@ impl Plugins {
     }
 
     /// Policies for the writer, which record decisions, run the shadows and count failures.
-    pub fn deciding(&self) -> Decider {
+    pub fn decider(&self) -> Decider {
         Decider { registry: self.registry.clone(), preview: false }
     }
 

@@ -102,7 +102,7 @@ fn a_recorded_decision_can_be_replayed_and_a_preview_is_not_recorded() {
     assert_eq!(previewed.answer, ranking(["wake", "message"]));
     assert!(plugins.decisions(None, 10).is_empty());
 
-    plugins.deciding().call(&context("fifo"), order("")).unwrap();
+    plugins.decider().call(&context("fifo"), order("")).unwrap();
     let [decision] = &plugins.decisions(None, 10)[..] else { panic!("one decision") };
     let loader = Loader::new(&dir.path().join("cache"));
     let fifo = loader.bundled().iter().find(|plugin| plugin.hash == decision.hash).unwrap();
@@ -153,7 +153,7 @@ fn a_call_may_be_about_no_thread() {
     let (_dir, plugins) = start("");
     let plugins = plugins.unwrap();
     let context = Context { thread: None, ..context("fifo") };
-    let verdict = plugins.deciding().call(&context, order("")).unwrap();
+    let verdict = plugins.decider().call(&context, order("")).unwrap();
     assert_eq!(verdict.answer, ranking(["message", "wake"]));
 
     let decision = plugins.decisions(None, 1).remove(0);
@@ -167,7 +167,7 @@ fn the_record_of_decisions_is_bounded_in_number_and_in_bytes() {
     let plugins = plugins.unwrap();
     let decide = |times, text: &str| {
         for _ in 0..times {
-            plugins.deciding().call(&context("fifo"), order(text)).unwrap();
+            plugins.decider().call(&context("fifo"), order(text)).unwrap();
         }
         plugins.decisions(Some("fifo"), usize::MAX).len()
     };

@@ -19,17 +19,17 @@ use crate::ThreadNo;
 #[derive(Clone, Copy)]
 #[repr(u8)]
 pub enum Owned {
-    /// By the child's number. No value.
+    /// Marks a child. Keyed by its number.
     Child = b'c',
-    /// By a message id that a client chose. No value.
+    /// Marks a message id that a client has used.
     MessageId = b'd',
-    /// By task: its result, after the head.
+    /// The part of a task's result that its record has no room for. Keyed by task.
     ResultTail = b'e',
     ClosedTask = b'f',
     OpenTask = b'g',
-    /// By run: its message, after the head.
+    /// The part of a run's message that its record has no room for. Keyed by run.
     PromptTail = b'h',
-    /// By run, item and part. Part 0 is the item, and the others are plain text to append to it.
+    /// Keyed by run, item and part. Part 0 is the item, and the others are plain text to append to it.
     Item = b'i',
     FinishedRun = b'j',
     Thread = b'k',

@@ -72,7 +72,14 @@ impl Decider {
         let result = policy.call(&input);
         if !self.preview {
             let elapsed = started.elapsed();
-            tracing::debug!(policy = plugin.name, shadow, ?elapsed, ?result, "called a policy");
+            // A reason can quote a command or a message, so it stays out of the log.
+            tracing::debug!(
+                policy = plugin.name,
+                shadow,
+                ?elapsed,
+                ok = result.is_ok(),
+                "called a policy"
+            );
             match &result {
                 Ok(_) => breaker.reset(),
                 Err(error) => breaker.record_failure(error),
