@@ -86,6 +86,10 @@ pub struct CreateThread {
     /// An absolute path.
     pub cwd: String,
     pub model_selection: ModelSelection,
+    /// The agents to go on with when this one can't, in order. Tasks inherit them.
+    pub fallbacks: Option<Vec<ModelSelection>>,
+    /// How often a run that fails for a passing cause is tried again. Defaults to 0.
+    pub retries: Option<u32>,
     /// Letters, digits, `-` and `_`. Made from the title if left out.
     pub name: Option<String>,
     pub title: Option<String>,
@@ -119,6 +123,7 @@ pub struct UpdateThread {
     pub policies: Option<PolicyChoice>,
     /// An empty text goes back to the agent's default.
     pub model: Option<String>,
+    pub retries: Option<u32>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

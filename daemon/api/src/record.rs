@@ -19,6 +19,12 @@ pub struct Thread {
     pub cwd: String,
     pub project_id: String,
     pub model_selection: ModelSelection,
+    /// The other agents that it may go on with, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fallbacks: Vec<ModelSelection>,
+    /// How often a run that fails for a passing cause is tried again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retries: Option<u32>,
     pub runtime_mode: RuntimeMode,
     pub instructions: Option<String>,
     pub policies: PolicyChoice,

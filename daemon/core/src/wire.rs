@@ -17,6 +17,8 @@ impl Thread {
                 instance_id: self.provider.clone(),
                 model: self.model.clone(),
             },
+            fallbacks: self.fallbacks.clone(),
+            retries: Some(self.retries).filter(|&retries| retries > 0),
             runtime_mode: self.mode,
             instructions: self.instructions.clone(),
             policies: self.policies.clone(),

@@ -30,6 +30,9 @@ async fn new_thread(daemon: &Arc<Daemon>, create: &CreateThread) -> Result<Resol
     let search_path = create.path.as_deref().filter(|path| !path.is_empty());
     let cwd = directory(&create.cwd)?;
     daemon.plugins.provider(&create.model_selection.instance_id, search_path).await?;
+    for fallback in create.fallbacks.iter().flatten() {
+        daemon.plugins.provider(&fallback.instance_id, search_path).await?;
+    }
     check_policies(daemon, &create.policies).await?;
     daemon.background.spawn(precompile_policies(daemon.clone()));
     let mut resolved = paths(daemon, &cwd)?;

@@ -1,10 +1,12 @@
 //! Reads what a user gives: texts, counts, lengths of time, and answers at a terminal.
 
+mod agents;
 mod argument;
 pub mod count;
 mod keyboard;
 mod values;
 
+pub use self::agents::Agents;
 pub use self::argument::{message, text, text_within};
 pub use self::keyboard::{Keyboard, is_yes};
 pub use self::values::{duration, mode, seconds};

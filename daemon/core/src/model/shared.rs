@@ -71,6 +71,11 @@ structs! {
         class: api::FailureClass = "class",
         message: String = "message",
     };
+    ModelSelection {
+        instance_id: String = "provider",
+    } if_set {
+        model: Option<String> = "model",
+    };
     PolicyChoice {
         #[serde(default)]
         ordering: Option<String> = "ordering",

@@ -1,6 +1,6 @@
 //! A thread, and where it works.
 
-use rouse_api::{Disposition, HoldReason, PolicyChoice, RuntimeMode, Settled};
+use rouse_api::{Disposition, HoldReason, ModelSelection, PolicyChoice, RuntimeMode, Settled};
 
 use crate::ThreadNo;
 
@@ -17,6 +17,11 @@ stored! {
     } if_set {
         title: Option<String>,
         model: Option<String>,
+        /// The other agents that it may go on with, in order of preference.
+        fallbacks: Vec<ModelSelection>,
+        /// How many of `fallbacks` are preferred to the current agent.
+        rank: usize,
+        retries: u32,
         mode: RuntimeMode,
         instructions: Option<String>,
         #[serde(rename = "path")]

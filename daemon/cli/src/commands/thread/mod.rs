@@ -6,6 +6,7 @@ mod control;
 mod log;
 mod ls;
 mod new;
+pub mod options;
 mod queue;
 mod send;
 mod set;

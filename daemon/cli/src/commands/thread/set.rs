@@ -22,6 +22,9 @@ pub struct Settings {
     /// Hold the tree once it has spent this many tokens, such as 500k
     #[arg(long, value_name = "TOKENS", value_parser = input::count::count)]
     budget: Option<u64>,
+    /// Try a run again this often if its agent is overloaded, crashes or loses its conversation
+    #[arg(long, value_name = "N")]
+    retries: Option<u32>,
     /// A title, in place of the prompt's first line
     #[arg(long, value_name = "TEXT")]
     title: Option<String>,
@@ -49,6 +52,7 @@ impl Settings {
             token_budget: self.budget,
             policies: (policies != PolicyChoice::default()).then_some(policies),
             model: self.model,
+            retries: self.retries,
         })
     }
 }

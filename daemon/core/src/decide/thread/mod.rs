@@ -1,5 +1,6 @@
 //! Decisions about a thread as a whole.
 
+mod agents;
 mod files;
 mod holds;
 mod lifecycle;

@@ -7,6 +7,7 @@ use rouse_api::{
     RuntimeMode, UpdateThread,
 };
 
+use super::agents::{check_retries, checked_fallbacks};
 use crate::decide::{Result, check_id, check_label, check_size, invalid, nonempty};
 use crate::loaded::LoadedThread;
 use crate::model::{Thread, Worktree};
@@ -27,6 +28,8 @@ impl Step<'_> {
         check_label("project id", &create.project_id)?;
         check_size("PATH", create.path.as_deref().unwrap_or_default(), MAX_PATH_BYTES)?;
         check_settings(&create.title, &create.model_selection.model, &create.instructions)?;
+        check_retries(create.retries)?;
+        let fallbacks = checked_fallbacks(create.fallbacks.unwrap_or_default())?;
         if let Some(id) = &create.thread_id
             && self.tables().thread_no(id).is_ok()
         {
@@ -46,6 +49,7 @@ impl Step<'_> {
             self.draft(create.thread_id, name, resolved.cwd.clone(), project, provider);
         thread.title = nonempty(create.title);
         thread.model = nonempty(create.model_selection.model);
+        (thread.fallbacks, thread.retries) = (fallbacks, create.retries.unwrap_or(0));
         thread.mode = create.runtime_mode.unwrap_or_default();
         thread.instructions = nonempty(create.instructions);
         thread.search_path = nonempty(create.path);
@@ -120,6 +124,7 @@ impl Step<'_> {
 
     pub(crate) fn update_thread(&mut self, no: ThreadNo, update: UpdateThread) -> Result {
         check_settings(&update.title, &update.model, &update.instructions)?;
+        check_retries(update.retries)?;
         if let Some(parent) = self.thread(no).parent() {
             self.check_mode(parent, update.runtime_mode)?;
             if update.token_budget.is_some_and(|tokens| tokens > 0) {
@@ -137,6 +142,7 @@ impl Step<'_> {
         for (field, text) in texts.into_iter().filter(|(_, text)| text.is_some()) {
             *field = nonempty(text);
         }
+        thread.retries = update.retries.unwrap_or(thread.retries);
         choose(&mut thread.policies, update.policies.unwrap_or_default());
         self.loaded(no).waits.clear();
         if let Some(tokens) = update.token_budget {
