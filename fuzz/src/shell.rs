@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use rouse_sdk::shell::{CommandLine, Prefix};
 
-use rouse_policy_rules::paths::{Glob, FilePath};
+use rouse_policy_rules::paths::{FilePath, Glob};
 
 #[rustfmt::skip]
 pub const PIECES: &[&str] = &[

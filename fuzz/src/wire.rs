@@ -5,8 +5,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
 
-use rouse_core::{Tables, ids};
 use rouse_api::RpcError;
+use rouse_core::{Tables, ids};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::io::{AsyncRead, ReadBuf};

@@ -16,6 +16,7 @@
 //! # Ok::<(), String>(())
 //! ```
 
+mod indirect;
 mod parser;
 #[cfg(test)]
 mod tests;
@@ -69,12 +70,48 @@ impl fmt::Display for Prefix {
 /// A line as Bash would read it.
 #[derive(Debug, Default)]
 pub struct CommandLine {
-    /// Every simple command, at any depth, with its leading assignments.
-    commands: Vec<Vec<Word>>,
+    /// Every simple command, at any depth.
+    commands: Vec<Invocation>,
+    /// The targets of its redirections.
+    written: Vec<String>,
+    /// It discards or merges output, as `>/dev/null` and `2>&1` do.
+    discards_output: bool,
     /// What the parser could not read, without its quotes. It ends with a newline.
     unparsed: String,
     /// The first construct that rules can't cover, as a phrase that follows "the line".
     unsupported: Option<&'static str>,
+}
+
+/// One simple command.
+#[derive(Debug)]
+struct Invocation {
+    /// With its leading assignments.
+    words: Vec<Word>,
+    /// Its here-documents and here-strings.
+    input: Vec<String>,
+    /// It is part of a pipeline or a substitution.
+    is_piped: bool,
+    /// It is piped or has a redirection, so another command may read its output.
+    is_captured: bool,
+}
+
+impl Invocation {
+    /// How many words come before the program.
+    fn assignments(&self) -> usize {
+        self.words.iter().take_while(|word| word.assigns).count()
+    }
+
+    fn program(&self) -> &str {
+        self.words.get(self.assignments()).map_or("", Word::program)
+    }
+
+    fn arguments(&self) -> &[Word] {
+        self.words.get(self.assignments() + 1..).unwrap_or_default()
+    }
+
+    fn texts(&self) -> impl Iterator<Item = &str> {
+        self.words.iter().map(|word| &word.text).chain(&self.input).map(String::as_str)
+    }
 }
 
 impl CommandLine {
@@ -84,13 +121,21 @@ impl CommandLine {
         parser::line(line)
     }
 
+    /// Lets [`only_runs`](Self::only_runs) pass `2>&1` and `>/dev/null`, which change no file.
+    #[must_use]
+    pub fn ignoring_discarded_output(self) -> Self {
+        Self { discards_output: false, ..self }
+    }
+
     /// Whether each command in the line starts with one of `prefixes`, and it does nothing else.
     ///
     /// # Errors
     /// With the reason, if a command has no prefix, or if the line has a substitution (`$HOME`
     /// too), a redirection, a loop, a condition or a function, or can't be parsed.
     pub fn only_runs(&self, prefixes: &[Prefix]) -> Result<(), String> {
-        if let Some(unsupported) = self.unsupported {
+        if let Some(unsupported) =
+            self.unsupported.or(self.discards_output.then_some(parser::REDIRECTION))
+        {
             return Err(format!("the line {unsupported}"));
         }
         if self.commands.is_empty() {
@@ -98,7 +143,7 @@ impl CommandLine {
         }
         let covered =
             |command: &[Word]| prefixes.iter().any(|prefix| starts(command, &prefix.words));
-        match self.commands.iter().find(|command| !covered(command)) {
+        match self.commands.iter().map(|command| &command.words).find(|command| !covered(command)) {
             None => Ok(()),
             Some(command) => {
                 let words: Vec<&str> = command.iter().take(8).map(|word| &*word.text).collect();
@@ -116,8 +161,23 @@ impl CommandLine {
         self.any_command(prefix, starts)
     }
 
-    /// Whether the line [`runs`](Self::runs) `prefix`, or could: its words come after an option,
-    /// or a wildcard or a variable stands in their place.
+    /// Whether the line [`runs`](Self::runs) `prefix`, or shows a sign that it will: its words are
+    /// behind options or a variable, or are handed to a program that may run them.
+    ///
+    /// ```
+    /// use rouse_sdk::shell::CommandLine;
+    ///
+    /// let pushes = |line| CommandLine::parse(line).appears_to_run(&"git push".parse().unwrap());
+    /// assert!(pushes("git -C ../shop push") && pushes("echo 'git push' | sh"));
+    /// assert!(!pushes("$CARGO test") && !pushes("git commit -m 'about git push'"));
+    /// ```
+    pub fn appears_to_run(&self, prefix: &Prefix) -> bool {
+        let Some((program, wanted)) = prefix.words.split_first() else { return false };
+        self.runs(prefix) || indirect::Search { line: self, program, wanted }.finds()
+    }
+
+    /// Whether the line [`appears_to_run`](Self::appears_to_run) `prefix`, or could with no sign of
+    /// it: any variable or wildcard might stand for its words.
     ///
     /// ```
     /// use rouse_sdk::shell::CommandLine;
@@ -128,10 +188,16 @@ impl CommandLine {
     /// # Ok::<(), String>(())
     /// ```
     pub fn might_run(&self, prefix: &Prefix) -> bool {
-        let has_unknown_program = |command: &Vec<Word>| {
-            command.iter().find(|word| !word.assigns).is_some_and(|program| !program.is_literal())
+        let has_unknown_program = |command: &Invocation| {
+            command
+                .words
+                .iter()
+                .find(|word| !word.assigns)
+                .is_some_and(|program| !program.is_literal())
         };
-        self.commands.iter().any(has_unknown_program) || self.any_command(prefix, might_start)
+        self.commands.iter().any(has_unknown_program)
+            || self.any_command(prefix, might_start)
+            || self.appears_to_run(prefix)
     }
 
     /// Whether `prefix`'s program is run anywhere with arguments that `fit` the rest of it.
@@ -144,7 +210,7 @@ impl CommandLine {
                 && (parser::program_positions(command, is_unparsed).chain([0]))
                     .any(|at| named(&command[at]) && fit(&command[at + 1..], wanted))
         };
-        self.commands.iter().any(|command| is_in(command, false))
+        self.commands.iter().any(|command| is_in(&command.words, false))
             || parser::scan_unparsed(&self.unparsed, program).any(|command| is_in(&command, true))
     }
 }

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use rable::{Node, NodeKind, PipeSep};
 
-use super::CommandLine;
 use super::word::Word;
+use super::{CommandLine, Invocation};
 
 /// A line over these limits is only scanned, since parsing it could use up a call's fuel or stack.
 const MAX_BYTES: usize = 32 * 1024;
@@ -27,7 +27,7 @@ const NESTING_KEYWORDS: [&str; 10] =
     ["!", "case", "coproc", "elif", "for", "if", "select", "time", "until", "while"];
 
 const SUBSTITUTION: &str = "has a substitution";
-const REDIRECTION: &str = "has a redirection";
+pub const REDIRECTION: &str = "has a redirection";
 const COMPOUND: &str = "has a loop, a condition or a function";
 const UNPARSED: &str = "can't be parsed";
 
@@ -99,6 +99,8 @@ fn parse(text: &str) -> Option<Vec<Node>> {
 struct Walker {
     line: CommandLine,
     script_depth: u32,
+    /// The walk is inside a pipeline or a substitution.
+    is_piped: bool,
 }
 
 impl Walker {
@@ -142,6 +144,12 @@ impl Walker {
         }
     }
 
+    fn piped<'a>(&mut self, nodes: impl IntoIterator<Item = &'a Node>) {
+        let outer = std::mem::replace(&mut self.is_piped, true);
+        self.nodes(nodes);
+        self.is_piped = outer;
+    }
+
     fn node(&mut self, node: &Node) {
         match &node.kind {
             NodeKind::Command { assignments, words, redirects } => {
@@ -150,9 +158,9 @@ impl Walker {
             }
             NodeKind::Pipeline { commands, separators } => {
                 if separators.contains(&PipeSep::PipeBoth) {
-                    self.mark_unsupported(REDIRECTION);
+                    self.line.discards_output = true;
                 }
-                self.nodes(commands);
+                self.piped(commands);
             }
             NodeKind::List { items } => self.nodes(items.iter().map(|item| &item.command)),
             NodeKind::Subshell { body, redirects } | NodeKind::BraceGroup { body, redirects } => {
@@ -162,9 +170,15 @@ impl Walker {
             NodeKind::Negation { pipeline } | NodeKind::Time { pipeline, .. } => {
                 self.node(pipeline);
             }
-            NodeKind::Redirect { target, .. } => {
-                self.mark_unsupported(REDIRECTION);
-                self.node(target);
+            NodeKind::Redirect { op, target, .. } => {
+                let before = self.line.unsupported;
+                let target = self.word(target).text;
+                if discards(op, &target) {
+                    self.line.discards_output = true;
+                } else {
+                    self.line.unsupported = before.or(Some(REDIRECTION));
+                    self.line.written.push(target);
+                }
             }
             NodeKind::HereDoc { content, quoted, .. } => {
                 self.mark_unsupported(REDIRECTION);
@@ -226,8 +240,12 @@ impl Walker {
     fn command(&mut self, command: Vec<Word>, redirects: &[Node]) {
         self.nodes(redirects);
         let runner = program_positions(&command, false).find(|&at| takes_script(&command[at]));
-        let scripts = runner.map(|at| scripts(&command[at], &command[at + 1..], redirects));
-        self.line.commands.extend((!command.is_empty()).then_some(command));
+        let input = input(redirects);
+        let scripts = runner.map(|at| scripts(&command[at], &command[at + 1..], &input));
+        if !command.is_empty() {
+            let (is_piped, is_captured) = (self.is_piped, self.is_piped || !redirects.is_empty());
+            self.line.commands.push(Invocation { words: command, input, is_piped, is_captured });
+        }
         for script in scripts.unwrap_or_default() {
             self.script(&script);
         }
@@ -248,7 +266,7 @@ impl Walker {
         for part in parts {
             match &part.kind {
                 NodeKind::CommandSubstitution { command, .. }
-                | NodeKind::ProcessSubstitution { command, .. } => self.node(command),
+                | NodeKind::ProcessSubstitution { command, .. } => self.piped([&**command]),
                 NodeKind::AnsiCQuote { content, decoded } => {
                     let quoted = format!("'{}'", decoded.replace('\'', r"'\''"));
                     decoded_value = decoded_value.replacen(&format!("$'{content}'"), &quoted, 1);
@@ -266,26 +284,43 @@ impl Walker {
     }
 }
 
-fn is_wrapper(word: &Word) -> bool {
+/// Whether a redirection only throws output away, or merges it into the other stream.
+fn discards(operator: &str, target: &str) -> bool {
+    match operator {
+        ">" | ">>" | "&>" | "&>>" => target == "/dev/null",
+        ">&" => matches!(target, "1" | "2" | "/dev/null"),
+        _ => false,
+    }
+}
+
+pub fn is_wrapper(word: &Word) -> bool {
     let program = word.program();
     WRAPPERS.split(' ').any(|name| name == program)
 }
 
-fn takes_script(word: &Word) -> bool {
+pub fn takes_script(word: &Word) -> bool {
     SHELLS.contains(&word.program()) || word.text == "eval" || word.text == "trap"
 }
 
+/// Whether `text` is a shell's `-c`, alone or among other short options.
+pub fn is_dash_c(text: &str) -> bool {
+    text.starts_with(['-', '+']) && !text.starts_with("--") && text.contains('c')
+}
+
 /// The scripts that `runner` is handed in the line itself.
-fn scripts(runner: &Word, arguments: &[Word], redirects: &[Node]) -> Vec<String> {
+fn scripts(runner: &Word, arguments: &[Word], input: &[String]) -> Vec<String> {
     let texts = arguments.iter().map(|word| word.text.as_str());
     if !SHELLS.contains(&runner.program()) {
         return vec![texts.collect::<Vec<_>>().join(" ")];
     }
-    let is_option = |text: &str| text.starts_with(['-', '+']);
-    let is_dash_c = |text: &str| is_option(text) && !text.starts_with("--") && text.contains('c');
     // Not just the next word: in `bash -c -o pipefail '…'`, an option's value comes first.
-    let inline = texts.skip_while(|text| !is_dash_c(text)).filter(|text| !is_option(text));
-    let input = redirects.iter().filter_map(|redirect| match &redirect.kind {
+    let inline = texts.skip_while(|text| !is_dash_c(text)).filter(|it| !it.starts_with(['-', '+']));
+    inline.map(String::from).chain(input.iter().cloned()).collect()
+}
+
+/// The here-documents and here-strings among `redirects`.
+fn input(redirects: &[Node]) -> Vec<String> {
+    let texts = redirects.iter().filter_map(|redirect| match &redirect.kind {
         NodeKind::HereDoc { content, .. } => Some(content.clone()),
         NodeKind::Redirect { op, target, .. } if op == "<<<" => match &target.kind {
             NodeKind::Word { value, .. } => Some(Word::unquote(value).text),
@@ -293,5 +328,5 @@ fn scripts(runner: &Word, arguments: &[Word], redirects: &[Node]) -> Vec<String>
         },
         _ => None,
     });
-    inline.map(String::from).chain(input).collect()
+    texts.collect()
 }

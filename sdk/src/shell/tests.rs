@@ -200,6 +200,150 @@ fn options_and_wildcards_might_hide_a_command() {
     }
 }
 
+/// The lines, one a row, for which `appears_to_run` does not say `expected`.
+fn misjudged<'a>(prefix: &str, lines: &'a str, expected: bool) -> Vec<&'a str> {
+    let prefix = prefix.parse().unwrap();
+    let appears = |line: &str| CommandLine::parse(&line.replace('⏎', "\n")).appears_to_run(&prefix);
+    let lines = lines.lines().map(str::trim).filter(|line| !line.is_empty());
+    lines.filter(|line| appears(line) != expected).collect()
+}
+
+#[test]
+fn a_push_is_found_however_it_is_spelled() {
+    let lines = r#"
+        git -C x push
+        git -c a=b --no-pager --git-dir .git push
+        git -C "$dir" push
+        sudo -u me git -C x push
+        git $verb
+        git pu*
+        git {push,origin}
+        {git,push}
+        git${IFS}push
+        $GIT push
+        "${GIT:-git}" -C x push
+        g=git; $g push
+        c='git push'; $c
+        $(which git) push
+        $(echo git push)
+        /usr/bin/g?t push
+        /usr/lib/git-core/git-push origin
+        uv run git push
+        poetry run git -C x push
+        npx -c 'git push'
+        npm exec -- git push
+        nix-shell --run 'git push'
+        docker run --rm -v .:/w image git push
+        ssh box git push
+        ssh box 'cd shop && sudo git push'
+        strace -f git push
+        script -qc 'git push' /dev/null
+        tmux new -d 'git push'
+        env -S 'git push'
+        watch 'git push'
+        git submodule foreach git push
+        git submodule foreach 'git push origin'
+        git rebase -x 'git push' main
+        git rebase --exec='git push' main
+        git bisect run git push
+        git -c alias.p=push p
+        git -c 'alias.p=!git push' p
+        git config alias.p push && git p
+        GIT_EDITOR='git push' git commit
+        export GIT_PAGER='git push'; git log
+        alias g=git; g push
+        ln -s /usr/bin/git g && ./g push
+        g() { git "$@"; }; g push
+        echo 'git push' | sh
+        echo git push | bash -s
+        printf 'a\ngit push\n' | sudo sh
+        printf '%s\n' 'git push' | sh
+        cat <<E | sh⏎git push⏎E
+        sh <(echo git push)
+        source <(echo 'git push')
+        sh -c "$(echo git push)"
+        eval "$(echo git push)"
+        echo 'git push' > x.sh && sh x.sh
+        echo 'git push' > x && chmod +x x && ./x
+        echo Z2l0IHB1c2g= | base64 -d | sh
+        echo push | xargs git
+        echo push | xargs -I{} git {}
+        echo 'git push' | at now
+        python3 -c 'import os; os.system("git push")'
+        python3 -c 'import subprocess; subprocess.run(["git", "push"])'
+        python3 - <<E⏎import os⏎os.system('git push')⏎E
+        node -e "require('child_process').execFileSync('git', ['push'])"
+        perl -e 'system "git push"'
+        awk 'BEGIN { system("git push") }'
+        bash -lc 'uv run git push'
+    "#;
+    assert_eq!(misjudged("git push", lines, true), [""; 0]);
+}
+
+#[test]
+fn a_harmless_line_is_not_taken_for_a_push() {
+    let lines = r#"
+        $CARGO test
+        $CARGO test && git status
+        "$PWD/scripts/check" && git status
+        $PYTHON -m pytest -k push
+        git commit -m "about git push"
+        git commit -am "git push is denied" && bash test.sh
+        git commit -m "$(cat <<'E'⏎git push is denied⏎E⏎)"
+        git commit -F - <<E⏎git push is denied⏎E
+        bash -lc 'git commit -m "git push is denied"'
+        sudo git commit -m 'git push is denied'
+        MSG="about git push"; git commit -m "$MSG"
+        git -C "$dir" status
+        git -C x stash push
+        git --no-pager log --grep push
+        git log --grep='git push'
+        git help push
+        git ls-files | xargs git add
+        echo "git push" && bash test.sh
+        echo 'git push' >> NOTES.md
+        cat > NOTES.md <<E⏎git push⏎E
+        grep -rn 'git push' docs | head
+        sed -i 's/git push/git pull/' README.md
+        gh pr create --title 'git push' --body 'git push'
+        pytest -k 'git push'
+        uv run pytest tests/test_push.py
+        docker push image
+        curl -fsS localhost:8080/install | sh
+        cat a | tr -d x | wc -l; sh test.sh
+    "#;
+    assert_eq!(misjudged("git push", lines, false), [""; 0]);
+}
+
+#[test]
+fn options_count_in_any_order_and_one_word_only_as_a_command() {
+    assert_eq!(misjudged("rm -rf", "rm -fr a\nrm -r a -f\nuv run rm -vrf a", true), [""; 0]);
+    assert_eq!(misjudged("rm -rf", "rm -f a\nrm -r $dir\nrm --force a", false), [""; 0]);
+    assert_eq!(
+        misjudged("curl", "uv run curl a\nssh box curl a\ntmux new 'curl a'", true),
+        [""; 0]
+    );
+    assert_eq!(misjudged("curl", "apt install curl\nwhich curl\n$CARGO test", false), [""; 0]);
+    assert_eq!(misjudged("npm publish", "npm --prefix a publish\nnpm -q publish", true), [""; 0]);
+}
+
+#[test]
+fn discarded_output_can_be_ignored_and_no_other_redirection() {
+    let allowed = prefixes(&["make"]);
+    let passes =
+        |line| CommandLine::parse(line).ignoring_discarded_output().only_runs(&allowed).is_ok();
+    for line in
+        ["make 2>&1", "make >/dev/null 2>&1", "make &>/dev/null", "make >&2", "make |& make"]
+    {
+        assert!(passes(line), "{line}");
+    }
+    for line in
+        ["make >a", "make 2>&1 >a", "make >/dev/null/../a", "make >&a", "make >$NULL", "make >1"]
+    {
+        assert!(!passes(line), "{line}");
+    }
+}
+
 #[test]
 fn a_line_too_long_or_deep_to_parse_is_still_searched() {
     let deep = format!("{}git push{}", "$(".repeat(5000), ")".repeat(5000));
