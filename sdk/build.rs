@@ -12,11 +12,16 @@ use wit_component::{StringEncoding, metadata};
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=wit");
     let mut resolve = wit_parser::Resolve::default();
-    let (package, _) = resolve.push_dir("wit")?;
-    for kind in ["ordering", "delivery", "approval"] {
-        let world = resolve.select_world(&[package], Some(&format!("{kind}-policy")))?;
-        let section = metadata::encode(&resolve, world, StringEncoding::UTF8, None)?;
-        fs::write(Path::new(&env::var("OUT_DIR")?).join(kind), section)?;
+    for (folder, kinds) in [
+        ("wit", ["ordering", "delivery", "approval"]),
+        ("wit/1.1.0", ["scheduling", "gate", "recovery"]),
+    ] {
+        let (package, _) = resolve.push_dir(folder)?;
+        for kind in kinds {
+            let world = resolve.select_world(&[package], Some(&format!("{kind}-policy")))?;
+            let section = metadata::encode(&resolve, world, StringEncoding::UTF8, None)?;
+            fs::write(Path::new(&env::var("OUT_DIR")?).join(kind), section)?;
+        }
     }
     Ok(())
 }

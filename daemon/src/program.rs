@@ -30,7 +30,7 @@ pub struct Cli {
 #[derive(Debug, Subcommand)]
 enum Command {
     #[command(flatten)]
-    Thread(ThreadCommand),
+    Thread(Box<ThreadCommand>),
     /// Write, test and add plugins, and see what policies decide
     #[command(subcommand)]
     Plugin(authoring::Plugin),
@@ -89,7 +89,7 @@ fn run(cli: Cli) -> Outcome {
                 .hint("give -C a directory that exists")
         })?;
     }
-    cli.command.unwrap_or(Command::Thread(ThreadCommand::default())).run(&cx)
+    cli.command.unwrap_or(Command::Thread(Box::default())).run(&cx)
 }
 
 fn check_config(home: &Home) -> anyhow::Result<()> {

@@ -2,15 +2,22 @@
 
 use serde::de::DeserializeOwned;
 
-pub use self::exports::rouse::plugin as wit;
+/// The interfaces of every version. No two have the same name.
+pub mod wit {
+    pub use super::exports::rouse::plugin1_0_0::*;
+    pub use super::exports::rouse::plugin1_1_0::*;
+}
 
 wit_bindgen::generate!({
-    path: "wit",
+    path: ["wit", "wit/1.1.0"],
     inline: "package rouse:sdk; world policies {
         export rouse:plugin/policy@1.0.0;
         export rouse:plugin/ordering@1.0.0;
         export rouse:plugin/delivery@1.0.0;
         export rouse:plugin/approval@1.0.0;
+        export rouse:plugin/scheduling@1.1.0;
+        export rouse:plugin/gate@1.1.0;
+        export rouse:plugin/recovery@1.1.0;
     }",
     world: "rouse:sdk/policies",
     generate_all,
@@ -173,5 +180,110 @@ pub mod approval {
             _ => Kind::Other(kind),
         };
         Request { kind, title, command, paths, labels }
+    }
+}
+
+pub mod scheduling {
+    use super::decode_context;
+    use super::wit::scheduling as wit;
+    use crate::scheduling::{Admission, Kind, SchedulingPolicy, Work};
+
+    kind!("scheduling", SchedulingPolicy);
+
+    impl<P: SchedulingPolicy> wit::Guest for Adapter<P> {
+        fn schedule(
+            waiting: Vec<wit::Work>,
+            running: Vec<wit::Work>,
+            ctx: wit::Context,
+        ) -> Result<wit::Verdict, String> {
+            let (policy, ctx) = decode_context::<P>(ctx)?;
+            let [waiting, running] =
+                [waiting, running].map(|list| Vec::from_iter(list.into_iter().map(work)));
+            let answer = policy.schedule(&waiting, &running, &ctx);
+            let admission = match answer.admission {
+                Admission::Start(id) => wit::Admission::Start(id),
+                Admission::Wait(ms) => wit::Admission::Wait(ms),
+            };
+            Ok(wit::Verdict { admission, reason: answer.reason, labels: Vec::new() })
+        }
+    }
+
+    fn work(work: wit::Work) -> Work {
+        let wit::Work { id, name, kind, priority, provider, project, waiting_since, labels } = work;
+        let kind = match kind.as_str() {
+            "job" => Kind::Job,
+            "message" => Kind::Message,
+            "wake" => Kind::Wake,
+            _ => Kind::Other(kind),
+        };
+        Work { id, name, kind, priority, provider, project, waiting_since, labels }
+    }
+}
+
+pub mod gate {
+    use super::decode_context;
+    use super::wit::gate as wit;
+    use crate::gate::{Change, GatePolicy, Ruling};
+
+    kind!("gate", GatePolicy);
+
+    impl<P: GatePolicy> wit::Guest for Adapter<P> {
+        fn gate(input: wit::Change, ctx: wit::Context) -> Result<wit::Verdict, String> {
+            let (policy, ctx) = decode_context::<P>(ctx)?;
+            let change = Change {
+                name: input.name,
+                title: input.title,
+                project: input.project,
+                target: input.target,
+                files: input.files,
+                deleted: input.deleted,
+                insertions: input.insertions,
+                deletions: input.deletions,
+                fixes: input.fixes,
+                check: input.check,
+                publish: input.publish,
+                labels: input.labels,
+            };
+            let answer = policy.gate(&change, &ctx);
+            let ruling = match answer.ruling {
+                Ruling::Land => wit::Ruling::Land,
+                Ruling::Ask => wit::Ruling::Ask,
+                Ruling::SendBack => wit::Ruling::SendBack,
+            };
+            Ok(wit::Verdict { ruling, reason: answer.reason, labels: Vec::new() })
+        }
+    }
+}
+
+pub mod recovery {
+    use super::decode_context;
+    use super::wit::recovery as wit;
+    use crate::recovery::{Failure, RecoveryPolicy, Remedy};
+
+    kind!("recovery", RecoveryPolicy);
+
+    impl<P: RecoveryPolicy> wit::Guest for Adapter<P> {
+        fn recover(input: wit::Failure, ctx: wit::Context) -> Result<wit::Verdict, String> {
+            let (policy, ctx) = decode_context::<P>(ctx)?;
+            let failure = Failure {
+                class: input.class,
+                message: input.message,
+                attempt: input.attempt,
+                provider: input.provider,
+                model: input.model,
+                resets_at: input.resets_at,
+                fallbacks: input.fallbacks,
+                retries: input.retries,
+                retried: input.retried,
+                labels: input.labels,
+            };
+            let answer = policy.recover(&failure, &ctx);
+            let remedy = match answer.remedy {
+                Remedy::Retry(ms) => wit::Remedy::Retry(ms),
+                Remedy::SwitchTo(agent) => wit::Remedy::SwitchTo(agent),
+                Remedy::GiveUp => wit::Remedy::GiveUp,
+            };
+            Ok(wit::Verdict { remedy, reason: answer.reason, labels: Vec::new() })
+        }
     }
 }

@@ -8,6 +8,9 @@
 //! | in which order a queue starts | [`ordering::OrderingPolicy`] | [`export_ordering!`] |
 //! | when results wake their parent | [`delivery::DeliveryPolicy`] | [`export_delivery!`] |
 //! | whether an agent may do something | [`approval::ApprovalPolicy`] | [`export_approval!`] |
+//! | which work gets the next slot | [`scheduling::SchedulingPolicy`] | [`export_scheduling!`] |
+//! | whether a job may land | [`gate::GatePolicy`] | [`export_gate!`] |
+//! | how a failed run goes on | [`recovery::RecoveryPolicy`] | [`export_recovery!`] |
 //!
 //! A policy's fields are its settings, read from `[policies.settings.NAME]` in the config and
 //! checked on load. Unknown keys are refused. Give the fields defaults, with `#[serde(default)]`,
@@ -30,10 +33,13 @@ pub mod delivery;
 #[cfg(target_arch = "wasm32")]
 #[allow(missing_docs, unsafe_code, clippy::undocumented_unsafe_blocks)]
 mod export;
+pub mod gate;
 mod host;
 mod macros;
 pub mod ordering;
 pub mod provider;
+pub mod recovery;
+pub mod scheduling;
 mod settings;
 #[cfg(feature = "shell")]
 pub mod shell;
@@ -50,6 +56,6 @@ struct Readme;
 #[doc(hidden)]
 pub mod __private {
     #[cfg(target_arch = "wasm32")]
-    pub use crate::export::{approval, delivery, ordering, wit};
+    pub use crate::export::{approval, delivery, gate, ordering, recovery, scheduling, wit};
     pub use crate::host::install_panic_hook;
 }

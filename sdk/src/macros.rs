@@ -42,6 +42,43 @@ macro_rules! export_approval {
     };
 }
 
+/// Makes a [`SchedulingPolicy`](crate::scheduling::SchedulingPolicy) this crate's plugin. Use it once.
+/// [`scheduling`](crate::scheduling) has an example.
+#[macro_export]
+macro_rules! export_scheduling {
+    ($policy:ty) => {
+        $crate::__export_policy!(
+            $policy,
+            scheduling,
+            SchedulingPolicy,
+            __export_rouse_plugin_scheduling_1_1_0_cabi
+        );
+    };
+}
+
+/// Makes a [`GatePolicy`](crate::gate::GatePolicy) this crate's plugin. Use it once.
+/// [`gate`](crate::gate) has an example.
+#[macro_export]
+macro_rules! export_gate {
+    ($policy:ty) => {
+        $crate::__export_policy!($policy, gate, GatePolicy, __export_rouse_plugin_gate_1_1_0_cabi);
+    };
+}
+
+/// Makes a [`RecoveryPolicy`](crate::recovery::RecoveryPolicy) this crate's plugin. Use it once.
+/// [`recovery`](crate::recovery) has an example.
+#[macro_export]
+macro_rules! export_recovery {
+    ($policy:ty) => {
+        $crate::__export_policy!(
+            $policy,
+            recovery,
+            RecoveryPolicy,
+            __export_rouse_plugin_recovery_1_1_0_cabi
+        );
+    };
+}
+
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __export_policy {

@@ -4,7 +4,10 @@ use serde::de::DeserializeOwned;
 
 use crate::approval::{Kind, Request};
 use crate::delivery::{Cohort, Status, Task};
+use crate::gate::Change;
 use crate::ordering::{Entry, OrderingPolicy, renumbered};
+use crate::recovery::Failure;
+use crate::scheduling::{self, Work};
 use crate::{Context, Labels};
 
 /// Reads a policy from its settings, a JSON object, as the daemon does before it calls `check`.
@@ -158,4 +161,48 @@ pub fn command(line: &str) -> Request {
 /// ```
 pub fn edit<'a>(paths: impl IntoIterator<Item = &'a str>) -> Request {
     Request { paths: paths.into_iter().map(String::from).collect(), ..request(Kind::Edit, "Edit") }
+}
+
+/// A job of priority 0 in `/work`, which has waited since time 0. `name` is its id too.
+///
+/// ```
+/// let mut urgent = rouse_sdk::testing::job("hotfix");
+/// urgent.priority = 5;
+/// ```
+pub fn job(name: &str) -> Work {
+    Work {
+        id: name.into(),
+        name: name.into(),
+        kind: scheduling::Kind::Job,
+        priority: 0,
+        provider: "agent".into(),
+        project: "/work".into(),
+        waiting_since: 0,
+        labels: Labels::new(),
+    }
+}
+
+/// A change to `files` in the project `/work`, with no lines counted and no check.
+///
+/// ```
+/// assert_eq!(rouse_sdk::testing::change(["src/a.rs"]).files, ["src/a.rs"]);
+/// ```
+pub fn change<'a>(files: impl IntoIterator<Item = &'a str>) -> Change {
+    Change {
+        name: "job".into(),
+        title: "A job".into(),
+        project: "/work".into(),
+        target: "main".into(),
+        files: files.into_iter().map(String::from).collect(),
+        ..Change::default()
+    }
+}
+
+/// A first attempt that failed as `class`, in a thread with no retries and no fallbacks.
+///
+/// ```
+/// assert_eq!(rouse_sdk::testing::failure("crashed").attempt, 1);
+/// ```
+pub fn failure(class: &str) -> Failure {
+    Failure { class: class.into(), attempt: 1, provider: "agent".into(), ..Failure::default() }
 }

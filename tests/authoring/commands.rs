@@ -165,18 +165,21 @@ fn add_replaces_a_version_in_any_language_and_cures_a_broken_file() {
     await_error(&rouse, "mine");
     assert_snapshot!(rouse.run("plugin ls"), @"
     $ rouse plugin ls
-    NAME           KIND      VERSION   STATE    FILE
-    acp            provider  [HASH]  ok       bundled
-    claude         provider  [HASH]  ok       bundled
-    codex          provider  [HASH]  ok       bundled
-    replay         provider  [HASH]  ok       bundled
-    batch          delivery  [HASH]  ok       bundled
-    eager          delivery  [HASH]  ok       bundled
-    fair           ordering  [HASH]  ok       bundled
-    fifo           ordering  [HASH]  ok       bundled
-    mine           -         -         refused  [ROOT]/home/policies/mine.rhai
-    results-first  ordering  [HASH]  ok       bundled
-    rules          approval  [HASH]  ok       bundled
+    NAME           KIND        VERSION   STATE    FILE
+    acp            provider    [HASH]  ok       bundled
+    claude         provider    [HASH]  ok       bundled
+    codex          provider    [HASH]  ok       bundled
+    replay         provider    [HASH]  ok       bundled
+    batch          delivery    [HASH]  ok       bundled
+    eager          delivery    [HASH]  ok       bundled
+    fair           ordering    [HASH]  ok       bundled
+    fifo           ordering    [HASH]  ok       bundled
+    mine           -           -         refused  [ROOT]/home/policies/mine.rhai
+    priority       scheduling  [HASH]  ok       bundled
+    protect        gate        [HASH]  ok       bundled
+    results-first  ordering    [HASH]  ok       bundled
+    retry          recovery    [HASH]  ok       bundled
+    rules          approval    [HASH]  ok       bundled
 
     mine: mine.rhai:1: Expecting ')' to close the parameters list of function 'order'
     [exit 0]

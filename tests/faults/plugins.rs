@@ -27,7 +27,7 @@ fn bad_files(good: &[u8], other_kind: &[u8]) -> Vec<(Vec<u8>, &'static str)> {
         (b"\0asm\x0d\0\x01\0".into(), "it is not a plugin"),
         (other_kind.into(), "wrong kind for this folder"),
         (patched(good, "rouse:plugin/host@1.0.0", "wasi:clocks/clock@0.2.0"), "`wasi:clocks/"),
-        (patched(good, "@1.0.0", "@1.1.0"), "needs version 1.1.0"),
+        (patched(good, "@1.0.0", "@1.9.0"), "needs version 1.9.0"),
         (patched(good, "labels", "lapels"), "does not fit the plugin interface"),
         (vec![0; MAX_WASM_BYTES as usize + 1], "the size limit is 64 MiB"),
     ]

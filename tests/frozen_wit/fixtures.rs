@@ -95,7 +95,9 @@ pub fn queued(thread: &Thread) -> Vec<String> {
 #[track_caller]
 pub fn governed_by<'a>(rouse: &'a Rouse, policy: &str) -> Thread<'a> {
     let (delivery, approval) = (Some(policy.into()), Some(policy.into()));
-    rouse.thread_with(|it| it.policies = Some(PolicyChoice { ordering: None, delivery, approval }))
+    rouse.thread_with(|it| {
+        it.policies = Some(PolicyChoice { delivery, approval, ..Default::default() })
+    })
 }
 
 /// The reason of each `policy.failed` event after `sequence`.

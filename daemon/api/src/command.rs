@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Decision, Delivery, DispatchType, Isolation, RuntimeMode};
+use crate::{Decision, Delivery, DispatchType, Isolation, PluginKind, RuntimeMode};
 
 /// A change of state. An accepted command is on disk.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -90,6 +90,10 @@ pub struct CreateThread {
     pub fallbacks: Option<Vec<ModelSelection>>,
     /// How often a run that fails for a passing cause is tried again. Defaults to 0.
     pub retries: Option<u32>,
+    /// Higher gets a slot first. Defaults to 0. Tasks inherit it.
+    pub priority: Option<i32>,
+    /// A request that nobody has answered for this long is declined. Tasks inherit it.
+    pub decline_after_ms: Option<u64>,
     /// Letters, digits, `-` and `_`. Made from the title if left out.
     pub name: Option<String>,
     pub title: Option<String>,
@@ -124,6 +128,9 @@ pub struct UpdateThread {
     /// An empty text goes back to the agent's default.
     pub model: Option<String>,
     pub retries: Option<u32>,
+    pub priority: Option<i32>,
+    /// 0 lets requests wait for ever.
+    pub decline_after_ms: Option<u64>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -176,6 +183,25 @@ pub struct PolicyChoice {
     pub ordering: Option<String>,
     pub delivery: Option<String>,
     pub approval: Option<String>,
+    /// For the thread of a job.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gate: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recovery: Option<String>,
+}
+
+impl PolicyChoice {
+    /// The chosen policy of a kind.
+    pub fn of(&self, kind: PluginKind) -> Option<&str> {
+        match kind {
+            PluginKind::Ordering => self.ordering.as_deref(),
+            PluginKind::Delivery => self.delivery.as_deref(),
+            PluginKind::Approval => self.approval.as_deref(),
+            PluginKind::Gate => self.gate.as_deref(),
+            PluginKind::Recovery => self.recovery.as_deref(),
+            PluginKind::Scheduling | PluginKind::Provider | PluginKind::Unknown => None,
+        }
+    }
 }
 
 /// Replies to a request's questions.

@@ -25,6 +25,12 @@ pub struct Thread {
     /// How often a run that fails for a passing cause is tried again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retries: Option<u32>,
+    /// Higher gets a slot first.
+    #[serde(default)]
+    pub priority: i32,
+    /// A request that nobody has answered for this long is declined.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decline_after_ms: Option<u64>,
     pub runtime_mode: RuntimeMode,
     pub instructions: Option<String>,
     pub policies: PolicyChoice,

@@ -276,5 +276,8 @@ string_enum! {
         Ordering = "ordering",
         Delivery = "delivery",
         Approval = "approval",
+        Scheduling = "scheduling",
+        Gate = "gate",
+        Recovery = "recovery",
     }
 }

@@ -81,6 +81,13 @@ pub(super) struct Policies {
     pub delivery: String,
     /// Answers permission requests before the runtime mode does: `rules`, or the stem of a file.
     pub approval: String,
+    /// Decides which waiting work gets the next slot, in the whole daemon: `priority`, or the stem
+    /// of a file.
+    pub scheduling: String,
+    /// Decides whether a job that has passed its check may land: `protect`, or the stem of a file.
+    pub gate: String,
+    /// Decides how a failed run goes on: `retry`, or the stem of a file.
+    pub recovery: String,
     /// Each policy's own settings, which it checks, as `[policies.settings.NAME]`.
     #[schemars(with = "BTreeMap<String, BTreeMap<String, Value>>")]
     pub settings: BTreeMap<String, Settings>,
@@ -95,6 +102,9 @@ impl Policies {
             PluginKind::Ordering => Some(&self.ordering),
             PluginKind::Delivery => Some(&self.delivery),
             PluginKind::Approval => Some(&self.approval),
+            PluginKind::Scheduling => Some(&self.scheduling),
+            PluginKind::Gate => Some(&self.gate),
+            PluginKind::Recovery => Some(&self.recovery),
             PluginKind::Provider | PluginKind::Unknown => None,
         }
     }
@@ -102,8 +112,17 @@ impl Policies {
 
 impl Default for Policies {
     fn default() -> Self {
-        let CoreConfig { ordering, delivery, approval, .. } = CoreConfig::default();
-        Self { ordering, delivery, approval, settings: BTreeMap::new(), shadow: Shadow::default() }
+        let CoreConfig {
+            ordering,
+            delivery,
+            approval,
+            scheduling,
+            gate,
+            recovery_policy: recovery,
+            ..
+        } = CoreConfig::default();
+        let (settings, shadow) = Default::default();
+        Self { ordering, delivery, approval, scheduling, gate, recovery, settings, shadow }
     }
 }
 
@@ -116,6 +135,12 @@ pub struct Shadow {
     pub delivery: Option<String>,
     /// An approval policy to try out.
     pub approval: Option<String>,
+    /// A scheduling policy to try out.
+    pub scheduling: Option<String>,
+    /// A gate policy to try out.
+    pub gate: Option<String>,
+    /// A recovery policy to try out.
+    pub recovery: Option<String>,
 }
 
 impl Shadow {
@@ -125,6 +150,9 @@ impl Shadow {
             PluginKind::Ordering => self.ordering.as_deref(),
             PluginKind::Delivery => self.delivery.as_deref(),
             PluginKind::Approval => self.approval.as_deref(),
+            PluginKind::Scheduling => self.scheduling.as_deref(),
+            PluginKind::Gate => self.gate.as_deref(),
+            PluginKind::Recovery => self.recovery.as_deref(),
             PluginKind::Provider | PluginKind::Unknown => None,
         }
     }

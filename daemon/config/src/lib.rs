@@ -118,6 +118,9 @@ fn core_config(file: &File) -> CoreConfig {
         ordering: file.policies.ordering.clone(),
         delivery: file.policies.delivery.clone(),
         approval: file.policies.approval.clone(),
+        scheduling: file.policies.scheduling.clone(),
+        gate: file.policies.gate.clone(),
+        recovery_policy: file.policies.recovery.clone(),
         max_running: file.providers.iter().filter_map(limited).collect(),
     }
 }

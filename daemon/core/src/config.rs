@@ -13,6 +13,10 @@ pub struct CoreConfig {
     pub ordering: String,
     pub delivery: String,
     pub approval: String,
+    pub gate: String,
+    pub recovery_policy: String,
+    /// The one policy that gives out all slots.
+    pub scheduling: String,
     /// The most active runs, for each provider that has a limit of its own.
     pub max_running: BTreeMap<String, u32>,
 }
@@ -25,6 +29,9 @@ impl Default for CoreConfig {
             ordering: "results-first".into(),
             delivery: "eager".into(),
             approval: "rules".into(),
+            gate: "protect".into(),
+            recovery_policy: "retry".into(),
+            scheduling: "priority".into(),
             max_running: BTreeMap::new(),
         }
     }

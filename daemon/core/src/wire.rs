@@ -19,6 +19,8 @@ impl Thread {
             },
             fallbacks: self.fallbacks.clone(),
             retries: Some(self.retries).filter(|&retries| retries > 0),
+            priority: self.priority,
+            decline_after_ms: self.decline_after_ms,
             runtime_mode: self.mode,
             instructions: self.instructions.clone(),
             policies: self.policies.clone(),

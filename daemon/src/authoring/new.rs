@@ -39,6 +39,12 @@ enum Kind {
     Delivery,
     /// Answers permission requests
     Approval,
+    /// Decides which waiting work gets the next slot
+    Scheduling,
+    /// Decides whether a job may land
+    Gate,
+    /// Decides how a failed run goes on
+    Recovery,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, ValueEnum, serde::Serialize)]

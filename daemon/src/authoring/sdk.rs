@@ -26,11 +26,21 @@ pub fn write(project: &Path) -> anyhow::Result<()> {
     if lock.exists() { Ok(()) } else { write_if_changed(&lock, LOCK.as_bytes()) }
 }
 
+/// Writes version 1.0.0 into `dir`, and each later version into a folder of its own there, with
+/// 1.0.0 as its dependency.
 pub fn write_wit(dir: &Path) -> anyhow::Result<()> {
-    files(&SDK).into_iter().try_for_each(|file| match file.path().strip_prefix("wit") {
-        Ok(name) => write_if_changed(&dir.join(name), file.contents()),
-        Err(_) => Ok(()),
-    })
+    let wit = SDK.get_dir("wit").expect("the SDK has the WIT");
+    let write = |package: &Dir, into: &Path| {
+        package.files().try_for_each(|file| {
+            write_if_changed(&into.join(file.path().strip_prefix(package.path())?), file.contents())
+        })
+    };
+    for later in wit.dirs() {
+        let folder = dir.join(later.path().strip_prefix("wit")?);
+        write(later, &folder)?;
+        write(wit, &folder.join("deps/1.0.0"))?;
+    }
+    write(wit, dir)
 }
 
 /// All files under `dir`, at any depth.

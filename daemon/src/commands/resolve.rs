@@ -70,10 +70,9 @@ fn paths(daemon: &Daemon, cwd: &Path) -> Result<Resolved> {
 
 /// Refuses a choice that names a policy which does not load.
 async fn check_policies(daemon: &Daemon, choice: &Option<PolicyChoice>) -> Result<()> {
-    let Some(PolicyChoice { ordering, delivery, approval }) = choice else { return Ok(()) };
-    let kinds = [PluginKind::Ordering, PluginKind::Delivery, PluginKind::Approval];
-    for (kind, name) in kinds.into_iter().zip([ordering, delivery, approval]) {
-        if let Some(name) = name.as_ref().filter(|name| !name.is_empty()) {
+    let Some(choice) = choice else { return Ok(()) };
+    for &kind in rouse_core::policy::KINDS {
+        if let Some(name) = choice.of(kind).filter(|name| !name.is_empty()) {
             daemon.plugins.prepare_policy(kind, name).await?;
         }
     }

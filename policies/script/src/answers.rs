@@ -7,19 +7,43 @@ use rhai::{Array, Dynamic, Engine, INT, Map};
 
 use crate::error::AnswerError;
 use crate::inputs::map;
-use crate::wit::{approval, delivery, ordering};
+use crate::wit::{approval, delivery, gate, ordering, recovery, scheduling};
+
+/// The answers that take nothing but a reason.
+const PLAIN_ANSWERS: [&str; 10] = [
+    "allow",
+    "deny",
+    "ask",
+    "wake",
+    "steer",
+    "keep_siblings",
+    "close_cohort",
+    "land",
+    "send_back",
+    "give_up",
+];
 
 pub fn register(engine: &mut Engine) {
     let answer =
         |name: &str, reason: &str| map([("answer", name.into()), ("reason", reason.into())]);
-    for name in ["allow", "deny", "ask", "wake", "steer", "keep_siblings", "close_cohort"] {
+    for name in PLAIN_ANSWERS {
         engine.register_fn(name, move |reason: &str| answer(name, reason));
     }
-    engine.register_fn("wait", move |ms: INT, reason: &str| {
-        let mut wait = answer("wait", reason);
-        wait.insert("ms".into(), ms.into());
-        wait
-    });
+    let answer_with = move |name: &str, key: &str, value: Dynamic, reason: &str| {
+        let mut answer = answer(name, reason);
+        answer.insert(key.into(), value);
+        answer
+    };
+    for name in ["wait", "retry"] {
+        engine.register_fn(name, move |ms: INT, reason: &str| {
+            answer_with(name, "ms", ms.into(), reason)
+        });
+    }
+    for (name, key) in [("start", "id"), ("switch_to", "provider")] {
+        engine.register_fn(name, move |value: &str, reason: &str| {
+            answer_with(name, key, value.into(), reason)
+        });
+    }
     engine.register_fn("ordered", |ids: Array, reason: &str| {
         map([("ids", ids.into()), ("reason", reason.into())])
     });
@@ -32,6 +56,10 @@ fn field(answer: &Dynamic, name: &str) -> Dynamic {
 
 fn text(answer: &Dynamic, name: &str) -> String {
     field(answer, name).into_string().unwrap_or_default()
+}
+
+fn delay(ms: INT) -> Result<u64, AnswerError> {
+    ms.try_into().map_err(|_| AnswerError::NegativeWait(ms))
 }
 
 fn wrong_type(answer: &Dynamic, expected: &'static str) -> AnswerError {
@@ -83,9 +111,7 @@ pub fn parse_delivery(answer: Dynamic) -> Result<delivery::Verdict, AnswerError>
     let timing = match (&*text(&answer, "answer"), field(&answer, "ms").as_int()) {
         ("wake", _) => delivery::Timing::Wake,
         ("steer", _) => delivery::Timing::Steer,
-        ("wait", Ok(ms)) => {
-            delivery::Timing::Wait(ms.try_into().map_err(|_| AnswerError::NegativeWait(ms))?)
-        }
+        ("wait", Ok(ms)) => delivery::Timing::Wait(delay(ms)?),
         _ => return Err(wrong_type(&answer, "wake(reason), steer(reason) or wait(ms, reason)")),
     };
     Ok(delivery::Verdict { timing, reason: text(&answer, "reason"), labels: Vec::new() })
@@ -108,4 +134,40 @@ pub fn parse_approval(answer: Dynamic) -> Result<approval::Verdict, AnswerError>
         _ => return Err(wrong_type(&answer, "allow(reason), deny(reason) or ask(reason)")),
     };
     Ok(approval::Verdict { ruling, reason: text(&answer, "reason"), labels: Vec::new() })
+}
+
+/// The daemon checks the id too, but it can't name the line.
+pub fn parse_admission(
+    answer: Dynamic,
+    waiting: &[String],
+) -> Result<scheduling::Verdict, AnswerError> {
+    let id = text(&answer, "id");
+    let admission = match (&*text(&answer, "answer"), field(&answer, "ms").as_int()) {
+        ("start", _) if waiting.contains(&id) => scheduling::Admission::Start(id),
+        ("start", _) => return Err(AnswerError::NotWaiting(id)),
+        ("wait", Ok(ms)) => scheduling::Admission::Wait(delay(ms)?),
+        _ => return Err(wrong_type(&answer, "start(id, reason) or wait(ms, reason)")),
+    };
+    Ok(scheduling::Verdict { admission, reason: text(&answer, "reason"), labels: Vec::new() })
+}
+
+pub fn parse_gate(answer: Dynamic) -> Result<gate::Verdict, AnswerError> {
+    let ruling = match &*text(&answer, "answer") {
+        "land" => gate::Ruling::Land,
+        "ask" => gate::Ruling::Ask,
+        "send_back" => gate::Ruling::SendBack,
+        _ => return Err(wrong_type(&answer, "land(reason), ask(reason) or send_back(reason)")),
+    };
+    Ok(gate::Verdict { ruling, reason: text(&answer, "reason"), labels: Vec::new() })
+}
+
+pub fn parse_remedy(answer: Dynamic) -> Result<recovery::Verdict, AnswerError> {
+    let expected = "retry(ms, reason), switch_to(provider, reason) or give_up(reason)";
+    let remedy = match (&*text(&answer, "answer"), field(&answer, "ms").as_int()) {
+        ("retry", Ok(ms)) => recovery::Remedy::Retry(delay(ms)?),
+        ("switch_to", _) => recovery::Remedy::SwitchTo(text(&answer, "provider")),
+        ("give_up", _) => recovery::Remedy::GiveUp,
+        _ => return Err(wrong_type(&answer, expected)),
+    };
+    Ok(recovery::Verdict { remedy, reason: text(&answer, "reason"), labels: Vec::new() })
 }

@@ -19,6 +19,7 @@ pub enum AnswerError {
     DuplicateId(String),
     UnknownId(String),
     MissingId(String),
+    NotWaiting(String),
 }
 
 impl fmt::Display for Error {
@@ -45,6 +46,7 @@ impl fmt::Display for AnswerError {
                 write!(f, "returned the run {id:.40}, which is not in the queue")
             }
             Self::MissingId(id) => write!(f, "left out the run {id}"),
+            Self::NotWaiting(id) => write!(f, "started `{id:.40}`, which is no `id` in `waiting`"),
         }
     }
 }

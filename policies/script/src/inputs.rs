@@ -1,11 +1,11 @@
-//! What a script is given, as Rhai values. Text that is absent is the empty string.
+//! What a script is given, as Rhai values. Absent text is the empty string, and an absent time is 0.
 
 use rhai::{Array, Dynamic, INT, Map};
 use rouse_sdk::LocalTime;
 use serde_json::Value;
 
 use crate::error::Error;
-use crate::wit::{approval, delivery, ordering, policy};
+use crate::wit::{approval, delivery, gate, ordering, policy, recovery, scheduling};
 
 pub fn map<const N: usize>(fields: [(&str, Dynamic); N]) -> Map {
     fields.into_iter().map(|(name, value)| (name.into(), value)).collect()
@@ -82,5 +82,51 @@ pub fn request(request: approval::Request) -> Map {
         ("title", request.title.into()),
         ("command", request.command.unwrap_or_default().into()),
         ("paths", request.paths.into()),
+    ])
+}
+
+pub fn work(work: scheduling::Work) -> Map {
+    map([
+        ("id", work.id.into()),
+        ("name", work.name.into()),
+        ("kind", work.kind.into()),
+        ("priority", int(work.priority)),
+        ("provider", work.provider.into()),
+        ("project", work.project.into()),
+        ("waiting_since", int(work.waiting_since)),
+    ])
+}
+
+pub fn works(list: Vec<scheduling::Work>) -> Array {
+    list.into_iter().map(work).map(Dynamic::from_map).collect()
+}
+
+pub fn change(change: gate::Change) -> Map {
+    map([
+        ("name", change.name.into()),
+        ("title", change.title.into()),
+        ("project", change.project.into()),
+        ("target", change.target.into()),
+        ("files", change.files.into()),
+        ("deleted", change.deleted.into()),
+        ("insertions", int(change.insertions)),
+        ("deletions", int(change.deletions)),
+        ("fixes", int(change.fixes)),
+        ("check", change.check.into()),
+        ("publish", change.publish.into()),
+    ])
+}
+
+pub fn failure(failure: recovery::Failure) -> Map {
+    map([
+        ("class", failure.class.into()),
+        ("message", failure.message.into()),
+        ("attempt", int(failure.attempt)),
+        ("provider", failure.provider.into()),
+        ("model", failure.model.unwrap_or_default().into()),
+        ("resets_at", int(failure.resets_at.unwrap_or(0))),
+        ("fallbacks", failure.fallbacks.into()),
+        ("retries", int(failure.retries)),
+        ("retried", int(failure.retried)),
     ])
 }

@@ -1,4 +1,4 @@
-//! Runs Rhai scripts as ordering, delivery and approval policies.
+//! Runs Rhai scripts as policies of every kind.
 //!
 //! An instance loads one script and is kept, so a call must leave nothing behind for the next.
 
@@ -9,26 +9,35 @@ mod answers;
 mod error;
 mod inputs;
 mod library;
+mod samples;
 mod script;
 #[cfg(test)]
 mod tests;
 
 use std::cell::RefCell;
 
-use self::bindings::exports::rouse::plugin as wit;
 use self::error::Error;
 use self::script::Script;
 use self::wit::policy::Context;
-use self::wit::{approval, delivery, ordering};
+use self::wit::{approval, delivery, gate, ordering, recovery, scheduling};
 
 #[allow(unsafe_code, clippy::undocumented_unsafe_blocks)]
 mod bindings {
-    wit_bindgen::generate!({ path: "../../sdk/wit", world: "script-policy" });
+    wit_bindgen::generate!({
+        path: ["../../sdk/wit", "../../sdk/wit/1.1.0"],
+        world: "rouse:plugin/script-policy@1.1.0",
+        generate_all,
+    });
 
     #[cfg(target_arch = "wasm32")]
     use super::Interpreter;
     #[cfg(target_arch = "wasm32")]
     export!(Interpreter);
+}
+
+mod wit {
+    pub use crate::bindings::exports::rouse::plugin1_0_0::*;
+    pub use crate::bindings::exports::rouse::plugin1_1_0::*;
 }
 
 thread_local! {
@@ -127,5 +136,35 @@ impl approval::Guest for Interpreter {
         let items = request.paths.len();
         let arguments = (inputs::request(request), inputs::context(ctx)?);
         with_script(|script| script.call("approve", arguments, items, answers::parse_approval))
+    }
+}
+
+impl scheduling::Guest for Interpreter {
+    fn schedule(
+        waiting: Vec<scheduling::Work>,
+        running: Vec<scheduling::Work>,
+        ctx: Context,
+    ) -> Result<scheduling::Verdict, String> {
+        let given: Vec<String> = waiting.iter().map(|work| work.id.clone()).collect();
+        let items = waiting.len() + running.len();
+        let arguments = (inputs::works(waiting), inputs::works(running), inputs::context(ctx)?);
+        let read = |answer| answers::parse_admission(answer, &given);
+        with_script(|script| script.call("schedule", arguments, items, read))
+    }
+}
+
+impl gate::Guest for Interpreter {
+    fn gate(change: gate::Change, ctx: Context) -> Result<gate::Verdict, String> {
+        let items = change.files.len();
+        let arguments = (inputs::change(change), inputs::context(ctx)?);
+        with_script(|script| script.call("gate", arguments, items, answers::parse_gate))
+    }
+}
+
+impl recovery::Guest for Interpreter {
+    fn recover(failure: recovery::Failure, ctx: Context) -> Result<recovery::Verdict, String> {
+        let items = failure.fallbacks.len();
+        let arguments = (inputs::failure(failure), inputs::context(ctx)?);
+        with_script(|script| script.call("recover", arguments, items, answers::parse_remedy))
     }
 }

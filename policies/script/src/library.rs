@@ -6,7 +6,7 @@ use rouse_sdk::shell::{CommandLine, Prefix};
 use crate::wit::{approval, delivery, ordering, policy};
 use crate::{answers, inputs};
 
-type RhaiResult<T> = Result<T, Box<EvalAltResult>>;
+pub type RhaiResult<T> = Result<T, Box<EvalAltResult>>;
 
 pub fn register(engine: &mut Engine) {
     engine.on_print(rouse_sdk::log).on_debug(|text, _, _| rouse_sdk::log(text));
@@ -15,6 +15,7 @@ pub fn register(engine: &mut Engine) {
     shell(engine);
     assertions(engine);
     samples(engine);
+    crate::samples::register(engine);
 }
 
 fn no_sleep() -> RhaiResult<()> {
@@ -22,7 +23,7 @@ fn no_sleep() -> RhaiResult<()> {
 }
 
 /// Reads one string, or an array of them.
-fn strings(value: Dynamic) -> RhaiResult<Vec<String>> {
+pub fn strings(value: Dynamic) -> RhaiResult<Vec<String>> {
     let items = if value.is_array() { value.into_array()? } else { vec![value] };
     let string = |item: Dynamic| item.flatten().into_string();
     let strings: Result<_, _> = items.into_iter().map(string).collect();
@@ -125,9 +126,13 @@ pub fn default_context() -> policy::Context {
 }
 
 fn sample_ctx(changes: Map) -> RhaiResult<Map> {
-    let mut ctx = inputs::context(default_context()).map_err(String::from)?;
+    changed("ctx", inputs::context(default_context()).map_err(String::from)?, changes)
+}
+
+/// `sample` with some of its fields replaced.
+pub fn changed(what: &str, mut sample: Map, changes: Map) -> RhaiResult<Map> {
     for (name, value) in changes {
-        *ctx.get_mut(&name).ok_or_else(|| format!("`ctx` has no `{name}`"))? = value;
+        *sample.get_mut(&name).ok_or_else(|| format!("`{what}` has no `{name}`"))? = value;
     }
-    Ok(ctx)
+    Ok(sample)
 }

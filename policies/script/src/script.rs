@@ -7,14 +7,21 @@ use crate::error::{AnswerError, Error};
 use crate::library;
 
 /// The functions that the daemon calls: name, parameters, and the policy kind that each implements.
-const FUNCTIONS: [(&str, &[&str], Option<&str>); 6] = [
+const FUNCTIONS: [(&str, &[&str], Option<&str>); 9] = [
     ("order", &["queue", "ctx"], Some("ordering")),
     ("deliver", &["cohort", "ctx"], Some("delivery")),
     ("approve", &["request", "ctx"], Some("approval")),
+    ("schedule", &["waiting", "running", "ctx"], Some("scheduling")),
+    ("gate", &["change", "ctx"], Some("gate")),
+    ("recover", &["failure", "ctx"], Some("recovery")),
     ("check_move", &["proposed", "moved", "ctx"], None),
     ("on_cancel", &["siblings", "ctx"], None),
     ("check", &["settings"], None),
 ];
+
+/// With other parameters, a function of one of these names is the author's own. Scripts were
+/// written before the last three had a meaning.
+const FREE_NAMES: [&str; 4] = ["check", "schedule", "gate", "recover"];
 
 /// A plain endless loop reaches this limit before the sandbox's fuel runs out, so the error has a
 /// line and the instance survives.
@@ -60,9 +67,8 @@ impl Script {
         let known = FUNCTIONS.iter().map(|&(name, parameters, _)| (name, parameters));
         for (name, parameters) in known.chain(tests.iter().map(|name| (&**name, &[][..]))) {
             let mut overloads = self.ast.iter_functions().filter(|it| it.name == name);
-            // `check` is a likely name for a function of the author's own.
             if self.defines_any(name)
-                && name != "check"
+                && !FREE_NAMES.contains(&name)
                 && !overloads.any(|it| it.params.len() == parameters.len())
             {
                 let message = format!("write it as `fn {name}({})`", parameters.join(", "));

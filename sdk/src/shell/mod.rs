@@ -121,6 +121,20 @@ impl CommandLine {
         parser::line(line)
     }
 
+    /// The program and the arguments of each simple command, at any depth, without their quotes.
+    /// What can't be parsed comes last, split at spaces.
+    ///
+    /// ```
+    /// let line = rouse_sdk::shell::CommandLine::parse("CI=1 make 'all tests' | tail");
+    /// assert_eq!(Vec::from_iter(line.commands()), [vec!["make", "all tests"], vec!["tail"]]);
+    /// ```
+    pub fn commands(&self) -> impl Iterator<Item = Vec<&str>> {
+        let parsed = self.commands.iter().map(|command| {
+            command.words[command.assignments()..].iter().map(|word| &*word.text).collect()
+        });
+        parsed.chain(self.unparsed.lines().map(|line| line.split_whitespace().collect()))
+    }
+
     /// Lets [`only_runs`](Self::only_runs) pass `2>&1` and `>/dev/null`, which change no file.
     #[must_use]
     pub fn ignoring_discarded_output(self) -> Self {

@@ -46,7 +46,7 @@ macro_rules! stored_as_is {
 }
 pub(super) use stored_as_is;
 
-stored_as_is!(bool, u32, u64, usize, String, BTreeSet<String>, ThreadNo);
+stored_as_is!(bool, i32, u32, u64, usize, String, BTreeSet<String>, ThreadNo);
 
 struct Encode<'a, T>(&'a T);
 

@@ -83,6 +83,9 @@ structs! {
         delivery: Option<String> = "delivery",
         #[serde(default)]
         approval: Option<String> = "approval",
+    } if_set {
+        gate: Option<String> = "gate",
+        recovery: Option<String> = "recovery",
     };
     Question {
         id: String = "id",

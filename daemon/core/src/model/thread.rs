@@ -22,6 +22,10 @@ stored! {
         /// How many of `fallbacks` are preferred to the current agent.
         rank: usize,
         retries: u32,
+        /// Higher gets a slot first.
+        priority: i32,
+        /// How long a request waits for a person before it is declined.
+        decline_after_ms: Option<u64>,
         mode: RuntimeMode,
         instructions: Option<String>,
         #[serde(rename = "path")]

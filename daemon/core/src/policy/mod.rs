@@ -6,8 +6,11 @@
 
 mod approval;
 mod delivery;
+mod gate;
 mod hook;
 mod ordering;
+mod recovery;
+mod scheduling;
 mod table;
 
 use rouse_api::RuntimeMode;
@@ -15,10 +18,13 @@ use serde::{Deserialize, Serialize};
 
 pub use self::approval::{Approve, PermissionRequest, Ruling};
 pub use self::delivery::{Cohort, CohortFate, Deliver, FinishedTask, OnCancel, Timing};
+pub use self::gate::{Change, Gate, GateRuling};
 pub use self::hook::{Hook, InputSize, InvalidAnswer, Verdict};
 pub use self::ordering::{
     CheckMove, Entry, MoveRuling, Order, Ranking, VISIBLE_MESSAGES, VISIBLE_TEXT,
 };
+pub use self::recovery::{FailedAttempt, Recover, Remedy};
+pub use self::scheduling::{Admission, Schedule, VISIBLE_WORK, Work, WorkKind};
 pub use self::table::{AnyAnswer, AnyHook, KINDS, Registered};
 
 /// Runs policies by name. The core calls it through `decide`, which is typed.

@@ -6,8 +6,11 @@ use serde_json::Value;
 
 use super::approval::Approve;
 use super::delivery::{Deliver, OnCancel};
+use super::gate::Gate;
 use super::hook::{Hook, InputSize};
 use super::ordering::{CheckMove, Order};
+use super::recovery::Recover;
+use super::scheduling::Schedule;
 
 /// A hook that is in the table, and so converts to and from [`AnyHook`] and [`AnyAnswer`].
 pub trait Registered: Hook + Into<AnyHook> {
@@ -97,4 +100,7 @@ hooks! {
     Ordering: Order, CheckMove;
     Delivery: Deliver, OnCancel;
     Approval: Approve;
+    Scheduling: Schedule;
+    Gate: Gate;
+    Recovery: Recover;
 }

@@ -2,14 +2,17 @@
 
 use std::cell::RefCell;
 
+use rouse_api::FailureClass;
+
 use crate::policy::{
-    AnyAnswer, AnyHook, CheckMove, Cohort, CohortFate, Context, Entry, Fault, MoveRuling, Policies,
-    Ranking, Ruling, Timing, Verdict,
+    Admission, AnyAnswer, AnyHook, CheckMove, Cohort, CohortFate, Context, Entry, FailedAttempt,
+    Fault, GateRuling, MoveRuling, Policies, Ranking, Remedy, Ruling, Schedule, Timing, Verdict,
 };
 
 pub const BATCH_WAIT_MS: u64 = 60_000;
 
-/// Beside the bundled names it knows `close-cohort`, `never`, `broken` and `wild`.
+/// Beside the bundled names it knows `close-cohort`, `never`, `solo`, `ask`, `send-back`,
+/// `broken` and `wild`.
 pub struct NativePolicies(pub RefCell<fastrand::Rng>);
 
 impl NativePolicies {
@@ -76,6 +79,46 @@ impl NativePolicies {
         let rulings = [Ruling::Ask, Ruling::Allow, Ruling::Deny];
         Ok(rulings[self.rng(context)?.map_or(0, |mut rng| rng.usize(..3))])
     }
+
+    fn schedule(&self, context: &Context, hook: &Schedule) -> Result<Admission, Fault> {
+        let Schedule { waiting, running } = hook;
+        Ok(match (self.rng(context)?, context.policy.as_str()) {
+            (Some(mut rng), _) => match rng.u8(..8) {
+                0 => Admission::Wait(rng.choice([0, 1000, u64::MAX]).unwrap()),
+                1 => Admission::Start("invented".into()),
+                _ => Admission::Start(rng.choice(waiting).unwrap().id.clone()),
+            },
+            (_, "never") => Admission::Wait(u64::MAX),
+            (_, "solo") if !running.is_empty() => Admission::Wait(BATCH_WAIT_MS),
+            _ => Admission::Start(waiting[0].id.clone()),
+        })
+    }
+
+    fn gate(&self, context: &Context) -> Result<GateRuling, Fault> {
+        use GateRuling::{Ask, Land, SendBack};
+        Ok(match (self.rng(context)?, context.policy.as_str()) {
+            (Some(mut rng), _) => rng.choice([Land, Land, Ask, SendBack]).unwrap(),
+            (_, "ask") => Ask,
+            (_, "send-back") => SendBack,
+            _ => Land,
+        })
+    }
+
+    fn recover(&self, context: &Context, failure: &FailedAttempt) -> Result<Remedy, Fault> {
+        use FailureClass::{Agent, NotInstalled, NotLoggedIn, Plugin, UsageLimit, Workspace};
+        if let Some(mut rng) = self.rng(context)? {
+            let retries = [0, 1000, u64::MAX].map(Remedy::Retry);
+            let switches = ["a", "b", "invented", ""].map(|it| Remedy::SwitchTo(it.into()));
+            return Ok(rng.choice([&retries[..], &switches, &[Remedy::GiveUp]].concat()).unwrap());
+        }
+        let switch = failure.fallbacks.first().cloned().map_or(Remedy::GiveUp, Remedy::SwitchTo);
+        Ok(match failure.class {
+            Agent | Plugin | Workspace => Remedy::GiveUp,
+            UsageLimit | NotInstalled | NotLoggedIn => switch,
+            _ if failure.retried < failure.retries => Remedy::Retry(1000 << failure.retried),
+            _ => switch,
+        })
+    }
 }
 
 impl Policies for NativePolicies {
@@ -88,6 +131,9 @@ impl Policies for NativePolicies {
             AnyHook::Deliver(it) => AnyAnswer::Deliver(self.deliver(context, &it.cohort)?),
             AnyHook::OnCancel(_) => AnyAnswer::OnCancel(self.on_cancel(context)?),
             AnyHook::Approve(_) => AnyAnswer::Approve(self.approve(context)?),
+            AnyHook::Schedule(it) => AnyAnswer::Schedule(self.schedule(context, it)?),
+            AnyHook::Gate(_) => AnyAnswer::Gate(self.gate(context)?),
+            AnyHook::Recover(it) => AnyAnswer::Recover(self.recover(context, &it.failure)?),
         };
         Ok(Verdict::new(answer, "because"))
     }

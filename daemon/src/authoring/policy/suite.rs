@@ -52,7 +52,8 @@ fn check(policy: &Policy, input: &PolicyInput) -> Result<(), Failure> {
 fn inputs(hook: &AnyHook, settings: &Arc<Value>) -> [PolicyInput; 2] {
     let input = |now, mode, busy, messages_since_wake| {
         let (name, cwd) = ("login".into(), "/work".into());
-        let thread = Some(ThreadContext { name, cwd, mode, busy, messages_since_wake });
+        let thread = ThreadContext { name, cwd, mode, busy, messages_since_wake };
+        let thread = (hook.kind() != PluginKind::Scheduling).then_some(thread);
         let ctx = Context { policy: "candidate".into(), now, thread };
         PolicyInput { hook: hook.clone(), ctx, utc_offset: 0, settings: settings.clone() }
     };

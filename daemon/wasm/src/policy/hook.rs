@@ -4,7 +4,7 @@ use rouse_api::PluginKind;
 use rouse_core::policy::{Registered, Verdict};
 
 use crate::sandbox::bindings::policy::Context;
-use crate::sandbox::{CallError, CodeError, Instance};
+use crate::sandbox::{CallError, CodeError, Exports, Instance};
 
 /// A hook of the core that can be called in a component.
 pub trait WasmHook: Registered {
@@ -23,4 +23,11 @@ pub struct KindBinding {
     pub script_function: &'static str,
     /// Checks that an instance exports the kind's interface, with the right types.
     pub check_exports: fn(&mut Instance) -> Result<(), CodeError>,
+}
+
+impl KindBinding {
+    /// The binding of a kind whose interface is `E`.
+    pub const fn of<E: Exports>(kind: PluginKind, script_function: &'static str) -> Self {
+        Self { kind, script_function, check_exports: |instance| instance.exports::<E>().map(drop) }
+    }
 }

@@ -1,7 +1,7 @@
 //! The host's bindings, generated from the WIT.
 
 wasmtime::component::bindgen!({
-    path: "../../sdk/wit",
+    path: ["../../sdk/wit", "../../sdk/wit/1.1.0"],
     inline: "package rouse:daemon; world all {
         export rouse:plugin/provider@1.0.0;
         export rouse:plugin/policy@1.0.0;
@@ -9,19 +9,23 @@ wasmtime::component::bindgen!({
         export rouse:plugin/ordering@1.0.0;
         export rouse:plugin/delivery@1.0.0;
         export rouse:plugin/approval@1.0.0;
+        export rouse:plugin/scheduling@1.1.0;
+        export rouse:plugin/gate@1.1.0;
+        export rouse:plugin/recovery@1.1.0;
     }",
     world: "rouse:daemon/all",
     exports: { "rouse:plugin/provider.handle": async },
     additional_derives: [PartialEq],
 });
 
-pub use self::exports::rouse::plugin::*;
+pub use self::exports::rouse::plugin1_0_0::*;
+pub use self::exports::rouse::plugin1_1_0::*;
 
 /// The one interface that a plugin may call.
 pub const HOST: &str = "rouse:plugin/host@1.0.0";
 
 /// The major and minor version of the newest WIT that this daemon has.
-pub const NEWEST: (u64, u64) = (1, 0);
+pub const NEWEST: (u64, u64) = (1, 1);
 
 /// Splits a name such as `rouse:plugin/ordering@1.0.0` into its interface and its version.
 /// `None` for a name from another package.

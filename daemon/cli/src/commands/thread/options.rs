@@ -52,6 +52,8 @@ impl ThreadOptions {
             model_selection: first,
             fallbacks: (!fallbacks.is_empty()).then_some(fallbacks),
             retries: settings.retries,
+            priority: settings.priority,
+            decline_after_ms: settings.decline_after_ms,
             name: self.name,
             title: settings.title.or(prompt.map(title)),
             runtime_mode: settings.runtime_mode,

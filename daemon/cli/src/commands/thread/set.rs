@@ -1,5 +1,7 @@
 //! `rouse set`, and the settings that it shares with `new`.
 
+use std::time::Duration;
+
 use anyhow::bail;
 use rouse_api::{Command, PolicyChoice, RuntimeMode, UpdateThread};
 
@@ -25,6 +27,12 @@ pub struct Settings {
     /// Try a run again this often if its agent is overloaded, crashes or loses its conversation
     #[arg(long, value_name = "N")]
     retries: Option<u32>,
+    /// Higher gets a slot first. The default is 0
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    priority: Option<i32>,
+    /// Decline a request that nobody answers for this long, such as 10m. 0 waits for ever
+    #[arg(long, value_name = "TIME", value_parser = input::seconds)]
+    decline_after: Option<Duration>,
     /// A title, in place of the prompt's first line
     #[arg(long, value_name = "TEXT")]
     title: Option<String>,
@@ -37,13 +45,21 @@ pub struct Settings {
     /// The policy that answers permission requests
     #[arg(long, value_name = "POLICY")]
     approval: Option<String>,
+    /// The policy that decides whether a job may land
+    #[arg(long, value_name = "POLICY")]
+    gate: Option<String>,
+    /// The policy that decides how a failed run goes on
+    #[arg(long, value_name = "POLICY")]
+    recovery: Option<String>,
 }
 
 impl Settings {
     /// The settings as an update, with its `thread_id` left empty.
     pub fn read(self) -> anyhow::Result<UpdateThread> {
-        let Self { ordering, delivery, approval, .. } = self;
-        let policies = PolicyChoice { ordering, delivery, approval };
+        let Self { ordering, delivery, approval, gate, recovery, .. } = self;
+        let policies = PolicyChoice { ordering, delivery, approval, gate, recovery };
+        let millis =
+            |time: Duration| time.as_micros().div_ceil(1000).try_into().unwrap_or(u64::MAX);
         Ok(UpdateThread {
             thread_id: String::new(),
             title: self.title,
@@ -53,6 +69,8 @@ impl Settings {
             policies: (policies != PolicyChoice::default()).then_some(policies),
             model: self.model,
             retries: self.retries,
+            priority: self.priority,
+            decline_after_ms: self.decline_after.map(millis),
         })
     }
 }

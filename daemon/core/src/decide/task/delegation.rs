@@ -38,6 +38,8 @@ impl Step<'_> {
             mode: delegate.runtime_mode.unwrap_or(parent.mode),
             search_path: parent.search_path,
             policies: parent.policies,
+            priority: parent.priority,
+            decline_after_ms: parent.decline_after_ms,
             ancestors: [parent.ancestors, vec![no]].concat(),
             ..self.draft(None, name, parent.cwd, parent.project, provider)
         };

@@ -50,6 +50,8 @@ impl Step<'_> {
         thread.title = nonempty(create.title);
         thread.model = nonempty(create.model_selection.model);
         (thread.fallbacks, thread.retries) = (fallbacks, create.retries.unwrap_or(0));
+        thread.priority = create.priority.unwrap_or(0);
+        thread.decline_after_ms = create.decline_after_ms.filter(|&ms| ms > 0);
         thread.mode = create.runtime_mode.unwrap_or_default();
         thread.instructions = nonempty(create.instructions);
         thread.search_path = nonempty(create.path);
@@ -145,6 +147,7 @@ impl Step<'_> {
         thread.retries = update.retries.unwrap_or(thread.retries);
         choose(&mut thread.policies, update.policies.unwrap_or_default());
         self.loaded(no).waits.clear();
+        self.update_inherited(no, update.priority, update.decline_after_ms);
         if let Some(tokens) = update.token_budget {
             self.thread_mut(no).budget.tokens = Some(tokens).filter(|&tokens| tokens > 0);
             self.reconcile_where(|thread| thread.root() == no);
@@ -158,6 +161,28 @@ impl Step<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Changes what tasks inherit, also for the tasks that exist and have no value of their own.
+    fn update_inherited(
+        &mut self,
+        no: ThreadNo,
+        priority: Option<i32>,
+        decline_after_ms: Option<u64>,
+    ) {
+        if priority.is_none() && decline_after_ms.is_none() {
+            return;
+        }
+        let before = (self.thread(no).priority, self.thread(no).decline_after_ms);
+        for member in self.tables().tree(no) {
+            let thread = self.thread_mut(member);
+            if let Some(priority) = priority.filter(|_| thread.priority == before.0) {
+                thread.priority = priority;
+            }
+            if let Some(ms) = decline_after_ms.filter(|_| thread.decline_after_ms == before.1) {
+                thread.decline_after_ms = (ms > 0).then_some(ms);
+            }
+        }
     }
 
     pub(crate) fn check_mode(&mut self, parent: ThreadNo, mode: Option<RuntimeMode>) -> Result {
@@ -221,6 +246,8 @@ fn choose(policies: &mut PolicyChoice, choice: PolicyChoice) {
         (&mut policies.ordering, choice.ordering),
         (&mut policies.delivery, choice.delivery),
         (&mut policies.approval, choice.approval),
+        (&mut policies.gate, choice.gate),
+        (&mut policies.recovery, choice.recovery),
     ];
     for (policy, name) in kinds.into_iter().filter(|(_, name)| name.is_some()) {
         *policy = nonempty(name);

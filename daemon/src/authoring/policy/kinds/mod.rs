@@ -2,12 +2,23 @@
 
 mod approval;
 mod delivery;
+mod gate;
 mod ordering;
+mod recovery;
+mod scheduling;
 
 use super::sample::Case;
 
 pub fn cases() -> impl Iterator<Item = Case> {
-    [ordering::cases(), delivery::cases(), approval::cases()].into_iter().flatten()
+    let kinds = [
+        ordering::cases,
+        delivery::cases,
+        approval::cases,
+        scheduling::cases,
+        gate::cases,
+        recovery::cases,
+    ];
+    kinds.into_iter().flat_map(|cases| cases())
 }
 
 #[test]

@@ -8,11 +8,8 @@ use crate::sandbox::bindings::approval::{self, Guest};
 use crate::sandbox::bindings::policy::Context;
 use crate::sandbox::{CallError, Instance, impl_exports};
 
-pub const BINDING: KindBinding = KindBinding {
-    kind: PluginKind::Approval,
-    script_function: "fn approve(request, ctx)",
-    check_exports: |instance| instance.exports::<Guest>().map(drop),
-};
+pub const BINDING: KindBinding =
+    KindBinding::of::<Guest>(PluginKind::Approval, "fn approve(request, ctx)");
 
 impl_exports!(approval);
 

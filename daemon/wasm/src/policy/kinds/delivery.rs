@@ -8,11 +8,8 @@ use crate::sandbox::bindings::delivery::{self, Guest};
 use crate::sandbox::bindings::policy::Context;
 use crate::sandbox::{CallError, Instance, impl_exports};
 
-pub const BINDING: KindBinding = KindBinding {
-    kind: PluginKind::Delivery,
-    script_function: "fn deliver(cohort, ctx)",
-    check_exports: |instance| instance.exports::<Guest>().map(drop),
-};
+pub const BINDING: KindBinding =
+    KindBinding::of::<Guest>(PluginKind::Delivery, "fn deliver(cohort, ctx)");
 
 impl_exports!(delivery);
 

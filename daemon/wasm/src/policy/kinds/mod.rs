@@ -2,11 +2,21 @@
 
 mod approval;
 mod delivery;
+mod gate;
 mod ordering;
+mod recovery;
+mod scheduling;
 
 use super::hook::KindBinding;
 
-pub const BINDINGS: &[KindBinding] = &[ordering::BINDING, delivery::BINDING, approval::BINDING];
+pub const BINDINGS: &[KindBinding] = &[
+    ordering::BINDING,
+    delivery::BINDING,
+    approval::BINDING,
+    scheduling::BINDING,
+    gate::BINDING,
+    recovery::BINDING,
+];
 
 /// The functions of which a script must define at least one.
 pub fn script_functions() -> impl Iterator<Item = &'static str> {

@@ -8,11 +8,8 @@ use crate::sandbox::bindings::ordering::{self, Guest};
 use crate::sandbox::bindings::policy::Context;
 use crate::sandbox::{CallError, Instance, impl_exports};
 
-pub const BINDING: KindBinding = KindBinding {
-    kind: PluginKind::Ordering,
-    script_function: "fn order(queue, ctx)",
-    check_exports: |instance| instance.exports::<Guest>().map(drop),
-};
+pub const BINDING: KindBinding =
+    KindBinding::of::<Guest>(PluginKind::Ordering, "fn order(queue, ctx)");
 
 impl_exports!(ordering);
 
