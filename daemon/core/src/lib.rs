@@ -9,6 +9,7 @@ mod decide;
 pub mod effect;
 pub mod ids;
 pub mod input;
+mod line;
 mod loaded;
 pub mod model;
 pub mod policy;

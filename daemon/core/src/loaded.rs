@@ -6,6 +6,7 @@ use rouse_api::{self as api, Hold, HoldReason};
 
 use crate::Tables;
 use crate::effect::Turn;
+use crate::line::Place;
 use crate::model::{Run, Task, Thread};
 use crate::policy::{Context, Entry, Fault, Order, Policies, ThreadContext, VISIBLE_MESSAGES};
 use crate::report::Stream;
@@ -34,8 +35,8 @@ pub struct LoadedThread {
     pub awaited: BTreeMap<u32, u64>,
     /// Its files are being merged or rolled back.
     pub locked: bool,
-    /// Its key in the ready queue, while it waits for a slot.
-    pub ready_seq: Option<u64>,
+    /// Set while it is in line for a slot.
+    pub place: Option<Place>,
     pub timer: Option<u64>,
     /// The hold of which the user has been notified.
     pub notified_hold: Option<HoldReason>,
@@ -130,7 +131,7 @@ impl LoadedThread {
             waits: BTreeMap::new(),
             awaited: BTreeMap::new(),
             locked: false,
-            ready_seq: None,
+            place: None,
             timer: None,
             notified_hold: None,
             listed: false,
@@ -166,6 +167,11 @@ impl LoadedThread {
 
     pub fn is_parked(&self) -> bool {
         self.active().is_some_and(Run::is_parked)
+    }
+
+    /// Whether its run waits for a person.
+    pub fn is_asking(&self) -> bool {
+        self.active().is_some_and(|run| !run.pending_requests.is_empty())
     }
 
     /// Whether it has a run to start or to continue.

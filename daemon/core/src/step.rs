@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use rouse_api::{Hold, MessageUpdate, NodeUpdate, Payload, PluginKind};
 
 use crate::effect::{Effect, Instruction};
+use crate::line::Line;
 use crate::loaded::LoadedThread;
 use crate::model::{Globals, Item, Run, Task, Text, Thread, codec, head};
 use crate::policy::{Context, Fault, Policies, VISIBLE_TEXT};
@@ -21,13 +22,11 @@ pub struct Core {
     pub(crate) sequence: u64,
     /// Between steps, only the threads with open work. A step loads others as it needs them.
     pub(crate) threads: BTreeMap<ThreadNo, Box<LoadedThread>>,
-    /// The threads that take a slot.
+    /// The threads whose runs have started and are not parked. See [`Core::slot_holders`].
     pub(crate) running: BTreeSet<ThreadNo>,
-    /// The threads that wait for a slot, by the order in which they became ready.
-    pub(crate) ready_queue: BTreeMap<u64, ThreadNo>,
-    pub(crate) next_ready_seq: u64,
+    pub(crate) line: Line,
     pub(crate) timers: BTreeSet<(u64, ThreadNo)>,
-    /// Caches [`Core::slots`]. It is cleared when `running`, `ready_queue` or `config` changes.
+    /// Caches [`Core::slots`]. [`Step::slots_changed`] clears it.
     pub(crate) slots: OnceLock<Arc<Slots>>,
 }
 
@@ -48,8 +47,6 @@ pub(crate) struct Step<'a> {
     pub(crate) env: Env<'a>,
     /// The threads that have changed since they were last reconciled.
     pub(crate) needs_reconcile: BTreeSet<ThreadNo>,
-    /// No thread before this key of the ready queue can start.
-    pub(crate) first_untried_seq: u64,
     touched: BTreeSet<ThreadNo>,
     globals_changed: bool,
 }
@@ -68,8 +65,7 @@ impl Core {
             sequence: tables.sequence(),
             threads: threads.map(|thread| (thread.no, load(thread))).collect(),
             running: BTreeSet::new(),
-            ready_queue: BTreeMap::new(),
-            next_ready_seq: 0,
+            line: Line::default(),
             timers: BTreeSet::new(),
             slots: OnceLock::new(),
         }
@@ -83,7 +79,6 @@ impl Core {
         input: impl FnOnce(&mut Step) -> R,
     ) -> R {
         let mut step = Step {
-            first_untried_seq: self.next_ready_seq,
             core: self,
             batch,
             env,
@@ -102,7 +97,8 @@ impl Core {
 
     /// When [`Tick`](crate::input::Tick) next has something to do.
     pub fn next_timer(&self) -> Option<u64> {
-        self.timers.first().map(|&(at, _)| at)
+        let deferral = self.line.deferral.as_ref().map(|deferral| deferral.timer);
+        self.timers.first().map(|&(at, _)| at).into_iter().chain(deferral).min()
     }
 
     pub fn globals(&self) -> &Globals {

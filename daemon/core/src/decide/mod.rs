@@ -6,11 +6,15 @@ pub mod prune;
 mod reconcile;
 mod recovery;
 mod run;
+mod scheduling;
 mod slots;
 mod task;
 mod thread;
 
 use rouse_api::{MAX_TEXT_BYTES, Refusal, RefusalCode};
+
+#[cfg(test)]
+pub(crate) use self::slots::MAX_ASKING;
 
 type Result<T = (), E = Refusal> = std::result::Result<T, E>;
 

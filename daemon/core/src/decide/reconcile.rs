@@ -16,14 +16,17 @@ impl Step<'_> {
     pub(crate) fn tick(&mut self) {
         let due = self.core.timers.iter().take_while(|&&(at, _)| at <= self.env.now);
         self.needs_reconcile.extend(due.map(|&(_, no)| no));
+        if self.core.line.deferral.is_some() {
+            self.slots_changed();
+        }
     }
 
     pub(crate) fn reconfigure(&mut self, config: CoreConfig) {
         self.core.config = config;
-        self.core.slots.take();
+        self.core.line.deferral = None;
+        self.slots_changed();
         self.core.threads.values_mut().for_each(|loaded| loaded.waits.clear());
         self.reconcile_where(|_| true);
-        self.first_untried_seq = 0;
     }
 
     pub(crate) fn reconcile(&mut self) {
@@ -31,14 +34,15 @@ impl Step<'_> {
         loop {
             // A child has a higher number than its parent, and goes first.
             while let Some(no) = self.needs_reconcile.pop_last() {
+                self.decline_unanswered(no);
                 self.deliver_results(no);
                 self.refresh_hold(no);
                 self.report_to_parent(no);
-                self.update_ready_queue(no);
+                self.update_line(no);
                 self.set_timer(no);
                 roots.insert(self.thread(no).root());
             }
-            if let Some(no) = self.next_ready() {
+            if let Some(no) = self.next_to_start() {
                 self.start(no);
             } else if let Some(root) = roots.pop_first() {
                 self.notify_if_idle(root);
@@ -65,9 +69,10 @@ impl Step<'_> {
     }
 
     fn set_timer(&mut self, no: ThreadNo) {
+        let declines_at = self.first_unanswered(no).map(|(at, ..)| at);
         let loaded = self.loaded(no);
         let hold_ends = loaded.hold.and_then(|hold| hold.until).filter(|_| loaded.has_work());
-        let times = loaded.waits.values().chain(loaded.awaited.values()).copied();
+        let times = loaded.waits.values().chain(loaded.awaited.values()).copied().chain(declines_at);
         let timer = times.chain(hold_ends.map(|until| until.0)).min();
         if let Some(before) = std::mem::replace(&mut loaded.timer, timer) {
             self.core.timers.remove(&(before, no));

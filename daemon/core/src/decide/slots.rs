@@ -1,87 +1,153 @@
-//! The limits on active runs, and the queue of threads that wait for a slot.
+//! The limits on active runs, and which threads stand in line for a slot.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
+use crate::line::{Place, Rank};
+use crate::loaded::LoadedThread;
+use crate::model::Run;
 use crate::read::{SlotUse, Slots};
 use crate::{Core, Step, ThreadNo};
 
+/// The most runs that give up their slots to wait for a person. Each keeps an agent alive, so any
+/// further ones keep their slots.
+pub(crate) const MAX_ASKING: usize = 64;
+/// How many threads are told their exact place in line.
+const NUMBERED_PLACES: usize = 500;
+
 impl Step<'_> {
-    /// Keeps a thread in the ready queue exactly while only a slot keeps it from starting a run.
-    pub(crate) fn update_ready_queue(&mut self, no: ThreadNo) {
+    /// Keeps a thread in line exactly while only a slot keeps it from starting a run.
+    pub(crate) fn update_line(&mut self, no: ThreadNo) {
+        let place = self.is_ready(no).then(|| self.place_of(no));
+        let loaded = self.loaded(no);
+        if loaded.place == place {
+            return;
+        }
+        if let Some(old) = std::mem::replace(&mut loaded.place, place.clone()) {
+            self.core.line.remove(no, &old);
+        }
+        if let Some(new) = place {
+            self.core.line.insert(no, &new);
+        }
+        self.slots_changed();
+    }
+
+    fn is_ready(&mut self, no: ThreadNo) -> bool {
         let cleanups = &self.core.globals.cleanups;
         let is_cleaning = cleanups.iter().flat_map(|job| &job.locations).any(|it| it.thread == no);
-        let next_seq = self.core.next_ready_seq;
         let loaded = self.loaded(no);
         let has_next =
             loaded.is_parked() || (loaded.thread.active.is_none() && !loaded.queue.is_empty());
-        let is_ready = has_next && loaded.hold.is_none() && !loaded.locked && !is_cleaning;
-        if is_ready && loaded.ready_seq.is_none() {
-            loaded.ready_seq = Some(next_seq);
-            self.core.next_ready_seq += 1;
-            self.core.ready_queue.insert(next_seq, no);
-            self.core.slots.take();
-        } else if let Some(ready_seq) = loaded.ready_seq.take_if(|_| !is_ready) {
-            self.core.ready_queue.remove(&ready_seq);
-            self.core.slots.take();
+        has_next && loaded.hold.is_none() && !loaded.locked && !is_cleaning
+    }
+
+    fn place_of(&mut self, no: ThreadNo) -> Place {
+        let (since, arrival) = match &self.loaded(no).place {
+            Some(Place { rank, .. }) => (rank.since, rank.arrival),
+            None => (self.waiting_since(no), self.core.line.next_arrival()),
+        };
+        let loaded = self.loaded(no);
+        let (thread, result_at) = (&loaded.thread, oldest_result(loaded));
+        let is_new_work = result_at.is_none();
+        Place {
+            rank: Rank { priority: Reverse(thread.priority), is_new_work, since, arrival },
+            provider: thread.provider.clone(),
+            project: thread.project.clone(),
+            parent: thread.parent(),
+            result_at,
         }
     }
 
-    /// The first thread in the ready queue for which there is a slot.
-    pub(crate) fn next_ready(&mut self) -> Option<ThreadNo> {
-        let mut ready_queue = self.core.ready_queue.range(self.first_untried_seq..);
-        let found = ready_queue.find(|&(_, &no)| self.core.has_slot_for(no));
-        self.first_untried_seq =
-            found.map_or(self.core.next_ready_seq, |(&ready_seq, _)| ready_seq);
-        found.map(|(_, &no)| no)
+    /// Comes from stored times, so that a restart keeps the order of the line. It is never before
+    /// the thread's last run ended, or a long queue would keep its slot for good.
+    fn waiting_since(&mut self, no: ThreadNo) -> u64 {
+        let now = self.env.now;
+        let loaded = self.loaded(no);
+        let heads = [&loaded.queue.wakes, &loaded.queue.messages].map(|lane| lane.values().next());
+        let runs = heads.into_iter().flatten().chain(&loaded.thread.active);
+        let queued_at = runs.map(|run| loaded.runs[run].created_at).fold(now, u64::min);
+        let last = loaded.thread.last_ended.filter(|_| queued_at < now);
+        let ended_at = last.and_then(|run| self.find_run(no, run)?.completed_at);
+        ended_at.unwrap_or(0).clamp(queued_at, now)
     }
 
     pub(crate) fn take_slot(&mut self, no: ThreadNo) {
         self.core.running.insert(no);
-        self.core.slots.take();
         self.needs_reconcile.insert(no);
-        if !self.loaded(no).tasks.is_empty() {
-            // One of its children may now start even if no slot is free.
-            self.first_untried_seq = 0;
-        }
+        self.slots_changed();
     }
 
     pub(crate) fn free_slot(&mut self, no: ThreadNo) {
         self.core.running.remove(&no);
-        self.core.slots.take();
-        self.first_untried_seq = 0;
+        self.slots_changed();
     }
+
+    /// Call this when anything changes that the limits or the scheduling policy go by.
+    pub(crate) fn slots_changed(&mut self) {
+        self.core.line.changed = true;
+        self.core.slots.take();
+    }
+}
+
+/// If a wake is among what the thread waits to start, when its oldest result was ready.
+fn oldest_result(loaded: &LoadedThread) -> Option<u64> {
+    let ready_at = |run: &Run| {
+        let tasks = run.wake.as_ref()?.tasks.iter().filter_map(|task| loaded.tasks.get(task));
+        let times = tasks.filter_map(|task| Some(task.finish.as_ref()?.at));
+        Some(times.fold(run.created_at, u64::min))
+    };
+    let queued = loaded.queue.wakes.values().map(|run| &loaded.runs[run]);
+    queued.chain(loaded.active()).filter_map(ready_at).min()
 }
 
 impl Core {
     /// The use of slots, for [`Reader::with_slots`](crate::read::Reader::with_slots).
     pub fn slots(&self) -> Arc<Slots> {
         let of_provider = |(provider, &limit): (&String, &u32)| {
-            let running = self.running.iter().map(|no| &self.threads[no].thread);
-            let active = running.filter(|thread| thread.provider == *provider).count();
-            (provider.clone(), SlotUse { active, limit: limit as usize })
+            (provider.clone(), self.slot_use(Some(provider), limit))
         };
-        let limit = self.config.limits.max_running as usize;
         let compute = || Slots {
-            total: SlotUse { active: self.running.len(), limit },
+            total: self.slot_use(None, self.config.limits.max_running),
             by_provider: self.config.max_running.iter().map(of_provider).collect(),
-            waiting: self.ready_queue.values().copied().collect(),
+            front: self.line.front(NUMBERED_PLACES),
+            waiting: self.line.len(),
+            deferral: (self.line.deferral.as_ref())
+                .map(|deferral| (self.config.scheduling.clone(), deferral.reason.clone())),
         };
         self.slots.get_or_init(|| Arc::new(compute())).clone()
     }
 
-    pub(crate) fn has_slot_for(&self, no: ThreadNo) -> bool {
-        let thread = &self.threads[&no].thread;
-        let running = || self.running.iter().map(|no| &self.threads[no].thread);
-        let provider_has_room = |&limit: &u32| {
-            running().filter(|other| other.provider == thread.provider).count() < limit as usize
-        };
-        let has_room = self.running.len() < self.config.limits.max_running as usize
-            && self.config.max_running.get(&thread.provider).is_none_or(provider_has_room);
-        // A running parent may always have one running child, or a parent that waits for its task
-        // in a tool call could deadlock.
-        let is_owed_one = |parent| {
-            self.running.contains(&parent) && running().all(|other| other.parent() != Some(parent))
-        };
-        has_room || thread.parent().is_some_and(is_owed_one)
+    /// The threads whose runs count towards the limits.
+    pub(crate) fn slot_holders(&self) -> impl Iterator<Item = &LoadedThread> {
+        let mut asking = 0;
+        self.running.iter().map(|no| &*self.threads[no]).filter(move |loaded| {
+            asking += usize::from(loaded.is_asking());
+            !loaded.is_asking() || asking > MAX_ASKING
+        })
+    }
+
+    fn slot_use(&self, provider: Option<&str>, limit: u32) -> SlotUse {
+        let counts = |it: &&LoadedThread| provider.is_none_or(|name| it.thread.provider == name);
+        SlotUse { active: self.slot_holders().filter(counts).count(), limit: limit as usize }
+    }
+
+    /// Whether the daemon's own limit would let another run start.
+    pub(crate) fn has_room(&self) -> bool {
+        !self.slot_use(None, self.config.limits.max_running).is_full()
+    }
+
+    /// Whether the limit of `provider`, if it has one, would.
+    pub(crate) fn has_room_on(&self, provider: &str) -> bool {
+        let limit = self.config.max_running.get(provider);
+        limit.is_none_or(|&limit| !self.slot_use(Some(provider), limit).is_full())
+    }
+
+    /// A running parent may always have one running child, or a parent that waits for its task in
+    /// a tool call could deadlock.
+    pub(crate) fn owed_child(&self) -> Option<ThreadNo> {
+        self.running.iter().find_map(|&parent| {
+            let child = self.line.first_child_of(parent)?;
+            self.slot_holders().all(|other| other.thread.parent() != Some(parent)).then_some(child)
+        })
     }
 }

@@ -62,6 +62,8 @@ stored! {
         phase: Phase,
         /// It has a checkpoint from before its turn, so it needs one from after.
         checkpointed: bool,
+        /// Becomes the thread's note when the run ends.
+        next_note: Option<String>,
     }
 }
 

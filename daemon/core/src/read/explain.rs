@@ -133,11 +133,10 @@ impl Reader<'_> {
             };
         }
         if own.is_waiting() {
-            let summary = match self.slots.and_then(|slots| slots.explain(&own.thread)) {
-                Some(why) => format!("{name} waits for a slot: {why}."),
-                None => format!("{name} waits for a slot."),
+            let (summary, hint) = match self.slots.and_then(|slots| slots.explain(&own.thread)) {
+                Some(why) => (format!("{name} waits for a slot: {}.", why.cause), why.hint),
+                None => (format!("{name} waits for a slot."), "wait".into()),
             };
-            let hint = "raise max_running in the config, or wait".to_owned();
             return diagnosis(ThreadState::WaitingForSlot, summary, Some(hint));
         }
         let unfinished = own.tasks.iter().filter(|task| task.finish.is_none()).count();

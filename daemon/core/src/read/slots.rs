@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use crate::ids::ThreadNo;
 use crate::model::Thread;
+use crate::summary::excerpt;
 
 /// The use of slots at one moment. See [`Core::slots`](crate::Core::slots).
 #[derive(Debug, Default)]
@@ -12,8 +13,11 @@ pub struct Slots {
     pub(crate) total: SlotUse,
     /// Only the providers that have a limit of their own.
     pub(crate) by_provider: BTreeMap<String, SlotUse>,
-    /// The ready queue, first to last.
-    pub(crate) waiting: Vec<ThreadNo>,
+    /// The first threads in line, and how many there are in all.
+    pub(crate) front: Vec<ThreadNo>,
+    pub(crate) waiting: usize,
+    /// The scheduling policy's name and reason, while it leaves a free slot unused.
+    pub(crate) deferral: Option<(String, String)>,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -22,23 +26,57 @@ pub(crate) struct SlotUse {
     pub limit: usize,
 }
 
-impl Slots {
-    /// Which limit keeps `thread` waiting, and its position. None if it is not in the ready queue.
-    pub(super) fn explain(&self, thread: &Thread) -> Option<String> {
-        let position = ordinal(self.waiting.iter().position(|&no| no == thread.no)? + 1);
-        let (SlotUse { active, limit }, setting) = match self.by_provider.get(&thread.provider) {
-            Some(&own) if own.active >= own.limit => {
-                (own, format!("providers.{}.max_running", thread.provider))
-            }
-            _ => (self.total, "max_running".into()),
-        };
-        // A running parent's one child needs no slot, and a limit can be lowered.
+/// What keeps work from starting.
+pub(crate) struct Shortage {
+    /// A clause, such as "2 of 2 slots are in use (max_running)".
+    pub cause: String,
+    pub hint: String,
+}
+
+impl SlotUse {
+    pub(crate) fn is_full(self) -> bool {
+        self.active >= self.limit
+    }
+
+    fn shortage(self, setting: &str) -> Shortage {
+        let Self { active, limit } = self;
+        // A parent's one child and a run that was answered need no slot, and a limit can be lowered.
         let usage = if active > limit {
             format!("{active} runs are active and the limit is {limit}")
         } else {
             format!("{active} of {limit} slots are in use")
         };
-        Some(format!("{usage} ({setting}); this is {position} in line"))
+        let hint = format!("raise {setting} in the config, or wait");
+        Shortage { cause: format!("{usage} ({setting})"), hint }
+    }
+}
+
+impl Slots {
+    /// The limit or the policy that keeps work on `provider` waiting.
+    pub(crate) fn shortage(&self, provider: &str) -> Option<Shortage> {
+        if let Some(own) = self.by_provider.get(provider).filter(|own| own.is_full()) {
+            return Some(own.shortage(&format!("providers.{provider}.max_running")));
+        }
+        if self.total.is_full() {
+            return Some(self.total.shortage("max_running"));
+        }
+        let (policy, reason) = self.deferral.as_ref()?;
+        Some(Shortage {
+            cause: format!("the scheduling policy `{policy}` waits ({})", excerpt(reason)),
+            hint: format!("wait, or see `rouse plugin log {policy}`"),
+        })
+    }
+
+    /// The shortage, with the thread's place in line. None if it is not in line.
+    pub(super) fn explain(&self, thread: &Thread) -> Option<Shortage> {
+        let Self { front, waiting, .. } = self;
+        let place = match front.iter().position(|&no| no == thread.no) {
+            Some(index) => format!("{} in line", ordinal(index + 1)),
+            None if *waiting > front.len() => format!("behind {} of the {waiting} in line", front.len()),
+            None => return None,
+        };
+        let Shortage { cause, hint } = self.shortage(&thread.provider)?;
+        Some(Shortage { cause: format!("{cause}; this is {place}"), hint })
     }
 }
 

@@ -28,6 +28,7 @@ pub fn check_all(core: &Core, rows: &dyn Rows, now: u64) -> Checked {
             one_run_is_active(core, loaded)?;
             a_quiet_thread_has_a_reason(core, tables, loaded, now)?;
             a_working_child_has_a_task(loaded)?;
+            a_request_is_declined_in_time(loaded)?;
             a_cohort_has_one_wake(loaded)?;
             loaded.runs.values().try_for_each(|run| a_queued_wake_has_its_results(loaded, run))?;
             let tasks = Vec::from_iter(loaded.tasks.values());
@@ -101,7 +102,8 @@ fn a_run_may_start(core: &Core, loaded: &LoadedThread, before: ThreadBefore) -> 
     ensure!(!loaded.locked, "it started a run while its files were being changed");
 
     let has_lead = |thread: &Thread| thread.parent().is_some_and(|no| core.running.contains(&no));
-    let leads = core.running.iter().filter(|no| !has_lead(&core.threads[no].thread)).count();
+    let running = core.running.iter().map(|no| &core.threads[no]);
+    let leads = running.filter(|it| !has_lead(&it.thread) && !it.is_asking()).count();
     let has_room = leads <= core.config.limits.max_running as usize;
     ensure!(has_room || has_lead(&loaded.thread), "it started a run past max_running");
     Ok(())
@@ -166,13 +168,33 @@ fn a_quiet_thread_has_a_reason(
         ensure!(loaded.timer.is_some_and(|at| at <= until.0), "no timer will lift its hold");
     }
     let mut cleaned = core.globals.cleanups.iter().flat_map(|job| &job.locations);
-    let has_no_slot = loaded.ready_seq.is_some() && !core.has_slot_for(no);
+    let has_no_slot = loaded.place.is_some() && may_wait_in_line(core, loaded, now);
     let has_reason = hold.is_some()
         || has_no_slot
         || loaded.locked
         || cleaned.any(|location| location.thread == no);
     ensure!(has_reason, "it has a run to start, and no reason not to");
     Ok(())
+}
+
+fn a_request_is_declined_in_time(loaded: &LoadedThread) -> Checked {
+    let must_decline = loaded.is_asking() && loaded.thread.decline_after_ms.is_some();
+    ensure!(!must_decline || loaded.timer.is_some(), "no timer will decline its request");
+    Ok(())
+}
+
+/// It is owed no slot, and a limit holds it, or a policy that will be asked again in time.
+fn may_wait_in_line(core: &Core, loaded: &LoadedThread, now: u64) -> bool {
+    let thread = &loaded.thread;
+    let holders = || core.slot_holders().map(|it| &it.thread);
+    let is_owed = thread.parent().is_some_and(|parent| {
+        core.running.contains(&parent) && holders().all(|other| other.parent() != Some(parent))
+    });
+    let is_limited = !core.has_room() || !core.has_room_on(&thread.provider);
+    let wakes = loaded.queue.wakes.values().map(|run| loaded.runs[run].created_at);
+    let due = wakes.min().map_or(u64::MAX, |at| at + core.config.limits.max_wake_delay_ms);
+    let is_deferred = core.line.deferral.as_ref().is_some_and(|it| now < due && it.timer <= due);
+    !is_owed && (is_limited || is_deferred)
 }
 
 /// Promise 3: whatever a child does will be reported.

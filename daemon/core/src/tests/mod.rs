@@ -8,5 +8,6 @@ mod reference;
 mod restarts;
 mod rows;
 mod simulator;
+mod slots;
 mod story;
 mod world;

@@ -92,6 +92,14 @@ impl Catalog {
         })
     }
 
+    /// Whether the config file names another scheduling policy, whose file is still loading.
+    pub fn awaits_scheduling_policy(&self) -> bool {
+        let latest = self.latest_config.as_ref().ok().map(|config| &config.core.scheduling);
+        let other = latest.filter(|&name| *name != self.config.core.scheduling);
+        let file = other.and_then(|name| self.policies.files.get(name));
+        file.is_some_and(|file| file.latest.loaded().is_none())
+    }
+
     /// The change takes effect in [`Catalog::reconcile`].
     pub fn read_config(&mut self) {
         self.latest_config = Config::read(&self.config_file).map(Arc::new);

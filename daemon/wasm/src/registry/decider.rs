@@ -8,6 +8,7 @@ use rouse_core::policy::{AnyAnswer, AnyHook, Context, Fault, Policies, Verdict};
 
 use super::catalog::Catalog;
 use super::reloader::Registry;
+use super::scheduling;
 use crate::loader::Plugin;
 use crate::policy::{Decision, PolicyInput};
 
@@ -27,6 +28,11 @@ enum Role {
 
 impl Policies for Decider {
     fn call(&self, context: &Context, hook: AnyHook) -> Result<Verdict<AnyAnswer>, Fault> {
+        if let AnyHook::Schedule(hook) = &hook
+            && let Some(verdict) = scheduling::without_a_call(&self.registry.catalog(), &context.policy, hook)
+        {
+            return Ok(verdict.map(AnyAnswer::Schedule));
+        }
         let catalog = self.registry.blocking_wait_for_policy(&context.policy);
         let kind = hook.kind();
         let shadow = (catalog.config.shadow.of(kind))

@@ -10,6 +10,7 @@ mod file;
 mod reloader;
 mod requirements;
 mod resolver;
+mod scheduling;
 mod watch;
 
 pub use self::catalog::InvalidConfig;

@@ -6,3 +6,4 @@ mod requests;
 mod status;
 mod transcript;
 pub mod turns;
+mod unanswered;

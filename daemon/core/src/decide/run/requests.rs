@@ -57,6 +57,7 @@ impl Step<'_> {
             return self.send_response(no, (turn, asked.id), decision, Vec::new(), Some(reason));
         }
         self.run_mut(no, run).pending_requests.push(item);
+        self.asking_changed(no);
         self.loaded(no).transcript.requests.insert(item, (turn, asked.id));
         self.notify(no, NotificationKind::NeedsApproval, summary);
     }
@@ -183,7 +184,7 @@ impl Step<'_> {
 
     /// Stores the resolved request. Returns its turn and the provider's id for it, unless the
     /// daemon has restarted since it was made.
-    fn close_request(
+    pub(super) fn close_request(
         &mut self,
         no: ThreadNo,
         run: u32,
@@ -192,10 +193,17 @@ impl Step<'_> {
     ) -> Option<(Turn, String)> {
         self.put_item(no, run, item, Item::Request(request));
         self.run_mut(no, run).pending_requests.retain(|&other| other != item);
+        self.asking_changed(no);
         self.loaded(no).transcript.requests.remove(&item)
     }
 
-    fn request(&self, no: ThreadNo, run: u32, item: u32) -> Option<RuntimeRequest> {
+    /// A run has no slot while it waits for a person.
+    fn asking_changed(&mut self, no: ThreadNo) {
+        self.needs_reconcile.insert(no);
+        self.slots_changed();
+    }
+
+    pub(super) fn request(&self, no: ThreadNo, run: u32, item: u32) -> Option<RuntimeRequest> {
         match self.tables().item(no, run, item)? {
             Item::Request(request) => Some(request),
             _ => None,

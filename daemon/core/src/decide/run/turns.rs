@@ -335,12 +335,14 @@ impl Step<'_> {
         let run = self.run_mut(no, number);
         let Ending { status, failure } = run.phase.ending().expect("its turn has ended").clone();
         run.failure = failure;
+        let next_note = run.next_note.take();
         let results_seen = run.results_seen && status != Status::Failed;
         self.set_status(no, number, status);
         let thread = self.thread_mut(no);
         (thread.active, thread.last_ended) = (None, Some(number));
         thread.task_had_run = thread.task.is_some();
         thread.note.take_if(|_| results_seen);
+        thread.note = thread.note.take().or(next_note);
         let root = thread.root();
         self.needs_reconcile.insert(root);
         self.free_slot(no);

@@ -53,8 +53,10 @@ const FRAGILE: [State; 8] = [
     ("a child with tasks", |loaded| loaded.thread.task.is_some() && !loaded.tasks.is_empty()),
 ];
 
-const RARE: [State; 6] = [
-    ("a wait for a slot", |loaded| loaded.ready_seq.is_some()),
+const RARE: [State; 8] = [
+    ("a wait for a slot", |loaded| loaded.place.is_some()),
+    ("a wake that waits for a slot", |loaded| loaded.place.iter().any(|it| !it.rank.is_new_work)),
+    ("a request that nobody answered", |loaded| active(loaded, |run| run.next_note.is_some())),
     ("a turn of the agent's own before a prompt", |loaded| loaded.unprompted_turn.is_some()),
     ("a result withheld from a live turn", |loaded| {
         loaded.tasks.values().any(|task| task.withheld)

@@ -251,6 +251,8 @@ fn random_config(rng: &mut Rng) -> CoreConfig {
     config.limits.max_unattended_wakes = rng.choice([2, 200, 200]).unwrap();
     config.recovery.after_restart = rng.u8(..10) > 0;
     config.recovery.after_usage_limit = rng.u8(..10) > 0;
+    let policies = ["priority", "priority", "priority", "wild", "wild", "solo"];
+    config.scheduling = rng.choice(policies).unwrap().into();
     config.max_running.extend(rng.bool().then(|| ("b".into(), 1)));
     config
 }

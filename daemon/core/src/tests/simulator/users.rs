@@ -41,9 +41,11 @@ impl Simulation {
                 "approval": self.rng.choice(["rules", "wild"]),
             });
             let (provider, budget) = (self.provider(), self.rng.choice([0, 0, 300]));
+            let (priority, patience) = (self.rng.i32(-1..2), self.rng.choice([0, 1000]));
             self.submit(json!({
                 "type": "thread.create", "cwd": "/work", "modelSelection": provider,
-                "policies": policies, "tokenBudget": budget,
+                "policies": policies, "tokenBudget": budget, "priority": priority,
+                "declineAfterMs": patience,
             }));
             let no = self.world.core.globals.threads_made;
             return self.send(ThreadNo(no), "start_immediately");
@@ -111,7 +113,7 @@ impl Simulation {
             24..26 => ("delegated_task.cancel", json!({"taskId": task})),
             26 => (
                 "thread.update",
-                json!({"runtimeMode": self.rng.choice(["read-only", "full-access"]), "tokenBudget": self.rng.choice([0, 100])}),
+                json!({"runtimeMode": self.rng.choice(["read-only", "full-access"]), "tokenBudget": self.rng.choice([0, 100]), "priority": self.rng.i32(-1..2)}),
             ),
             27 => return self.answer_a_request(),
             28 => return self.switch_a_provider(),
