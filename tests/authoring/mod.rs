@@ -40,7 +40,7 @@ fn scaffold_and_add(rouse: &Rouse, kind: &str, lang: &str) {
 #[track_caller]
 fn each_policy_works_from_its_template(lang: &str) {
     let rouse = Rouse::with_config("[policies.settings.my-delivery]\nwait_while_unfinished = 1");
-    for kind in ["ordering", "delivery", "approval"] {
+    for kind in ["ordering", "delivery", "approval", "scheduling", "gate", "recovery"] {
         scaffold_and_add(&rouse, kind, lang);
     }
 

@@ -2,7 +2,7 @@
 
 use rouse_api::{Status, ThreadState};
 
-use crate::harness::{Rouse, until_eq};
+use crate::harness::{Rouse, Verdict, until_eq};
 
 #[test]
 fn runs_past_max_running_wait_for_a_slot_in_turn() {
@@ -19,6 +19,34 @@ fn runs_past_max_running_wait_for_a_slot_in_turn() {
     turn.finish("done");
     greedy.await_idle();
     assert_eq!(rouse.agents.prompts(), ["first", "second", "third"]);
+}
+
+#[test]
+fn a_priority_from_the_command_line_sets_the_place_in_line() {
+    let rouse = Rouse::with_config("[limits]\nmax_running = 1");
+    let (_, turn) = rouse.thread().begin("busy");
+    let plain = rouse.named("plain").send("plain");
+    rouse.named("late").send("late");
+    rouse.run("set late --priority 2").ok();
+    let shown = rouse.run("show plain").ok();
+    assert!(shown.contains("1 of 1 slots are in use (max_running); this is 2nd"), "{shown}");
+
+    turn.finish("done");
+    rouse.agents.turn("late");
+    assert_eq!(plain.thread.explain().state, ThreadState::WaitingForSlot);
+}
+
+#[test]
+fn a_run_that_asks_frees_its_slot_and_is_declined_when_nobody_answers() {
+    let rouse = Rouse::with_config("[limits]\nmax_running = 1");
+    let thread = rouse.named("asker");
+    let (_, turn) = thread.begin("first");
+    rouse.thread().send("second");
+    let request = turn.ask_to_run("make");
+    rouse.agents.turn("second");
+
+    rouse.run("set asker --decline-after 0.05").ok();
+    assert_eq!(request.verdict(), Verdict::Denied);
 }
 
 #[test]

@@ -16,7 +16,7 @@ fn checkout(path: &str) -> PathBuf {
 
 /// A daemon on `config`, with an example script that was tested and added as a user would.
 #[track_caller]
-fn with_script(name: &str, config: &str) -> Rouse {
+pub(super) fn with_script(name: &str, config: &str) -> Rouse {
     let rouse = Rouse::unstarted();
     rouse.configure(config);
     let script = checkout(&format!("examples/scripts/{name}.rhai"));
@@ -109,4 +109,13 @@ fn the_python_policy_wakes_at_its_quorum() {
     assert_eq!(a.delivery(), Some(DeliveryState::Pending));
     b_turn.finish("result of B");
     assert!(b.wake().text.contains("result of A"));
+}
+
+#[test]
+fn the_gate_and_recovery_examples_pass_their_tests_and_the_suite() {
+    let rouse = Rouse::unstarted();
+    for name in ["keep-tests", "failover", "backoff"] {
+        let script = checkout(&format!("examples/scripts/{name}.rhai"));
+        rouse.cli(&["plugin", "test", script.to_str().unwrap()]).ok();
+    }
 }

@@ -2,6 +2,7 @@
 
 mod approvals;
 mod examples;
+mod scheduling;
 
 use rouse_api::{PolicyChoice, RuntimeMode};
 

@@ -83,7 +83,8 @@ impl Line {
         if let Some(at) = place.result_at {
             set_member(&mut lane.wakes, (at, no), is_member);
         }
-        let [old_head, new_head] = edit_group(&mut lane.by_project, &place.project, entry, is_member);
+        let [old_head, new_head] =
+            edit_group(&mut lane.by_project, &place.project, entry, is_member);
         if let Some(head) = old_head {
             lane.heads.remove(&head);
         }

@@ -72,7 +72,8 @@ impl Step<'_> {
         let declines_at = self.first_unanswered(no).map(|(at, ..)| at);
         let loaded = self.loaded(no);
         let hold_ends = loaded.hold.and_then(|hold| hold.until).filter(|_| loaded.has_work());
-        let times = loaded.waits.values().chain(loaded.awaited.values()).copied().chain(declines_at);
+        let times =
+            loaded.waits.values().chain(loaded.awaited.values()).copied().chain(declines_at);
         let timer = times.chain(hold_ends.map(|until| until.0)).min();
         if let Some(before) = std::mem::replace(&mut loaded.timer, timer) {
             self.core.timers.remove(&(before, no));

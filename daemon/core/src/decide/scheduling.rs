@@ -70,7 +70,12 @@ impl Step<'_> {
         if let Some(Fault::Failed(reason)) = fault {
             let (id, kind) = (context.policy, PluginKind::Scheduling);
             self.core.sequence += 1;
-            self.batch.log(self.core.sequence, None, now, &Payload::PolicyFailed { id, kind, reason });
+            self.batch.log(
+                self.core.sequence,
+                None,
+                now,
+                &Payload::PolicyFailed { id, kind, reason },
+            );
         }
         verdict
     }
@@ -97,7 +102,11 @@ impl Core {
             let heads = lane.heads.iter().take(VISIBLE_HEADS).map(|entry| (entry, true));
             let front = lane.entries.iter().take(VISIBLE_WORK).map(|entry| (entry, false));
             let entries = heads.chain(front);
-            all.extend(entries.map(|(&(rank, thread), is_head)| Candidate { rank, is_head, thread }));
+            all.extend(entries.map(|(&(rank, thread), is_head)| Candidate {
+                rank,
+                is_head,
+                thread,
+            }));
         }
         visible(all)
     }

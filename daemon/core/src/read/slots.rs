@@ -72,7 +72,9 @@ impl Slots {
         let Self { front, waiting, .. } = self;
         let place = match front.iter().position(|&no| no == thread.no) {
             Some(index) => format!("{} in line", ordinal(index + 1)),
-            None if *waiting > front.len() => format!("behind {} of the {waiting} in line", front.len()),
+            None if *waiting > front.len() => {
+                format!("behind {} of the {waiting} in line", front.len())
+            }
             None => return None,
         };
         let Shortage { cause, hint } = self.shortage(&thread.provider)?;

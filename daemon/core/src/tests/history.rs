@@ -120,6 +120,9 @@ impl HistoryChecker {
                 match (payload, thread_id) {
                     (Some(payload), Some(thread)) => self.see(thread, payload),
                     (None, Some(deleted)) => self.forget(&deleted),
+                    (Some(payload @ Payload::PolicyFailed { .. }), None) => {
+                        self.events.push(payload)
+                    }
                     (_, None) => {}
                 }
             }

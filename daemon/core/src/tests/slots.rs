@@ -25,7 +25,10 @@ impl Story {
     fn asks_a_person(&mut self, no: ThreadNo) {
         let (id, kind, title) = ("q".into(), RequestKind::Command, "May I?".into());
         let (command, paths, diff, questions) = Default::default();
-        self.act(no, Activity::Request(AgentRequest { id, kind, title, command, paths, diff, questions }));
+        self.act(
+            no,
+            Activity::Request(AgentRequest { id, kind, title, command, paths, diff, questions }),
+        );
         self.catch_up();
     }
 
@@ -105,7 +108,11 @@ fn a_run_that_asks_gives_up_its_slot_and_goes_on_past_the_limit() {
     assert_eq!([a, b, c].map(|no| story.state(no)), [WaitingForApproval, Running, WaitingForSlot]);
 
     let request = story.reader().pending_requests().remove(0).id;
-    story.command(a, "runtime-request.respond", json!({"requestId": request, "decision": "accept"}));
+    story.command(
+        a,
+        "runtime-request.respond",
+        json!({"requestId": request, "decision": "accept"}),
+    );
     story.finish(b, "done");
     assert_eq!([a, c].map(|no| story.state(no)), [Running, WaitingForSlot]);
 }

@@ -29,7 +29,8 @@ enum Role {
 impl Policies for Decider {
     fn call(&self, context: &Context, hook: AnyHook) -> Result<Verdict<AnyAnswer>, Fault> {
         if let AnyHook::Schedule(hook) = &hook
-            && let Some(verdict) = scheduling::without_a_call(&self.registry.catalog(), &context.policy, hook)
+            && let Some(verdict) =
+                scheduling::without_a_call(&self.registry.catalog(), &context.policy, hook)
         {
             return Ok(verdict.map(AnyAnswer::Schedule));
         }

@@ -10,11 +10,18 @@ use super::catalog::Catalog;
 const LOADING_POLL_MS: u64 = 250;
 
 /// The verdict of the policy `name`, if that need not or can't yet be called.
-pub fn without_a_call(catalog: &Catalog, name: &str, hook: &Schedule) -> Option<Verdict<Admission>> {
+pub fn without_a_call(
+    catalog: &Catalog,
+    name: &str,
+    hook: &Schedule,
+) -> Option<Verdict<Admission>> {
     let file = catalog.policies.files.get(name);
     // The core hears of a new config a moment after the catalog has it.
     let is_replaced = catalog.config.core.scheduling != name;
-    if is_replaced || file.is_some_and(|it| it.startup_pending) || catalog.awaits_scheduling_policy() {
+    if is_replaced
+        || file.is_some_and(|it| it.startup_pending)
+        || catalog.awaits_scheduling_policy()
+    {
         let reason = "a scheduling policy is still being compiled";
         return Some(Verdict::new(Admission::Wait(LOADING_POLL_MS), reason));
     }

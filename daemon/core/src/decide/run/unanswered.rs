@@ -6,7 +6,8 @@ use rouse_api::{DecidedBy, Decision, RequestStatus, Role};
 use crate::model::{Message, Origin, RuntimeRequest};
 use crate::{Step, ThreadNo};
 
-const ADVICE: &str = "Nobody is there to ask. Go on without it if you can, or else say what you need.";
+const ADVICE: &str =
+    "Nobody is there to ask. Go on without it if you can, or else say what you need.";
 
 impl Step<'_> {
     /// The active run's oldest pending request: when it is to be declined, and its item.
