@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rouse_agent::Agents;
+use rouse_api::method::Provider;
 use rouse_api::{Refusal, Timestamp};
 use rouse_config::Project;
 use rouse_core::model::Location;
@@ -51,6 +52,15 @@ impl Daemon {
     ) -> Result<T, Refusal> {
         let daemon = self.clone();
         rouse_os::unblock(move || daemon.read(|reader| read(reader, &daemon))).await
+    }
+
+    /// The providers on offer, each with the usage limits that hold it.
+    pub async fn providers(&self, search_path: Option<&str>) -> Result<Vec<Provider>, Refusal> {
+        let providers = self.plugins.providers(search_path).await;
+        self.read(|reader| {
+            let with_holds = |it: Provider| Provider { holds: reader.provider_holds(&it.name), ..it };
+            Ok(providers.into_iter().map(with_holds).collect())
+        })
     }
 
     /// The config of the project that a thread works in.

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use rouse_agent::{BoxFuture, Host, Prepared};
 use rouse_api::method::ToolResult;
@@ -15,6 +16,8 @@ use serde_json::Value;
 use crate::daemon::Daemon;
 use crate::tools;
 
+const HANDOVER_DIFF_TIME_LIMIT: Duration = Duration::from_secs(5);
+
 impl Host for Daemon {
     fn limits(&self) -> Limits {
         self.limits()
@@ -22,6 +25,10 @@ impl Host for Daemon {
 
     fn prepare(self: Arc<Self>, start: Arc<Start>) -> BoxFuture<Result<Prepared, Failure>> {
         Box::pin(prepare(self, start))
+    }
+
+    fn handover(self: Arc<Self>, start: Arc<Start>) -> BoxFuture<Option<String>> {
+        Box::pin(handover(self, start))
     }
 
     fn report(self: Arc<Self>, thread: ThreadNo, reports: Vec<Report>) -> BoxFuture<()> {
@@ -68,6 +75,19 @@ async fn prepare(daemon: Arc<Daemon>, start: Arc<Start>) -> Result<Prepared, Fai
         None
     };
     Ok(Prepared { spec, checkpoints, notice })
+}
+
+/// Builds the handover on a snapshot, so that a long thread does not delay the writer.
+async fn handover(daemon: Arc<Daemon>, start: Arc<Start>) -> Option<String> {
+    let diff = daemon.workspaces.diff(&start.location, None);
+    // Without git's answer, the handover names the files that the agent's tool calls edited.
+    let diff = tokio::time::timeout(HANDOVER_DIFF_TIME_LIMIT, diff).await.ok().and_then(Result::ok);
+    let changed = diff.map_or_else(Vec::new, |diff| diff.files);
+    let no = start.location.thread;
+    let read = daemon.spawn_read(move |reader, _| {
+        Ok(reader.tables.thread(no).and_then(|thread| reader.handover(&thread, changed)))
+    });
+    read.await.inspect_err(|cause| tracing::warn!("can't build a handover: {cause}")).ok()?
 }
 
 /// A run's failure has no field for a hint, so the hint joins the message.

@@ -1,6 +1,7 @@
 //! Agents and plugins that fail, and daemons that are killed.
 
 mod agents;
+mod failover;
 mod log;
 mod output;
 mod plugins;

@@ -23,6 +23,9 @@ pub trait Host: Send + Sync + 'static {
     /// and the next call then repeats the work.
     fn prepare(self: Arc<Self>, start: Arc<Start>) -> BoxFuture<Result<Prepared, Failure>>;
 
+    /// What a new session is told before the prompt, if the thread has a past.
+    fn handover(self: Arc<Self>, start: Arc<Start>) -> BoxFuture<Option<String>>;
+
     /// Resolves once the reports are on disk.
     fn report(self: Arc<Self>, thread: ThreadNo, reports: Vec<Report>) -> BoxFuture<()>;
 

@@ -40,6 +40,9 @@ pub enum Command {
     /// Lifts every hold but `provider_disabled`. On a root, it grants a spent budget again.
     #[serde(rename = "queue.resume")]
     Resume { thread_id: String },
+    /// Sends the last run's message again, if that run failed. Returns `runId` and `delivery`.
+    #[serde(rename = "run.retry")]
+    Retry { thread_id: String },
     /// Ends one turn. Children and the queue go on.
     #[serde(rename = "run.interrupt")]
     Interrupt { thread_id: String, run_id: String },
@@ -127,6 +130,10 @@ pub struct UpdateThread {
     pub policies: Option<PolicyChoice>,
     /// An empty text goes back to the agent's default.
     pub model: Option<String>,
+    /// Moves the thread to another agent, which gets a handover if its provider is another.
+    pub model_selection: Option<ModelSelection>,
+    /// Replaces the fallbacks.
+    pub fallbacks: Option<Vec<ModelSelection>>,
     pub retries: Option<u32>,
     pub priority: Option<i32>,
     /// 0 lets requests wait for ever.
@@ -142,7 +149,7 @@ pub struct DispatchMessage {
     pub dispatch_mode: Option<DispatchMode>,
     pub created_by: Option<String>,
     pub creation_source: Option<String>,
-    /// Must be the thread's own. `thread.update` changes the model.
+    /// Must be the thread's own. `thread.update` changes it.
     pub model_selection: Option<ModelSelection>,
     /// Must be empty.
     pub attachments: Option<Vec<serde_json::Value>>,
@@ -174,6 +181,21 @@ pub struct ModelSelection {
     /// A provider's name.
     pub instance_id: String,
     pub model: Option<String>,
+}
+
+impl ModelSelection {
+    /// Reads `PROVIDER` or `PROVIDER:MODEL`. A provider's name has no colon, but a model's may.
+    pub fn parse(agent: &str) -> Self {
+        let mut parts = agent.splitn(2, ':').map(|part| part.trim().to_owned());
+        Self { instance_id: parts.next().unwrap_or_default(), model: parts.next() }
+    }
+}
+
+impl std::fmt::Display for ModelSelection {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.instance_id)?;
+        self.model.iter().try_for_each(|model| write!(f, ":{model}"))
+    }
 }
 
 /// A thread's own policies. The config names the others.

@@ -25,6 +25,7 @@ string_enum! {
         ThreadBusy = "thread_busy",
         RunNotQueued = "run_not_queued",
         RunNotActive = "run_not_active",
+        RunNotFailed = "run_not_failed",
         RunIsWake = "run_is_wake",
         RequestNotPending = "request_not_pending",
         ParentNotActive = "parent_not_active",

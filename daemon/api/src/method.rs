@@ -307,6 +307,16 @@ results! {
         pub command: Vec<String>,
         /// Named in the config, not just found on the PATH.
         pub configured: bool,
+        /// The usage limits that hold it now.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub holds: Vec<ProviderHold>,
+    }
+
+    pub struct ProviderHold {
+        /// Set if only this model is held.
+        pub model: Option<String>,
+        /// Null if only `queue.resume` lifts it.
+        pub until: Option<Timestamp>,
     }
 
     pub struct ProviderCheck {

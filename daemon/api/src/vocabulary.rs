@@ -132,7 +132,7 @@ string_enum! {
     /// Why an attempt was made.
     open AttemptReason {
         Initial = "initial",
-        /// The agent exited with no sign of having taken the prompt.
+        /// The previous attempt failed, or its agent exited with no sign of having the prompt.
         Retry = "retry",
         /// A message was sent with `restart_active`.
         Restart = "restart",
@@ -173,6 +173,8 @@ string_enum! {
         ProviderDisabled = "provider_disabled",
         UsageLimit = "usage_limit",
         Budget = "budget",
+        /// A run has failed, and waits for its next attempt.
+        Retrying = "retrying",
     }
 }
 

@@ -122,6 +122,7 @@ fn core_config(file: &File) -> CoreConfig {
         gate: file.policies.gate.clone(),
         recovery_policy: file.policies.recovery.clone(),
         max_running: file.providers.iter().filter_map(limited).collect(),
+        providers: file.providers.keys().cloned().collect(),
     }
 }
 

@@ -56,6 +56,7 @@ fn what_a_config_leaves_out_has_its_default() {
     let mut core = CoreConfig { ordering: "fair".into(), ..CoreConfig::default() };
     core.limits.max_idle_agents = 0;
     core.max_running.insert("work".into(), 8);
+    core.providers.extend(config.providers.keys().cloned());
     assert_eq!(config.core, core);
     assert_eq!(config.retention.days, 30);
     assert_eq!(config.settings("eager").to_string(), r#"{"on_cancel":"close-cohort"}"#);

@@ -1,6 +1,6 @@
 //! The parts of the config that the core decides by. The doc comments are the config's reference.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -19,6 +19,8 @@ pub struct CoreConfig {
     pub scheduling: String,
     /// The most active runs, for each provider that has a limit of its own.
     pub max_running: BTreeMap<String, u32>,
+    /// The providers that the config names.
+    pub providers: BTreeSet<String>,
 }
 
 impl Default for CoreConfig {
@@ -33,6 +35,7 @@ impl Default for CoreConfig {
             recovery_policy: "retry".into(),
             scheduling: "priority".into(),
             max_running: BTreeMap::new(),
+            providers: BTreeSet::new(),
         }
     }
 }

@@ -63,6 +63,10 @@ pub struct Start {
     pub session: Option<String>,
     /// The thread has had a turn, so a new session means a lost conversation.
     pub has_history: bool,
+    /// The thread has left its session, so a live agent must not take this turn or a later one.
+    pub leaves_session: bool,
+    /// A handover goes before the prompt. The host also adds one if it finds the session lost.
+    pub needs_handover: bool,
     /// The prompt continues a turn that a restart cut, so it needs the old session.
     pub continues: bool,
     /// An earlier attempt took the run's first checkpoint.

@@ -2,9 +2,16 @@
 
 use rouse_api::{Refusal, RefusalCode};
 
+use crate::model::Thread;
+
 pub(crate) fn thread_not_found(id: &str) -> Refusal {
     Refusal::new(RefusalCode::ThreadNotFound, format!("There is no thread {id:.100}."))
         .hint("`rouse ls` lists the threads")
+}
+
+pub(crate) fn thread_archived(thread: &Thread) -> Refusal {
+    Refusal::new(RefusalCode::ThreadArchived, format!("{} is archived.", thread.name))
+        .hint(format!("`rouse unarchive {}` lets it take messages again", thread.id))
 }
 
 pub(crate) fn run_not_found(thread: &str, id: &str) -> Refusal {

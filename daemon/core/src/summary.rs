@@ -36,6 +36,9 @@ pub(crate) fn hold_sentence(
             format!("{provider} is at its usage limit. It resumes automatically at {until}.")
         }
         (HoldReason::UsageLimit, ..) => format!("{provider} is at its usage limit."),
+        (HoldReason::Retrying, Some(until), _) => {
+            format!("an attempt failed. It is tried again on {provider} at {until}.")
+        }
         (HoldReason::Budget, ..) => {
             hint = format!("rouse resume {}", root.name);
             match root.budget.tokens.filter(|_| root.is_out_of_tokens()) {

@@ -13,10 +13,7 @@ impl Thread {
             title: self.title.clone(),
             cwd: self.cwd.clone(),
             project_id: self.project.clone(),
-            model_selection: api::ModelSelection {
-                instance_id: self.provider.clone(),
-                model: self.model.clone(),
-            },
+            model_selection: self.agent(),
             fallbacks: self.fallbacks.clone(),
             retries: Some(self.retries).filter(|&retries| retries > 0),
             priority: self.priority,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rouse_api::{
-    Command, CreateThread, Delegate, Isolation, PluginKind, PolicyChoice, Refusal, RefusalCode,
+    Command, CreateThread, Delegate, Isolation, PluginKind, PolicyChoice, Refusal, RefusalCode, UpdateThread,
 };
 use rouse_core::Resolved;
 use rouse_core::model::head;
@@ -19,9 +19,7 @@ pub async fn resolve(daemon: &Arc<Daemon>, command: &Command) -> Result<Resolved
     match command {
         Command::CreateThread(create) => new_thread(daemon, create).await,
         Command::Delegate(task) => new_task(daemon, task).await,
-        Command::UpdateThread(update) => {
-            check_policies(daemon, &update.policies).await.map(|()| Resolved::default())
-        }
+        Command::UpdateThread(update) => changed_thread(daemon, update).await,
         _ => Ok(Resolved::default()),
     }
 }
@@ -41,6 +39,19 @@ async fn new_thread(daemon: &Arc<Daemon>, create: &CreateThread) -> Result<Resol
         resolved.base = Some(resolve_base(&cwd, revision, search_path).await?);
     }
     Ok(resolved)
+}
+
+async fn changed_thread(daemon: &Daemon, update: &UpdateThread) -> Result<Resolved> {
+    check_policies(daemon, &update.policies).await?;
+    if update.model_selection.is_some() || update.fallbacks.is_some() {
+        // The command that makes the thread may still be in the inbox.
+        daemon.engine.barrier().await?;
+        let thread = daemon.read(|reader| reader.tables.thread_by_id(&update.thread_id))?;
+        for agent in update.model_selection.iter().chain(update.fallbacks.iter().flatten()) {
+            daemon.plugins.provider(&agent.instance_id, thread.search_path.as_deref()).await?;
+        }
+    }
+    Ok(Resolved::default())
 }
 
 async fn new_task(daemon: &Daemon, task: &Delegate) -> Result<Resolved> {

@@ -130,7 +130,7 @@ fn dispatch_deferred(daemon: Arc<Daemon>, name: &str, params: &str) -> Result<Re
             maintenance::prune(&daemon, older_than_ms).await
         }),
         ListProviders::NAME => defer(params, async move |ListProviders { path }| {
-            Ok(Providers { providers: daemon.plugins.providers(path.as_deref()).await })
+            Ok(Providers { providers: daemon.providers(path.as_deref()).await? })
         }),
         CheckProvider::NAME => defer(params, async move |query: CheckProvider| {
             let spec = daemon.plugins.provider(&query.name, query.path.as_deref()).await?;

@@ -48,7 +48,8 @@ impl ToolCall<'_> {
         let id = accepted.task_id.unwrap_or_default();
         let (owner, task) = self.task(&id)?;
         // The result is left out here. Only `read_task` returns one, and removes it from its wake.
-        let started = task_output(Task { finish: None, ..task.clone() }.view(owner.no, None));
+        let mut started = task_output(Task { finish: None, ..task.clone() }.view(owner.no, None));
+        self.add_hold(task.child, &mut started)?;
         let wait_ms = match wait_ms {
             Some(wait_ms) => wait_ms,
             None if is_repeat => return self.read_task(id, self.caller.active).await,
@@ -67,6 +68,23 @@ impl ToolCall<'_> {
         let mut output = started;
         output["waitTimedOut"] = true.into();
         Ok(output)
+    }
+
+    /// Says so if a usage limit holds the new task's agent, since the caller may prefer another.
+    fn add_hold(&self, child: ThreadNo, output: &mut Value) -> Result<()> {
+        let held = self.daemon.read(|reader| {
+            let child = reader.tables.thread(child);
+            Ok(child.and_then(|child| Some((reader.usage_hold(&child)?, child.agent()))))
+        })?;
+        if let Some((hold, agent)) = held {
+            let until = hold.until.map_or("the user resumes it".into(), |until| until.to_string());
+            (output["held"], output["heldUntil"]) = (json!(hold.reason), json!(hold.until));
+            output["note"] = json!(format!(
+                "{agent} is held at its usage limit until {until}, and the task starts then. End \
+                 your turn to wait for it, or cancel it and delegate to another provider."
+            ));
+        }
+        Ok(())
     }
 
     async fn await_finish(&self, id: &str) -> Result<()> {

@@ -1,10 +1,10 @@
 //! `capabilities`, `thread_read` and `thread_send`.
 
-use rouse_api::method::GetThreadProjection;
+use rouse_api::method::{GetThreadProjection, Provider};
 use rouse_api::tools::{ThreadRead, ThreadSend};
 use rouse_api::{Command, DispatchMessage, DispatchMode, DispatchType, Refusal, RefusalCode};
 use rouse_core::model::head;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::call::{Result, ToolCall};
 
@@ -16,13 +16,13 @@ const MESSAGE_BYTES: usize = 16_000;
 impl ToolCall<'_> {
     pub(super) async fn capabilities(&self) -> Result {
         let (caller, limits) = (&self.caller, self.daemon.limits());
-        let mut providers = self.daemon.plugins.providers(caller.search_path.as_deref()).await;
+        let mut providers = self.daemon.providers(caller.search_path.as_deref()).await?;
         self.daemon.read(|reader| {
             providers.retain(|it| !reader.globals().is_disabled(&it.name, &caller.project));
             Ok(())
         })?;
         Ok(json!({
-            "providers": Vec::from_iter(providers.iter().map(|it| json!({"name": it.name, "plugin": it.plugin}))),
+            "providers": Vec::from_iter(providers.iter().map(provider_output)),
             "threadId": caller.id,
             "provider": caller.provider,
             "runtimeMode": self.mode()?,
@@ -80,4 +80,16 @@ impl ToolCall<'_> {
         });
         Ok(json!(self.submit_with(command, self.idempotency_key(client_request_id)?, None).await?))
     }
+}
+
+fn provider_output(provider: &Provider) -> Value {
+    let mut output = json!({"name": provider.name, "plugin": provider.plugin});
+    let (whole, models): (Vec<_>, Vec<_>) = provider.holds.iter().partition(|it| it.model.is_none());
+    if let Some(hold) = whole.first() {
+        (output["held"], output["heldUntil"]) = ("usage_limit".into(), json!(hold.until));
+    }
+    if !models.is_empty() {
+        output["heldModels"] = json!(models);
+    }
+    output
 }

@@ -18,6 +18,10 @@ pub struct Agent {
     pub is_ready: bool,
     pub can_steer: bool,
     pub can_resume: bool,
+    /// Its session is new, and has had no prompt.
+    pub is_blank: bool,
+    /// The thread has left its session, so it takes no more turns.
+    pub is_superseded: bool,
     /// The agent's own subagents are at work.
     pub has_background: bool,
     /// Its runs take checkpoints.
@@ -46,6 +50,6 @@ impl Agent {
     pub fn can_serve(&self, spec: Option<&ProviderSpec>, options: &wit::Options) -> bool {
         let is_current =
             spec.is_some_and(|spec| self.spec.same_as(spec)) && self.options == *options;
-        (is_current || !self.is_restartable()) && !self.session.has_stale_cwd()
+        (is_current || !self.is_restartable()) && !self.is_superseded && !self.session.has_stale_cwd()
     }
 }

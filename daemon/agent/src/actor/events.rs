@@ -76,6 +76,7 @@ impl Actor {
                 debug!(can_steer = ready.steer, "the agent is ready");
                 (agent.is_ready, agent.can_steer) = (true, ready.steer);
             }
+            wit::Event::SessionSaved(_) if agent.is_superseded => {}
             wit::Event::SessionSaved(session) if session.len() > MAX_SESSION_BYTES => {
                 let mib = MAX_SESSION_BYTES >> 20;
                 return Err(self.blame(PluginFault::SessionTooLarge { mib }));
@@ -85,7 +86,7 @@ impl Actor {
                 self.outbox.send(Report::Session(Some(session)));
             }
             wit::Event::SessionLost(cause) => {
-                agent.can_resume = false;
+                (agent.can_resume, agent.is_blank) = (false, true);
                 let cause = truncate(agent.session.redact(cause), LABEL_BYTES);
                 self.on_session_lost(cause.trim_end_matches('.'))?;
             }

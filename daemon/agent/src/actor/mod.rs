@@ -195,7 +195,7 @@ impl Actor {
     }
 
     fn notice_new_session(&mut self, cause: &str) {
-        self.notice(format!("{cause}. This turn begins a new session, without the earlier ones."));
+        self.notice(format!("{cause}. This turn begins a new session, with a handover."));
     }
 
     fn is_in_handshake(&self) -> bool {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rouse_api::{Failure, Timestamp};
 use rouse_core::effect::Start;
-use rouse_core::report::Outcome;
+use rouse_core::report::{Outcome, Report};
 use rouse_wasm::{ProviderSpec, wit};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
@@ -20,6 +20,11 @@ use crate::translate;
 impl Actor {
     pub(super) fn prepare(&mut self, start: Arc<Start>) {
         debug!(turn = ?start.turn, "preparing a turn");
+        if let Some(agent) = self.agent.as_mut().filter(|_| start.leaves_session) {
+            agent.is_superseded = true;
+            // This undoes any token of the old session that was still on its way to the core.
+            self.outbox.send(Report::Session(None));
+        }
         let stage = Stage::Preparing(self.host.clone().prepare(start.clone()));
         self.pending = Some(PendingTurn { start, stage });
     }
@@ -50,7 +55,7 @@ impl Actor {
             (Stage::Prepared(prepared), Some(agent)) => {
                 agent.checkpoints = prepared.checkpoints;
                 if agent.can_serve(prepared.spec.as_ref().ok(), &options) {
-                    self.send_prompt(&start, options);
+                    self.send_prompt(&start, options).await;
                 } else {
                     debug!("restarting the agent: its provider, options or directory changed");
                     self.end_agent(Shutdown::Graceful).await;
@@ -63,7 +68,7 @@ impl Actor {
                     self.end_pending(Outcome::Failed(failure));
                 }
             }
-            (Stage::Handshake, Some(_)) => self.send_prompt(&start, options),
+            (Stage::Handshake, Some(_)) => self.send_prompt(&start, options).await,
             (Stage::Handshake, None) => unreachable!("a turn ends with the agent started for it"),
         }
         true
@@ -85,7 +90,8 @@ impl Actor {
             resume: start.session.clone(),
         };
         let (session, open) = Session::from_spec(&self.home, &spec, config).await?;
-        if start.has_history && !resumes {
+        if start.has_history && !resumes && !start.needs_handover {
+            self.outbox.send(Report::Session(None));
             self.notice_new_session("This agent can't resume a conversation");
         }
         self.agent = Some(Agent {
@@ -97,6 +103,8 @@ impl Actor {
             is_ready: false,
             can_steer: false,
             can_resume: resumes,
+            is_blank: !resumes,
+            is_superseded: false,
             has_background: false,
             checkpoints,
             tool_calls: JoinSet::new(),
@@ -106,10 +114,17 @@ impl Actor {
         Ok(())
     }
 
-    fn send_prompt(&mut self, start: &Start, options: wit::Options) {
+    async fn send_prompt(&mut self, start: &Arc<Start>, options: wit::Options) {
+        let is_blank = self.agent.as_mut().is_some_and(|agent| std::mem::take(&mut agent.is_blank));
+        let mut text = start.prompt.clone();
+        if (start.needs_handover || (is_blank && start.has_history))
+            && let Some(handover) = self.host.clone().handover(start.clone()).await
+        {
+            text = format!("{handover}\n\n{text}");
+        }
         self.pending = None;
         self.begin_turn(start.turn);
-        let (text, now) = (start.prompt.clone(), Timestamp::now().0);
+        let now = Timestamp::now().0;
         let turn = wit::Turn { text, options, now, labels: Vec::new() };
         self.inputs.push_back(wit::Input::StartTurn(turn));
     }

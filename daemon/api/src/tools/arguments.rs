@@ -74,7 +74,7 @@ arguments! {
 
     /// The arguments of `thread_read`.
     pub struct ThreadRead {
-        /// A task's childThreadId.
+        /// A task's childThreadId, or your own.
         pub thread_id: String,
         /// How many turns. The default is 5.
         pub limit: Option<u32>,

@@ -62,11 +62,13 @@ pub fn tools() -> Vec<Tool> {
         ),
         tool::<Capabilities>(
             "capabilities",
-            "List the providers that you can delegate to, and your limits.",
+            "List the providers that you can delegate to, which of them a usage limit holds and \
+             until when, and your limits.",
         ),
         tool::<ThreadRead>(
             "thread_read",
             "Read the latest messages of a thread that you delegated to, and what it is doing. \
+             With your own threadId, it reads what a handover left out. \
              Don't poll with it: you will be woken when its task ends.",
         ),
         tool::<ThreadSend>(

@@ -14,7 +14,7 @@ pub struct Agents {
 impl Agents {
     /// Parses `claude:opus,codex`. `model` is the value of `--model`, which is for the first agent.
     pub fn parse(list: &str, model: Option<String>) -> anyhow::Result<Self> {
-        let mut fallbacks: Vec<ModelSelection> = list.split(',').map(selection).collect();
+        let mut fallbacks: Vec<ModelSelection> = list.split(',').map(ModelSelection::parse).collect();
         let has_gap =
             |it: &ModelSelection| it.instance_id.is_empty() || it.model == Some("".into());
         if fallbacks.iter().any(has_gap) {
@@ -29,12 +29,6 @@ impl Agents {
         first.model = first.model.or(model);
         Ok(Self { first, fallbacks })
     }
-}
-
-/// A provider's name has no colon, but a model's may.
-fn selection(entry: &str) -> ModelSelection {
-    let mut parts = entry.splitn(2, ':').map(|part| part.trim().to_owned());
-    ModelSelection { instance_id: parts.next().unwrap_or_default(), model: parts.next() }
 }
 
 #[cfg(test)]

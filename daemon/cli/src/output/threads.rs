@@ -68,6 +68,7 @@ pub fn state_label(summary: &ThreadSummary) -> (Style, String) {
             Some(HoldReason::ProviderDisabled) => (WARN, "held: disabled"),
             Some(HoldReason::UsageLimit) => (WARN, "held: usage limit"),
             Some(HoldReason::Budget) => (WARN, "held: budget"),
+            Some(HoldReason::Retrying) => (ACCENT, "waiting to retry"),
             Some(HoldReason::Manual | HoldReason::Unknown) | None => (WARN, "held"),
         },
         ThreadState::WaitingForSlot => (ACCENT, "waiting for a slot"),

@@ -107,6 +107,7 @@ impl Step<'_> {
             Command::PromoteToSteer { queued_run_id, target_run_id, .. } => {
                 return self.promote(no, &queued_run_id, target_run_id.as_deref());
             }
+            Command::Retry { .. } => return self.retry(no),
             Command::Delegate(delegate) => return self.delegate(no, delegate, resolved),
             Command::Merge { .. } => return Ok(self.files_changed(no, None, resolved.files)),
             Command::Rollback { run_id, .. } => {
@@ -157,6 +158,7 @@ fn thread_id_of(command: &Command) -> &str {
         | Command::PromoteToSteer { thread_id, .. }
         | Command::Hold { thread_id }
         | Command::Resume { thread_id }
+        | Command::Retry { thread_id }
         | Command::Interrupt { thread_id, .. }
         | Command::Stop { thread_id }
         | Command::Settle { thread_id }

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use rouse_api::{AttemptReason, Status};
+use rouse_api::Status;
 
 use crate::effect::{Effect, Notification, NotificationKind};
 use crate::summary::excerpt;
@@ -36,6 +36,7 @@ impl Step<'_> {
             while let Some(no) = self.needs_reconcile.pop_last() {
                 self.decline_unanswered(no);
                 self.deliver_results(no);
+                self.choose_agent(no);
                 self.refresh_hold(no);
                 self.report_to_parent(no);
                 self.update_line(no);
@@ -54,7 +55,7 @@ impl Step<'_> {
 
     fn start(&mut self, no: ThreadNo) {
         if self.loaded(no).is_parked() {
-            return self.attempt_again(no, AttemptReason::UsageLimit);
+            return self.unpark(no);
         }
         let run = self.next_run(no);
         if self.run(no, run).wake.is_some() {

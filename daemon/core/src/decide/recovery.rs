@@ -38,7 +38,9 @@ impl Step<'_> {
             return self.request_checkpoint(no, number);
         }
         self.close_turn(no, Status::Interrupted);
-        let has_session = self.thread(no).session.is_some();
+        let thread = self.thread(no);
+        // A thread that is changing sessions goes on from a handover.
+        let has_session = thread.session.is_some() || *thread.provider_in_use() != thread.provider;
         let is_enabled = self.core.config.recovery.after_restart;
         let run = self.run_mut(no, number);
         if run.is_parked() {
@@ -67,6 +69,11 @@ impl Step<'_> {
             "A restart of Rouse cut this turn, and it was not continued, because {obstacle}. \
              Send the message again to go on."
         );
-        self.end_run(no, Status::Failed, Some(Failure::new(FailureClass::NotResumable, message)));
+        let failure = Failure::new(FailureClass::NotResumable, message);
+        if is_enabled {
+            self.attempt_failed(no, failure);
+        } else {
+            self.end_run(no, Status::Failed, Some(failure));
+        }
     }
 }

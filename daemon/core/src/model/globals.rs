@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rouse_api::{Accepted, Hold, HoldReason, Timestamp};
+use rouse_api::method::ProviderHold;
+use rouse_api::{Accepted, Hold, HoldReason, ModelSelection, Timestamp};
 
 use super::{Location, Thread};
 
@@ -23,7 +24,7 @@ stored! {
         disabled: BTreeSet<String>,
         /// The providers that are disabled in one project, by project.
         disabled_in: BTreeMap<String, BTreeSet<String>>,
-        /// The usage limits that were reached, by provider.
+        /// The usage limits that were reached, by `PROVIDER` or, for one model, `PROVIDER:MODEL`.
         limits: BTreeMap<String, UsageLimit>,
         cleanups: Vec<Cleanup>,
     }
@@ -81,7 +82,8 @@ impl Globals {
         } else if root.budget.out_of_wakes || root.is_out_of_tokens() {
             HoldReason::Budget
         } else {
-            return None;
+            let until = thread.retry_at.filter(|&at| now < at).map(Timestamp);
+            return until.is_some().then_some(Hold { reason: HoldReason::Retrying, until });
         };
         Some(Hold { reason, until: None })
     }
@@ -92,10 +94,33 @@ impl Globals {
     }
 
     pub(crate) fn usage_hold(&self, thread: &Thread, now: u64) -> Option<Hold> {
+        // Most of the time there is no limit, and this is asked in every step.
+        (!self.limits.is_empty()).then(|| self.usage_hold_on(&thread.agent(), thread, now))?
+    }
+
+    /// The hold that `thread` would be under, if it were on `agent`.
+    pub(crate) fn usage_hold_on(
+        &self,
+        agent: &ModelSelection,
+        thread: &Thread,
+        now: u64,
+    ) -> Option<Hold> {
         let stagger = u64::from(thread.no.0 % STAGGER_STEPS) * STAGGER_STEP_MS;
-        let until = self.limits.get(&thread.provider)?.until.map(|until| until + stagger);
+        let limits = [&agent.instance_id, &agent.to_string()].map(|key| self.limits.get(key));
+        let ends = limits.into_iter().flatten().map(|limit| limit.until);
+        let until = ends.max_by_key(|until| until.unwrap_or(u64::MAX))?.map(|at| at + stagger);
         until
             .is_none_or(|until| now < until)
             .then(|| Hold { reason: HoldReason::UsageLimit, until: until.map(Timestamp) })
+    }
+
+    /// The usage limits that hold a provider, or some of its models.
+    pub fn provider_holds(&self, provider: &str, now: u64) -> Vec<ProviderHold> {
+        let in_force = self.limits.iter().filter(|(_, it)| it.until.is_none_or(|at| now < at));
+        in_force
+            .map(|(key, limit)| (ModelSelection::parse(key), limit.until.map(Timestamp)))
+            .filter(|(agent, _)| agent.instance_id == provider)
+            .map(|(agent, until)| ProviderHold { model: agent.model, until })
+            .collect()
     }
 }

@@ -38,6 +38,7 @@ macro_rules! stored {
 pub(crate) mod codec;
 mod globals;
 mod item;
+mod past;
 mod phase;
 mod run;
 mod shared;
@@ -46,6 +47,7 @@ mod thread;
 
 pub use globals::*;
 pub use item::*;
+pub use past::*;
 pub use phase::*;
 pub use run::*;
 pub use task::*;

@@ -20,7 +20,7 @@ pub enum Phase {
     Queued,
     /// An attempt is starting or running.
     InTurn,
-    /// A usage limit cut its turn. It takes no slot until it continues.
+    /// A usage limit or a failure cut its turn. It takes no slot until it continues.
     Parked,
     /// Its agent has been told to interrupt the turn, and no attempt will follow.
     Stopping,

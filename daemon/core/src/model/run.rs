@@ -1,6 +1,6 @@
 //! A run: one message, and the attempts at answering it.
 
-use rouse_api::{AttemptReason, Disposition, Failure, RuntimeMode, Status, Usage};
+use rouse_api::{AttemptReason, Disposition, Failure, ModelSelection, RuntimeMode, Status, Usage};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::item::{Origin, Wake};
@@ -55,6 +55,7 @@ stored! {
         times_sent: u32,
         /// How often it was continued after a daemon restart.
         times_recovered: u32,
+        failover: Failover,
         /// The agent is known to have the prompt, and so the results that this run carries.
         #[serde(rename = "heard")]
         results_seen: bool,
@@ -76,6 +77,11 @@ impl Run {
     /// Whether its turn has begun or is parked, and nobody has asked for it to end.
     pub fn is_under_way(&self) -> bool {
         matches!(self.phase, Phase::InTurn | Phase::Parked)
+    }
+
+    /// Whether the agent began its turn by itself.
+    pub fn is_unprompted(&self) -> bool {
+        self.origin == Origin::agent("provider")
     }
 
     pub fn is_parked(&self) -> bool {
@@ -102,6 +108,21 @@ impl<'de> Deserialize<'de> for Run {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let run = Self::deserialize(deserializer)?;
         Ok(Self { phase: run.phase.with_status(run.status), ..run })
+    }
+}
+
+stored! {
+    /// What has been done about a run's failed attempts.
+    #[derive(Default)]
+    Failover {} if_set {
+        /// How often it has been retried on its current agent.
+        retried: u32,
+        /// The agents that it left because they failed, other than by a usage limit.
+        failed: Vec<ModelSelection>,
+        /// While it is parked, it leaves an agent that a usage limit holds.
+        may_move: bool,
+        /// It is parked for a failure other than a usage limit.
+        is_retry: bool,
     }
 }
 

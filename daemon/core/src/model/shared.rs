@@ -128,6 +128,7 @@ enums! {
     HoldReason {
         Manual = "manual", Stopped = "stopped", RunFailed = "run_failed",
         ProviderDisabled = "provider_disabled", UsageLimit = "usage_limit", Budget = "budget",
+        Retrying = "retrying",
     } or Unknown;
     Settled { Settled = "settled", Active = "active" } or Unknown;
     Disposition { Open = "open", Stopped = "stopped", Disposed = "disposed" } or Unknown;

@@ -21,11 +21,17 @@ stored! {
         fallbacks: Vec<ModelSelection>,
         /// How many of `fallbacks` are preferred to the current agent.
         rank: usize,
+        /// It left a preferred agent for a usage limit, and goes back once that agent is free.
+        displaced: bool,
+        /// The agent that has the session and any live turn, if the thread has moved on since.
+        last_agent: Option<ModelSelection>,
         retries: u32,
         /// Higher gets a slot first.
         priority: i32,
         /// How long a request waits for a person before it is declined.
         decline_after_ms: Option<u64>,
+        /// When its parked run is tried again.
+        retry_at: Option<u64>,
         mode: RuntimeMode,
         instructions: Option<String>,
         #[serde(rename = "path")]
@@ -55,6 +61,10 @@ stored! {
         session: Option<String>,
         /// An agent has had a prompt, so there is a conversation to lose.
         prompted: bool,
+        /// The session can't take another turn, so the next one begins a new session.
+        session_is_spent: bool,
+        /// The session is not known to have been told of the turns before it.
+        needs_handover: bool,
         /// Text to put before the next prompt.
         note: Option<String>,
         /// The agent's own subagents are running.
@@ -96,6 +106,28 @@ impl Thread {
     /// Whether it is `top` or one of its descendants.
     pub fn is_within(&self, top: ThreadNo) -> bool {
         self.no == top || self.ancestors.contains(&top)
+    }
+
+    /// The agent of its next turn.
+    pub fn agent(&self) -> ModelSelection {
+        ModelSelection { instance_id: self.provider.clone(), model: self.model.clone() }
+    }
+
+    /// The agent of its live turn, or of its last one.
+    pub fn agent_in_use(&self) -> ModelSelection {
+        self.last_agent.clone().unwrap_or_else(|| self.agent())
+    }
+
+    /// The provider whose slot its live turn takes.
+    pub fn provider_in_use(&self) -> &String {
+        self.last_agent.as_ref().map_or(&self.provider, |agent| &agent.instance_id)
+    }
+
+    /// Its agent and its fallbacks, in order of preference.
+    pub fn agents(&self) -> Vec<ModelSelection> {
+        let mut agents = self.fallbacks.clone();
+        agents.insert(self.rank.min(agents.len()), self.agent());
+        agents
     }
 
     pub fn latest_started(&self) -> Option<u32> {

@@ -2,10 +2,13 @@
 //! beside the writer.
 
 mod explain;
+mod handover;
 mod list;
+mod past;
 mod projection;
 mod slots;
 
+use rouse_api::method::ProviderHold;
 use rouse_api::{self as api, Hold, Refusal};
 
 use crate::model::{Globals, Run, Thread};
@@ -37,6 +40,15 @@ impl<'a> Reader<'a> {
 
     pub fn globals(&self) -> &Globals {
         &self.globals
+    }
+
+    pub fn provider_holds(&self, provider: &str) -> Vec<ProviderHold> {
+        self.globals.provider_holds(provider, self.now)
+    }
+
+    /// The usage limit that holds a thread's agent.
+    pub fn usage_hold(&self, thread: &Thread) -> Option<Hold> {
+        self.globals.usage_hold(thread, self.now)
     }
 
     fn hold(&self, thread: &Thread, waiting: bool) -> Option<Hold> {

@@ -34,6 +34,8 @@ pub enum Owned {
     FinishedRun = b'j',
     Thread = b'k',
     OpenRun = b'l',
+    /// A turn that a fork has inherited. Keyed by its place among them, from 0.
+    PastTurn = b'p',
 }
 
 pub const GLOBALS: &[u8] = b"g";

@@ -26,6 +26,7 @@ pub fn check_all(core: &Core, rows: &dyn Rows, now: u64) -> Checked {
     for loaded in core.threads.values() {
         let check = || {
             one_run_is_active(core, loaded)?;
+            only_a_parked_run_waits_for_a_retry(loaded)?;
             a_quiet_thread_has_a_reason(core, tables, loaded, now)?;
             a_working_child_has_a_task(loaded)?;
             a_request_is_declined_in_time(loaded)?;
@@ -145,6 +146,12 @@ fn one_run_is_active(core: &Core, loaded: &LoadedThread) -> Checked {
         loaded.thread.archived_at.is_none() || loaded.runs.is_empty(),
         "it is archived with runs"
     );
+    Ok(())
+}
+
+fn only_a_parked_run_waits_for_a_retry(loaded: &LoadedThread) -> Checked {
+    let has_turn = loaded.thread.active.is_none() || loaded.live.is_some();
+    ensure!(!has_turn || loaded.thread.retry_at.is_none(), "it waits for a retry of nothing");
     Ok(())
 }
 

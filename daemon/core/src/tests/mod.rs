@@ -1,4 +1,5 @@
 mod delegation;
+mod failover;
 mod format;
 mod history;
 mod invariants;

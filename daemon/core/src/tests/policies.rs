@@ -113,6 +113,7 @@ impl NativePolicies {
         }
         let switch = failure.fallbacks.first().cloned().map_or(Remedy::GiveUp, Remedy::SwitchTo);
         Ok(match failure.class {
+            _ if context.policy == "give-up" => Remedy::GiveUp,
             Agent | Plugin | Workspace => Remedy::GiveUp,
             UsageLimit | NotInstalled | NotLoggedIn => switch,
             _ if failure.retried < failure.retries => Remedy::Retry(1000 << failure.retried),

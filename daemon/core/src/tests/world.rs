@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::history::HistoryChecker;
 use super::invariants;
 use super::policies::NativePolicies;
-use crate::effect::{Effect, Instruction, Notification, Turn};
+use crate::effect::{Effect, Instruction, Notification, Start, Turn};
 use crate::read::Reader;
 use crate::report::{Activity, Outcome, Report};
 use crate::rows::Key;
@@ -43,6 +43,8 @@ pub struct Agent {
     pub instructions: VecDeque<Instruction>,
     /// It has been told to start this turn, and has not yet been given the prompt.
     pub next: Option<(Turn, String)>,
+    /// The last turn that it was told to start.
+    pub started: Option<Box<Start>>,
     pub turn: Option<Turn>,
     pub is_interrupted: bool,
     pub has_output: bool,
@@ -183,7 +185,10 @@ impl World {
         let Some(instruction) = agent.instructions.pop_front() else { return false };
         let next = agent.next.as_ref().map(|&(turn, _)| turn);
         match instruction {
-            Instruction::Start(start) => agent.next = Some((start.turn, start.prompt)),
+            Instruction::Start(start) => {
+                agent.next = Some((start.turn, start.prompt.clone()));
+                agent.started = Some(start);
+            }
             Instruction::Steer { turn, id, text } if agent.turn == Some(turn) => {
                 agent.steers.push_back((id, text));
             }

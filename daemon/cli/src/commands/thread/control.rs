@@ -44,6 +44,10 @@ impl Targets {
         self.apply(cx, "Holding", |thread_id| Command::Hold { thread_id })
     }
 
+    pub fn retry(self, cx: &Context) -> Outcome {
+        self.apply(cx, "Retrying", |thread_id| Command::Retry { thread_id })
+    }
+
     pub fn settle(self, cx: &Context) -> Outcome {
         self.apply(cx, "Settled", |thread_id| Command::Settle { thread_id })
     }

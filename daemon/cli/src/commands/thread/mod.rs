@@ -50,6 +50,8 @@ pub enum ThreadCommand {
     Hold(control::Targets),
     /// Lift a thread's holds, and grant a spent budget again
     Resume(control::Targets),
+    /// Repeat a thread's last turn, which failed
+    Retry(control::Targets),
     /// Interrupt a thread and all its tasks, and hold its queue
     Stop(control::Stop),
     /// Change a thread, from its next turn on
@@ -102,6 +104,7 @@ impl ThreadCommand {
             Self::Rollback(args) => args.run(cx),
             Self::Hold(targets) => targets.hold(cx),
             Self::Resume(targets) => targets.resume(cx),
+            Self::Retry(targets) => targets.retry(cx),
             Self::Settle(targets) => targets.settle(cx),
             Self::Unsettle(targets) => targets.unsettle(cx),
             Self::Archive(targets) => targets.archive(cx),

@@ -8,7 +8,7 @@ use rouse_api::{Command, PolicyChoice, RuntimeMode, UpdateThread};
 use super::target::Target;
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
-use crate::input;
+use crate::input::{self, Agents};
 
 #[derive(Debug, clap::Args)]
 pub struct Settings {
@@ -68,6 +68,8 @@ impl Settings {
             token_budget: self.budget,
             policies: (policies != PolicyChoice::default()).then_some(policies),
             model: self.model,
+            model_selection: None,
+            fallbacks: None,
             retries: self.retries,
             priority: self.priority,
             decline_after_ms: self.decline_after.map(millis),
@@ -79,13 +81,20 @@ impl Settings {
 pub struct Set {
     #[command(flatten)]
     target: Target,
+    /// Move to this provider, then any fallbacks: claude:MODEL,codex. A new one gets a handover
+    #[arg(short, long)]
+    agent: Option<String>,
     #[command(flatten)]
     settings: Settings,
 }
 
 impl Set {
     pub fn run(self, cx: &Context) -> Outcome {
-        let change = self.settings.read()?;
+        let mut change = self.settings.read()?;
+        if let Some(list) = self.agent {
+            let Agents { first, fallbacks } = Agents::parse(&list, change.model.take())?;
+            (change.model_selection, change.fallbacks) = (Some(first), Some(fallbacks));
+        }
         if change == UpdateThread::default() {
             bail!(
                 Exit::Usage.because("nothing to set").hint("`rouse set --help` lists what can be")

@@ -83,10 +83,13 @@ fn heading(thread: &Thread, summary: Option<&ThreadSummary>) -> String {
 fn fields(thread: &Thread) -> String {
     let (agent, own) = (&thread.model_selection, &thread.policies);
     let model = agent.model.as_ref().map(|model| format!(" ({model})")).unwrap_or_default();
+    let fallbacks = Vec::from_iter(thread.fallbacks.iter().map(ToString::to_string));
     let fields = [
         ("title", thread.title.clone()),
         ("id", Some(thread.id.clone())),
         ("agent", Some(format!("{}{model}", agent.instance_id))),
+        ("fallbacks", (!fallbacks.is_empty()).then(|| fallbacks.join(", "))),
+        ("retries", thread.retries.map(|retries| retries.to_string())),
         ("mode", Some(thread.runtime_mode.to_string())),
         ("directory", Some(thread.cwd.clone())),
         ("branch", thread.branch.clone()),

@@ -9,6 +9,7 @@ use super::turns::MAX_ATTEMPTS;
 use crate::decide::{Result, check_id, check_label, check_text, invalid};
 use crate::effect::Instruction;
 use crate::model::{Item, Message, Origin, Steer};
+use crate::refusals::thread_archived;
 use crate::rows::key::{self, Owned};
 use crate::{Step, ThreadNo};
 
@@ -62,7 +63,7 @@ impl Step<'_> {
         Ok(delivered(no, run, delivery))
     }
 
-    fn send(&mut self, no: ThreadNo, message: Message) -> (u32, Delivery) {
+    pub(super) fn send(&mut self, no: ThreadNo, message: Message) -> (u32, Delivery) {
         if self.thread(no).halted == Some(HoldReason::Stopped) {
             self.abandon_cancelled_task(no);
         }
@@ -89,13 +90,12 @@ impl Step<'_> {
         let thread = self.thread(no);
         let name = &thread.name;
         if thread.archived_at.is_some() {
-            return Err(Refusal::new(RefusalCode::ThreadArchived, format!("{name} is archived."))
-                .hint(format!("`rouse unarchive {}` lets it take messages again", thread.id)));
+            return Err(thread_archived(thread));
         }
         if let Some(selection) = &message.model_selection {
             if selection.instance_id != thread.provider {
-                return Err(unsupported("A thread can't change its provider.")
-                    .hint(format!("{name} runs on {}; start a new thread", thread.provider)));
+                return Err(unsupported("A message can't have a provider of its own.")
+                    .hint(format!("move the thread first: `rouse set {name} --agent AGENT`")));
             }
             if selection.model.is_some() && selection.model != thread.model {
                 return Err(unsupported("A message can't have a model of its own.")
@@ -115,7 +115,7 @@ impl Step<'_> {
         }
     }
 
-    fn check_room(&mut self, no: ThreadNo) -> Result {
+    pub(super) fn check_room(&mut self, no: ThreadNo) -> Result {
         let limit = self.core.config.limits.max_queue;
         let loaded = self.loaded(no);
         if loaded.queue.len() < limit as usize {
@@ -192,6 +192,6 @@ impl Step<'_> {
     }
 }
 
-fn delivered(no: ThreadNo, run: u32, delivery: Delivery) -> Accepted {
+pub(super) fn delivered(no: ThreadNo, run: u32, delivery: Delivery) -> Accepted {
     Accepted { run_id: Some(no.run_id(run)), delivery: Some(delivery), ..Accepted::default() }
 }

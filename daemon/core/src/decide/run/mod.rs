@@ -3,6 +3,7 @@
 mod messages;
 mod queue;
 mod requests;
+mod retries;
 mod status;
 mod transcript;
 pub mod turns;

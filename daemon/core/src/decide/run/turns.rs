@@ -16,8 +16,8 @@ pub(crate) const MAX_ATTEMPTS: usize = 32;
 /// The most retries in a row for an agent that exits with no sign of having read the prompt.
 const MAX_RETRIES: usize = 2;
 
-const CONTINUE: &str = "[Rouse] Your last turn was cut short, by a restart or a usage limit. Check \
-    what you had already done, and continue from there. This was the prompt:";
+const CONTINUE: &str = "[Rouse] Your last turn was cut short, by a restart, a failure or a usage \
+    limit. Check what you had already done, and continue from there. This was the prompt:";
 const UNPROMPTED_TURN: &str = "(The agent began this turn by itself.)";
 
 impl Step<'_> {
@@ -33,6 +33,7 @@ impl Step<'_> {
         let loaded = self.loaded(no);
         let live = loaded.live.map(|live| live.turn);
         match report {
+            Report::Session(None) => self.lose_session(no),
             Report::Session(session) if session != loaded.thread.session => {
                 self.thread_mut(no).session = session;
             }
@@ -103,6 +104,7 @@ impl Step<'_> {
 
     /// Tells the agent to begin the active run's latest attempt.
     pub(crate) fn launch(&mut self, no: ThreadNo) {
+        let leaves_session = self.leave_session(no);
         let prompt = self.prompt(no);
         let loaded = self.loaded(no);
         let (thread, run) = (&loaded.thread, loaded.active().expect("a run is active"));
@@ -118,6 +120,8 @@ impl Step<'_> {
             instructions: thread.instructions.clone(),
             session: thread.session.clone(),
             has_history: thread.prompted,
+            leaves_session,
+            needs_handover: thread.needs_handover,
             continues: run.times_sent > 0 && run.times_recovered > 0,
             checkpointed: run.checkpointed,
         };
@@ -259,20 +263,15 @@ impl Step<'_> {
         self.close_turn(no, status);
         match outcome {
             _ if stopping => self.end_run(no, status, None),
-            Outcome::UsageLimit { message, .. } if may_go_on => {
-                self.set_attempt_status(no, number, status);
-                self.add_notice(no, number, message);
-                let run = self.run_mut(no, number);
-                // The limit may have kept the prompt from the model.
-                (run.phase, run.results_seen) = (Phase::Parked, false);
-                self.free_slot(no);
+            Outcome::UsageLimit { message, resets_at } if may_go_on => {
+                self.limit_reached(no, status, message, resets_at);
             }
             _ if restarting => self.try_again(no, status, AttemptReason::Restart),
             Outcome::ExitedEarly(_) if may_retry => {
                 self.try_again(no, status, AttemptReason::Retry)
             }
             Outcome::Completed | Outcome::Interrupted => self.end_run(no, status, None),
-            Outcome::Failed(why) | Outcome::ExitedEarly(why) => self.end_run(no, status, Some(why)),
+            Outcome::Failed(why) | Outcome::ExitedEarly(why) => self.attempt_failed(no, why),
             Outcome::UsageLimit { message, .. } => {
                 self.end_run(no, status, Some(Failure::new(FailureClass::UsageLimit, message)));
             }
@@ -337,12 +336,14 @@ impl Step<'_> {
         run.failure = failure;
         let next_note = run.next_note.take();
         let results_seen = run.results_seen && status != Status::Failed;
+        let had_handover = results_seen && !run.is_unprompted();
         self.set_status(no, number, status);
         let thread = self.thread_mut(no);
         (thread.active, thread.last_ended) = (None, Some(number));
         thread.task_had_run = thread.task.is_some();
         thread.note.take_if(|_| results_seen);
         thread.note = thread.note.take().or(next_note);
+        (thread.needs_handover, thread.retry_at) = (thread.needs_handover && !had_handover, None);
         let root = thread.root();
         self.needs_reconcile.insert(root);
         self.free_slot(no);

@@ -6,6 +6,7 @@ use rouse_api::{
 };
 
 use super::wakes::WAKE_BYTES;
+use crate::decide::thread::agents::inherit_agents;
 use crate::decide::thread::settings::{check_settings, isolate};
 use crate::decide::{Result, check_text, nonempty};
 use crate::model::{Cohort, Finish, Item, Message, Origin, ResultState, Task, Thread};
@@ -43,6 +44,7 @@ impl Step<'_> {
             ancestors: [parent.ancestors, vec![no]].concat(),
             ..self.draft(None, name, parent.cwd, parent.project, provider)
         };
+        inherit_agents(&mut child, self.thread(no));
         let wait_ms = resolved.wait_ms;
         if delegate.isolation == Some(Isolation::Worktree) {
             isolate(&mut child, resolved)?;

@@ -1,7 +1,7 @@
 //! What sets and lifts holds. `Globals::hold` decides which of them applies.
 
 use rouse_api::method::UpdateSettings;
-use rouse_api::{Accepted, HoldReason, Payload, Usage};
+use rouse_api::{Accepted, HoldReason, ModelSelection, Payload, Usage};
 
 use crate::decide::{Result, check_id};
 use crate::effect::NotificationKind;
@@ -24,7 +24,7 @@ impl Step<'_> {
             self.abandon_cancelled_task(no);
         }
         let thread = self.thread_mut(no);
-        (thread.held, thread.halted) = (false, None);
+        (thread.held, thread.halted, thread.retry_at) = (false, None, None);
         if thread.parent().is_none() && (thread.is_out_of_tokens() || thread.budget.out_of_wakes) {
             if thread.is_out_of_tokens() {
                 thread.budget.granted_at = thread.tokens;
@@ -34,7 +34,7 @@ impl Step<'_> {
         }
         let thread = &self.core.threads[&no].thread;
         if self.core.globals.usage_hold(thread, self.env.now).is_some() {
-            self.lift_limit(no);
+            self.lift_limit(&thread.agent());
         }
     }
 
@@ -50,7 +50,7 @@ impl Step<'_> {
             let changed = if enabled { disabled.remove(&id) } else { disabled.insert(id.clone()) };
             globals.disabled_in.retain(|_, disabled| !disabled.is_empty());
             if changed {
-                self.reconcile_where(|thread| thread.provider == id);
+                self.reconcile_users_of(&id);
                 self.core.sequence += 1;
                 let project_id = update.project_id.clone();
                 let event = Payload::SettingsUpdated { id, project_id, enabled };
@@ -61,13 +61,14 @@ impl Step<'_> {
         Ok(Accepted { sequence: self.core.sequence, ..Accepted::default() })
     }
 
-    /// Holds every thread on this one's provider.
+    /// Holds every thread on the provider of this one's turn or, if the turn named a model, on that
+    /// model. If the limit covers other models too, a thread on each finds that out.
     pub(crate) fn limit_provider(&mut self, no: ThreadNo, resets_at: Option<u64>) {
         let now = self.env.now;
-        let provider = self.thread(no).provider.clone();
+        let agent = self.thread(no).agent_in_use();
         let lifts_itself = self.core.config.recovery.after_usage_limit;
         let limits = &mut self.globals_mut().limits;
-        let limit = limits.entry(provider.clone()).or_insert(UsageLimit::new(0));
+        let limit = limits.entry(agent.to_string()).or_insert(UsageLimit::new(0));
         let in_force = limit.until.filter(|&until| until > now);
         let reset = resets_at.filter(|&at| at > now && at - now < FURTHEST_RESET_MS);
         let delay = (FIRST_DELAY_MS << limit.hits.min(16)).min(LONGEST_DELAY_MS);
@@ -75,24 +76,38 @@ impl Step<'_> {
         limit.hits += u32::from(in_force.is_none());
         let until = reset.map(|at| at + RESET_MARGIN_MS).max(in_force).unwrap_or(now + delay);
         limit.until = lifts_itself.then_some(until);
-        self.reconcile_where(|thread| thread.provider == provider);
+        self.reconcile_users_of(&agent.instance_id);
     }
 
     /// A turn has completed, so the provider's backoff is reset.
     pub(crate) fn provider_answered(&mut self, no: ThreadNo) {
         let thread = &self.core.threads[&no].thread;
         let globals = &self.core.globals;
-        if globals.limits.contains_key(&thread.provider)
-            && globals.usage_hold(thread, self.env.now).is_none()
+        if globals.limits.is_empty() {
+            return;
+        }
+        let agent = thread.agent_in_use();
+        let is_on_record = |key| globals.limits.contains_key(key);
+        if (is_on_record(&agent.instance_id) || is_on_record(&agent.to_string()))
+            && globals.usage_hold_on(&agent, thread, self.env.now).is_none()
         {
-            self.lift_limit(no);
+            self.lift_limit(&agent);
         }
     }
 
-    fn lift_limit(&mut self, no: ThreadNo) {
-        let provider = self.thread(no).provider.clone();
-        self.globals_mut().limits.remove(&provider);
-        self.reconcile_where(|thread| thread.provider == provider);
+    fn lift_limit(&mut self, agent: &ModelSelection) {
+        let limits = &mut self.globals_mut().limits;
+        limits.remove(&agent.instance_id);
+        limits.remove(&agent.to_string());
+        self.reconcile_users_of(&agent.instance_id);
+    }
+
+    /// Reconciles the threads that are on `provider`, or have it as a fallback.
+    pub(crate) fn reconcile_users_of(&mut self, provider: &str) {
+        self.reconcile_where(|thread| {
+            thread.provider == provider
+                || thread.fallbacks.iter().any(|agent| agent.instance_id == provider)
+        });
     }
 
     pub(crate) fn spend(&mut self, no: ThreadNo, usage: Usage) {
@@ -153,7 +168,7 @@ impl Step<'_> {
         let loaded = self.loaded(no);
         let root = loaded.thread.root();
         let hold = loaded.hold.filter(|hold| match hold.reason {
-            HoldReason::Manual | HoldReason::Stopped => false,
+            HoldReason::Manual | HoldReason::Stopped | HoldReason::Retrying => false,
             // A child's failure goes to its parent.
             HoldReason::RunFailed => no == root,
             _ => loaded.is_waiting(),

@@ -1,6 +1,6 @@
 //! Decisions about a thread as a whole.
 
-mod agents;
+pub mod agents;
 mod files;
 mod holds;
 mod lifecycle;

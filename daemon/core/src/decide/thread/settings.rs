@@ -7,7 +7,7 @@ use rouse_api::{
     RuntimeMode, UpdateThread,
 };
 
-use super::agents::{check_retries, checked_fallbacks};
+use super::agents::{check_retries, checked_agent, checked_fallbacks};
 use crate::decide::{Result, check_id, check_label, check_size, invalid, nonempty};
 use crate::loaded::LoadedThread;
 use crate::model::{Thread, Worktree};
@@ -127,6 +127,8 @@ impl Step<'_> {
     pub(crate) fn update_thread(&mut self, no: ThreadNo, update: UpdateThread) -> Result {
         check_settings(&update.title, &update.model, &update.instructions)?;
         check_retries(update.retries)?;
+        let agent = update.model_selection.map(checked_agent).transpose()?;
+        let fallbacks = update.fallbacks.map(checked_fallbacks).transpose()?;
         if let Some(parent) = self.thread(no).parent() {
             self.check_mode(parent, update.runtime_mode)?;
             if update.token_budget.is_some_and(|tokens| tokens > 0) {
@@ -135,10 +137,10 @@ impl Step<'_> {
                     .hint(format!("set it on {}", self.thread(root).name)));
             }
         }
+        self.set_agents(no, agent, update.model, fallbacks);
         let thread = self.thread_mut(no);
         let texts = [
             (&mut thread.title, update.title),
-            (&mut thread.model, update.model),
             (&mut thread.instructions, update.instructions),
         ];
         for (field, text) in texts.into_iter().filter(|(_, text)| text.is_some()) {

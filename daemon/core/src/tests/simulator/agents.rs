@@ -110,7 +110,8 @@ impl Simulation {
     }
 
     fn random_failure(&mut self, no: ThreadNo) -> Outcome {
-        let failure = Failure::new(FailureClass::Crashed, "It exited.");
+        let classes = [FailureClass::Crashed, FailureClass::ContextFull, FailureClass::Agent];
+        let failure = Failure::new(self.rng.choice(classes).unwrap(), "It failed.");
         match self.rng.u8(..4) {
             0 => {
                 let resets_at = self.rng.bool().then(|| self.world.now + 50_000);

@@ -40,11 +40,13 @@ enum Case {
 type State = (&'static str, fn(&LoadedThread) -> bool);
 
 /// States in which a result or a run is easily lost.
-const FRAGILE: [State; 8] = [
+const FRAGILE: [State; 10] = [
     ("a queued wake", |loaded| !loaded.queue.wakes.is_empty()),
     ("a live wake", |loaded| active(loaded, |run| run.wake.is_some())),
     ("an untaken steer", |loaded| active(loaded, |run| !run.steers.is_empty())),
     ("a parked run", LoadedThread::is_parked),
+    ("a wait for a retry", |loaded| loaded.thread.retry_at.is_some()),
+    ("a handover under way", |loaded| loaded.thread.needs_handover && loaded.live.is_some()),
     ("a checkpoint under way", |loaded| active(loaded, |run| run.status == Status::Waiting)),
     ("a result that a policy keeps", |loaded| !loaded.waits.is_empty()),
     ("a result that was read", |loaded| {
@@ -53,10 +55,15 @@ const FRAGILE: [State; 8] = [
     ("a child with tasks", |loaded| loaded.thread.task.is_some() && !loaded.tasks.is_empty()),
 ];
 
-const RARE: [State; 8] = [
+const RARE: [State; 11] = [
     ("a wait for a slot", |loaded| loaded.place.is_some()),
     ("a wake that waits for a slot", |loaded| loaded.place.iter().any(|it| !it.rank.is_new_work)),
     ("a request that nobody answered", |loaded| active(loaded, |run| run.next_note.is_some())),
+    ("a move during a turn", |loaded| loaded.thread.last_agent.is_some() && loaded.live.is_some()),
+    ("a wake on a fallback", |loaded| {
+        loaded.thread.rank > 0 && active(loaded, |run| run.wake.is_some() && run.attempts.len() > 1)
+    }),
+    ("a retry by hand", |loaded| active(loaded, |run| run.origin.source == Some("retry".into()))),
     ("a turn of the agent's own before a prompt", |loaded| loaded.unprompted_turn.is_some()),
     ("a result withheld from a live turn", |loaded| {
         loaded.tasks.values().any(|task| task.withheld)
@@ -97,7 +104,7 @@ fn wanted() -> Vec<Case> {
         AttemptReason::UsageLimit,
     ];
     cases.extend(attempts.map(|reason| Case::Attempt(reason.as_str())));
-    let holds = [Manual, Stopped, RunFailed, ProviderDisabled, UsageLimit, Budget];
+    let holds = [Manual, Stopped, RunFailed, ProviderDisabled, UsageLimit, Budget, Retrying];
     cases.extend(holds.map(|reason| Case::Hold(reason.as_str())));
     for from in [Pending, Claimed, Acknowledged] {
         let ends: &[DeliveryState] = match from {

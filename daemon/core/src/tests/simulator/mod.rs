@@ -13,7 +13,7 @@ use std::panic::{catch_unwind, resume_unwind};
 
 use fastrand::Rng;
 use rouse_api::method::{GetThreadProjection, ListThreads};
-use rouse_api::{Accepted, Role, Run, Status, ThreadState};
+use rouse_api::{Accepted, Message, Role, Run, Status, ThreadState};
 use serde_json::json;
 
 use self::coverage::{Coverage, Disruption};
@@ -220,7 +220,8 @@ impl Simulation {
                     (seen.status, &seen.completion_delivery)
                 );
             }
-            for message in view.messages.iter().filter(|it| it.role == Role::User) {
+            let is_new = |it: &&Message| it.role == Role::User && it.creation_source != "retry";
+            for message in view.messages.iter().filter(is_new) {
                 let Some(mark) = message.text.strip_prefix('<').and_then(|it| it.split('>').next())
                 else {
                     continue;

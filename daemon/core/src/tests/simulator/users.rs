@@ -32,6 +32,11 @@ impl Simulation {
         json!({"instanceId": self.rng.choice(PROVIDERS)})
     }
 
+    fn fallbacks(&mut self) -> Vec<Value> {
+        let agents = [json!({"instanceId": "b"}), json!({"instanceId": "a", "model": "small"})];
+        agents.into_iter().filter(|_| self.rng.u8(..3) == 0).collect()
+    }
+
     /// Starts a thread, or sends a message.
     pub(super) fn write(&mut self) {
         if self.world.core.threads.len() < 2 && self.rng.bool() {
@@ -39,13 +44,16 @@ impl Simulation {
                 "ordering": self.rng.choice(["results-first", "fifo", "wild"]),
                 "delivery": self.rng.choice(["eager", "eager", "batch", "close-cohort", "never", "wild"]),
                 "approval": self.rng.choice(["rules", "wild"]),
+                "recovery": self.rng.choice(["retry", "retry", "wild"]),
             });
             let (provider, budget) = (self.provider(), self.rng.choice([0, 0, 300]));
+            let (fallbacks, retries) = (self.fallbacks(), self.rng.choice([0, 2, 4]));
             let (priority, patience) = (self.rng.i32(-1..2), self.rng.choice([0, 1000]));
             self.submit(json!({
                 "type": "thread.create", "cwd": "/work", "modelSelection": provider,
                 "policies": policies, "tokenBudget": budget, "priority": priority,
                 "declineAfterMs": patience,
+                "fallbacks": fallbacks, "retries": retries,
             }));
             let no = self.world.core.globals.threads_made;
             return self.send(ThreadNo(no), "start_immediately");
@@ -67,7 +75,7 @@ impl Simulation {
     pub(super) fn send_random_command(&mut self) {
         let no = self.some_thread();
         if !(self.rng.bool() && self.unblock(no)) {
-            let roll = self.rng.u8(..32);
+            let roll = self.rng.u8(..36);
             self.send_command(no, roll);
         }
     }
@@ -118,6 +126,11 @@ impl Simulation {
             27 => return self.answer_a_request(),
             28 => return self.switch_a_provider(),
             29 => return drop(self.world.apply(input::LockFiles { thread_id: thread })),
+            30..32 => (
+                "thread.update",
+                json!({"modelSelection": self.provider(), "fallbacks": self.fallbacks()}),
+            ),
+            32..34 => ("run.retry", json!({})),
             _ => return self.repeat_a_command(),
         };
         let key = if kind == "delegated_task.cancel" { "parentThreadId" } else { "threadId" };

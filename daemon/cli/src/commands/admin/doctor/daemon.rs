@@ -9,6 +9,7 @@ use super::finding::{Finding, Level};
 use crate::exit::RESTART_HINT;
 use crate::input;
 use crate::output::text::plural;
+use crate::output::time::clock;
 
 const MAX_PARALLEL_CHECKS: usize = 4;
 
@@ -83,8 +84,19 @@ impl Daemon {
                 checks.into_iter().filter_map(|check| check.join().ok()).collect::<Vec<_>>()
             })
         };
-        agents.chunks(MAX_PARALLEL_CHECKS).flat_map(check_in_parallel).collect()
+        let checks = agents.chunks(MAX_PARALLEL_CHECKS).flat_map(check_in_parallel);
+        checks.chain(agents.iter().flat_map(holds)).collect()
     }
+}
+
+fn holds(agent: &Provider) -> impl Iterator<Item = Finding> {
+    agent.holds.iter().map(|hold| {
+        let what = hold.model.as_ref().map_or("it".into(), |model| format!("its model {model}"));
+        let until = hold.until.map_or("a thread is resumed".into(), clock);
+        Level::Warning
+            .of(&agent.name, format!("{what} is held at a usage limit until {until}"))
+            .hint("`rouse set THREAD --agent OTHER` moves a thread, and `rouse resume THREAD` tries now")
+    })
 }
 
 fn handshake(home: &Home, agent: &Provider) -> Finding {
