@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rouse_api::method::Pruned;
 use rouse_api::{Refusal, Timestamp};
-use rouse_core::{Sweep, input};
+use rouse_core::{Batch, Core, Env, Sweep, input};
 
 use crate::daemon::Daemon;
 
@@ -13,15 +13,39 @@ const DAY_MS: u64 = 24 * 3_600_000;
 
 /// Removes finished work and events that are older than the given age, or the config's retention.
 pub async fn prune(daemon: &Daemon, older_than_ms: Option<u64>) -> Result<Pruned, Refusal> {
-    let retention_ms = u64::from(daemon.plugins.config().retention.days) * DAY_MS;
-    let age = older_than_ms.unwrap_or(retention_ms);
-    // With an age of zero, what happened in this very millisecond is removed too.
-    let mut sweep = Sweep::new((Timestamp::now().0 + 1).saturating_sub(age));
+    let mut sweep = sweep(daemon, older_than_ms);
     // Each step removes a bounded amount, so that other inputs are decided in between.
     while !sweep.is_done() {
         sweep = daemon.engine.execute(input::Prune { sweep }).await?;
     }
     Ok(sweep.removed)
+}
+
+/// Counts what [`prune`] would remove: a core of its own prunes a snapshot, and commits nothing.
+pub async fn preview_prune(
+    daemon: Arc<Daemon>,
+    older_than_ms: Option<u64>,
+) -> Result<Pruned, Refusal> {
+    let preview = move || {
+        let (mut sweep, policies) = (sweep(&daemon, older_than_ms), daemon.plugins.previewing());
+        daemon.store.read(|rows| {
+            let mut core = Core::load(rows, daemon.plugins.config().core.clone());
+            let env = Env { rows, policies: &policies, now: Timestamp::now().0 };
+            let mut batch = Batch::default();
+            while !sweep.is_done() {
+                sweep = core.apply(env, &mut batch, input::Prune { sweep });
+            }
+            Ok(sweep.removed)
+        })
+    };
+    rouse_os::unblock(preview).await
+}
+
+fn sweep(daemon: &Daemon, older_than_ms: Option<u64>) -> Sweep {
+    let retention_ms = u64::from(daemon.plugins.config().retention.days) * DAY_MS;
+    let age = older_than_ms.unwrap_or(retention_ms);
+    // With an age of zero, what happened in this very millisecond is removed too.
+    Sweep::new((Timestamp::now().0 + 1).saturating_sub(age))
 }
 
 /// Applies each reload of the config to the agents and the core.

@@ -24,13 +24,14 @@ use report::{Finding, Report};
 
 type Row = fn(&Options) -> Vec<Finding>;
 
-const ROWS: [(&str, Row); 13] = [
+const ROWS: [(&str, Row); 14] = [
     ("enqueue", latency::enqueue),
     ("throughput", throughput::enqueues),
     ("turns", throughput::turns),
     ("wake", latency::wake),
     ("depth", scale::depth),
     ("history", scale::history),
+    ("search", scale::search),
     ("start", latency::start),
     ("idle", footprint::idle),
     ("threads", footprint::live_threads),

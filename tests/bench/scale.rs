@@ -1,6 +1,7 @@
 //! Whether a cost grows with the size of a queue, a history or a repository.
 
 use std::cell::RefCell;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use rouse_api::method::{GetDiff, GetThreadProjection};
@@ -86,6 +87,48 @@ pub fn history(options: &Options) -> Vec<Finding> {
         }),
         compare("A start", 21, 1, |thread| Box::new(|| restart(thread, Signal::TERM))),
         compare("A start from kill -9", 21, 1, |thread| Box::new(|| restart(thread, Signal::KILL))),
+    ]
+}
+
+pub fn search(options: &Options) -> Vec<Finding> {
+    let turns = options.size(100_000, 500);
+    let rouse = daemon(SLOTS);
+    rouse.allow_program("grep");
+    let thread = thread_with_history(&rouse, turns);
+    thread.send("quince").await_answer();
+    let text = rouse.root().join("messages.txt");
+    std::fs::write(&text, format!("{TEXT}\n").repeat(2 * turns) + "quince\nquince\n").unwrap();
+
+    let mut search = || timed(|| assert_eq!(rouse.run("search QUINCE").ok().lines().count(), 3));
+    let mut grep = || {
+        let mut grep = rouse.program("grep");
+        timed(|| assert_eq!(grep.args(["-i", "QUINCE"]).arg(&text).output().unwrap().stdout.len(), 14))
+    };
+    let [searched, grep] = interleave(options.size(21, 2), 1, [&mut search, &mut grep]);
+
+    let mut sender = Sender::to_held(&rouse);
+    let mut enqueue = || {
+        let [times] = interleave(options.size(2000, 20), 1, [&mut || sender.enqueue()]);
+        times
+    };
+    let (quiet, is_done) = (enqueue(), AtomicBool::new(false));
+    let busy = std::thread::scope(|scope| {
+        scope.spawn(|| {
+            while !is_done.load(Ordering::Relaxed) {
+                search();
+            }
+        });
+        let busy = enqueue();
+        is_done.store(true, Ordering::Relaxed);
+        busy
+    });
+    vec![
+        Finding::new(format!("rouse search of {} turns, p50", grouped(turns)), searched.p50())
+            .against("grep -i", grep.p50())
+            .goal(Goal::AtMost(3.0)),
+        Finding::new("A command during searches, p99", busy.p99())
+            .against("when quiet", quiet.p99())
+            .goal(Goal::AtMost(5.0)),
     ]
 }
 

@@ -48,6 +48,7 @@ methods! {
     "orchestration.listRuntimeRequests": ListRuntimeRequests => RuntimeRequests,
     "orchestration.explainThread": ExplainThread => Explanation,
     "orchestration.getDiff": GetDiff => Diff,
+    "orchestration.searchMessages": SearchMessages => Matches,
     "orchestration.subscribe": Subscribe => Subscription,
     "orchestration.unsubscribe": Subscription => Done,
     "server.updateSettings": UpdateSettings => Accepted,
@@ -129,6 +130,14 @@ params! {
         pub run_id: Option<String>,
     }
 
+    /// Finds the messages that have all of some words, in any thread, newest first.
+    pub struct SearchMessages {
+        /// Words, with spaces between. Letter case does not matter, and a word may be part of one.
+        pub query: String,
+        /// Defaults to 50, and is at most 1,000.
+        pub limit: Option<u32>,
+    }
+
     /// Sends each event once and in order, as the notification `orchestration.event`.
     pub struct Subscribe {
         /// Only this thread's events.
@@ -168,6 +177,9 @@ params! {
     pub struct Prune {
         /// Defaults to the config's retention.
         pub older_than_ms: Option<u64>,
+        /// Count what would be removed, and remove nothing.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub dry_run: Option<bool>,
     }
 
     /// The providers on offer: those in the config, and agents found on the PATH.
@@ -267,6 +279,26 @@ results! {
     pub struct Diff {
         pub patch: String,
         pub files: Vec<String>,
+    }
+
+    pub struct Matches {
+        pub matches: Vec<Match>,
+        /// How many messages match, with those past the limit.
+        pub total: u64,
+    }
+
+    pub struct Match {
+        pub thread_id: String,
+        /// The thread's name.
+        pub name: String,
+        pub archived: bool,
+        pub run_id: String,
+        /// The run's ordinal.
+        pub turn: u32,
+        pub role: crate::Role,
+        /// The text around the first word, on one line.
+        pub excerpt: String,
+        pub created_at: Timestamp,
     }
 
     pub struct ServerStatus {

@@ -92,6 +92,9 @@ pub struct Notification {
     pub thread_id: String,
     pub name: String,
     pub summary: String,
+    /// The request that needs an answer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request_id: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]

@@ -113,6 +113,9 @@ fn dispatch_deferred(daemon: Arc<Daemon>, name: &str, params: &str) -> Result<Re
             })?;
             daemon.workspaces.diff(&thread.location(), run).await
         }),
+        SearchMessages::NAME => defer(params, async move |query: SearchMessages| {
+            daemon.spawn_read(move |reader, _| reader.search(&query)).await
+        }),
         GetStatus::NAME => defer(params, async move |GetStatus {}| {
             Ok(ServerStatus {
                 version: env!("CARGO_PKG_VERSION").into(),
@@ -126,8 +129,9 @@ fn dispatch_deferred(daemon: Arc<Daemon>, name: &str, params: &str) -> Result<Re
         Backup::NAME => defer(params, async move |Backup { path }| {
             rouse_os::unblock(move || daemon.store.back_up(Path::new(&path))).await
         }),
-        Prune::NAME => defer(params, async move |Prune { older_than_ms }| {
-            maintenance::prune(&daemon, older_than_ms).await
+        Prune::NAME => defer(params, async move |Prune { older_than_ms, dry_run }| match dry_run {
+            Some(true) => maintenance::preview_prune(daemon, older_than_ms).await,
+            _ => maintenance::prune(&daemon, older_than_ms).await,
         }),
         ListProviders::NAME => defer(params, async move |ListProviders { path }| {
             Ok(Providers { providers: daemon.providers(path.as_deref()).await? })

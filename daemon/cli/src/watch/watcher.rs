@@ -79,8 +79,7 @@ impl Watcher {
             }
             let Some(event) = next_event(&mut self.follower, keys)? else { return Ok(()) };
             self.apply(&event);
-            let is_text = matches!(event.r#type.as_str(), "message.updated" | "node.updated");
-            if !is_text && event.sequence > self.explained_at {
+            if may_change_state(&event, self.explained_at) {
                 return Ok(());
             }
         }
@@ -144,6 +143,12 @@ impl Watcher {
             spinner.finish_and_clear();
         }
     }
+}
+
+/// Whether a state that was read at the sequence `read_at` may be out of date after `event`.
+pub fn may_change_state(event: &Event, read_at: u64) -> bool {
+    let is_text = matches!(event.r#type.as_str(), "message.updated" | "node.updated");
+    !is_text && event.sequence > read_at
 }
 
 /// Waits for an event, or until `keys` is readable. Warns the user of events that were missed.

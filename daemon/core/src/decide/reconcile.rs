@@ -112,8 +112,18 @@ impl Step<'_> {
     }
 
     pub(crate) fn notify(&mut self, no: ThreadNo, event: NotificationKind, summary: String) {
+        self.notify_about(no, event, summary, None);
+    }
+
+    pub(crate) fn notify_about(
+        &mut self,
+        no: ThreadNo,
+        event: NotificationKind,
+        summary: String,
+        request_id: Option<String>,
+    ) {
         let thread = self.thread(no);
         let (thread_id, name) = (thread.id.clone(), thread.name.clone());
-        self.batch.push_effect(Effect::Notify(Notification { event, thread_id, name, summary }));
+        self.batch.push_effect(Effect::Notify(Notification { event, thread_id, name, summary, request_id }));
     }
 }

@@ -6,6 +6,7 @@ mod handover;
 mod list;
 mod past;
 mod projection;
+mod search;
 mod slots;
 
 use rouse_api::method::ProviderHold;

@@ -60,6 +60,17 @@ pub fn events(sequence: u64) -> Key {
     [&[EVENTS][..], &sequence.to_be_bytes()].concat()
 }
 
+/// The rows of all threads.
+pub fn of_threads() -> Range<Key> {
+    under(vec![THREADS])
+}
+
+/// The thread that a row of [`of_threads`] belongs to, and its [`Owned`] byte.
+pub fn owner(key: &[u8]) -> Option<(ThreadNo, u8)> {
+    let (number, rest) = key.get(1..)?.split_first_chunk()?;
+    Some((ThreadNo(u32::from_be_bytes(*number)), *rest.first()?))
+}
+
 pub fn all_of(thread: ThreadNo) -> Key {
     numbered(THREADS, &[thread.0])
 }

@@ -8,6 +8,7 @@ mod queue;
 mod reference;
 mod restarts;
 mod rows;
+mod search;
 mod simulator;
 mod slots;
 mod story;

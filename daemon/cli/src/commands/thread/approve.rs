@@ -3,7 +3,7 @@
 use anyhow::bail;
 use rouse_api::method::{ListRuntimeRequests, RuntimeRequests};
 use rouse_api::{
-    Answers, Command, Decision, Refusal, RefusalCode, RequestKind, RuntimeRequest, Thread,
+    Accepted, Answers, Command, Decision, Refusal, RefusalCode, RequestKind, RuntimeRequest, Thread,
 };
 use rouse_client::{Connection, tree_of};
 
@@ -14,7 +14,7 @@ use crate::output::out;
 use crate::output::request;
 use crate::output::styled::StyledText;
 use crate::output::table::Table;
-use crate::output::text::{one_line, plural};
+use crate::output::text::{clean, plural};
 
 #[derive(Debug, clap::Args)]
 struct RequestArg {
@@ -88,15 +88,30 @@ impl PendingRequest {
         decision: Decision,
         answers: Option<Vec<String>>,
     ) -> Outcome {
-        let subject = one_line(&request::subject(&self.request), 200);
         let accepted = self.connection.command(Command::Respond {
-            thread_id: self.thread.id,
-            request_id: self.request.id,
+            thread_id: self.thread.id.clone(),
+            request_id: self.request.id.clone(),
             decision,
             answers: answers.map(Answers::InOrder),
         })?;
-        cx.done(&accepted, &format!("{verb} in {}: {subject}", self.thread.name))
+        let RuntimeRequest { id, .. } = &self.request;
+        if cx.json {
+            out::json(&Responded { accepted, request: &self.request })?;
+        } else {
+            // It may not be the request that the user last saw, so nothing of it is cut.
+            let subject = request::subject(&self.request);
+            out::line(clean(&format!("{verb} {id} in {}: {subject}", self.thread.name)))?;
+        }
+        Ok(Exit::Done)
     }
+}
+
+#[derive(serde::Serialize)]
+struct Responded<'a> {
+    #[serde(flatten)]
+    accepted: Accepted,
+    /// As it was before the answer.
+    request: &'a RuntimeRequest,
 }
 
 impl RequestArg {

@@ -19,7 +19,7 @@ pub struct Targets {
 
 impl Targets {
     /// Resolves every thread first, so that a wrong name changes nothing.
-    fn find(&self, cx: &Context) -> anyhow::Result<(Connection, Vec<Thread>)> {
+    pub fn find(&self, cx: &Context) -> anyhow::Result<(Connection, Vec<Thread>)> {
         let mut connection = cx.connect()?;
         let mut threads: Vec<Thread> = Vec::new();
         for reference in &self.threads {

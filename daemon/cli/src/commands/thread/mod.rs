@@ -8,6 +8,7 @@ mod ls;
 mod new;
 pub mod options;
 mod queue;
+mod search;
 mod send;
 mod set;
 mod show;
@@ -29,7 +30,7 @@ pub enum ThreadCommand {
     New(new::New),
     /// Queue a message for a thread
     Send(send::Send),
-    /// Wait until a thread's whole tree is idle, and print the last answer
+    /// Wait until each thread's whole tree is idle, and print its last answer
     Wait(wait::Wait),
     /// List the threads as trees (the default)
     #[command(visible_alias = "list")]
@@ -40,6 +41,8 @@ pub enum ThreadCommand {
     Show(show::Show),
     /// Print a thread's transcript
     Log(log::Log),
+    /// Find messages in all threads, archived ones too, newest first
+    Search(search::Search),
     /// Allow what an agent asks for, or answer its question
     Approve(approve::Approve),
     /// Refuse what an agent asks for
@@ -94,6 +97,7 @@ impl ThreadCommand {
             Self::Top(args) => args.run(cx),
             Self::Show(args) => args.run(cx),
             Self::Log(args) => args.run(cx),
+            Self::Search(args) => args.run(cx),
             Self::Approve(args) => args.run(cx),
             Self::Decline(args) => args.run(cx),
             Self::Queue(args) => args.run(cx),

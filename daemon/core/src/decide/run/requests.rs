@@ -59,7 +59,7 @@ impl Step<'_> {
         self.run_mut(no, run).pending_requests.push(item);
         self.asking_changed(no);
         self.loaded(no).transcript.requests.insert(item, (turn, asked.id));
-        self.notify(no, NotificationKind::NeedsApproval, summary);
+        self.notify_about(no, NotificationKind::NeedsApproval, summary, Some(no.request_id(run, item)));
     }
 
     fn decide_request(

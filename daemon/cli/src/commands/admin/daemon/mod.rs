@@ -47,6 +47,9 @@ pub enum Daemon {
         /// Such as 12h or 30d. Defaults to the config's retention
         #[arg(long, value_name = "AGE", value_parser = input::duration)]
         older_than: Option<Duration>,
+        /// Say what would be removed, and remove nothing
+        #[arg(long)]
+        dry_run: bool,
     },
 }
 
@@ -67,7 +70,7 @@ impl Daemon {
             Self::Uninstall => service::uninstall(cx),
             Self::Log(log) => log.run(cx),
             Self::Backup { file } => backup(cx, file),
-            Self::Prune { older_than } => prune(cx, older_than),
+            Self::Prune { older_than, dry_run } => prune(cx, older_than, dry_run),
         }
     }
 }
@@ -126,9 +129,9 @@ fn backup(cx: &Context, file: PathBuf) -> Outcome {
     cx.done(&copy, &format!("Wrote {size} to {path}, up to event {}.", copy.sequence))
 }
 
-fn prune(cx: &Context, age: Option<Duration>) -> Outcome {
+fn prune(cx: &Context, age: Option<Duration>, dry_run: bool) -> Outcome {
     let older_than_ms = age.map(|age| age.as_millis().try_into().unwrap_or(u64::MAX));
-    let removed = cx.connect()?.call(&method::Prune { older_than_ms })?;
+    let removed = cx.connect()?.call(&method::Prune { older_than_ms, dry_run: dry_run.then_some(true) })?;
     let counts = [
         (removed.events, "event"),
         (removed.runs, "run"),
@@ -136,5 +139,6 @@ fn prune(cx: &Context, age: Option<Duration>) -> Outcome {
         (removed.threads, "thread"),
     ];
     let [events, runs, tasks, threads] = counts.map(|(count, noun)| plural(count, noun));
-    cx.done(&removed, &format!("Removed {events}, {runs}, {tasks} and {threads}."))
+    let verb = if dry_run { "Would remove" } else { "Removed" };
+    cx.done(&removed, &format!("{verb} {events}, {runs}, {tasks} and {threads}."))
 }
