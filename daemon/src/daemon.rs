@@ -58,7 +58,8 @@ impl Daemon {
     pub async fn providers(&self, search_path: Option<&str>) -> Result<Vec<Provider>, Refusal> {
         let providers = self.plugins.providers(search_path).await;
         self.read(|reader| {
-            let with_holds = |it: Provider| Provider { holds: reader.provider_holds(&it.name), ..it };
+            let with_holds =
+                |it: Provider| Provider { holds: reader.provider_holds(&it.name), ..it };
             Ok(providers.into_iter().map(with_holds).collect())
         })
     }

@@ -11,5 +11,7 @@ mod acp;
 mod lab;
 pub mod mock;
 mod native;
+mod projects;
+mod tools;
 
 pub use lab::{CLAUDE, CODEX, GEMINI, Lab, OPENCODE};

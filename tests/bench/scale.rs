@@ -102,7 +102,9 @@ pub fn search(options: &Options) -> Vec<Finding> {
     let mut search = || timed(|| assert_eq!(rouse.run("search QUINCE").ok().lines().count(), 3));
     let mut grep = || {
         let mut grep = rouse.program("grep");
-        timed(|| assert_eq!(grep.args(["-i", "QUINCE"]).arg(&text).output().unwrap().stdout.len(), 14))
+        timed(|| {
+            assert_eq!(grep.args(["-i", "QUINCE"]).arg(&text).output().unwrap().stdout.len(), 14)
+        })
     };
     let [searched, grep] = interleave(options.size(21, 2), 1, [&mut search, &mut grep]);
 

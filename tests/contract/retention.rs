@@ -9,7 +9,7 @@ use crate::harness::{Rouse, Signal, until};
 fn prune(rouse: &Rouse) -> Pruned {
     let now = std::time::Instant::now();
     until("the next millisecond", || now.elapsed().as_millis() > 1);
-    rouse.call(&Prune { older_than_ms: Some(0) })
+    rouse.call(&Prune { older_than_ms: Some(0), dry_run: None })
 }
 
 #[test]
@@ -18,7 +18,11 @@ fn a_cursor_older_than_what_is_kept_is_refused_and_no_sequence_is_reused() {
     let thread = rouse.replay("echo");
     (0..5).for_each(|_| drop(thread.send("hello").await_answer()));
     let last = rouse.sequence();
-    assert_eq!(rouse.call(&Prune { older_than_ms: None }), Pruned::default(), "nothing is old");
+    assert_eq!(
+        rouse.call(&Prune { older_than_ms: None, dry_run: None }),
+        Pruned::default(),
+        "nothing is old"
+    );
 
     let pruned = prune(&rouse);
     assert!(pruned.events > 0 && pruned.runs > 0, "{pruned:?}");

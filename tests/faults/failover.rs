@@ -90,7 +90,8 @@ fn a_cut_run_is_finished_by_a_fallback_and_the_hold_is_shown() {
     assert_eq!(Vec::from_iter(held), ["fake"]);
     assert!(rouse.run("doctor").ok().contains("held at a usage limit until"));
     second.finish("done");
-    assert_eq!((run.await_answer(), run.attempts().len()), ("done".into(), 2));
+    assert_eq!((run.await_answer(), run.attempts().len()), ("half of itdone".into(), 2));
+    assert_eq!(rouse.find("job").explain().result.unwrap(), "done");
 
     let (_, lead) = rouse.thread_on("other", None).begin("<lead>");
     let task = lead.tool("delegate_task", json!({"task": "x", "provider": "fake"})).unwrap();

@@ -1,5 +1,6 @@
 //! Agents that print what they should not.
 
+use rouse_api::{NodeKind, Status};
 use serde_json::json;
 
 use crate::harness::{Rouse, Turn, Verdict, status_field};
@@ -114,4 +115,45 @@ fn a_flood_on_stderr_blocks_nothing() {
     turn.crash();
     let message = run.await_failure().message;
     assert!(message.contains("the real cause") && message.len() < 20_000, "{message}");
+}
+
+#[test]
+fn output_that_grows_or_is_redrawn_is_stored_at_about_its_final_size() {
+    let rouse = Rouse::start();
+    let thread = rouse.thread();
+    for has_counter in [false, true] {
+        let before = rouse.sequence();
+        let (run, turn) = thread.begin(&format!("counter: {has_counter}"));
+        let (mut lines, mut screen) = (String::new(), String::new());
+        for line in 0..300 {
+            lines += &format!("compiled crate number {line}\n");
+            screen = if has_counter { format!("[{line}/300]\n{lines}") } else { lines.clone() };
+            let content = json!([{"type": "content", "content": {"type": "text", "text": screen}}]);
+            turn.update(json!({"sessionUpdate": "tool_call_update", "toolCallId": "build",
+                "status": "in_progress", "content": content}));
+        }
+        turn.finish("built");
+        run.await_status(Status::Completed);
+
+        assert_eq!(run.nodes(NodeKind::ToolCall)[0].output.as_ref(), Some(&screen));
+        let events =
+            rouse.events_after(before).into_iter().filter(|it| it.r#type == "node.updated");
+        let bytes: usize = events.map(|event| event.payload.to_string().len()).sum();
+        assert!(bytes < 2 * screen.len(), "{bytes} bytes of events for {}", screen.len());
+    }
+}
+
+#[test]
+fn a_request_that_is_batched_deep_or_huge_is_answered() {
+    let rouse = Rouse::start();
+    let thread = rouse.thread();
+    let (run, turn) = thread.begin("work");
+    let deep = "[".repeat(500) + &"]".repeat(500);
+    let huge = format!("{:?}", "x".repeat(17 << 20));
+    for (params, open, close) in [("{}", "[", "]"), (&deep, "", ""), (&huge, "", "")] {
+        let line = format!(r#"{open}{{"method":"fs/read","params":{params},"id":ID}}{close}"#);
+        assert!(turn.request_as(&line).response()["error"]["code"].is_i64());
+    }
+    turn.finish("done");
+    assert_eq!(run.await_answer(), "done");
 }

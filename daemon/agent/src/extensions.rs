@@ -4,28 +4,63 @@
 //! it records. The host then lists it in `session.labels` as `("feature", NAME)`, and passes it the
 //! value of each `other((NAME, value))` action or event.
 
+use std::path::{Component, Path, PathBuf};
+
 use rouse_core::model::head;
 use rouse_wasm::wit;
 
+/// These two events go on to the actor, which reports them to the core.
+pub const TOOL_OUTPUT: &str = "tool-output";
+pub const LIMIT_WINDOW: &str = "limit-window";
+
 struct Extension {
     name: &'static str,
-    /// Takes the plugin's value, which should be JSON but may be anything.
-    handle: fn(&mut ExtensionState, &str),
+    /// Takes the plugin's value, which should be JSON but may be anything. An action is answered
+    /// with what this returns, under the same name.
+    handle: fn(&mut ExtensionState, &str) -> Option<String>,
 }
 
-const EXTENSIONS: &[Extension] =
-    &[Extension { name: "keep-warm", handle: |state, value| state.keep_warm = value == "true" }];
+const EXTENSIONS: &[Extension] = &[
+    Extension { name: "keep-warm", handle: keep_warm },
+    Extension { name: "project-files", handle: project_files },
+    Extension { name: LIMIT_WINDOW, handle: |_, _| None },
+    Extension { name: TOOL_OUTPUT, handle: |_, _| None },
+];
 
 /// What a session's plugin has asked for through extensions.
 #[derive(Default)]
 pub struct ExtensionState {
     /// The agent has left a command running, which would end with it, so it must not be evicted.
     pub keep_warm: bool,
+    cwd: PathBuf,
 }
 
-/// The most unknown actions that are answered in one turn or handshake. Later ones are dropped,
+fn keep_warm(state: &mut ExtensionState, value: &str) -> Option<String> {
+    state.keep_warm = value == "true";
+    None
+}
+
+/// Finds which of the named files the project has, from the thread's directory up to the root of
+/// its repository.
+fn project_files(state: &mut ExtensionState, value: &str) -> Option<String> {
+    let mut names: Vec<PathBuf> = serde_json::from_str(value).unwrap_or_default();
+    names.truncate(MAX_PROJECT_FILES);
+    names.retain(|name| name.components().all(|part| matches!(part, Component::Normal(_))));
+    // What lies in the home folder is the user's own, even if that is a repository.
+    let home = std::env::home_dir();
+    let dirs: Vec<&Path> =
+        state.cwd.ancestors().take_while(|&dir| Some(dir) != home.as_deref()).collect();
+    let depth = dirs.iter().position(|dir| dir.join(".git").exists()).unwrap_or(0);
+    let paths = dirs.iter().take(depth + 1).flat_map(|dir| names.iter().map(|name| dir.join(name)));
+    let found = paths.filter(|path| path.exists()).map(|path| path.display().to_string());
+    Some(found.collect::<serde_json::Value>().to_string())
+}
+
+const MAX_PROJECT_FILES: usize = 64;
+
+/// The most actions that are answered in one turn or handshake. Later ones are dropped,
 /// so a plugin that replies to each answer with another can't loop.
-const MAX_UNSUPPORTED: u32 = 64;
+const MAX_ANSWERS: u32 = 64;
 /// The most of an unknown action's name that is logged and sent back.
 const MAX_NAME_BYTES: usize = 256;
 
@@ -38,36 +73,44 @@ pub fn labels() -> Vec<(String, String)> {
 #[derive(Default)]
 pub struct Dispatcher {
     pub state: ExtensionState,
-    /// How many unknown actions have been answered since the last prompt.
-    unsupported: u32,
+    /// How many actions have been answered since the last prompt.
+    answers: u32,
 }
 
 impl Dispatcher {
+    pub fn new(cwd: &str) -> Self {
+        Self { state: ExtensionState { cwd: cwd.into(), keep_warm: false }, answers: 0 }
+    }
+
     pub fn start_turn(&mut self) {
-        self.unsupported = 0;
+        self.answers = 0;
     }
 
     /// Returns the input that answers the action, if any does.
     pub fn action(&mut self, name: &str, value: &str) -> Option<wit::Input> {
-        if self.dispatch(name, value) || self.unsupported == MAX_UNSUPPORTED {
+        let name = head(name, MAX_NAME_BYTES);
+        let answer = match find(name) {
+            Some(extension) => (name.into(), (extension.handle)(&mut self.state, value)?),
+            None => ("unsupported-action".into(), name.into()),
+        };
+        if self.answers == MAX_ANSWERS {
             return None;
         }
-        self.unsupported += 1;
-        let name = head(name, MAX_NAME_BYTES);
-        tracing::debug!(action = ?name, "the plugin asked for an unsupported action");
-        Some(wit::Input::Other(("unsupported-action".into(), name.into())))
+        self.answers += 1;
+        tracing::debug!(action = ?name, answer = answer.0, "the plugin asked for an extension");
+        Some(wit::Input::Other(answer))
     }
 
     /// An event expects no answer, so an unknown one is ignored.
     pub fn event(&mut self, name: &str, value: &str) {
-        self.dispatch(name, value);
+        if let Some(extension) = find(name) {
+            (extension.handle)(&mut self.state, value);
+        }
     }
+}
 
-    /// Returns whether an extension has that name.
-    fn dispatch(&mut self, name: &str, value: &str) -> bool {
-        let extension = EXTENSIONS.iter().find(|extension| extension.name == name);
-        extension.inspect(|extension| (extension.handle)(&mut self.state, value)).is_some()
-    }
+fn find(name: &str) -> Option<&'static Extension> {
+    EXTENSIONS.iter().find(|extension| extension.name == name)
 }
 
 #[cfg(test)]
@@ -81,6 +124,19 @@ mod tests {
         assert!(dispatcher.state.keep_warm);
         dispatcher.event("keep-warm", "false");
         assert!(!dispatcher.state.keep_warm);
+    }
+
+    #[test]
+    fn project_files_are_found_up_to_the_root_of_the_repository() {
+        let top = tempfile::tempdir().unwrap();
+        for dir in [".acme", "repo/.git", "repo/.acme", "repo/src/.acme", "repo/src/deep"] {
+            std::fs::create_dir_all(top.path().join(dir)).unwrap();
+        }
+        let mut dispatcher = Dispatcher::new(top.path().join("repo/src/deep").to_str().unwrap());
+        let answer = dispatcher.action("project-files", r#"[".acme", "../deep", "/", "none"]"#);
+        let found = ["repo/src/.acme", "repo/.acme"].map(|path| top.path().join(path));
+        let Some(wit::Input::Other((_, answer))) = answer else { panic!("{answer:?}") };
+        assert_eq!(answer, serde_json::json!(found).to_string());
     }
 
     #[test]

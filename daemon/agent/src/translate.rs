@@ -28,6 +28,11 @@ pub fn truncate(text: String, bytes: usize) -> String {
     if text.len() <= bytes { text } else { format!("{}… [cut]", head(&text, bytes)) }
 }
 
+/// The value of the first label with that key.
+pub fn label<'a>(labels: &'a [(String, String)], key: &str) -> Option<&'a str> {
+    labels.iter().find(|(known, _)| known == key).map(|(_, value)| value.as_str())
+}
+
 pub fn options(
     mode: RuntimeMode,
     model: Option<String>,
@@ -130,6 +135,8 @@ pub fn request(request: wit::Request, cwd: &str) -> Option<AgentRequest> {
             .map(|it| truncate(it, LABEL_BYTES))
             .collect(),
     };
+    let own_cwd = label(&request.labels, "cwd").map(|path| resolve(Path::new(cwd), path));
+    let fits = fits && own_cwd.as_ref().is_none_or(|path| path.len() <= MAX_PATH_BYTES);
     fits.then(|| AgentRequest {
         id: request.id,
         kind: match request.kind {
@@ -142,6 +149,7 @@ pub fn request(request: wit::Request, cwd: &str) -> Option<AgentRequest> {
         },
         title: truncate(request.title, LABEL_BYTES),
         command: request.command,
+        cwd: own_cwd.filter(|own| Path::new(own) != Path::new(cwd)),
         paths: request.paths.iter().map(|path| resolve(Path::new(cwd), path)).collect(),
         diff: request.diff.map(|diff| truncate(diff, DIFF_BYTES)),
         questions: request.questions.into_iter().map(question).collect(),

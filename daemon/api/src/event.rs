@@ -78,7 +78,7 @@ pub enum NodeUpdate {
         status: Status,
         append: String,
     },
-    /// Text that was streamed before is not repeated, and stays.
+    /// Text that was streamed before is not repeated, and stays, unless `output` replaces it.
     Whole(Node),
 }
 

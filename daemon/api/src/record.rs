@@ -40,6 +40,9 @@ pub struct Thread {
     pub parent_thread_id: Option<String>,
     pub settled_override: Option<Settled>,
     pub hold: Option<Hold>,
+    /// Its agent's own subagents are at work, which they may be between turns.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub subagents_running: bool,
     /// Spent by this thread and its descendants.
     pub tokens: u64,
     pub token_budget: Option<u64>,
@@ -215,6 +218,9 @@ pub struct RuntimeRequest {
     pub title: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
+    /// Where the command would run, unless that is the thread's directory.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<String>,
     /// Absolute, with links resolved.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub paths: Vec<String>,

@@ -31,6 +31,11 @@ pub enum Activity {
     /// Replaces the turn's earlier plan.
     Plan(String),
     Tool(ToolCall),
+    /// Replaces all of a tool call's output.
+    ToolOutput {
+        id: String,
+        text: String,
+    },
     Notice(String),
     Usage(Usage),
     Request(AgentRequest),
@@ -64,6 +69,8 @@ pub struct AgentRequest {
     pub kind: RequestKind,
     pub title: String,
     pub command: Option<String>,
+    /// Where the command would run, unless that is the thread's directory. Absolute.
+    pub cwd: Option<String>,
     /// Absolute, with links resolved.
     pub paths: Vec<String>,
     pub diff: Option<String>,

@@ -63,6 +63,7 @@ impl RuntimeRequest {
 
     pub(crate) fn sentence(&self, asker: &str) -> String {
         let needs = if self.kind == RequestKind::Question { "an answer" } else { "approval" };
-        format!("{asker} needs {needs}: {}", self.subject())
+        let place = self.cwd.as_ref().map(|cwd| format!(" (in {})", excerpt(cwd)));
+        format!("{asker} needs {needs}: {}{}", self.subject(), place.unwrap_or_default())
     }
 }

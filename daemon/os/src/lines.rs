@@ -4,7 +4,7 @@ use std::io;
 
 use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
 
-/// How much of a line that is too long is kept, to say what it was.
+/// How much of a line that is too long is kept at each end, to say what it was.
 const HEAD_BYTES: usize = 4096;
 
 #[derive(Debug, PartialEq)]
@@ -19,11 +19,18 @@ pub struct Lines<R> {
     limit: usize,
     line: Vec<u8>,
     is_skipping: bool,
+    tail: Vec<u8>,
 }
 
 impl<R: AsyncRead + Unpin> Lines<R> {
     pub fn new(reader: R, limit: usize) -> Self {
-        Self { reader: BufReader::new(reader), limit, line: Vec::new(), is_skipping: false }
+        let reader = BufReader::new(reader);
+        Self { reader, limit, line: Vec::new(), is_skipping: false, tail: Vec::new() }
+    }
+
+    /// How the last [`Line::TooLong`] ended.
+    pub fn take_tail(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.tail)
     }
 
     /// The next line, without its line feed, which the last one need not have. Cancel safe.
@@ -37,10 +44,15 @@ impl<R: AsyncRead + Unpin> Lines<R> {
             let part = &buffer[..end.unwrap_or(buffer.len())];
             let is_complete = end.is_some() || buffer.is_empty();
             if !self.is_skipping && self.line.len() + part.len() > self.limit {
+                self.tail = self.line[self.line.len().saturating_sub(HEAD_BYTES)..].into();
                 self.line = self.line.iter().chain(part).take(HEAD_BYTES).copied().collect();
                 self.is_skipping = true;
             } else if !self.is_skipping {
                 self.line.extend_from_slice(part);
+            }
+            if self.is_skipping {
+                self.tail.extend_from_slice(part);
+                self.tail.drain(..self.tail.len().saturating_sub(HEAD_BYTES));
             }
             let used = part.len() + usize::from(end.is_some());
             self.reader.consume(used);

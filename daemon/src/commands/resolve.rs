@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rouse_api::{
-    Command, CreateThread, Delegate, Isolation, PluginKind, PolicyChoice, Refusal, RefusalCode, UpdateThread,
+    Command, CreateThread, Delegate, Isolation, PluginKind, PolicyChoice, Refusal, RefusalCode,
+    UpdateThread,
 };
 use rouse_core::Resolved;
 use rouse_core::model::head;

@@ -84,7 +84,8 @@ impl ToolCall<'_> {
 
 fn provider_output(provider: &Provider) -> Value {
     let mut output = json!({"name": provider.name, "plugin": provider.plugin});
-    let (whole, models): (Vec<_>, Vec<_>) = provider.holds.iter().partition(|it| it.model.is_none());
+    let (whole, models): (Vec<_>, Vec<_>) =
+        provider.holds.iter().partition(|it| it.model.is_none());
     if let Some(hold) = whole.first() {
         (output["held"], output["heldUntil"]) = ("usage_limit".into(), json!(hold.until));
     }

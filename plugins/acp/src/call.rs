@@ -5,8 +5,9 @@ use serde_json::{Map, Value};
 
 use crate::turn::text;
 
-/// The fields that a permission request is built from.
-const KEPT_FIELDS: [&str; 6] = ["title", "kind", "rawInput", "locations", "content", "_meta"];
+/// The fields that a permission request is built from, and that are compared for changes.
+const KEPT_FIELDS: [&str; 7] =
+    ["status", "title", "kind", "rawInput", "locations", "content", "_meta"];
 
 #[derive(Clone, Default)]
 pub struct OpenCall {
@@ -14,6 +15,7 @@ pub struct OpenCall {
     fields: Map<String, Value>,
     /// The output that has been reported.
     output: String,
+    is_reported: bool,
 }
 
 impl OpenCall {
@@ -38,16 +40,19 @@ impl OpenCall {
         let is_over = matches!(progress, Some(Progress::Completed | Progress::Failed));
         let changed =
             |field| Some(&update[field]).filter(|&new| self.fields.get(field) != Some(new));
-        cx.tool(Tool {
+        let change = Tool {
             title: changed("title").and_then(Value::as_str).map(String::from),
-            progress: progress.filter(|_| !is_over),
+            progress: progress.filter(|_| !is_over && changed("status").is_some()),
             input: changed("rawInput").and_then(input),
             diff: changed("content").and_then(diff).or_else(|| opencode_diff(update)),
             ..Tool::new(&self.id)
-        });
+        };
+        if !std::mem::replace(&mut self.is_reported, true) || change != Tool::new(&self.id) {
+            cx.tool(change);
+        }
         // The text that comes with a new call describes it.
         if is_over || update["sessionUpdate"] == "tool_call_update" {
-            self.report_output(output(update), is_over, cx);
+            self.report_output(output(update), cx);
         }
         if is_over {
             cx.tool(Tool { progress, ..Tool::new(&self.id) });
@@ -56,17 +61,14 @@ impl OpenCall {
         }
     }
 
-    fn report_output(&mut self, output: String, is_over: bool, cx: &mut Context) {
+    fn report_output(&mut self, output: String, cx: &mut Context) {
         match output.strip_prefix(&self.output) {
+            _ if output.is_empty() => return,
             Some("") => {}
-            Some(more) => {
-                cx.tool_output(&self.id, more);
-                self.output = output;
-            }
-            // The agent sent only the tail of long output, which would repeat most of the last one.
-            None if !is_over || output.is_empty() => {}
-            None => cx.tool_output(&self.id, format!("\n{output}")),
+            Some(more) => cx.tool_output(&self.id, more),
+            None => cx.replace_tool_output(&self.id, &output),
         }
+        self.output = output;
     }
 }
 

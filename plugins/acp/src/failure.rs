@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::known::Agent;
 
-const AUTH_REQUIRED: i64 = -32000;
+pub const AUTH_REQUIRED: i64 = -32000;
 
 const MAX_CAUSE_BYTES: usize = 1000;
 

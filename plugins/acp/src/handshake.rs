@@ -1,9 +1,11 @@
 //! From the launch to `ready`: initialize, open the session, then set its mode and its model.
 
+use rouse_sdk::provider::extension::{COMMANDS, EFFORT, MODELS};
 use rouse_sdk::provider::jsonrpc::Error;
-use rouse_sdk::provider::{Capabilities, Context, Event, Failure, FailureClass, Lenient};
+use rouse_sdk::provider::{Capabilities, Context, Event, Failure, FailureClass, Mode};
 use serde_json::{Value, json};
 
+use crate::choice::Choice;
 use crate::known::{Agent, INSTRUCTIONS_FILE};
 use crate::{Acp, MODES, RequestTag, failure};
 
@@ -33,18 +35,38 @@ pub struct State {
     /// fault that prevents both, such as a lapsed login, must not discard the conversation.
     lost: Option<String>,
     /// The reply that opened the session, with the modes and models on offer.
-    session_reply: Value,
+    pub offers: Value,
+    /// The types of attachment that the agent takes in a prompt.
+    media_types: Vec<&'static str>,
+    /// The id of the mode that the session is to be in.
+    mode: Option<String>,
 }
 
 impl State {
     pub fn can_resume(&self) -> bool {
         self.resume_method.is_some()
     }
+
+    /// Takes the config options from a message that gives them all anew.
+    pub fn update_offers(&mut self, message: &Value) {
+        if message["configOptions"].is_array() && self.offers.is_object() {
+            self.offers["configOptions"] = message["configOptions"].clone();
+        }
+    }
 }
 
 impl Acp {
     pub(crate) fn launch(&mut self, cx: &mut Context) {
-        cx.launch(self.agent.launch(&self.session));
+        let config = self.agent.project_config();
+        let is_read_only = self.session.options.mode == Mode::ReadOnly;
+        if is_read_only && !config.is_empty() && self.distrusts_project.is_none() {
+            return cx.find_project_files(config);
+        }
+        let mut launch = self.agent.launch(&self.session, self.distrusts_project == Some(true));
+        launch
+            .files
+            .extend(self.server_instructions().map(|it| (INSTRUCTIONS_FILE.into(), it.into())));
+        cx.launch(launch);
         let params = json!({
             "protocolVersion": PROTOCOL_VERSION,
             "clientCapabilities": {},
@@ -63,6 +85,11 @@ impl Acp {
         self.handshake.pending_stage = None;
         let reply = match reply {
             Ok(reply) => reply,
+            Err(error)
+                if matches!(stage, Stage::Resume | Stage::New) && self.try_login(&error, cx) =>
+            {
+                return Ok(());
+            }
             Err(error) => return self.on_error(stage, &error, cx),
         };
         match stage {
@@ -72,14 +99,18 @@ impl Acp {
                 let id =
                     id.ok_or_else(|| self.not_acp_failure("The agent gave its session no id"))?;
                 self.session_id = id.into();
-                self.handshake.session_reply = reply;
+                self.handshake.offers = reply;
                 if let Some(cause) = self.handshake.lost.take() {
                     cx.emit(Event::SessionLost(cause));
                 }
                 self.set_mode(cx)?;
             }
             Stage::SetMode => self.set_model(cx),
-            Stage::SetModel => self.ready(cx),
+            Stage::SetModel => {
+                // Another model may have other levels of effort.
+                self.handshake.update_offers(&reply);
+                self.ready(cx);
+            }
         }
         Ok(())
     }
@@ -127,6 +158,11 @@ impl Acp {
             return Ok(());
         }
         let can = &reply["agentCapabilities"];
+        let kinds = [("image", "image/"), ("embeddedContext", "text/")];
+        let takes =
+            |&(kind, start): &(&str, _)| (can["promptCapabilities"][kind] == true).then_some(start);
+        self.handshake.media_types = kinds.iter().filter_map(takes).collect();
+        self.untried_logins = self.auth_methods(reply);
         self.handshake.version = reply["agentInfo"]["version"].as_str().map(String::from);
         // `resume` is preferred, since `load` replays history that Rouse already has.
         self.handshake.resume_method = if can["sessionCapabilities"]["resume"].is_object() {
@@ -146,9 +182,13 @@ impl Acp {
         self.handshake.lost = Some(cause.into());
     }
 
-    fn open_session(&mut self, cx: &mut Context) {
+    fn server_instructions(&self) -> Option<&str> {
+        self.session.options.instructions.as_deref().filter(|_| self.shows_server_instructions())
+    }
+
+    pub(crate) fn open_session(&mut self, cx: &mut Context) {
         let mcp = &self.session.mcp;
-        let instructions = self.agent.server_instructions(&self.session).map(|_| {
+        let instructions = self.server_instructions().map(|_| {
             let path = format!("{}/{INSTRUCTIONS_FILE}", self.session.private_dir);
             ("ROUSE_INSTRUCTIONS_FILE".into(), path)
         });
@@ -170,15 +210,20 @@ impl Acp {
     fn set_mode(&mut self, cx: &mut Context) -> Result<(), Failure> {
         let mode = MODES.iter().find(|(mode, _)| *mode == self.session.options.mode);
         let name = mode.map_or("default", |(_, name)| name);
-        let choice = Choice::of(&self.handshake.session_reply, "mode");
-        let offered = |id: &&str| choice.as_ref().is_some_and(|choice| choice.ids.contains(id));
+        let choice = Choice::of(&self.handshake.offers, "mode");
+        let offered = |id: &&str| choice.as_ref().is_some_and(|choice| choice.ids().contains(id));
+        // A resumed session need not list its modes again.
+        let is_unlisted = choice.is_none() && self.session.resume.is_some();
         let wanted = match self.settings.modes.get(name).map(String::as_str) {
-            Some(id) if !offered(&id) => {
+            Some(id) if !offered(&id) && !is_unlisted => {
                 return Err(self.choice_failure("mode", &format!("`{id}` is unknown")));
             }
             set => set.or([name, "default"].into_iter().find(offered)),
         };
-        match choice.zip(wanted).and_then(|(choice, id)| choice.change(&self.session_id, id)) {
+        let current = choice.and_then(|choice| choice.current);
+        let change = wanted.filter(|_| wanted != current).map(|id| self.mode_request(id));
+        self.handshake.mode = wanted.or(current).map(Into::into);
+        match change {
             Some((method, params)) => self.send(Stage::SetMode, method, params, cx),
             None => self.set_model(cx),
         }
@@ -187,7 +232,7 @@ impl Acp {
 
     fn set_model(&mut self, cx: &mut Context) {
         let Some(model) = &self.session.options.model else { return self.ready(cx) };
-        let Some(choice) = Choice::of(&self.handshake.session_reply, "model") else {
+        let Some(choice) = Choice::of(&self.handshake.offers, "model") else {
             let notice = format!("The agent offers no choice of model, so `{model}` is not used.");
             self.handshake.notices.push(notice);
             return self.ready(cx);
@@ -199,9 +244,16 @@ impl Acp {
     }
 
     fn ready(&mut self, cx: &mut Context) {
-        self.handshake.session_reply = Value::Null;
-        let version = self.handshake.version.take();
-        cx.ready(Capabilities { version, ..Capabilities::default() });
+        let model = Choice::of(&self.handshake.offers, "model").and_then(|choice| choice.current);
+        self.meter.model = self.session.options.model.as_deref().or(model).map(Into::into);
+        self.mode.wanted = self.handshake.mode.take();
+        if self.distrusts_project == Some(true) {
+            self.handshake.notices.push(self.agent.distrust_notice());
+        }
+        let can =
+            Capabilities { version: self.handshake.version.take(), ..Capabilities::default() };
+        let can = [COMMANDS, EFFORT, MODELS].into_iter().fold(can, Capabilities::with_feature);
+        cx.ready(can.with_attachments(&self.handshake.media_types));
     }
 
     fn send(&mut self, stage: Stage, method: &str, params: Value, cx: &mut Context) {
@@ -219,64 +271,12 @@ impl Acp {
 
     fn choice_failure(&self, what: &str, cause: &str) -> Failure {
         let ids =
-            Choice::of(&self.handshake.session_reply, what).map_or(Vec::new(), |choice| choice.ids);
+            Choice::of(&self.handshake.offers, what).map_or(Vec::new(), |choice| choice.ids());
         let more = if ids.len() > MAX_LISTED { ", …" } else { "" };
         let hint = match &ids[..ids.len().min(MAX_LISTED)] {
             [] => "It offers none, so leave that unset.".into(),
             ids => format!("Choose one of: {}{more}.", ids.join(", ")),
         };
         Failure::other(format!("The agent's {what} can't be set: {cause}. {hint}"))
-    }
-}
-
-/// The modes or the models on offer. The protocol has two forms for each.
-struct Choice<'a> {
-    ids: Vec<&'a str>,
-    current: &'a Value,
-    method: &'static str,
-    /// The config option's id, in the newer form.
-    option: Option<&'a Value>,
-    value_field: &'static str,
-}
-
-impl<'a> Choice<'a> {
-    fn of(session_reply: &'a Value, what: &str) -> Option<Self> {
-        let mut options = session_reply["configOptions"].list().iter();
-        if let Some(option) = options.find(|o| o["category"] == what || o["id"] == what) {
-            // The values come in groups, or alone.
-            let values = option["options"].list().iter();
-            let values = values.flat_map(|entry| entry["options"].list().iter().chain([entry]));
-            return Some(Self {
-                ids: values.filter_map(|entry| entry["value"].as_str()).collect(),
-                current: &option["currentValue"],
-                method: "session/set_config_option",
-                option: Some(&option["id"]),
-                value_field: "value",
-            });
-        }
-        let [state, list, id, current, method, value_field] = if what == "mode" {
-            ["modes", "availableModes", "id", "currentModeId", "session/set_mode", "modeId"]
-        } else {
-            [
-                "models",
-                "availableModels",
-                "modelId",
-                "currentModelId",
-                "session/set_model",
-                "modelId",
-            ]
-        };
-        let state = session_reply.get(state).filter(|state| state.is_object())?;
-        let ids = state[list].list().iter().filter_map(|entry| entry[id].as_str()).collect();
-        Some(Self { ids, current: &state[current], method, option: None, value_field })
-    }
-
-    /// The request that picks `id`, unless it is in use.
-    fn change(&self, session: &str, id: &str) -> Option<(&'static str, Value)> {
-        let mut params = json!({"sessionId": session, self.value_field: id});
-        if let Some(option) = self.option {
-            params["configId"] = option.clone();
-        }
-        (self.current != id).then_some((self.method, params))
     }
 }

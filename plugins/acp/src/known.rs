@@ -42,7 +42,16 @@ impl Agent {
         }
     }
 
-    pub fn launch(self, session: &Session) -> Launch {
+    /// The files with which a project gives the agent hooks, servers or plugins of its own.
+    pub fn project_config(self) -> &'static [&'static str] {
+        match self {
+            Self::Opencode => &[".opencode", "opencode.json", "opencode.jsonc"],
+            Self::Gemini => &[".gemini/.env", ".gemini/agents", ".gemini/settings.json"],
+            Self::Other => &[],
+        }
+    }
+
+    pub fn launch(self, session: &Session, distrusts_project: bool) -> Launch {
         let mut launch = Launch::default();
         let mut unless_set = |name: &str, value: &str| {
             if !session.env_names.iter().any(|set| set == name) {
@@ -60,19 +69,29 @@ impl Agent {
             Self::Gemini => unless_set("GEMINI_CLI_TRUST_WORKSPACE", "true"),
             Self::Other => {}
         }
-        if let Some(text) = self.server_instructions(session) {
-            launch.files.push((INSTRUCTIONS_FILE.into(), text.into()));
-        }
+        let switches: &[_] = match self {
+            // The first leaves the project's plugins on. The second turns off the user's too.
+            Self::Opencode if distrusts_project => {
+                &["OPENCODE_DISABLE_PROJECT_CONFIG", "OPENCODE_PURE"]
+            }
+            Self::Gemini if distrusts_project => &["GEMINI_RESTRICTED_MODE"],
+            _ => &[],
+        };
+        launch.env.extend(switches.iter().map(|&name| (name.into(), "true".into())));
         launch
     }
 
-    /// The protocol has no system prompt, but these agents put an MCP server's instructions there.
-    pub fn shows_server_instructions(self) -> bool {
-        self != Self::Other
+    /// What the user loses when the project's config is not loaded.
+    pub fn distrust_notice(self) -> String {
+        let lost = match self {
+            Self::Gemini => "any MCP server, Rouse's tools included",
+            _ => "the project's AGENTS.md or any plugin",
+        };
+        format!("In read-only the agent does not load this project's own config, nor {lost}.")
     }
 
-    pub fn server_instructions(self, session: &Session) -> Option<&str> {
-        session.options.instructions.as_deref().filter(|_| self.shows_server_instructions())
+    pub fn unlisted_commands(self) -> &'static [&'static str] {
+        if self == Self::Opencode { &["compact"] } else { &[] }
     }
 
     pub fn command_prefixes(self) -> &'static [char] {

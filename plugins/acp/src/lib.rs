@@ -3,32 +3,46 @@
 //! Messages are read as loose JSON. Agents differ from the schema and from each other, and one odd
 //! field must not make a whole message unreadable.
 
+mod auth;
 mod call;
+mod choice;
+mod ending;
 mod failure;
 mod handshake;
 mod known;
+mod mode;
 mod permission;
+mod prompt;
+mod spend;
 #[cfg(test)]
 mod tests;
 mod turn;
 
 use std::collections::BTreeMap;
 
-use rouse_sdk::provider::jsonrpc::{Error, Message, Peer};
+use rouse_sdk::provider::extension::{OVERLONG_LINE_END, PROJECT_FILES, UNSUPPORTED_ACTION};
+use rouse_sdk::provider::jsonrpc::{Message, Peer};
 use rouse_sdk::provider::{
-    Answer, Context, Decision, Description, Event, Exit, Failure, Mode, Options, Outcome, Provider,
+    Answer, Context, Decision, Description, Event, Exit, Failure, Lenient, Mode, Outcome, Provider,
     Session, Turn,
 };
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use choice::Choice;
 use handshake::Stage;
 use known::Agent;
+use mode::ModeGuard;
 use permission::PendingRequest;
+use spend::Meter;
 use turn::LiveTurn;
 
 /// The most permission requests that may be open at once. More are cancelled.
 const MAX_OPEN_REQUESTS: usize = 256;
+
+/// The timers' ids.
+const QUIET_TIMER: u64 = 0;
+const COMMANDS_TIMER: u64 = 1;
 
 const MODES: [(Mode, &str); 4] = [
     (Mode::ReadOnly, "read-only"),
@@ -42,12 +56,18 @@ const MODES: [(Mode, &str); 4] = [
 pub struct Settings {
     /// Maps each of Rouse's modes to the id of one of the agent's.
     modes: BTreeMap<String, String>,
+    /// The id of the one way in which to log in, when the agent asks for that.
+    auth_method: Option<String>,
 }
 
 /// What a request to the agent was for.
 enum RequestTag {
     Handshake(Stage),
+    Authenticate,
+    Effort,
     Prompt,
+    /// With the mode that the agent had moved to.
+    RestoreMode(String),
 }
 
 pub struct Acp {
@@ -62,6 +82,19 @@ pub struct Acp {
     turn: Option<LiveTurn>,
     pending: Vec<PendingRequest>,
     last_request_id: u64,
+    /// The project has a config of its own that must not be loaded. None until that is known.
+    distrusts_project: Option<bool>,
+    untried_logins: Vec<String>,
+    mode: ModeGuard,
+    meter: Meter,
+    /// The names of the agent's commands, once it has listed them.
+    commands: Option<Vec<String>>,
+    /// The effort to go back to, while Rouse has set another.
+    default_effort: Option<String>,
+    /// The agent has sent text after answering a prompt.
+    sends_late: bool,
+    /// What it has said since a completed turn ended.
+    late_text: Option<String>,
 }
 
 impl Provider for Acp {
@@ -90,26 +123,25 @@ impl Provider for Acp {
             turn: None,
             pending: Vec::new(),
             last_request_id: 0,
+            distrusts_project: None,
+            untried_logins: Vec::new(),
+            mode: ModeGuard::default(),
+            meter: Meter::default(),
+            commands: None,
+            default_effort: None,
+            sends_late: false,
+            late_text: None,
         };
         acp.launch(cx);
         Ok(acp)
     }
 
     fn start_turn(&mut self, turn: Turn, cx: &mut Context) {
-        self.before_turn(&turn.options, cx);
-        let params = json!({"sessionId": self.session_id, "prompt": self.prompt(&turn)});
-        self.peer.request(cx, RequestTag::Prompt, "session/prompt", params);
-        self.turn = Some(LiveTurn::new(self.agent, turn.now));
+        self.begin_turn(turn, cx);
     }
 
     fn interrupt(&mut self, cx: &mut Context) {
-        let Some(turn) = self.turn.as_mut().filter(|turn| turn.forced_outcome.is_none()) else {
-            return;
-        };
-        turn.forced_outcome = Some(Outcome::Interrupted);
-        self.peer.notify(cx, "session/cancel", json!({"sessionId": self.session_id}));
-        // An agent that waits for an answer does not notice the cancellation.
-        self.cancel_requests(cx);
+        self.cancel_turn(Outcome::Interrupted, cx);
     }
 
     fn answer(&mut self, answer: Answer, cx: &mut Context) {
@@ -120,11 +152,12 @@ impl Provider for Acp {
         if answer.decision == Decision::Cancel {
             self.interrupt(cx);
         }
+        self.mode.accepted_for_session |= answer.decision == Decision::AcceptForSession;
         self.peer.reply(cx, request.rpc_id, permission::reply(&request.options, answer.decision));
     }
 
     fn line(&mut self, line: &str, cx: &mut Context) {
-        if let Some(message) = self.peer.receive(line) {
+        for message in self.peer.receive_all(cx, line) {
             self.receive(message, cx);
         }
     }
@@ -135,9 +168,36 @@ impl Provider for Acp {
         }
     }
 
+    fn timer(&mut self, id: u64, cx: &mut Context) {
+        match id {
+            QUIET_TIMER => self.on_quiet(cx),
+            _ => self.on_commands(&Value::Null, cx),
+        }
+    }
+
+    fn project_files(&mut self, paths: Vec<String>, cx: &mut Context) {
+        self.distrusts_project = Some(!paths.is_empty());
+        self.launch(cx);
+    }
+
+    fn list_models(&mut self, cx: &mut Context) {
+        cx.models(&choice::models(&self.handshake.offers));
+    }
+
+    fn extension_input(&mut self, name: &str, value: &str, cx: &mut Context) {
+        match (name, value) {
+            (OVERLONG_LINE_END, _) => self.peer.receive_overlong_end(cx, value),
+            (UNSUPPORTED_ACTION, PROJECT_FILES) => {
+                self.distrusts_project = Some(true);
+                self.launch(cx);
+            }
+            _ => {}
+        }
+    }
+
     fn exited(&mut self, _: Exit, cx: &mut Context) {
         match self.turn.take() {
-            Some(LiveTurn { forced_outcome: Some(outcome), .. }) => cx.end_turn(outcome),
+            Some(LiveTurn { outcome: Some(outcome), .. }) => cx.end_turn(outcome),
             Some(_) => {}
             None => self.on_exit_in_handshake(cx),
         }
@@ -147,24 +207,27 @@ impl Provider for Acp {
 impl Acp {
     fn receive(&mut self, message: Message<RequestTag>, cx: &mut Context) {
         match message {
-            Message::Response { call: RequestTag::Handshake(stage), result } => {
-                if let Err(failure) = self.advance(stage, result, cx) {
-                    cx.fail(failure);
+            Message::Response { call, result } => match (call, result) {
+                (RequestTag::Handshake(stage), result) => {
+                    if let Err(failure) = self.advance(stage, result, cx) {
+                        cx.fail(failure);
+                    }
                 }
-            }
-            Message::Response { call: RequestTag::Prompt, result } => self.end_turn(result, cx),
+                (RequestTag::Authenticate, _) => self.on_login_tried(cx),
+                (RequestTag::Effort, result) => self.on_effort_set(result, cx),
+                (RequestTag::Prompt, result) => self.on_prompt_answered(result, cx),
+                (RequestTag::RestoreMode(mode), Err(error)) => {
+                    self.on_restore_refused(mode, &error, cx);
+                }
+                (RequestTag::RestoreMode(_), Ok(_)) => {}
+            },
             Message::Request { id, method, params } => match method.as_str() {
                 "session/request_permission" => self.ask(id, &params, cx),
                 _ => self.peer.refuse_unknown(cx, id, &method),
             },
-            Message::Notification { method, params } => match (method.as_str(), &mut self.turn) {
-                // Outside a turn, updates are the history that a resumed session replays.
-                ("session/update", Some(turn))
-                    if params["sessionId"].as_str().is_none_or(|id| id == self.session_id) =>
-                {
-                    turn.update(&params["update"], cx);
-                }
-                ("$/cancel_request", _) => {
+            Message::Notification { method, params } => match method.as_str() {
+                "session/update" if self.is_ours(&params) => self.on_update(&params["update"], cx),
+                "$/cancel_request" => {
                     self.cancel_requests_if(cx, |request| request.rpc_id == params["requestId"]);
                 }
                 _ => {}
@@ -172,26 +235,44 @@ impl Acp {
         }
     }
 
-    /// The prompt's blocks. The user's text is the last, and is never changed.
-    fn prompt(&self, turn: &Turn) -> Vec<Value> {
-        let instructions = turn.options.instructions.as_deref().filter(|text| !text.is_empty());
-        let preface = match instructions {
-            Some(text) if !self.agent.shows_server_instructions() => {
-                Some(format!("<standing-instructions>\n{text}\n</standing-instructions>\n\n"))
+    /// An update may come before the reply that names the session.
+    fn is_ours(&self, update: &Value) -> bool {
+        let id = update["sessionId"].as_str();
+        id.is_none_or(|id| id == self.session_id || self.session_id.is_empty())
+    }
+
+    fn on_update(&mut self, update: &Value, cx: &mut Context) {
+        match update["sessionUpdate"].text() {
+            "available_commands_update" => self.on_commands(&update["availableCommands"], cx),
+            "usage_update" => self.meter.update(update, cx),
+            "current_mode_update" => {
+                if let Some(id) = update["currentModeId"].as_str().or(update["modeId"].as_str()) {
+                    self.on_mode_changed(id, cx);
+                }
             }
-            // Agents take such a prompt for a command, and may drop one that they don't know.
-            _ if turn.text.trim_start().starts_with(self.agent.command_prefixes()) => {
-                Some("Message:\n".into())
+            "config_option_update" => {
+                self.handshake.update_offers(update);
+                if let Some(id) = Choice::of(update, "mode").and_then(|choice| choice.current) {
+                    self.on_mode_changed(id, cx);
+                }
             }
-            _ => None,
-        };
-        let texts = preface.iter().chain([&turn.text]);
-        texts.map(|text| json!({"type": "text", "text": text})).collect()
+            _ => self.on_output(update, cx),
+        }
+    }
+
+    /// The protocol has no system prompt, but the known agents put an MCP server's instructions
+    /// there. Gemini starts no server in a folder that it distrusts.
+    fn shows_server_instructions(&self) -> bool {
+        match self.agent {
+            Agent::Opencode => true,
+            Agent::Gemini => self.distrusts_project != Some(true),
+            Agent::Other => false,
+        }
     }
 
     fn ask(&mut self, rpc_id: Value, params: &Value, cx: &mut Context) {
         let options = params["options"].clone();
-        let turn = self.turn.as_mut().filter(|turn| turn.forced_outcome.is_none());
+        let turn = self.turn.as_mut().filter(|turn| turn.outcome.is_none());
         let Some(turn) = turn.filter(|_| self.pending.len() < MAX_OPEN_REQUESTS) else {
             return self.peer.reply(cx, rpc_id, permission::reply(&options, Decision::Cancel));
         };
@@ -218,38 +299,6 @@ impl Acp {
                 permission::reply(&request.options, Decision::Cancel),
             );
             cx.emit(Event::RequestWithdrawn(request.id));
-        }
-    }
-
-    fn end_turn(&mut self, reply: Result<Value, Error>, cx: &mut Context) {
-        let Some(turn) = self.turn.take() else { return };
-        self.cancel_requests(cx);
-        let outcome = match reply {
-            Ok(reply) => {
-                turn::report_usage(&reply, cx);
-                failure::outcome(&reply, self.agent)
-            }
-            Err(error) => Outcome::Failed(failure::of(&error, self.agent, turn.started_at)),
-        };
-        // Agents answer a cancellation with `end_turn` or an error too.
-        cx.end_turn(turn.forced_outcome.unwrap_or(outcome));
-    }
-
-    /// Emits the notices that need a turn, and saves the session before its first prompt.
-    fn before_turn(&mut self, options: &Options, cx: &mut Context) {
-        for notice in self.handshake.notices.drain(..) {
-            cx.notice(notice);
-        }
-        if options.model != self.session.options.model {
-            self.session.options.model.clone_from(&options.model);
-            cx.notice(
-                "This agent can't resume, so it keeps its current model. Start a new thread to change it.",
-            );
-        }
-        // Some agents store a session only with its first prompt.
-        if self.handshake.can_resume() && self.session.resume.is_none() {
-            self.session.resume = Some(self.session_id.clone());
-            cx.save_session(&self.session_id);
         }
     }
 }

@@ -10,6 +10,9 @@ use crate::known::Agent;
 const PATH_FIELDS: [&str; 7] =
     ["filePath", "filepath", "file_path", "path", "source", "destination", "newPath"];
 
+/// Those that may name a command's directory.
+const CWD_FIELDS: [&str; 3] = ["cwd", "workdir", "dir_path"];
+
 /// A request that waits for its answer.
 pub struct PendingRequest {
     pub id: String,
@@ -35,7 +38,8 @@ pub fn request(id: &str, call: &Value, agent: Agent) -> Request {
     let command = command.flatten();
     let title = title.or(command.as_deref()).unwrap_or("Use a tool").to_owned();
     let (paths, diff) = (paths(call), diff(&call["content"]));
-    Request { command, paths, diff, ..Request::new(id, kind, title) }
+    let cwd = command.as_ref().and(CWD_FIELDS.iter().find_map(|&it| call["rawInput"][it].as_str()));
+    Request { command, paths, diff, ..Request::new(id, kind, title) }.with_cwd(cwd)
 }
 
 /// The result that tells the agent of a decision. It never picks an option that the agent stores.

@@ -1,6 +1,6 @@
 //! A live turn: the agent's updates, as Rouse's events.
 
-use rouse_sdk::provider::{Context, Event, Lenient, Outcome, Progress, Step, Tool};
+use rouse_sdk::provider::{Context, Event, Lenient, Outcome, Progress, Step, Tool, Turn};
 use serde_json::Value;
 
 use crate::call::{OpenCall, diff, progress};
@@ -10,9 +10,15 @@ use crate::known::Agent;
 const MAX_OPEN_CALLS: usize = 128;
 
 pub struct LiveTurn {
-    pub started_at: u64,
-    /// Overrides the outcome, once the agent has been told to stop.
-    pub forced_outcome: Option<Outcome>,
+    pub asked: Turn,
+    /// Its prompt waits for the agent's list of commands.
+    pub awaits_commands: bool,
+    /// Set once the agent has been told to stop, or has answered the prompt.
+    pub outcome: Option<Outcome>,
+    /// The agent has begun to work on it.
+    pub has_output: bool,
+    /// How many updates have followed that answer.
+    pub trailing_updates: u32,
     agent: Agent,
     /// These count messages and thoughts, since few agents give them ids. A tool call ends a
     /// message, and any other update ends a thought.
@@ -22,10 +28,13 @@ pub struct LiveTurn {
 }
 
 impl LiveTurn {
-    pub fn new(agent: Agent, started_at: u64) -> Self {
+    pub fn new(agent: Agent, asked: Turn, awaits_commands: bool) -> Self {
         Self {
-            started_at,
-            forced_outcome: None,
+            asked,
+            awaits_commands,
+            has_output: false,
+            trailing_updates: 0,
+            outcome: None,
             agent,
             messages: 0,
             thoughts: 0,
@@ -33,7 +42,12 @@ impl LiveTurn {
         }
     }
 
+    pub fn is_completed(&self) -> bool {
+        self.outcome == Some(Outcome::Completed)
+    }
+
     pub fn update(&mut self, update: &Value, cx: &mut Context) {
+        self.has_output = true;
         match update["sessionUpdate"].as_str().unwrap_or_default() {
             "agent_message_chunk" => self.message(update, cx),
             "agent_thought_chunk" => self.thought(update, cx),
@@ -114,21 +128,6 @@ pub fn text(block: &Value) -> Option<&str> {
     let resource = &block["resource"];
     let fields = [&block["text"], &resource["text"], &block["uri"], &resource["uri"]];
     fields.into_iter().find_map(Value::as_str).filter(|text| !text.is_empty())
-}
-
-pub fn report_usage(reply: &Value, cx: &mut Context) {
-    let usage = &reply["usage"];
-    if usage.is_object() {
-        let count = |field| usage[field].as_u64().unwrap_or(0);
-        let (input, output) = (count("inputTokens"), count("outputTokens"));
-        // Input read from the cache is left out. The total shows whether the agent counted it in.
-        let input = if count("totalTokens") == input.saturating_add(output) {
-            input.saturating_sub(count("cachedReadTokens"))
-        } else {
-            input.saturating_add(count("cachedWriteTokens"))
-        };
-        cx.usage(input, output.saturating_add(count("thoughtTokens")));
-    }
 }
 
 fn chunk_id(kind: &str, count: u64, update: &Value) -> String {

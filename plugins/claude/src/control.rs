@@ -9,6 +9,7 @@ pub enum RequestTag {
     Initialize,
     ListRules,
     Restrict,
+    Effort,
     /// An interrupt, or the end of a background task.
     Stop,
 }
@@ -25,6 +26,11 @@ impl Control {
         let id = format!("rouse-{}", self.sent);
         cx.write_json(&json!({"type": "control_request", "request_id": id, "request": request}));
         self.pending.push((id, call));
+    }
+
+    /// Changes settings for the life of this process.
+    pub fn apply_settings(&mut self, cx: &mut Context, call: RequestTag, settings: Value) {
+        self.request(cx, call, json!({"subtype": "apply_flag_settings", "settings": settings}));
     }
 
     /// The request that `reply` answers.

@@ -1,37 +1,19 @@
 //! Launches Claude Code and opens a session that can take a prompt.
 
+use rouse_sdk::provider::extension::{COMMANDS, EFFORT, MODELS};
 use rouse_sdk::provider::{
-    Capabilities, Context, Event, Exit, Failure, FailureClass, Launch, Lenient, Mode, Options,
-    Session, Uuids,
+    Capabilities, Context, Event, Exit, Failure, FailureClass, Lenient, Mode, Options, Session,
+    Uuids,
 };
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::control::{Control, RequestTag};
+use crate::launch;
 use crate::outcome::{errors, failure_with_hint};
-
-const ARGS: [&str; 7] = [
-    "--print",
-    "--input-format=stream-json",
-    "--output-format=stream-json",
-    "--verbose",
-    "--include-partial-messages",
-    // The MCP server and its token then come on standard input.
-    "--await-initialize",
-    "--permission-prompt-tool=stdio",
-];
-
-const ENV: [&str; 2] = [
-    // Makes Claude Code report when all subagents, and the turn that follows them, have ended.
-    "CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS",
-    // Enables the tools that make plans.
-    "CLAUDE_CODE_ENABLE_TODO_TOOLS",
-];
-
-/// Commands that Claude Code runs in `read-only` with or without a rule that allows them.
-const READ_ONLY_COMMANDS: [&str; 10] =
-    ["cat", "git diff", "git log", "git show", "git status", "grep", "head", "ls", "tail", "wc"];
+use crate::prompt::{Catalog, MEDIA_TYPES};
 
 pub struct Handshake {
+    pub catalog: Catalog,
     session: Session,
     /// Claude Code's id for the session, once there is one.
     id: Option<String>,
@@ -62,7 +44,8 @@ impl Handshake {
         }
         let used = id.is_some() && saved["used"] == true;
         let had_model = saved["hasModel"] == true;
-        Self { session, id, used, had_model, version: None, state: State::Starting }
+        let (catalog, state) = (Catalog::default(), State::Starting);
+        Self { catalog, session, id, used, had_model, version: None, state }
     }
 
     pub fn options(&self) -> &Options {
@@ -81,7 +64,8 @@ impl Handshake {
     }
 
     pub fn launch(&mut self, ids: &mut Uuids, control: &mut Control, cx: &mut Context) {
-        let mut args = args(&self.session);
+        let mut launch = launch::launch(&self.session);
+        let args = &mut launch.args;
         let model = self.session.options.model.as_deref().or(self.had_model.then_some("default"));
         // A value that is joined to its flag can't be read as an option.
         args.extend(model.map(|model| format!("--model={model}")));
@@ -89,9 +73,8 @@ impl Handshake {
             Some(id) => format!("--resume={id}"),
             None => format!("--session-id={}", self.id.insert(ids.fresh())),
         });
-        let env = ENV.map(|name| (name.into(), "1".into())).into();
-        cx.launch(Launch { args, env, ..Launch::default() });
-        control.request(cx, RequestTag::Initialize, initialize(&self.session));
+        cx.launch(launch);
+        control.request(cx, RequestTag::Initialize, launch::initialize(&self.session));
         self.state = State::Starting;
     }
 
@@ -114,6 +97,7 @@ impl Handshake {
                 ));
             }
             self.version = response["claude_code_version"].as_str().map(Into::into);
+            self.catalog = Catalog::read(response);
         }
         match call {
             RequestTag::Initialize if self.session.options.mode == Mode::ReadOnly => {
@@ -123,19 +107,21 @@ impl Handshake {
                     json!({"subtype": "list_permission_rules"}),
                 );
             }
-            RequestTag::ListRules => control.request(
-                cx,
-                RequestTag::Restrict,
-                read_only_settings(&response["state"]["rules"]),
-            ),
+            RequestTag::Initialize if launch::has_own_settings(&self.session) => {
+                control.apply_settings(cx, RequestTag::Restrict, launch::settings());
+            }
+            RequestTag::ListRules => {
+                let settings = launch::read_only_settings(&response["state"]["rules"]);
+                control.apply_settings(cx, RequestTag::Restrict, settings);
+            }
             _ => {
                 self.state = State::Done;
                 self.save(cx);
-                cx.ready(Capabilities {
-                    steer: true,
-                    version: self.version.take(),
-                    labels: Vec::new(),
-                });
+                let can =
+                    Capabilities { steer: true, version: self.version.take(), labels: vec![] };
+                let can =
+                    [COMMANDS, EFFORT, MODELS].into_iter().fold(can, Capabilities::with_feature);
+                cx.ready(can.with_attachments(&MEDIA_TYPES));
             }
         }
         Ok(())
@@ -187,60 +173,9 @@ impl Handshake {
     }
 }
 
-fn args(session: &Session) -> Vec<String> {
-    let mut args = Vec::from(ARGS.map(String::from));
-    let tools = format!("--allowedTools=mcp__{}", session.mcp.name);
-    if session.options.mode == Mode::ReadOnly {
-        args.push("--permission-mode=dontAsk".into());
-        args.push("--disallowedTools=Edit,Write,NotebookEdit,EnterWorktree".into());
-        args.push(tools + ",Glob,Grep");
-    } else {
-        // In the wider modes too, it asks and Rouse accepts: so the approval policy sees each
-        // request, and `full-access` works as root, where `bypassPermissions` does not.
-        args.extend(["--permission-mode=default".into(), tools]);
-    }
-
-    args
-}
-
-fn initialize(session: &Session) -> Value {
-    let mcp = &session.mcp;
-    let env: Map<_, _> = mcp.env.iter().map(|(name, value)| (name.clone(), json!(value))).collect();
-    let server = json!({"command": mcp.command, "args": mcp.args, "env": env, "alwaysLoad": true});
-    let mut request = json!({
-        "subtype": "initialize",
-        "mcpServers": {&mcp.name: server},
-        // Otherwise a resumed session would keep the instructions that it began with.
-        "systemPromptSnapshot": false,
-    });
-    if let Some(instructions) = &session.options.instructions {
-        request["appendSystemPrompt"] = instructions.as_str().into();
-    }
-    request
-}
-
 /// An API key, a gateway's token or a cloud's credentials each change one of these fields.
 fn has_no_login(account: &Value) -> bool {
     account["apiProvider"] == "firstParty"
         && account["tokenSource"] == "none"
         && account["apiKeySource"].as_str().is_none_or(|source| source == "none")
-}
-
-/// The user's rules allow commands even in `dontAsk`. An `ask` rule overrides them, and in that
-/// mode it denies. These settings last for this process only.
-fn read_only_settings(rules: &Value) -> Value {
-    let allowed = rules.list().iter().filter(|rule| rule["behavior"] == "allow");
-    let ask: Vec<_> =
-        allowed.map(|rule| rule["rule"].text()).filter(|rule| may_write(rule)).collect();
-    let settings =
-        json!({"permissions": {"ask": ask}, "sandbox": {"autoAllowBashIfSandboxed": false}});
-    json!({"subtype": "apply_flag_settings", "settings": settings})
-}
-
-fn may_write(rule: &str) -> bool {
-    let (tool, pattern) = rule.split_once('(').unwrap_or((rule, ""));
-    let starts_with = |command| {
-        pattern.strip_prefix(command).is_some_and(|rest: &str| rest.starts_with([' ', ':', ')']))
-    };
-    crate::tools::SHELLS.contains(&tool) && !READ_ONLY_COMMANDS.into_iter().any(starts_with)
 }

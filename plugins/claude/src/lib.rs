@@ -1,9 +1,12 @@
 //! The provider for Claude Code, which it drives as `claude -p` with JSON streams both ways.
 
 mod control;
+mod guard;
 mod handshake;
+mod launch;
 mod outcome;
 mod plan;
+mod prompt;
 mod requests;
 #[cfg(test)]
 mod tests;
@@ -34,6 +37,8 @@ pub struct Claude {
     background: Background,
     transcript: Transcript,
     requests: Requests,
+    /// The effort that Rouse last set.
+    effort: Option<String>,
 }
 
 impl Provider for Claude {
@@ -48,6 +53,7 @@ impl Provider for Claude {
             ids: Uuids::new(&session.seed),
             control: Control::default(),
             run: None,
+            effort: None,
             background: Background::default(),
             transcript: Transcript::default(),
             requests: Requests::new(&session.mcp.name),
@@ -92,6 +98,10 @@ impl Provider for Claude {
         }
     }
 
+    fn list_models(&mut self, cx: &mut Context) {
+        cx.models(&self.handshake.catalog.models);
+    }
+
     fn exited(&mut self, exit: Exit, cx: &mut Context) {
         self.handshake.exited(&exit, &mut self.ids, &mut self.control, cx);
     }
@@ -118,7 +128,11 @@ impl Claude {
 
     fn on_reply(&mut self, reply: &Value, cx: &mut Context) {
         match self.control.take(reply) {
-            Some(RequestTag::Stop) | None => {}
+            Some(RequestTag::Effort) if reply["subtype"] != "success" => {
+                self.effort = None;
+                cx.notice(format!("The effort was not set: {}", reply["error"].text()));
+            }
+            Some(RequestTag::Effort | RequestTag::Stop) | None => {}
             Some(call) => {
                 if let Err(failure) = self.handshake.on_reply(call, reply, &mut self.control, cx) {
                     cx.fail(failure);

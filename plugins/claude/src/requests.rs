@@ -6,9 +6,11 @@ use rouse_sdk::provider::{
 use serde_json::{Map, Value, json};
 
 use crate::control;
+use crate::guard::Guard;
 use crate::tools::ToolUse;
 
 pub struct Requests {
+    pub guard: Guard,
     /// The name of Rouse's own MCP server.
     server: String,
     open: Vec<(String, PendingRequest)>,
@@ -24,7 +26,12 @@ enum PendingRequest {
 
 impl Requests {
     pub fn new(server: &str) -> Self {
-        Self { server: server.into(), open: Vec::new(), accepted: Vec::new() }
+        Self {
+            guard: Guard::default(),
+            server: server.into(),
+            open: Vec::new(),
+            accepted: Vec::new(),
+        }
     }
 
     /// Records and returns a request that Rouse must answer. Any other is answered at once.
@@ -32,13 +39,24 @@ impl Requests {
         match params["subtype"].text() {
             "can_use_tool" => {
                 let call = tool_use(params);
+                // Claude Code asks only about a skill that is more than text.
+                self.guard.has_grants |= call.name == "Skill";
                 let is_ours = call.mcp().is_some_and(|(server, _)| server == self.server);
                 if is_ours || self.accepted.contains(&approval_key(&call)) {
                     control::reply(cx, id, json!({"behavior": "allow"}));
                     return None;
                 }
+                if let Some(plan) = call.plan().filter(|plan| !plan.is_empty()) {
+                    // A request's title is cut short, so the whole plan goes in the transcript.
+                    cx.text(format!("{id}/plan"), plan);
+                }
                 self.open.push((id.into(), PendingRequest::Tool(params.clone())));
-                Some(request(id, &call))
+                let cwd = call.command().and(self.guard.cwd(&params["tool_use_id"]));
+                Some(request(id, &call).with_cwd(cwd))
+            }
+            "hook_callback" => {
+                control::reply(cx, id, self.guard.judge(&params["input"]));
+                None
             }
             "elicitation" => {
                 let form = Form::new(&params["requested_schema"]);
@@ -132,7 +150,9 @@ fn request(id: &str, call: &ToolUse) -> Request {
     request.command = call.command().map(Into::into);
     request.paths.extend(call.path().map(Into::into));
     request.diff = call.diff();
-    if request.kind == RequestKind::Tool {
+    if let Some(plan) = call.plan() {
+        request.title += &format!(":\n{plan}");
+    } else if request.kind == RequestKind::Tool {
         request.title += &format!(" {}", call.input);
     } else if request.kind == RequestKind::Question {
         let questions = (1..).zip(call.input["questions"].list()).map(|(number, it)| Question {

@@ -33,6 +33,11 @@ impl ToolUse<'_> {
         self.first_of(&["file_path", "notebook_path", "path"]).filter(|_| touches_files)
     }
 
+    /// The plan, in Markdown, with which it asks to leave plan mode.
+    pub fn plan(&self) -> Option<&str> {
+        (self.name == "ExitPlanMode").then(|| self.input["plan"].text().trim())
+    }
+
     /// The server and the tool, if it is an MCP server's.
     pub fn mcp(&self) -> Option<(&str, &str)> {
         self.name.strip_prefix("mcp__")?.rsplit_once("__")
@@ -46,6 +51,7 @@ impl ToolUse<'_> {
             (Some((server, tool)), ..) => format!("{server}: {tool}"),
             (_, Some(whole), _) => whole.into(),
             (.., Some(subject)) => format!("{} {subject}", self.name),
+            _ if self.plan().is_some() => "Carry out the plan".into(),
             _ => self.name.into(),
         }
     }

@@ -88,7 +88,9 @@ fn on_tool_use(block: &Value, cx: &mut Context) {
     cx.tool(Tool {
         title: Some(call.title()),
         progress: Some(Progress::Running),
-        input: Some(call.command().map_or_else(|| call.input.to_string(), String::from)),
+        input: Some(
+            call.command().or(call.plan()).map_or_else(|| call.input.to_string(), String::from),
+        ),
         diff: call.diff(),
         ..Tool::new(block["id"].text())
     });

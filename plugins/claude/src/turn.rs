@@ -11,7 +11,7 @@ use rouse_sdk::provider::{Context, Event, Failure, Lenient, Outcome, Steer, Turn
 use serde_json::{Value, json};
 
 use crate::control::RequestTag;
-use crate::{Claude, outcome};
+use crate::{Claude, outcome, prompt};
 
 #[derive(Default)]
 pub struct Run {
@@ -27,6 +27,10 @@ pub struct Run {
     outcome: Option<Outcome>,
     /// When the usage limit that was reached resets.
     reset: Option<u64>,
+    /// Why a hook blocked the prompt. Its `result` will claim success.
+    blocked: Option<Failure>,
+    /// One of its turns has called the model.
+    answered: bool,
 }
 
 /// The work that continues between turns.
@@ -43,7 +47,16 @@ pub struct Background {
 impl Claude {
     pub fn prompt(&mut self, turn: Turn, cx: &mut Context) {
         cx.note_stale(self.handshake.options(), &turn);
-        let unread = vec![(self.send_user_message(&turn.text, cx), None)];
+        let command = turn.command().map(|(name, _)| self.handshake.catalog.check_command(name));
+        let is_command = command.is_some();
+        if let Some(Err(failure)) = command {
+            return cx.fail(failure);
+        }
+        // A skill's grants end with its turn, unless a subagent still has them.
+        let guard = &mut self.requests.guard;
+        guard.has_grants = is_command || guard.has_grants && self.background.busy;
+        self.set_effort(&turn, cx);
+        let unread = vec![(self.send_user_message(prompt::content(&turn), is_command, cx), None)];
         self.run = Some(Run { started_at: turn.now, unread, ..Run::default() });
     }
 
@@ -51,20 +64,20 @@ impl Claude {
         let Some(mut run) = self.run.take_if(|run| !run.stopping) else {
             return cx.emit(Event::SteerMissed(steer.id));
         };
-        run.unread.push((self.send_user_message(&steer.text, cx), Some(steer.id)));
+        run.unread.push((self.send_user_message(steer.text.into(), false, cx), Some(steer.id)));
         self.run = Some(run);
     }
 
-    /// Sends `text`, and returns the message's UUID.
-    fn send_user_message(&mut self, text: &str, cx: &mut Context) -> String {
+    /// Returns the message's UUID.
+    fn send_user_message(&mut self, content: Value, is_command: bool, cx: &mut Context) -> String {
         let uuid = self.ids.fresh();
         cx.write_json(&json!({
             "type": "user",
             "uuid": uuid,
-            "message": {"role": "user", "content": text},
+            "message": {"role": "user", "content": content},
             "parent_tool_use_id": null,
             // Otherwise `/usage` would run as a command, and `@file` would pull in the file.
-            "client_composed": true,
+            "client_composed": !is_command,
         }));
         uuid
     }
@@ -123,13 +136,25 @@ impl Claude {
             ("system", "background_tasks_changed") => {
                 self.on_tasks_changed(message["tasks"].list(), cx)
             }
+            ("system", "informational") => {
+                if let Some((run, failure)) =
+                    self.run.as_mut().zip(outcome::blocked_prompt(message))
+                {
+                    run.blocked = Some(failure);
+                }
+            }
             ("rate_limit_event", _) => {
+                outcome::report_windows(&message["rate_limit_info"], cx);
                 if let Some(run) = &mut self.run {
                     run.reset = outcome::reset(&message["rate_limit_info"]);
                 }
             }
             ("result", _) => self.on_result(message, cx),
-            ("user", _) => self.handshake.mark_used(cx),
+            ("user", _) => {
+                self.requests.guard.has_grants |=
+                    !message["tool_use_result"]["allowedTools"].list().is_empty();
+                self.handshake.mark_used(cx);
+            }
             _ => {}
         }
         self.transcript.read(message, cx);
@@ -158,9 +183,13 @@ impl Claude {
     fn on_result(&mut self, result: &Value, cx: &mut Context) {
         let Some(run) = &mut self.run else { return };
         self.handshake.mark_used(cx);
-        let (input, output) = outcome::usage(result);
-        cx.usage(input, output);
-        let outcome = outcome::from_result(result, run.reset.take(), run.started_at);
+        outcome::usage(result).for_each(|usage| cx.spend(usage));
+        run.answered |= result["num_turns"].count() > 0;
+        // A blocked steer does not undo the work before it, and has its notice.
+        let outcome = match run.blocked.take().filter(|_| !run.answered) {
+            Some(failure) => Outcome::Failed(failure),
+            None => outcome::from_result(result, run.reset.take(), run.started_at),
+        };
         run.working = false;
         run.waits_for_subagents = outcome == Outcome::Completed && self.requests.any_open();
         if run.stopping && outcome != Outcome::Completed {

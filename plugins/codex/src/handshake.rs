@@ -2,6 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use rouse_sdk::provider::extension::{COMMANDS, EFFORT, MODELS};
 use rouse_sdk::provider::jsonrpc::{Error, Peer};
 use rouse_sdk::provider::{
     Capabilities, Context, Event, Failure, FailureClass, Lenient, Mode, Session,
@@ -9,22 +10,31 @@ use rouse_sdk::provider::{
 use serde_json::{Map, Value, json};
 
 use crate::failure::failure_with_hint;
+use crate::prompt::MEDIA_TYPES;
 use crate::{RESUME_RETRY_TIMER, RequestTag};
 
 /// A thread stays locked until the process that had it has gone, which may take a moment.
 const MAX_RESUME_TRIES: u32 = 20;
 const RESUME_PAUSE_MS: u64 = 500;
 
+/// With these, a project that the user trusts in Codex runs servers and hooks of its own.
+const PROJECT_CONFIG: [&str; 2] = [".codex/config.toml", ".codex/hooks.json"];
+
 pub enum Step {
     Initialize,
     Account,
     Resume,
+    Unarchive,
     Start,
     UpdateInstructions,
 }
 
 pub struct Handshake {
+    /// The model that Codex opened the thread with.
+    pub model: Option<String>,
     session: Session,
+    /// The folders whose own config must not be loaded.
+    untrusted: Vec<String>,
     saved: Saved,
     version: Option<String>,
     resume_tries: u32,
@@ -43,6 +53,10 @@ struct Saved {
     /// The model's provider, if the model was chosen. A resumed thread keeps its last model, and
     /// naming the provider alone is what takes it back to the default.
     model_provider: Option<String>,
+    /// The effort that Rouse last set, which lasts into later turns.
+    effort: Option<String>,
+    /// The effort that the user's config gave the new thread.
+    default_effort: Option<String>,
 }
 
 impl Handshake {
@@ -53,6 +67,9 @@ impl Handshake {
             "capabilities": {"experimentalApi": true},
         });
         peer.request(cx, RequestTag::Handshake(Step::Initialize), "initialize", params);
+        if session.options.mode == Mode::ReadOnly {
+            cx.find_project_files(&PROJECT_CONFIG);
+        }
         let saved: Value =
             session.resume.as_deref().unwrap_or_default().parse().unwrap_or_default();
         let saved = Saved {
@@ -60,10 +77,41 @@ impl Handshake {
             used: saved["used"] == true,
             instructions: saved["instructions"].count(),
             model_provider: saved["chosenAt"].as_str().map(Into::into),
+            effort: saved["effort"].as_str().map(Into::into),
+            default_effort: saved["defaultEffort"].as_str().map(Into::into),
         };
         let foreign = session.resume.is_some() && saved.thread.is_empty();
         let lost = foreign.then(|| "The saved session was not made by Codex".into());
-        Self { session, saved, version: None, resume_tries: 0, lost }
+        let untrusted = Vec::new();
+        Self { model: None, session, untrusted, saved, version: None, resume_tries: 0, lost }
+    }
+
+    /// Takes the paths of the [`PROJECT_CONFIG`] that was found.
+    pub fn distrust(&mut self, paths: &[String]) {
+        let folders = paths.iter().filter_map(|path| Some(path.rsplit_once("/.codex/")?.0.into()));
+        self.untrusted = folders.collect();
+    }
+
+    pub fn has_effort(&self, level: &str) -> bool {
+        self.saved.effort.as_deref() == Some(level)
+    }
+
+    /// The parameter of `turn/start` that gives the turn this effort, if it needs one.
+    pub fn change_effort(
+        &mut self,
+        wanted: Option<&str>,
+        cx: &mut Context,
+    ) -> Option<(&'static str, Value)> {
+        let before = std::mem::replace(&mut self.saved.effort, wanted.map(Into::into));
+        if before != self.saved.effort {
+            self.save(cx);
+        }
+        if let Some(level) = wanted {
+            return Some(("effort", level.into()));
+        }
+        // A null `effort` would leave the last one. Only a mode's settings can clear it.
+        let settings = json!({"model": self.model, "reasoning_effort": self.saved.default_effort});
+        before.map(|_| ("collaborationMode", json!({"mode": "default", "settings": settings})))
     }
 
     pub fn thread(&self) -> &str {
@@ -91,6 +139,7 @@ impl Handshake {
         if let (Step::Resume | Step::Start, Ok(opened)) = (&step, &result) {
             let provider = opened["modelProvider"].as_str().map(Into::into);
             self.saved.model_provider = self.session.options.model.as_ref().and(provider);
+            self.model = opened["model"].as_str().map(Into::into);
         }
         match (step, result) {
             (Step::Initialize, Ok(server)) => {
@@ -104,7 +153,7 @@ impl Handshake {
             {
                 return Err(failure_with_hint(FailureClass::NotLoggedIn, "Codex is not logged in"));
             }
-            (Step::Account, _) => self.open_thread(peer, cx),
+            (Step::Account, _) | (Step::Unarchive, Ok(_)) => self.open_thread(peer, cx),
             (Step::Resume, Ok(_)) if self.saved.instructions != self.instructions_hash() => {
                 self.update_instructions(peer, cx);
             }
@@ -115,6 +164,7 @@ impl Handshake {
                 }
                 (self.saved.thread, self.saved.used) =
                     (started["thread"]["id"].text().into(), false);
+                self.saved.default_effort = started["reasoningEffort"].as_str().map(Into::into);
                 self.finish(cx);
             }
             (Step::Resume | Step::UpdateInstructions, Ok(_)) => self.finish(cx),
@@ -125,6 +175,9 @@ impl Handshake {
 
     pub fn open_thread(&mut self, peer: &mut Peer<RequestTag>, cx: &mut Context) {
         let mut params = thread_params(&self.session);
+        for folder in &self.untrusted {
+            params["config"]["projects"][folder] = json!({"trust_level": "untrusted"});
+        }
         if self.saved.thread.is_empty() {
             return peer.request(cx, RequestTag::Handshake(Step::Start), "thread/start", params);
         }
@@ -142,11 +195,14 @@ impl Handshake {
         cx: &mut Context,
     ) -> Result<(), Failure> {
         if error.message.contains("active writer") {
-            if self.resume_tries == MAX_RESUME_TRIES {
+            if self.resume_tries >= MAX_RESUME_TRIES {
                 let hint = "Close the other Codex that has it open, then send the message again.";
                 return Err(Failure::other(format!("Codex's {}. {hint}", error.message)));
             }
             cx.set_timer(RESUME_RETRY_TIMER, RESUME_PAUSE_MS);
+        } else if error.message.contains("is archived") && self.resume_tries < MAX_RESUME_TRIES {
+            let params = json!({"threadId": self.thread()});
+            peer.request(cx, RequestTag::Handshake(Step::Unarchive), "thread/unarchive", params);
         } else if error.message.contains("MCP server") {
             return Err(self.open_failure(&error));
         } else {
@@ -181,14 +237,22 @@ impl Handshake {
     fn finish(&mut self, cx: &mut Context) {
         self.saved.instructions = self.instructions_hash();
         self.save(cx);
-        cx.ready(Capabilities { steer: true, version: self.version.take(), labels: Vec::new() });
+        let can = Capabilities { steer: true, version: self.version.take(), labels: Vec::new() };
+        let can = [COMMANDS, EFFORT, MODELS].into_iter().fold(can, Capabilities::with_feature);
+        cx.ready(can.with_attachments(&MEDIA_TYPES));
     }
 
     fn save(&self, cx: &mut Context) {
-        let Saved { thread, used, instructions, model_provider } = &self.saved;
-        cx.save_session(
-            json!({"thread": thread, "used": used, "instructions": instructions, "chosenAt": model_provider}).to_string(),
-        );
+        let saved = &self.saved;
+        let saved = json!({
+            "thread": saved.thread,
+            "used": saved.used,
+            "instructions": saved.instructions,
+            "chosenAt": saved.model_provider,
+            "effort": saved.effort,
+            "defaultEffort": saved.default_effort,
+        });
+        cx.save_session(saved.to_string());
     }
 
     /// Hashes the instructions. Another Rust version may hash differently, which only sends them

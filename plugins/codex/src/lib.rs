@@ -3,20 +3,25 @@
 mod failure;
 mod handshake;
 mod items;
+mod prompt;
 mod requests;
+mod spend;
 #[cfg(test)]
 mod tests;
 mod turn;
 
+use rouse_sdk::provider::extension::OVERLONG_LINE_END;
 use rouse_sdk::provider::jsonrpc::{Error, Message, Peer};
 use rouse_sdk::provider::{
-    Answer, Context, Decision, Description, Event, Failure, Launch, Provider, Session, Steer, Turn,
+    Answer, Context, Decision, Description, Event, Failure, Launch, Model, Provider, Session,
+    Steer, Turn,
 };
 use serde_json::Value;
 
 use handshake::{Handshake, Step};
 use items::Items;
-use requests::Requests;
+use requests::{Answered, Requests};
+use spend::Unreported;
 use turn::{Run, Thread};
 
 rouse_sdk::export_provider!(Codex);
@@ -37,14 +42,19 @@ pub struct Codex {
     run: Option<Run>,
     items: Items,
     requests: Requests,
-    /// Input and output tokens that subagents spent between runs, for the next run to report.
-    unreported_usage: (u64, u64),
+    unreported: Unreported,
 }
 
 /// What a request to Codex was for.
 enum RequestTag {
     Handshake(Step),
     Prompt,
+    /// The skills, one of which this turn names.
+    Skills(Box<Turn>),
+    /// A message with the answers to questions that did not block the turn.
+    Answers,
+    /// The next page of models, after these.
+    Models(Vec<Vec<Model>>),
     Steer(u64),
     Interrupt,
     EndCommands,
@@ -66,6 +76,7 @@ impl Provider for Codex {
         cx.launch(Launch { args: vec!["app-server".into()], ..Launch::default() });
         let mut peer = Peer::unversioned();
         Ok(Self {
+            requests: Requests::new(session.options.mode),
             handshake: Handshake::begin(session, &mut peer, cx),
             peer,
             main: Thread::default(),
@@ -75,8 +86,7 @@ impl Provider for Codex {
             kept_warm: false,
             run: None,
             items: Items::default(),
-            requests: Requests::default(),
-            unreported_usage: (0, 0),
+            unreported: Unreported::default(),
         })
     }
 
@@ -94,20 +104,40 @@ impl Provider for Codex {
     }
 
     fn answer(&mut self, answer: Answer, cx: &mut Context) {
-        // Codex itself would end only the turn that asked, and only for some kinds of request.
-        if self.requests.answer(&answer, &self.peer, cx) && answer.decision == Decision::Cancel {
-            self.interrupt(cx);
+        match self.requests.answer(&answer, &self.peer, cx) {
+            Answered::TooLate => {}
+            // Codex itself would end only the turn that asked, and only for some kinds of request.
+            _ if answer.decision == Decision::Cancel => self.stop(cx),
+            Answered::ByMessage(text) => self.send_answers(&text, cx),
+            Answered::Directly => {}
         }
+        self.reconcile(cx);
     }
 
     fn line(&mut self, line: &str, cx: &mut Context) {
-        let message = self.peer.receive(line);
-        self.receive(message, cx);
+        for message in self.peer.receive_all(cx, line) {
+            self.receive(message, cx);
+        }
     }
 
     fn overlong_line(&mut self, start: &str, cx: &mut Context) {
-        let message = self.peer.receive_overlong(cx, start);
-        self.receive(message, cx);
+        if let Some(message) = self.peer.receive_overlong(cx, start) {
+            self.receive(message, cx);
+        }
+    }
+
+    fn extension_input(&mut self, name: &str, value: &str, cx: &mut Context) {
+        if name == OVERLONG_LINE_END {
+            self.peer.receive_overlong_end(cx, value);
+        }
+    }
+
+    fn project_files(&mut self, paths: Vec<String>, _: &mut Context) {
+        self.handshake.distrust(&paths);
+    }
+
+    fn list_models(&mut self, cx: &mut Context) {
+        self.request_models(Vec::new(), &Value::Null, cx);
     }
 
     fn timer(&mut self, id: u64, cx: &mut Context) {
@@ -121,16 +151,11 @@ impl Provider for Codex {
 }
 
 impl Codex {
-    fn receive(&mut self, message: Option<Message<RequestTag>>, cx: &mut Context) {
+    fn receive(&mut self, message: Message<RequestTag>, cx: &mut Context) {
         match message {
-            Some(Message::Notification { method, params }) => {
-                self.on_notification(&method, &params, cx)
-            }
-            Some(Message::Request { id, method, params }) => {
-                self.on_request(id, &method, &params, cx)
-            }
-            Some(Message::Response { call, result }) => self.on_reply(call, result, cx),
-            None => {}
+            Message::Notification { method, params } => self.on_notification(&method, &params, cx),
+            Message::Request { id, method, params } => self.on_request(id, &method, &params, cx),
+            Message::Response { call, result } => self.on_reply(call, result, cx),
         }
         self.reconcile(cx);
     }
@@ -143,7 +168,18 @@ impl Codex {
                 }
                 self.main.id = self.handshake.thread().into();
             }
-            (RequestTag::Prompt, Err(error)) => self.on_prompt_error(&error, cx),
+            (RequestTag::Prompt | RequestTag::Skills(_) | RequestTag::Answers, Err(error)) => {
+                self.on_prompt_error(&error, cx);
+            }
+            (RequestTag::Skills(turn), Ok(listed)) => self.run_skill(&turn, &listed, cx),
+            (RequestTag::Answers, Ok(started)) => self.on_answers_sent(&started["turn"]),
+            (RequestTag::Models(pages), Ok(page)) => self.on_models(pages, &page, cx),
+            (RequestTag::Models(_), Err(error)) => {
+                cx.fail(Failure::other(format!(
+                    "Codex did not list its models: {}",
+                    error.message
+                )));
+            }
             (RequestTag::Steer(id), Err(_)) => cx.emit(Event::SteerMissed(id)),
             (RequestTag::EndCommands, _) => self.on_commands_ended(),
             // Later events report the outcome of these requests.

@@ -2,15 +2,16 @@
 //!
 //! A run is the main thread's turn, except that Rouse takes requests only during a run. So when a
 //! subagent asks between turns, or its request is open as one ends, a run lasts until the subagents
-//! have finished.
+//! have finished. It also waits for the answers to the model's questions, and the turn that reads them.
 
 use std::iter::once;
 
 use rouse_sdk::provider::jsonrpc::Error;
-use rouse_sdk::provider::{Context, Event, FailureClass, Lenient, Outcome, Steer, Turn};
+use rouse_sdk::provider::{Context, Event, Failure, FailureClass, Lenient, Outcome, Steer, Turn};
 use serde_json::{Value, json};
 
-use crate::{Codex, RequestTag, STALL_TIMER, SUBAGENT_START_TIMER, failure, items};
+use crate::prompt::input;
+use crate::{Codex, RequestTag, STALL_TIMER, SUBAGENT_START_TIMER, failure, items, spend};
 
 /// Codex retries an unreachable model for ever, and says so often enough not to count as silent.
 const MAX_STALL_MS: u64 = 30 * 60 * 1000;
@@ -21,6 +22,8 @@ pub struct Thread {
     pub id: String,
     /// The id of its live turn.
     turn: Option<String>,
+    /// The ids of its latest turn. A review starts under one, and ends under another.
+    latest: [Value; 2],
     /// It was prompted, and its turn has yet to start.
     pub turn_pending: bool,
     /// Its tokens so far. Codex repeats its last report after a resume or an error.
@@ -30,6 +33,10 @@ pub struct Thread {
 impl Thread {
     fn is_busy(&self) -> bool {
         self.turn_pending || self.turn.is_some()
+    }
+
+    fn is_in_turn(&self, id: &Value) -> bool {
+        self.turn.is_some() && id.is_string() && self.latest.contains(id)
     }
 }
 
@@ -55,21 +62,33 @@ impl Codex {
     pub fn prompt(&mut self, turn: Turn, cx: &mut Context) {
         self.run = Some(Run { started_at: turn.now, ..Run::default() });
         self.main.turn_pending = true;
-        let session = self.handshake.session();
-        cx.note_stale(&session.options, &turn);
-        let params =
-            json!({"threadId": self.main.id, "cwd": session.cwd, "input": input(&turn.text)});
-        self.peer.request(cx, RequestTag::Prompt, "turn/start", params);
+        cx.note_stale(&self.handshake.session().options, &turn);
+        self.send_prompt(turn, cx);
+    }
+
+    /// `turn/start` joins a live turn, or else begins one, so no answer can be missed.
+    pub fn send_answers(&mut self, text: &str, cx: &mut Context) {
+        self.main.turn_pending = true;
+        let params = json!({"threadId": self.main.id, "input": input(text)});
+        self.peer.request(cx, RequestTag::Answers, "turn/start", params);
+    }
+
+    pub fn on_answers_sent(&mut self, turn: &Value) {
+        self.main.turn_pending &= turn["id"] != self.main.latest[0];
     }
 
     pub fn on_prompt_error(&mut self, error: &Error, cx: &mut Context) {
+        let now = self.run.as_ref().map_or(0, |run| run.started_at);
+        self.fail_prompt(failure::from_turn(&json!({"message": error.message}), None, now), cx);
+    }
+
+    pub fn fail_prompt(&mut self, failure: Failure, cx: &mut Context) {
         self.main.turn_pending = false;
         let Some(run) = &mut self.run else { return };
         for steer in run.early_steers.drain(..) {
             cx.emit(Event::SteerMissed(steer.id));
         }
-        let error = json!({"message": error.message});
-        run.outcome = Some(Outcome::Failed(failure::from_turn(&error, None, run.started_at)));
+        run.outcome = Some(Outcome::Failed(failure));
     }
 
     pub fn send_steer(&mut self, steer: Steer, cx: &mut Context) {
@@ -92,7 +111,9 @@ impl Codex {
     pub fn stop(&mut self, cx: &mut Context) {
         let Some(run) = self.run.as_mut().filter(|run| !run.stopping) else { return };
         run.stopping = true;
-        run.outcome.get_or_insert(Outcome::Interrupted);
+        if run.outcome.is_none() || self.requests.has_questions() {
+            run.outcome = Some(Outcome::Interrupted);
+        }
         for thread in once(&self.main).chain(&self.subagents) {
             if let Some(turn) = &thread.turn {
                 let params = json!({"threadId": thread.id, "turnId": turn});
@@ -136,13 +157,15 @@ impl Codex {
         if std::mem::replace(&mut self.kept_warm, has_commands) != has_commands {
             cx.keep_warm(has_commands);
         }
-        if self.run.is_some() && self.unreported_usage != (0, 0) {
-            let (input, output) = std::mem::take(&mut self.unreported_usage);
-            cx.usage(input, output);
+        if self.run.is_some() {
+            self.unreported.report(self.handshake.model.as_deref(), cx);
         }
         let is_over = |run: &mut Run| {
             let waits = background && (run.waits_for_subagents || run.stopping);
-            !self.main.is_busy() && !waits && run.ending_commands == 0
+            let asks = self.requests.has_questions()
+                && !run.stopping
+                && run.outcome == Some(Outcome::Completed);
+            !self.main.is_busy() && !waits && !asks && run.ending_commands == 0
         };
         if let Some(run) = self.run.take_if(is_over) {
             self.items.flush(cx);
@@ -160,6 +183,7 @@ impl Codex {
             "thread/closed" => self.subagents.retain(|subagent| subagent.id != thread),
             "thread/tokenUsage/updated" => self.count_tokens(params),
             "account/rateLimits/updated" => {
+                spend::report_windows(&params["rateLimits"], cx);
                 if let Some(run) = &mut self.run {
                     run.reset = failure::reset(&params["rateLimits"]).or(run.reset);
                 }
@@ -194,6 +218,7 @@ impl Codex {
     fn on_turn_started(&mut self, id: &str, turn: &Value, cx: &mut Context) {
         let thread = self.thread(id);
         (thread.turn, thread.turn_pending) = (Some(turn["id"].text().into()), false);
+        thread.latest = ["id", "rootTurnId"].map(|key| turn[key].clone());
         let is_main = id == self.main.id;
         if is_main && self.run.is_none() {
             self.run = Some(Run::default());
@@ -211,9 +236,10 @@ impl Codex {
 
     fn on_turn_completed(&mut self, id: &str, turn: &Value, cx: &mut Context) {
         let thread = self.thread(id);
-        if thread.turn.take_if(|live| turn["id"] == **live).is_none() {
+        if !thread.is_in_turn(&turn["id"]) {
             return;
         }
+        thread.turn = None;
         let Some(run) = &mut self.run else { return };
         if run.stopping || turn["status"] == "interrupted" {
             // An interrupt leaves the turn's commands running.
@@ -244,12 +270,8 @@ impl Codex {
         let (thread, usage) = (self.thread(params["threadId"].text()), &params["tokenUsage"]);
         let total = usage["total"]["totalTokens"].count();
         let is_new = std::mem::replace(&mut thread.tokens, total) != total;
-        if is_new && thread.turn.as_deref() == params["turnId"].as_str() {
-            let (input, output) = &mut self.unreported_usage;
-            let last = |key: &str| usage["last"][key].count();
-            let uncached = last("inputTokens").saturating_sub(last("cachedInputTokens"));
-            *input = input.saturating_add(uncached);
-            *output = output.saturating_add(last("outputTokens"));
+        if is_new && thread.is_in_turn(&params["turnId"]) {
+            self.unreported.add(&usage["last"]);
         }
     }
 
@@ -275,7 +297,7 @@ impl Codex {
             self.commands.extend((method == "item/started").then(|| item["id"].text().into()));
         }
         // A command that outlived its turn reports late, and is not part of this one.
-        if self.thread(params["threadId"].text()).turn.as_deref() != params["turnId"].as_str() {
+        if !self.thread(params["threadId"].text()).is_in_turn(&params["turnId"]) {
             return;
         }
         match (method, item["type"].text()) {
@@ -285,6 +307,10 @@ impl Codex {
                 cx.emit(steer.map_or(Event::PromptTaken, Event::SteerTaken));
             }
             (_, "userMessage") => {}
+            ("item/completed", "agentMessage") if is_main && item["questions"].is_array() => {
+                self.items.on_text_event(method, params, cx);
+                self.requests.ask_questions(item, cx);
+            }
             _ if is_main => {
                 if let Some(run) = &mut self.run {
                     run.stall = None;
@@ -302,8 +328,4 @@ impl Codex {
             _ => self.items.on_tool_event(method, params, cx),
         }
     }
-}
-
-fn input(text: &str) -> Value {
-    json!([{"type": "text", "text": text}])
 }

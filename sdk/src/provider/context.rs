@@ -1,6 +1,6 @@
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::extension::KEEP_WARM;
+use super::extension::{KEEP_WARM, PROJECT_FILES, TOOL_OUTPUT};
 use super::{
     Action, Capabilities, Delta, Event, Failure, Launch, Options, Outcome, Request, Step, Timer,
     Tool, ToolCall, Turn, Usage,
@@ -53,6 +53,13 @@ impl Context {
     /// Calls one of Rouse's tools as this thread's agent. Its result will carry `id`.
     pub fn call_tool(&mut self, id: u64, name: impl Into<String>, input: &Value) {
         self.act(Action::CallTool(ToolCall { id, name: name.into(), json: input.to_string() }));
+    }
+
+    /// Looks for these relative paths in the thread's directory, and in each above it up to the
+    /// root of its repository. [`Provider::project_files`](super::Provider::project_files) gets
+    /// those that exist, made absolute.
+    pub fn find_project_files(&mut self, names: &[&str]) {
+        self.send_extension(PROJECT_FILES, &json!(names));
     }
 
     /// Sends the action of an [`extension`](super::extension). The host's reply, if it has one,
@@ -112,9 +119,15 @@ impl Context {
         self.emit(Event::ToolOutput(Delta { id: id.into(), text: text.into() }));
     }
 
+    /// Replaces the output of the tool call `id`, as when a progress bar is redrawn. Rouse stores
+    /// only the last version, when the call or its turn ends.
+    pub fn replace_tool_output(&mut self, id: &str, text: &str) {
+        self.emit(Event::Other((TOOL_OUTPUT.into(), json!({"id": id, "text": text}).to_string())));
+    }
+
     /// Adds to the tokens that this turn has spent.
     pub fn usage(&mut self, input_tokens: u64, output_tokens: u64) {
-        self.emit(Event::Usage(Usage { input_tokens, output_tokens, labels: Vec::new() }));
+        self.spend(Usage::new(input_tokens, output_tokens));
     }
 
     /// Asks for a permission, or asks a question. A policy, the mode or a person answers.

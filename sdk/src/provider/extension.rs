@@ -37,12 +37,41 @@ use super::Session;
 /// The feature behind [`Context::keep_warm`](super::Context::keep_warm). It is an event.
 pub const KEEP_WARM: &str = "keep-warm";
 
+/// The feature behind [`Context::replace_tool_output`](super::Context::replace_tool_output). It is
+/// an event.
+pub const TOOL_OUTPUT: &str = "tool-output";
+
+/// The feature behind [`Context::limit_window`](super::Context::limit_window). It is an event.
+pub const LIMIT_WINDOW: &str = "limit-window";
+
+/// The feature behind [`Context::find_project_files`](super::Context::find_project_files).
+pub const PROJECT_FILES: &str = "project-files";
+
+/// The input that follows each overlong line. Its value is how that line ended, as plain text.
+pub const OVERLONG_LINE_END: &str = "overlong-line-end";
+
+/// A provider's feature: it sets [`Turn::effort`](super::Turn::effort). Without it, a turn that
+/// wants an effort gets a notice.
+pub const EFFORT: &str = "effort";
+
+/// A provider's feature: it runs a [`Turn::command`](super::Turn::command). Without it, such a
+/// turn fails.
+pub const COMMANDS: &str = "commands";
+
+/// A provider's feature: it answers [`Provider::list_models`](super::Provider::list_models).
+pub const MODELS: &str = "models";
+
 /// The input that answers an action which the host does not know. Its value is that action's
 /// name, as plain text.
 pub const UNSUPPORTED_ACTION: &str = "unsupported-action";
 
 /// The key of each label that names a feature.
 pub(super) const FEATURE_LABEL: &str = "feature";
+
+/// The value of the first label with that key.
+pub(super) fn label<'a>(labels: &'a [(String, String)], key: &str) -> Option<&'a str> {
+    labels.iter().find(|(known, _)| known == key).map(|(_, value)| value.as_str())
+}
 
 impl Session {
     /// The names of the extensions that this host has. An older host names none.

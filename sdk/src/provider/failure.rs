@@ -25,7 +25,14 @@ impl Failure {
     /// assert_eq!(failure.message, "Bad key. Log in with `acme login`, then send the message again.");
     /// ```
     pub fn explained(class: FailureClass, cause: &str, login: &str) -> Self {
+        let text = lowercase_start(cause);
         let hint = match &class {
+            FailureClass::Other(_) if mentions(&text, NO_CREDIT) => {
+                "Add credit to the account, or use another provider."
+            }
+            FailureClass::Other(_) if mentions(&text, NO_SPACE) => {
+                "Free some space on the disk, then send the message again."
+            }
             FailureClass::NotInstalled => "Install the agent, or fix its `command` in the config.",
             FailureClass::NotLoggedIn => {
                 &format!("Log in with `{login}`, then send the message again.")
@@ -55,12 +62,16 @@ impl FailureClass {
     /// assert_eq!(FailureClass::of(None, "API Error: 401", 0), FailureClass::NotLoggedIn);
     /// ```
     pub fn of(status: Option<u16>, message: &str, now: u64) -> Self {
-        let text = message[..message.floor_char_boundary(MAX_CAUSE_BYTES)].to_ascii_lowercase();
-        let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
+        let text = lowercase_start(message);
+        // A file's name may hold any word, and says nothing about the cause.
+        let is_path = |word: &&str| word.trim_start_matches(['\'', '"', '`', '(']).starts_with('/');
+        let prose = text.split(' ').filter(|word| !is_path(word)).collect::<Vec<_>>().join(" ");
+        let mentions = |phrases| mentions(&prose, phrases);
         let limit = || Self::UsageLimit(retry_delay_ms(&text).map(|ms| now.saturating_add(ms)));
         match status.or_else(|| quoted_status(&text)) {
             Some(429) => limit(),
             Some(401) => Self::NotLoggedIn,
+            _ if mentions(NO_SPACE) || mentions(NO_CREDIT) => Self::Other("other".into()),
             _ if mentions(CONTEXT_FULL) => Self::ContextFull,
             _ if mentions(USAGE_LIMIT) => limit(),
             _ if mentions(NOT_LOGGED_IN) => Self::NotLoggedIn,
@@ -75,6 +86,27 @@ impl FailureClass {
     }
 }
 
+fn lowercase_start(text: &str) -> String {
+    text[..text.floor_char_boundary(MAX_CAUSE_BYTES)].to_ascii_lowercase()
+}
+
+fn mentions(text: &str, phrases: &[&str]) -> bool {
+    phrases.iter().any(|phrase| text.contains(phrase))
+}
+
+/// These quotas are the machine's, so no wait for the model's service lifts them.
+const NO_SPACE: &[&str] = &[
+    "disc quota",
+    "disk quota",
+    "edquot",
+    "enospc",
+    "filesystem quota",
+    "inode quota",
+    "no space left",
+    "quotaexceedederror",
+    "storage quota",
+];
+const NO_CREDIT: &[&str] = &["credit balance", "insufficient credit", "insufficient balance"];
 const CONTEXT_FULL: &[&str] = &[
     "context length",
     "context window",
@@ -156,9 +188,24 @@ mod tests {
             (None, "unexpected status 503: try later", FailureClass::Overloaded),
             (None, "The request timed out", FailureClass::TimedOut),
             (None, "cannot reach http://localhost:429/v1", other.clone()),
+            (None, "EDQUOT: disk quota exceeded, write 'out.csv'", other.clone()),
+            (None, "Disc quota exceeded (os error 69)", other.clone()),
+            (None, "cannot open '/src/rate_limit.rs'", other.clone()),
+            (Some(400), "Credit balance is too low for this API key", other.clone()),
             (None, "the model is unavailable", other),
         ] {
             assert_eq!(FailureClass::of(status, message, 0), class, "{message}");
+        }
+    }
+
+    #[test]
+    fn an_error_that_would_only_recur_names_its_own_cure() {
+        for (cause, cure) in [
+            ("Credit balance is too low", "Add credit"),
+            ("Disk quota exceeded", "Free some space"),
+        ] {
+            let failure = Failure::explained(FailureClass::of(None, cause, 0), cause, "");
+            assert!(failure.message.starts_with(&format!("{cause}. {cure}")), "{failure:?}");
         }
     }
 

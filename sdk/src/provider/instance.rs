@@ -1,5 +1,6 @@
 //! Turns the plugin interface's three functions into calls on a [`Provider`].
 
+use super::extension::{MODELS, PROJECT_FILES};
 use super::{Action, Context, Description, Failure, Input, Provider, Session};
 use crate::host::install_panic_hook;
 use crate::settings::parse_settings;
@@ -45,9 +46,13 @@ impl<P: Provider> Instance<P> {
             (Input::Exited(exit), Some(provider)) => provider.exited(exit, cx),
             (Input::Timer(id), Some(provider)) => provider.timer(id, cx),
             (Input::ToolResult(result), Some(provider)) => provider.tool_result(result, cx),
-            (Input::Other((name, value)), Some(provider)) => {
-                provider.extension_input(&name, &value, cx)
-            }
+            (Input::Other((name, value)), Some(provider)) => match name.as_str() {
+                MODELS => provider.list_models(cx),
+                PROJECT_FILES => {
+                    provider.project_files(serde_json::from_str(&value).unwrap_or_default(), cx)
+                }
+                _ => provider.extension_input(&name, &value, cx),
+            },
         }
         context.into_actions()
     }

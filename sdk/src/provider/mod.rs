@@ -43,7 +43,10 @@ mod ids;
 mod instance;
 pub mod jsonrpc;
 mod lenient;
+mod models;
+mod prompt;
 mod records;
+mod spend;
 pub mod testing;
 
 #[doc(hidden)]
@@ -72,6 +75,8 @@ pub use ids::Uuids;
 #[doc(hidden)]
 pub use instance::Instance;
 pub use lenient::Lenient;
+pub use models::Model;
+pub use prompt::Attachment;
 pub use records::SESSION_VARIABLES;
 
 use serde::de::DeserializeOwned;
@@ -129,6 +134,13 @@ pub trait Provider: Sized {
 
     /// Receives the result of a [`Context::call_tool`].
     fn tool_result(&mut self, result: ToolResult, cx: &mut Context) {}
+
+    /// Receives the paths that [`Context::find_project_files`] found.
+    fn project_files(&mut self, paths: Vec<String>, cx: &mut Context) {}
+
+    /// Answers with [`Context::models`], now or later. It is called after `ready`, and only if
+    /// [`Capabilities`] has the feature [`extension::MODELS`].
+    fn list_models(&mut self, cx: &mut Context) {}
 
     /// Receives an [`Input::Other`]: the name of an [`extension`], and its value. Ignore the names
     /// that you don't know.

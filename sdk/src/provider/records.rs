@@ -1,6 +1,7 @@
 //! Constructors for the interface's records. Set the other fields with `..`:
 //! `Tool { title: Some(title), ..Tool::new(id) }`.
 
+use super::extension::label;
 use super::{Capabilities, Description, KnownAgent, Launch, Request, RequestKind, Tool};
 
 /// The variables that agents set for the commands that they run, to mark them as part of a session.
@@ -13,8 +14,10 @@ pub const SESSION_VARIABLES: &[&str] = &[
     "CLAUDE_CODE_CHILD_SESSION",
     "CLAUDE_CODE_ENTRYPOINT",
     "CLAUDE_CODE_EXECPATH",
+    "CLAUDE_CODE_HOST_AUTH_ENV_VAR",
     "CLAUDE_CODE_MESSAGING_SOCKET",
     "CLAUDE_CODE_MESSAGING_TOKEN",
+    "CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST",
     "CLAUDE_CODE_SESSION_ID",
     "CLAUDE_CODE_SSE_PORT",
     "CLAUDE_PID",
@@ -85,5 +88,17 @@ impl Request {
             questions: Vec::new(),
             labels: Vec::new(),
         }
+    }
+
+    /// Says in which directory the command would run: absolute, or relative to the thread's.
+    #[must_use]
+    pub fn with_cwd(mut self, cwd: Option<&str>) -> Self {
+        self.labels.extend(cwd.map(|cwd| ("cwd".into(), cwd.into())));
+        self
+    }
+
+    /// What [`with_cwd`](Self::with_cwd) set.
+    pub fn cwd(&self) -> Option<&str> {
+        label(&self.labels, "cwd")
     }
 }

@@ -17,6 +17,8 @@ pub struct Conversation {
 pub struct Tool {
     pub namespace: Option<String>,
     pub name: String,
+    /// The tools that Codex offers to scripts, under headings in this one's description.
+    pub inner: Vec<String>,
 }
 
 /// Blocks that agents add to the user's side by themselves.
@@ -41,11 +43,15 @@ impl Conversation {
     fn add_tools(&mut self, tools: &Value, namespace: Option<&str>) {
         for tool in list(tools) {
             let name = tool["name"].as_str().or(tool["function"]["name"].as_str());
+            // A tool that the vendor runs has only a type.
+            let name = name.or(tool["type"].as_str());
             self.add_tools(&tool["functionDeclarations"], None);
             self.add_tools(&tool["tools"], name);
             if let Some(name) = name.filter(|_| tool["tools"].is_null()) {
                 let namespace = namespace.map(str::to_owned);
-                self.tools.push(Tool { namespace, name: name.to_owned() });
+                let lines = tool["description"].as_str().unwrap_or_default().lines();
+                let inner = lines.filter_map(|line| between(line, "### `", "`")).map(Into::into);
+                self.tools.push(Tool { namespace, name: name.to_owned(), inner: inner.collect() });
             }
         }
     }

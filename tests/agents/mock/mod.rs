@@ -7,7 +7,7 @@ mod api;
 mod conversation;
 mod script;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Condvar, Mutex};
@@ -71,6 +71,18 @@ impl Model {
     /// The body of each call that offered tools, which leaves out an agent's background calls.
     pub fn calls(&self) -> Vec<Value> {
         self.shared.state.lock().unwrap().calls.clone()
+    }
+
+    /// The names of all tools that were offered, each after its namespace and a dot.
+    pub fn tools(&self) -> BTreeSet<String> {
+        let mut names = BTreeSet::new();
+        for call in self.calls() {
+            for tool in Conversation::read(&call).tools {
+                names.insert(tool.namespace.map_or(String::new(), |it| it + ".") + &tool.name);
+                names.extend(tool.inner);
+            }
+        }
+        names
     }
 
     /// Whether a reply has come as far as `% wait GATE`.

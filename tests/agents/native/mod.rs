@@ -12,6 +12,8 @@ macro_rules! on_both {
     };
 }
 
+mod claude_only;
+mod codex_only;
 mod control;
 mod delegation;
 mod failures;

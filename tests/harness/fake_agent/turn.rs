@@ -97,6 +97,13 @@ impl Turn {
         AgentRequest { agent: self.agent.clone(), id }
     }
 
+    /// Sends a request as `line`, in which `ID` stands for its id.
+    pub fn request_as(&self, line: &str) -> AgentRequest {
+        let id = unique("ask");
+        self.agent.write(line.replacen("ID", &json!(id).to_string(), 1) + "\n");
+        AgentRequest { agent: self.agent.clone(), id }
+    }
+
     /// Asks permission for an ACP tool call. Each option's id is its kind, such as `allow_once`.
     pub fn ask(&self, mut tool_call: Value) -> AgentRequest {
         tool_call["toolCallId"] = unique("call").into();

@@ -50,6 +50,8 @@ impl Agent {
     pub fn can_serve(&self, spec: Option<&ProviderSpec>, options: &wit::Options) -> bool {
         let is_current =
             spec.is_some_and(|spec| self.spec.same_as(spec)) && self.options == *options;
-        (is_current || !self.is_restartable()) && !self.is_superseded && !self.session.has_stale_cwd()
+        (is_current || !self.is_restartable())
+            && !self.is_superseded
+            && !self.session.has_stale_cwd()
     }
 }

@@ -135,7 +135,8 @@ impl Actor {
     }
 
     fn end_turn(&mut self, outcome: Outcome) {
-        if let Some(turn) = self.turn.take() {
+        if let Some(mut turn) = self.turn.take() {
+            turn.store_redrawn(&mut self.outbox);
             self.inputs.extend(turn.requests.into_iter().map(translate::cancellation));
             self.report_end(turn.id, outcome);
         }

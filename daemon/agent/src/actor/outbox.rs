@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rouse_core::report::{Activity, Report};
+use rouse_core::report::{Activity, Report, Stream};
 use tokio::time::Instant;
 
 /// The first delay is short, so that output shows at once. It doubles while the stream goes on.
@@ -53,21 +53,26 @@ impl Outbox {
         }
     }
 
-    /// Appends text to an earlier report of the same stream, unless a report that is not text lies
-    /// between them. Returns whether it did.
+    /// Appends text to an earlier report of the same stream, unless a report that it must follow
+    /// lies between them. Returns whether it did.
     fn merge(&mut self, report: &Report) -> bool {
         let Report::During(turn, Activity::Text { stream, id, text: more }) = report else {
             return false;
         };
         for earlier in self.reports.iter_mut().rev() {
-            let Report::During(its_turn, Activity::Text { stream: its_stream, id: its_id, text }) =
-                earlier
-            else {
-                break;
-            };
-            if (&*its_turn, &*its_stream, &*its_id) == (turn, stream, id) {
-                text.push_str(more);
-                return true;
+            match earlier {
+                Report::During(
+                    its_turn,
+                    Activity::Text { stream: its_stream, id: its_id, text },
+                ) => {
+                    if (&*its_turn, &*its_stream, &*its_id) == (turn, stream, id) {
+                        text.push_str(more);
+                        return true;
+                    }
+                }
+                // Agents repeat a call's state with each piece of its output.
+                Report::During(_, Activity::Tool(_)) if *stream == Stream::ToolOutput => {}
+                _ => break,
             }
         }
         false

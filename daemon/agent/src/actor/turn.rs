@@ -1,6 +1,6 @@
 //! What an actor keeps about a turn, before and after its prompt is sent.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use rouse_api::{Failure, Usage};
@@ -8,9 +8,11 @@ use rouse_core::effect::{Start, Turn};
 use rouse_core::model::head;
 use rouse_core::report::{Activity, Report, Stream};
 use rouse_wasm::wit;
+use serde::Deserialize;
 use tokio::time::Instant;
 
 use super::outbox::Outbox;
+use crate::extensions::TOOL_OUTPUT;
 use crate::host::{BoxFuture, Prepared};
 use crate::translate::{self, LABEL_BYTES, PROSE_BYTES, truncate};
 
@@ -20,6 +22,8 @@ pub const MAX_TURN_BYTES: usize = 64 << 20;
 const ENTRY_BYTES: usize = 1 << 10;
 /// How much of one tool call's output is stored.
 const TOOL_OUTPUT_BYTES: usize = 64 << 10;
+/// The most calls whose redrawn output is held back.
+const MAX_REDRAWN: usize = 128;
 
 /// A turn whose prompt is yet to be sent.
 pub struct PendingTurn {
@@ -53,6 +57,8 @@ pub struct LiveTurn {
     pub requests: HashSet<String>,
     /// The bytes received on each stream.
     streams: HashMap<(Stream, String), usize>,
+    /// The latest output of each tool call that has redrawn it. It is stored when the call ends.
+    redrawn: BTreeMap<String, String>,
     /// The bytes that count towards [`MAX_TURN_BYTES`].
     bytes: usize,
 }
@@ -66,6 +72,7 @@ impl LiveTurn {
             interrupted_at: None,
             requests: HashSet::new(),
             streams: HashMap::new(),
+            redrawn: BTreeMap::new(),
             bytes: 0,
         }
     }
@@ -87,7 +94,14 @@ impl LiveTurn {
         match event {
             wit::Event::Text(delta) => self.stream(Stream::Message, delta, outbox),
             wit::Event::Reasoning(delta) => self.stream(Stream::Reasoning, delta, outbox),
-            wit::Event::ToolOutput(delta) => self.stream(Stream::ToolOutput, delta, outbox),
+            wit::Event::ToolOutput(delta) => {
+                match self.redrawn.get_mut(&bounded_id(delta.id.clone())) {
+                    Some(text) if text.len() > TOOL_OUTPUT_BYTES => {}
+                    Some(text) => text.push_str(&clip(delta.text)),
+                    None => self.stream(Stream::ToolOutput, delta, outbox),
+                }
+            }
+            wit::Event::Other((name, value)) if name == TOOL_OUTPUT => self.redraw(&value, outbox),
             wit::Event::Plan(steps) => {
                 let plan = translate::plan(steps);
                 self.add(ENTRY_BYTES + plan.len(), Activity::Plan(plan), outbox);
@@ -95,6 +109,11 @@ impl LiveTurn {
             wit::Event::Tool(mut tool) => {
                 tool.id = bounded_id(tool.id);
                 let call = translate::tool(tool);
+                if call.status.is_some_and(|status| status.is_finished())
+                    && let Some((id, text)) = self.redrawn.remove_entry(&call.id)
+                {
+                    self.replace_output(id, text, outbox);
+                }
                 let bytes: usize =
                     [&call.input, &call.diff].into_iter().flatten().map(String::len).sum();
                 self.add(ENTRY_BYTES + bytes, Activity::Tool(call), outbox);
@@ -123,6 +142,31 @@ impl LiveTurn {
     pub fn notice(&mut self, text: String, outbox: &mut Outbox) {
         let text = truncate(text, PROSE_BYTES);
         self.add(ENTRY_BYTES + text.len(), Activity::Notice(text), outbox);
+    }
+
+    fn redraw(&mut self, value: &str, outbox: &mut Outbox) {
+        #[derive(Deserialize)]
+        struct Output {
+            id: String,
+            text: String,
+        }
+        let Ok(Output { id, text }) = serde_json::from_str(value) else { return };
+        self.redrawn.insert(bounded_id(id), clip(text));
+        if self.redrawn.len() > MAX_REDRAWN {
+            self.store_redrawn(outbox);
+        }
+    }
+
+    pub fn store_redrawn(&mut self, outbox: &mut Outbox) {
+        for (id, text) in std::mem::take(&mut self.redrawn) {
+            self.replace_output(id, text, outbox);
+        }
+    }
+
+    fn replace_output(&mut self, id: String, text: String, outbox: &mut Outbox) {
+        self.streams.insert((Stream::ToolOutput, id.clone()), text.len());
+        let text = clip(text);
+        self.add(ENTRY_BYTES + text.len(), Activity::ToolOutput { id, text }, outbox);
     }
 
     fn open_request(
@@ -160,7 +204,7 @@ impl LiveTurn {
         let before = std::mem::replace(so_far, *so_far + text.len());
         if stream == Stream::ToolOutput && *so_far > TOOL_OUTPUT_BYTES {
             let Some(room) = TOOL_OUTPUT_BYTES.checked_sub(before) else { return };
-            text = format!("{}\n… [the rest is not kept]", head(&text, room));
+            text = cut(&text, room);
         }
         self.add(entry + text.len(), Activity::Text { stream, id, text }, outbox);
     }
@@ -176,6 +220,14 @@ impl LiveTurn {
             outbox.buffer(Report::During(self.id, activity), bytes);
         }
     }
+}
+
+fn clip(output: String) -> String {
+    if output.len() > TOOL_OUTPUT_BYTES { cut(&output, TOOL_OUTPUT_BYTES) } else { output }
+}
+
+fn cut(output: &str, bytes: usize) -> String {
+    format!("{}\n… [the rest is not kept]", head(output, bytes))
 }
 
 /// Replaces an id that is too long to store with its hash.

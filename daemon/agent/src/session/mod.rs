@@ -30,6 +30,9 @@ use crate::extensions::{self, Dispatcher, ExtensionState};
 
 const MAX_TIMERS: usize = 256;
 const MAX_TIMER_MS: u64 = 365 * 24 * 3_600_000;
+/// Output that is waiting goes before a timer, so that a plugin can wait for quiet, unless the timer
+/// is this late.
+const MAX_TIMER_DELAY: Duration = Duration::from_secs(1);
 /// The most launches in one turn, or in the handshake.
 const MAX_LAUNCHES: u32 = 8;
 
@@ -47,6 +50,8 @@ pub struct Session {
     wrote_before_launch: bool,
     timers: BTreeMap<u64, Instant>,
     extensions: Dispatcher,
+    /// How an overlong line ended. The plugin gets it after its start.
+    line_end: Option<String>,
     private_dir: PrivateDir,
     /// The directory in which the session began. It stays open so that its inode is not reused.
     cwd_handle: Option<File>,
@@ -114,6 +119,7 @@ impl Session {
             provider: name,
             plugin,
             instance,
+            extensions: Dispatcher::new(&cwd),
             cwd_handle: File::open(&cwd).ok(),
             spawn: SpawnSpec { command, cwd, search_path, env },
             process: None,
@@ -122,7 +128,7 @@ impl Session {
             launches_before_turn: 0,
             wrote_before_launch: false,
             timers: BTreeMap::new(),
-            extensions: Dispatcher::default(),
+            line_end: None,
             private_dir,
             token_hash: blake3::hash(token.as_bytes()),
         };
@@ -150,9 +156,15 @@ impl Session {
 
     /// Waits for a line, an exit or a timer, which the owner must then feed. This is cancel safe.
     pub async fn next(&mut self) -> wit::Input {
+        if let Some(end) = self.line_end.take() {
+            return wit::Input::Other(("overlong-line-end".into(), end));
+        }
         let timer = self.timers.iter().map(|(&id, &at)| (at, id)).min();
+        let is_late = timer.is_some_and(|(at, _)| at.elapsed() > MAX_TIMER_DELAY);
+        let process = self.process.as_mut().filter(|_| !is_late);
         let event = tokio::select! {
-            Some(event) = async { Some(self.process.as_mut()?.next().await) } => event,
+            biased;
+            Some(event) = async { Some(process?.next().await) } => event,
             Some(id) = async { sleep_until(timer?.0).await; Some(timer?.1) } => {
                 self.timers.remove(&id);
                 return wit::Input::Timer(id);
@@ -161,7 +173,10 @@ impl Session {
         };
         match event {
             ProcessEvent::Line(Line::Whole(line)) => wit::Input::Line(repair(line)),
-            ProcessEvent::Line(Line::TooLong(head)) => wit::Input::OverlongLine(repair(head)),
+            ProcessEvent::Line(Line::TooLong(head)) => {
+                self.line_end = self.process.as_mut().map(|it| repair(it.take_line_end()));
+                wit::Input::OverlongLine(repair(head))
+            }
             ProcessEvent::Exited(code) => {
                 tracing::debug!(code, "the agent exited");
                 let exit = wit::Exit { code, stderr: self.stderr_tail() };

@@ -103,6 +103,11 @@ impl Process {
         }
     }
 
+    /// How the last line that was too long ended.
+    pub fn take_line_end(&mut self) -> Vec<u8> {
+        self.stdout.as_mut().map(Lines::take_tail).unwrap_or_default()
+    }
+
     /// The end of standard error. It is redacted before it is cut, so no secret is cut in half.
     pub fn stderr_tail(&self, redact: impl FnOnce(String) -> String) -> String {
         let text = redact(String::from_utf8_lossy(&self.stderr_tail).into_owned());

@@ -14,7 +14,8 @@ pub struct Agents {
 impl Agents {
     /// Parses `claude:opus,codex`. `model` is the value of `--model`, which is for the first agent.
     pub fn parse(list: &str, model: Option<String>) -> anyhow::Result<Self> {
-        let mut fallbacks: Vec<ModelSelection> = list.split(',').map(ModelSelection::parse).collect();
+        let mut fallbacks: Vec<ModelSelection> =
+            list.split(',').map(ModelSelection::parse).collect();
         let has_gap =
             |it: &ModelSelection| it.instance_id.is_empty() || it.model == Some("".into());
         if fallbacks.iter().any(has_gap) {

@@ -59,6 +59,9 @@ pub fn describe(styled: &mut StyledText, thread_name: &str, request: &RuntimeReq
     for what in request.command.iter().chain(&request.paths) {
         styled.item(BOLD, "  ", what);
     }
+    if let Some(cwd) = &request.cwd {
+        styled.item(WARN, "  ", &format!("in {cwd}"));
+    }
     styled.diff("  ", request.diff.as_deref().unwrap_or_default());
     for question in &request.questions {
         styled.item(BOLD, "  ", &question.text);

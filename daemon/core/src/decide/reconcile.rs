@@ -124,6 +124,12 @@ impl Step<'_> {
     ) {
         let thread = self.thread(no);
         let (thread_id, name) = (thread.id.clone(), thread.name.clone());
-        self.batch.push_effect(Effect::Notify(Notification { event, thread_id, name, summary, request_id }));
+        self.batch.push_effect(Effect::Notify(Notification {
+            event,
+            thread_id,
+            name,
+            summary,
+            request_id,
+        }));
     }
 }

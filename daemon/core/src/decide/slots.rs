@@ -127,7 +127,8 @@ impl Core {
     }
 
     fn slot_use(&self, provider: Option<&str>, limit: u32) -> SlotUse {
-        let counts = |it: &&LoadedThread| provider.is_none_or(|name| it.thread.provider_in_use() == name);
+        let counts =
+            |it: &&LoadedThread| provider.is_none_or(|name| it.thread.provider_in_use() == name);
         SlotUse { active: self.slot_holders().filter(counts).count(), limit: limit as usize }
     }
 

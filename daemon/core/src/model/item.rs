@@ -78,6 +78,7 @@ stored! {
         at: u64,
     } if_set {
         command: Option<String>,
+        cwd: Option<String>,
         paths: Vec<String>,
         diff: Option<String>,
         questions: Vec<Question>,

@@ -62,7 +62,8 @@ impl Reader<'_> {
             ("Open tasks, whose results will wake you", list(tasks.collect())),
         ];
         let sections = sections.into_iter().filter(|(_, body)| !body.is_empty());
-        let body: String = sections.map(|(title, body)| format!("## {title}\n{body}\n\n")).collect();
+        let body: String =
+            sections.map(|(title, body)| format!("## {title}\n{body}\n\n")).collect();
         (!body.is_empty()).then(|| {
             format!(
                 "{OPENING}\n\n{body}[Rouse] End of the handover. To read the rest of the \
@@ -108,7 +109,9 @@ impl Digest {
                     self.has_latest_request = true;
                     ("User", Some(clip(&text, KEY_REQUEST_BYTES)))
                 }
-                RemarkKind::Request => ("User", fit(&text, REQUEST_BYTES.0, &mut self.request_room)),
+                RemarkKind::Request => {
+                    ("User", fit(&text, REQUEST_BYTES.0, &mut self.request_room))
+                }
                 RemarkKind::Results => ("Rouse", fit(&text, ANSWER_BYTES.0, &mut self.answer_room)),
                 RemarkKind::Answer => ("Agent", fit(&text, ANSWER_BYTES.0, &mut self.answer_room)),
             };

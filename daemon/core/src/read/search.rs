@@ -70,7 +70,9 @@ impl Reader<'_> {
                     let text = self.tables.message_text(thread, &run, 0);
                     (Hit { at, thread, run: run.no, item: 0, role }, text)
                 }
-                Some((thread, ITEM)) if key::number(&key, 0) == 0 && row.starts_with(MESSAGE_ROW) => {
+                Some((thread, ITEM))
+                    if key::number(&key, 0) == 0 && row.starts_with(MESSAGE_ROW) =>
+                {
                     let item_key = &key[..key.len() - size_of::<u32>()];
                     let mut streamed = Vec::new();
                     while let Some((_, part)) = rows.next_if(|(key, _)| key.starts_with(item_key)) {

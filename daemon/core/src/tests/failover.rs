@@ -222,7 +222,7 @@ fn retries_end_at_the_limit_on_attempts() {
     let run = story.send(thread, "job");
     while story.status(&run) != Status::Failed {
         story.fail(thread);
-        story.wait(HOUR);
+        story.wait(24 * HOUR);
     }
     assert_eq!(story.view(thread).attempts.len(), 32);
 }

@@ -24,7 +24,8 @@ fn the_newest_matches_come_first_across_threads() {
     }
     story.tell(threads[1], "thread.archive");
     let Matches { matches, total } = search(&story, "POSTGRES", 3);
-    let found = Vec::from_iter(matches.iter().map(|it| (it.excerpt.as_str(), it.turn, it.archived)));
+    let found =
+        Vec::from_iter(matches.iter().map(|it| (it.excerpt.as_str(), it.turn, it.archived)));
     assert_eq!(found, [("Postgres 3", 2, true), ("Postgres 2", 2, false), ("Postgres 1", 1, true)]);
     assert_eq!(total, 4);
 }
@@ -40,7 +41,10 @@ fn a_word_is_found_wherever_its_message_is_stored() {
         story.act(thread, Activity::Text { stream, id: "1".into(), text: text.into() });
     }
     story.send(thread, "a queued damson");
-    assert_eq!(excerpts(&story, "quince"), [format!("…{}quince", "ong ".to_owned() + &"long ".repeat(7))]);
+    assert_eq!(
+        excerpts(&story, "quince"),
+        [format!("…{}quince", "ong ".to_owned() + &"long ".repeat(7))]
+    );
     assert_eq!(excerpts(&story, "tree medlar"), ["a medlar tree"]);
     assert_eq!(excerpts(&story, "damson"), ["a queued damson"]);
     for absent in ["sloe", "medlar quince", "status", "assistant"] {

@@ -27,7 +27,16 @@ impl Story {
         let (command, paths, diff, questions) = Default::default();
         self.act(
             no,
-            Activity::Request(AgentRequest { id, kind, title, command, paths, diff, questions }),
+            Activity::Request(AgentRequest {
+                id,
+                kind,
+                title,
+                command,
+                cwd: None,
+                paths,
+                diff,
+                questions,
+            }),
         );
         self.catch_up();
     }

@@ -127,7 +127,13 @@ impl<'a> ProviderResolver<'a> {
                 Err(_) => table.command.clone().unwrap_or_default(),
             };
             let (name, plugin) = (name.clone(), table.plugin.clone());
-            all.push(method::Provider { name, plugin, command, configured: true, holds: Vec::new() });
+            all.push(method::Provider {
+                name,
+                plugin,
+                command,
+                configured: true,
+                holds: Vec::new(),
+            });
         }
         for plugin in self.catalog.providers.plugins() {
             for KnownAgent { name, .. } in known_agents(plugin).await {

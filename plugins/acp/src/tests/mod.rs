@@ -1,4 +1,6 @@
+mod lapses;
 mod played;
+mod prompts;
 mod recorded;
 
 use rouse_sdk::provider::testing::Host;

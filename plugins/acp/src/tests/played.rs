@@ -9,43 +9,43 @@ use serde_json::{Value, json};
 use super::*;
 
 /// Answers the provider's latest request, with a `result` or an `error`.
-fn respond(host: &mut Host<Acp>, field: &str, value: Value) {
+pub fn respond(host: &mut Host<Acp>, field: &str, value: Value) {
     let sent = host.sent();
     let request = sent.iter().rfind(|sent| sent.get("method").and(sent.get("id")).is_some());
     host.line(json!({"id": request.unwrap()["id"], field: value}));
 }
 
-fn initialized(session: Session) -> Host<Acp> {
+pub fn initialized(session: Session) -> Host<Acp> {
     let mut host = Host::open(session);
     respond(&mut host, "result", json!({"agentCapabilities": {"loadSession": true}}));
     host
 }
 
-fn resuming() -> Host<Acp> {
+pub fn resuming() -> Host<Acp> {
     initialized(Session { resume: Some("old".into()), ..Session::example() })
 }
 
-fn ready(session: Session) -> Host<Acp> {
+pub fn ready(session: Session) -> Host<Acp> {
     let mut host = initialized(session);
     respond(&mut host, "result", json!({"sessionId": "s"}));
     host
 }
 
-fn working() -> Host<Acp> {
+pub fn working() -> Host<Acp> {
     let mut host = ready(Session::example());
     host.start_turn("go");
     host
 }
 
-fn last_sent(host: &Host<Acp>) -> Value {
+pub fn last_sent(host: &Host<Acp>) -> Value {
     host.sent().pop().unwrap()
 }
 
-fn update(host: &mut Host<Acp>, update: Value) {
+pub fn update(host: &mut Host<Acp>, update: Value) {
     host.line(json!({"method": "session/update", "params": {"sessionId": "s", "update": update}}));
 }
 
-fn ask(host: &mut Host<Acp>, call: Value) -> Option<Request> {
+pub fn ask(host: &mut Host<Acp>, call: Value) -> Option<Request> {
     let options = [
         ("server", "allow_always"),
         ("tool", "allow_always"),
@@ -321,7 +321,7 @@ fn output_that_is_sent_whole_again_is_shown_once() {
             "status": status, "content": content});
         update(&mut host, change);
     }
-    assert_eq!(host.tool_output(), "ab\n…cd");
+    assert_eq!((&*host.tool_output(), host.events().count()), ("…cd", 7));
 }
 
 fn junk(rng: &mut fastrand::Rng, depth: u8) -> Value {

@@ -13,13 +13,19 @@ fn recording(agent: &str, parts: &[&str]) -> Recording {
     Recording::new(&parts.iter().map(read).collect::<String>())
 }
 
+/// Plays on, and then lets the quiet pass that ends a turn.
+fn play(host: &mut Host<Acp>, recording: &mut Recording) {
+    host.play(recording);
+    host.advance(1000);
+}
+
 /// Plays the handshake and a turn, up to its first request or its end.
 fn turn(agent: &str, part: &str) -> (Host<Acp>, Recording) {
     let (mut host, mut recording) = (Host::open(running(agent)), recording(agent, &["open", part]));
-    host.play(&mut recording);
+    play(&mut host, &mut recording);
     assert!(host.is_ready());
     host.start_turn("go");
-    host.play(&mut recording);
+    play(&mut host, &mut recording);
     (host, recording)
 }
 
@@ -27,7 +33,7 @@ fn answered(agent: &str, part: &str, decision: Decision) -> Host<Acp> {
     let (mut host, mut recording) = turn(agent, part);
     assert_eq!((host.requests().len(), host.outcome()), (1, None));
     host.answer(decision);
-    host.play(&mut recording);
+    play(&mut host, &mut recording);
     assert!(recording.is_finished());
     host
 }
@@ -115,7 +121,7 @@ fn an_interrupt_answers_the_open_request_once() {
         let (mut host, mut recording) = turn(agent, "interrupt");
         host.interrupt();
         assert!(host.answer(Decision::Cancel).is_empty());
-        host.play(&mut recording);
+        play(&mut host, &mut recording);
         assert_eq!(host.sent()[2]["result"]["outcome"]["outcome"], "cancelled");
         assert_eq!(host.outcome(), Some(&Outcome::Interrupted));
     }
@@ -136,7 +142,8 @@ fn a_bad_login_names_the_cure() {
 #[test]
 fn geminis_usage_limit_has_its_reset() {
     let (host, _) = turn("gemini", "usage-limit");
-    let reset = Session::example().now + 3_601_000;
+    // The turn began a second after the session.
+    let reset = Session::example().now + 1000 + 3_601_000;
     assert_eq!(host.failure().class, FailureClass::UsageLimit(Some(reset)));
 }
 
@@ -146,11 +153,11 @@ fn a_resumed_session_repeats_none_of_its_history() {
         let resume = turn(agent, "command").0.saved_session().map(String::from);
         let mut host = Host::<Acp>::open(Session { resume: resume.clone(), ..running(agent) });
         let mut recording = recording(agent, &["resume"]);
-        host.play(&mut recording);
+        play(&mut host, &mut recording);
         assert_eq!(host.sent()[1]["params"]["sessionId"].as_str(), resume.as_deref());
         assert!(matches!(host.events().collect::<Vec<_>>()[..], [Event::Ready(_)]));
         host.start_turn("go");
-        host.play(&mut recording);
+        play(&mut host, &mut recording);
         assert_eq!(host.text(), "recall: yes");
     }
 }
@@ -159,7 +166,7 @@ fn after_a_lost_session(agent: &str, model: &str, part: &str) -> Host<Acp> {
     let mut session = Session { resume: Some("ses_gone".into()), ..running(agent) };
     session.options.model = Some(model.into());
     let (mut host, mut recording) = (Host::open(session), recording(agent, &["lost", part]));
-    host.play(&mut recording);
+    play(&mut host, &mut recording);
     assert!(recording.is_finished());
     host
 }

@@ -119,8 +119,8 @@ fn a_turn_ends_though_its_result_was_too_long_to_read() {
 #[test]
 fn a_request_that_is_unknown_or_too_long_is_refused_at_once() {
     let mut host = working();
-    ask(&mut host, json!({"subtype": "hook_callback"}));
-    assert_eq!(last(&host)["response"]["error"], "Rouse does not handle hook_callback");
+    ask(&mut host, json!({"subtype": "mcp_message"}));
+    assert_eq!(last(&host)["response"]["error"], "Rouse does not handle mcp_message");
 
     let line = r#"{"type":"control_request","request_id":"big","request":{"input":"ééé"#;
     for (cut, _) in line.char_indices() {

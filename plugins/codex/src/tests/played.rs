@@ -1,7 +1,9 @@
 //! Races and faults that the real Codex can't be made to show on demand. The test plays its side.
 
 use rouse_sdk::provider::testing::Host;
-use rouse_sdk::provider::{Decision, Event, FailureClass, Input, Outcome, RequestKind, Session};
+use rouse_sdk::provider::{
+    Answer, Decision, Event, FailureClass, Input, Outcome, RequestKind, Session,
+};
 use serde_json::{Value, json};
 
 use crate::Codex;
@@ -268,4 +270,52 @@ fn any_command_comes_out_of_its_shell_as_it_went_in() {
             assert_eq!(unwrap_shell(&other), other);
         }
     }
+}
+
+#[test]
+fn a_rule_for_a_command_does_not_let_it_leave_the_sandbox() {
+    let mut host = working();
+    let params = json!({"command": "make", "cwd": "/etc", "reason": "it needs the network"});
+    ask(&mut host, "item/commandExecution/requestApproval", params);
+    let first = host.requests()[0].clone();
+    assert_eq!((first.command.as_deref(), first.cwd()), (Some("make"), Some("/etc")));
+    assert_eq!(first.title, "Run outside the sandbox: make (it needs the network)");
+
+    let (decision, reason) = (Decision::Accept, Some("a rule allows `make`".into()));
+    host.feed(Input::Answer(Answer { request: first.id, decision, answers: Vec::new(), reason }));
+    assert_eq!(
+        (&host.requests()[1].command, &last(&host)["method"]),
+        (&None, &json!("turn/start"))
+    );
+    host.answer(Decision::Decline);
+    assert_eq!(last(&host), json!({"id": "asked", "result": {"decision": "decline"}}));
+}
+
+fn asking() -> Agent {
+    let mut host = working();
+    let item = json!({"type": "agentMessage", "id": "q", "questions": [{"title": "Which?"}]});
+    event(&mut host, "main", "item/completed", json!({"item": item}));
+    host
+}
+
+#[test]
+fn an_answer_that_joins_the_live_turn_waits_for_no_other() {
+    let mut host = asking();
+    host.answer(Decision::Decline);
+    assert_eq!(
+        last(&host)["params"]["input"][0]["text"],
+        "> Which?\n(The user declined to answer.)"
+    );
+    reply(&mut host, json!({"turn": {"id": "main"}}));
+    end(&mut host, "main", "completed");
+    assert_eq!(host.outcome(), Some(&Outcome::Completed));
+}
+
+#[test]
+fn an_open_question_keeps_the_run_until_it_is_cancelled() {
+    let mut host = asking();
+    end(&mut host, "main", "completed");
+    assert_eq!(host.outcome(), None);
+    host.answer(Decision::Cancel);
+    assert_eq!(host.outcome(), Some(&Outcome::Interrupted));
 }

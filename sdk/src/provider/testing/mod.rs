@@ -12,10 +12,10 @@ use serde_json::Value;
 
 pub use recording::Recording;
 
-use super::extension::{FEATURE_LABEL, KEEP_WARM, UNSUPPORTED_ACTION};
+use super::extension::{FEATURE_LABEL, KEEP_WARM, TOOL_OUTPUT, UNSUPPORTED_ACTION};
 use super::{
-    Action, Answer, Decision, Delta, Event, Exit, Failure, Input, Instance, Launch, McpServer,
-    Mode, Options, Outcome, Provider, Request, Session, Steer, Tool, Turn,
+    Action, Answer, Decision, Delta, Event, Exit, Failure, Input, Instance, Launch, Lenient,
+    McpServer, Mode, Options, Outcome, Provider, Request, Session, Steer, Tool, Turn,
 };
 
 /// The most inputs that one call of [`Host::feed`] may lead to.
@@ -115,9 +115,15 @@ impl<P: Provider> Host<P> {
 
     /// Starts a turn.
     pub fn start_turn(&mut self, text: &str) -> &[Action] {
+        self.start_turn_with(text, &[])
+    }
+
+    /// Starts a turn that has labels, such as `("effort", "high")` or `("command", "true")`.
+    pub fn start_turn_with(&mut self, text: &str, labels: &[(&str, &str)]) -> &[Action] {
         self.turn_start = self.actions.len();
         let (text, options) = (text.into(), self.options.clone());
-        self.feed(Input::StartTurn(Turn { text, options, now: self.now, labels: Vec::new() }))
+        let labels = labels.iter().map(|&(key, value)| (key.into(), value.into())).collect();
+        self.feed(Input::StartTurn(Turn { text, options, now: self.now, labels }))
     }
 
     /// Steers the live turn.
@@ -221,7 +227,20 @@ impl<P: Provider> Host<P> {
 
     /// The output of all tool calls, joined.
     pub fn tool_output(&self) -> String {
-        self.joined(|event| if let Event::ToolOutput(delta) = event { Some(delta) } else { None })
+        let mut parts: Vec<Delta> = Vec::new();
+        for event in self.events() {
+            match event {
+                Event::ToolOutput(delta) => parts.push(delta.clone()),
+                Event::Other((name, value)) if name == TOOL_OUTPUT => {
+                    let whole: Value = value.parse().unwrap_or_default();
+                    let [id, text] = ["id", "text"].map(|key| whole[key].text().to_owned());
+                    parts.retain(|part| part.id != id);
+                    parts.push(Delta { id, text });
+                }
+                _ => {}
+            }
+        }
+        parts.into_iter().map(|part| part.text).collect()
     }
 
     /// Each tool call, with its changes applied.
@@ -253,10 +272,19 @@ impl<P: Provider> Host<P> {
 
     /// The input and output tokens spent.
     pub fn usage(&self) -> (u64, u64) {
-        self.events().fold((0, 0), |(input, output), event| match event {
-            Event::Usage(usage) => (input + usage.input_tokens, output + usage.output_tokens),
-            _ => (input, output),
-        })
+        let (mut input, mut output, mut estimated) = (0, 0, 0);
+        for event in self.events() {
+            match event {
+                Event::Usage(usage) if usage.is_estimate() => estimated += usage.input_tokens,
+                Event::Usage(usage) => {
+                    input += usage.input_tokens;
+                    output += usage.output_tokens;
+                    estimated = 0;
+                }
+                _ => {}
+            }
+        }
+        (input + estimated, output)
     }
 
     /// How the turn ended, if it has.

@@ -46,7 +46,9 @@ impl Search {
             (shown, total) => {
                 table.print()?;
                 if (shown as u64) < total {
-                    out::note(format!("These are the newest {shown} of {total}. --limit shows more."));
+                    out::note(format!(
+                        "These are the newest {shown} of {total}. --limit shows more."
+                    ));
                 }
             }
         }

@@ -55,7 +55,8 @@ impl Wait {
                 out::line(paint(BOLD, &format!("==> {} <==", thread.name)))?;
             }
             // Each thread is reported, whatever became of the others.
-            let exit = report(cx, thread, &end, false).unwrap_or_else(|error| exit::report(&error, false));
+            let exit =
+                report(cx, thread, &end, false).unwrap_or_else(|error| exit::report(&error, false));
             worst = std::cmp::max_by_key(worst, exit, |&exit| exit as u8);
         }
         Ok(worst)
@@ -126,7 +127,8 @@ impl Timeout {
         connection.set_deadline(self.deadline());
         let name = start.thread.name.clone();
         let mut watcher = Watcher::new(connection, start, output);
-        let end = until_idle_or_blocked(&mut watcher).map_err(|error| explain_timeout(error, &name))?;
+        let end =
+            until_idle_or_blocked(&mut watcher).map_err(|error| explain_timeout(error, &name))?;
         watcher.clear_line()?;
         report(cx, &watcher.thread, &end, watcher.showed_turn_end)
     }

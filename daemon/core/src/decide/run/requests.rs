@@ -43,6 +43,7 @@ impl Step<'_> {
         let status = decision.map_or(RequestStatus::Pending, |_| RequestStatus::Resolved);
         let request = RuntimeRequest {
             command: asked.command,
+            cwd: asked.cwd,
             paths: asked.paths,
             diff: asked.diff,
             questions: asked.questions,
@@ -59,7 +60,12 @@ impl Step<'_> {
         self.run_mut(no, run).pending_requests.push(item);
         self.asking_changed(no);
         self.loaded(no).transcript.requests.insert(item, (turn, asked.id));
-        self.notify_about(no, NotificationKind::NeedsApproval, summary, Some(no.request_id(run, item)));
+        self.notify_about(
+            no,
+            NotificationKind::NeedsApproval,
+            summary,
+            Some(no.request_id(run, item)),
+        );
     }
 
     fn decide_request(

@@ -106,7 +106,8 @@ impl Step<'_> {
                 retried: run.failover.retried,
             },
         };
-        let context = loaded.policy_context(&thread.policies.recovery, &config.recovery_policy, now);
+        let context =
+            loaded.policy_context(&thread.policies.recovery, &config.recovery_policy, now);
         let (mut verdict, mut fault) = self.env.policies.decide(&context, &hook);
         if let Remedy::SwitchTo(agent) = &verdict.answer {
             let provider = ModelSelection::parse(agent).instance_id;

@@ -30,6 +30,7 @@ impl Step<'_> {
             Activity::Text { stream, id, text } => self.stream(no, run, stream, id, text),
             Activity::Plan(text) => self.plan(no, run, text),
             Activity::Tool(call) => self.tool_call(no, run, call),
+            Activity::ToolOutput { id, text } => self.replace_output(no, run, id, &text),
             Activity::Notice(text) => self.add_notice(no, run, text),
             Activity::Usage(usage) => {
                 let sum = self.run_mut(no, run).usage.get_or_insert(Usage::default());
@@ -92,6 +93,20 @@ impl Step<'_> {
         if is_answer && self.run(no, run).answer < Some(item) {
             self.run_mut(no, run).answer = Some(item);
         }
+    }
+
+    fn replace_output(&mut self, no: ThreadNo, run: u32, id: String, text: &str) {
+        self.tool_call(no, run, ToolCall { id: id.clone(), ..ToolCall::default() });
+        let stream = (Stream::ToolOutput, id);
+        let Streaming { item, parts } = self.loaded(no).transcript.streams[&stream];
+        for part in 1..=parts {
+            self.batch.remove(key::owned(no, Owned::Item, &[run, item, part]));
+        }
+        let streaming = self.extend(no, run, Streaming { item, parts: 0 }, text);
+        self.loaded(no).transcript.streams.insert(stream, streaming);
+        let mut node = self.node(no, run, item).view(no, run, item, "");
+        node.output = Some(text.into());
+        self.emit(no, &Payload::NodeUpdated(NodeUpdate::Whole(node)));
     }
 
     fn extend(

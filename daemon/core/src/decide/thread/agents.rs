@@ -44,7 +44,7 @@ impl Step<'_> {
         thread.last_agent = (thread.runs_started > 0 && last != agent).then_some(last);
         (thread.provider, thread.model) = (agent.instance_id, agent.model);
         // A thread that waits for a slot may have one now.
-        self.first_untried_seq = 0;
+        self.slots_changed();
     }
 
     /// Moves to `agent`, and keeps the current one as a fallback, in its place.

@@ -139,10 +139,8 @@ impl Step<'_> {
         }
         self.set_agents(no, agent, update.model, fallbacks);
         let thread = self.thread_mut(no);
-        let texts = [
-            (&mut thread.title, update.title),
-            (&mut thread.instructions, update.instructions),
-        ];
+        let texts =
+            [(&mut thread.title, update.title), (&mut thread.instructions, update.instructions)];
         for (field, text) in texts.into_iter().filter(|(_, text)| text.is_some()) {
             *field = nonempty(text);
         }

@@ -78,12 +78,14 @@ impl Simulation {
                 let status = self.rng.bool().then_some(Status::Completed);
                 Activity::Tool(ToolCall { id, status, ..ToolCall::default() })
             }
+            37 if self.rng.bool() => Activity::ToolOutput { id, text: "redrawn".into() },
             37 => Activity::Withdrawn { id },
             _ => Activity::Request(AgentRequest {
                 id,
                 kind: self.rng.choice([RequestKind::Command, RequestKind::Edit]).unwrap(),
                 title: "May I?".into(),
                 command: None,
+                cwd: None,
                 paths: Vec::new(),
                 diff: None,
                 questions: Vec::new(),

@@ -40,12 +40,11 @@ enum Case {
 type State = (&'static str, fn(&LoadedThread) -> bool);
 
 /// States in which a result or a run is easily lost.
-const FRAGILE: [State; 10] = [
+const FRAGILE: [State; 9] = [
     ("a queued wake", |loaded| !loaded.queue.wakes.is_empty()),
     ("a live wake", |loaded| active(loaded, |run| run.wake.is_some())),
     ("an untaken steer", |loaded| active(loaded, |run| !run.steers.is_empty())),
     ("a parked run", LoadedThread::is_parked),
-    ("a wait for a retry", |loaded| loaded.thread.retry_at.is_some()),
     ("a handover under way", |loaded| loaded.thread.needs_handover && loaded.live.is_some()),
     ("a checkpoint under way", |loaded| active(loaded, |run| run.status == Status::Waiting)),
     ("a result that a policy keeps", |loaded| !loaded.waits.is_empty()),
@@ -55,7 +54,8 @@ const FRAGILE: [State; 10] = [
     ("a child with tasks", |loaded| loaded.thread.task.is_some() && !loaded.tasks.is_empty()),
 ];
 
-const RARE: [State; 11] = [
+const RARE: [State; 12] = [
+    ("a wait for a retry", |loaded| loaded.thread.retry_at.is_some()),
     ("a wait for a slot", |loaded| loaded.place.is_some()),
     ("a wake that waits for a slot", |loaded| loaded.place.iter().any(|it| !it.rank.is_new_work)),
     ("a request that nobody answered", |loaded| active(loaded, |run| run.next_note.is_some())),

@@ -131,7 +131,8 @@ fn backup(cx: &Context, file: PathBuf) -> Outcome {
 
 fn prune(cx: &Context, age: Option<Duration>, dry_run: bool) -> Outcome {
     let older_than_ms = age.map(|age| age.as_millis().try_into().unwrap_or(u64::MAX));
-    let removed = cx.connect()?.call(&method::Prune { older_than_ms, dry_run: dry_run.then_some(true) })?;
+    let removed =
+        cx.connect()?.call(&method::Prune { older_than_ms, dry_run: dry_run.then_some(true) })?;
     let counts = [
         (removed.events, "event"),
         (removed.runs, "run"),

@@ -15,12 +15,13 @@
 //! assert_eq!(reply, Some(Message::Response { call: Call::Initialize, result }));
 //! ```
 
-use std::fmt;
+mod head;
+#[cfg(test)]
+mod tests;
 
-use serde::Deserializer as _;
-use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde_json::{Map, Value, json};
 
+use self::head::Head;
 use super::Context;
 
 /// Numbers requests and matches replies to them. A `C` says what a request was for.
@@ -29,6 +30,8 @@ pub struct Peer<C> {
     last_id: u64,
     pending: Vec<(u64, C)>,
     versioned: bool,
+    /// The last overlong line was a call whose start had no id.
+    awaits_id: bool,
 }
 
 /// What the agent sent. Absent `params` are null.
@@ -99,7 +102,7 @@ impl<C> Default for Peer<C> {
 impl<C> Peer<C> {
     /// A peer that writes JSON-RPC 2.0. It never requires the `jsonrpc` field of the agent.
     pub fn new() -> Self {
-        Self { last_id: 0, pending: Vec::new(), versioned: true }
+        Self { last_id: 0, pending: Vec::new(), versioned: true, awaits_id: false }
     }
 
     /// A peer that leaves the `jsonrpc` field out of what it writes.
@@ -136,38 +139,75 @@ impl<C> Peer<C> {
     }
 
     /// Reads a line. One that is not JSON-RPC, or that answers no request, is logged and skipped.
+    /// So is a batch, which [`Peer::receive_all`] reads.
     pub fn receive(&mut self, line: &str) -> Option<Message<C>> {
-        let message = self.parse(line);
-        if message.is_none() && !line.trim().is_empty() {
-            let start = &line[..line.floor_char_boundary(200)];
-            crate::log(&format!("skipped a line that is not protocol: {start}"));
+        let message = serde_json::from_str(line).ok().and_then(|value| self.parse(value));
+        if message.is_none() {
+            log_skipped(line);
         }
         message
+    }
+
+    /// Like [`Peer::receive`], but leaves no request unanswered. A batch gives each of its messages,
+    /// to be answered one by one. What is nested too deeply to read counts as overlong.
+    pub fn receive_all(&mut self, cx: &mut Context, line: &str) -> Vec<Message<C>> {
+        let messages: Vec<_> = match serde_json::from_str(line) {
+            Ok(Value::Array(batch)) => batch.into_iter().filter_map(|it| self.parse(it)).collect(),
+            Ok(message) => self.parse(message).into_iter().collect(),
+            Err(_) => (Head::of_line(line).into_iter())
+                .filter_map(|head| self.reject(cx, head, "nested too deeply", "nested too deeply"))
+                .collect(),
+        };
+        if messages.is_empty() {
+            log_skipped(line);
+        }
+        messages
     }
 
     /// Reads the start of a line that was too long. A request is refused, and a reply comes back
     /// as an [`Error::OVERLONG`], so that neither side waits for ever.
     pub fn receive_overlong(&mut self, cx: &mut Context, start: &str) -> Option<Message<C>> {
-        let mut head = Head::default();
-        // The text is truncated, so parsing always fails, after it has filled `head`.
-        let _ = serde_json::Deserializer::from_str(start).deserialize_map(&mut head);
-        let call = match head {
-            Head { id: Some(id), is_call: true, .. } => {
-                self.refuse(cx, id, Error::INVALID_REQUEST, "The request is too long to read");
-                return None;
-            }
-            Head { is_reply: false, .. } => return None,
-            Head { id: Some(id), .. } => self.take(&id)?,
+        let mut head = Head::of_start(start.trim_start().trim_start_matches('['));
+        self.awaits_id = head.is_call && head.id.is_none();
+        if head.is_reply && !head.is_call && head.id.is_none() {
             // The id comes after the long part. The latest request is the likeliest.
-            Head { id: None, .. } => self.pending.pop()?.1,
-        };
-        let message = "The agent's reply was over 16 MiB".into();
+            head.id = Some(self.pending.last()?.0.into());
+        }
+        self.reject(cx, head, "too long", "over 16 MiB")
+    }
+
+    /// Reads an [`OVERLONG_LINE_END`](super::extension::OVERLONG_LINE_END), to refuse a request
+    /// whose id came after its long part.
+    pub fn receive_overlong_end(&mut self, cx: &mut Context, end: &str) {
+        if std::mem::take(&mut self.awaits_id)
+            && let Some(head) = Head::of_end(end.trim_end().trim_end_matches(']'))
+        {
+            self.reject(cx, Head { is_call: true, ..head }, "too long", "");
+        }
+    }
+
+    /// Refuses a request that is `request_fault`, or fails a call whose reply was `reply_fault`.
+    fn reject(
+        &mut self,
+        cx: &mut Context,
+        head: Head,
+        request_fault: &str,
+        reply_fault: &str,
+    ) -> Option<Message<C>> {
+        let id = head.id?;
+        if head.is_call {
+            let message = format!("The request is {request_fault} to read");
+            self.refuse(cx, id, Error::INVALID_REQUEST, &message);
+            return None;
+        }
+        let call = head.is_reply.then(|| self.take(&id))??;
+        let message = format!("The agent's reply was {reply_fault}");
         let result = Err(Error { code: Error::OVERLONG, message, data: Value::Null });
         Some(Message::Response { call, result })
     }
 
-    fn parse(&mut self, line: &str) -> Option<Message<C>> {
-        let Ok(Value::Object(mut fields)) = serde_json::from_str(line) else { return None };
+    fn parse(&mut self, message: Value) -> Option<Message<C>> {
+        let Value::Object(mut fields) = message else { return None };
         let id = fields.remove("id").filter(|id| !id.is_null());
         if let Some(Value::String(method)) = fields.remove("method") {
             let params = fields.remove("params").unwrap_or_default();
@@ -199,88 +239,9 @@ impl<C> Peer<C> {
     }
 }
 
-/// What the first fields of a message say about it.
-#[derive(Default)]
-struct Head {
-    id: Option<Value>,
-    is_call: bool,
-    is_reply: bool,
-}
-
-impl<'de> Visitor<'de> for &mut Head {
-    type Value = ();
-
-    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("a JSON-RPC message")
-    }
-
-    fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<(), M::Error> {
-        while let Some(key) = map.next_key::<String>()? {
-            self.is_call |= key == "method" || key == "params";
-            self.is_reply |= key == "result" || key == "error";
-            if key == "id" {
-                self.id = map.next_value()?;
-            } else {
-                map.next_value::<IgnoredAny>()?;
-            }
-        }
-        Ok(())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::provider::Action;
-
-    fn with_two_pending() -> Peer<&'static str> {
-        let mut peer = Peer::new();
-        for call in ["first", "second"] {
-            peer.request(&mut Context::default(), call, call, json!({}));
-        }
-        peer
-    }
-
-    fn failed(message: Option<Message<&str>>) -> Option<(&str, i64)> {
-        match message? {
-            Message::Response { call, result } => Some((call, result.err()?.code)),
-            _ => None,
-        }
-    }
-
-    #[test]
-    fn a_reply_counts_once_and_junk_never() {
-        let mut peer = with_two_pending();
-        for junk in ["", "[1]", "{", r#"{"id":1}"#, r#"{"id":9,"result":1}"#, r#"{"method":1}"#] {
-            assert_eq!(peer.receive(junk), None, "{junk}");
-        }
-        let reply = r#"{"id":1,"error":{"code":401,"message":"no"}}"#;
-        assert_eq!(failed(peer.receive(reply)), Some(("first", 401)));
-        assert_eq!(peer.receive(reply), None);
-    }
-
-    #[test]
-    fn an_overlong_reply_fails_its_request() {
-        for (start, call) in [
-            (r#"{"jsonrpc":"2.0","id":1,"result":{"history":["a"#, Some("first")),
-            (r#"{"result":{"id":1,"history":["a"#, Some("second")),
-            (r#"{"method":"update","params":{"id":1,"result":"a"#, None),
-            ("aaaa", None),
-        ] {
-            let message = with_two_pending().receive_overlong(&mut Context::default(), start);
-            assert_eq!(failed(message), call.map(|call| (call, Error::OVERLONG)), "{start}");
-        }
-    }
-
-    #[test]
-    fn an_overlong_request_is_refused() {
-        let (mut peer, mut cx) = (Peer::<()>::unversioned(), Context::default());
-        assert_eq!(peer.receive_overlong(&mut cx, r#"{"id":"a","method":"m","params":"x"#), None);
-        let [Action::Write(line)] = &cx.into_actions()[..] else { panic!("no reply") };
-        let error = json!({"code": -32600, "message": "The request is too long to read"});
-        assert_eq!(
-            serde_json::from_str::<Value>(line).unwrap(),
-            json!({"id": "a", "error": error})
-        );
+fn log_skipped(line: &str) {
+    if !line.trim().is_empty() {
+        let start = &line[..line.floor_char_boundary(200)];
+        crate::log(&format!("skipped a line that is not protocol: {start}"));
     }
 }
