@@ -126,7 +126,12 @@ impl Load {
 
 /// Keeps a backlog, but not one that grows.
 fn has_room(lead: &Thread) -> bool {
-    let open = GetThreadProjection { thread_id: lead.id(), limit: Some(0), cursor: None };
+    let open = GetThreadProjection {
+        thread_id: lead.id(),
+        limit: Some(0),
+        cursor: None,
+        max_queued_bytes: None,
+    };
     let view = lead.rouse.try_client().ok().and_then(|mut client| client.call(&open).ok());
     view.is_some_and(|view| view.delivery_order.len() < 4 || view.thread.hold.is_some())
 }
@@ -158,7 +163,12 @@ fn drain(lead: &Thread) {
 fn whole_projection(lead: &Thread) -> Projection {
     let mut whole = lead.view();
     while let cursor @ Some(_) = whole.next_cursor.take() {
-        let older = GetThreadProjection { thread_id: lead.id(), limit: Some(1000), cursor };
+        let older = GetThreadProjection {
+            thread_id: lead.id(),
+            limit: Some(1000),
+            cursor,
+            max_queued_bytes: None,
+        };
         let page = lead.rouse.call(&older);
         whole.runs.extend(page.runs);
         whole.attempts.extend(page.attempts);

@@ -7,13 +7,15 @@ use rouse_agent::Agents;
 use rouse_api::method::Provider;
 use rouse_api::{Refusal, Timestamp};
 use rouse_config::Project;
-use rouse_core::model::Location;
+use rouse_core::model::{Location, Thread};
+use rouse_core::policy::Policies;
 use rouse_core::read::Reader;
-use rouse_core::{Limits, input};
+use rouse_core::{Limits, Tables, input};
+use rouse_os::env::{Callers, Environment};
 use rouse_os::home::Home;
 use rouse_store::Store;
-use rouse_wasm::Plugins;
-use rouse_workspace::Workspaces;
+use rouse_wasm::{Plugins, ProviderSpec};
+use rouse_workspace::{LocationExt, Workspaces};
 use tokio::sync::Notify;
 
 use crate::engine::Engine;
@@ -27,6 +29,7 @@ pub struct Daemon {
     pub workspaces: Workspaces,
     pub agents: Arc<Agents>,
     pub notifier: Notifier,
+    pub callers: &'static Callers,
     /// The runtime for agents and git, so that their load never delays a client.
     pub background: tokio::runtime::Handle,
     pub started_at: Timestamp,
@@ -68,6 +71,43 @@ impl Daemon {
     pub fn project(&self, location: &Location) -> Project {
         let dir = location.worktree.as_ref().map_or(&location.cwd, |worktree| &worktree.project);
         self.plugins.config().project(Path::new(dir))
+    }
+
+    /// Finds a provider for a thread, with the environment in which its agent runs. If an upgrade
+    /// has taken the program off the thread's PATH, more recent ones are searched too.
+    pub async fn provider(
+        &self,
+        name: &str,
+        location: &Location,
+    ) -> (Result<ProviderSpec, Refusal>, Environment) {
+        let find = async |environment: Environment| {
+            let path = environment.path();
+            let spec = self.plugins.provider(name, path.as_deref()).await;
+            let is_found = |program| which::which_in(program, path.as_ref(), &location.cwd).is_ok();
+            let can_run = spec.as_ref().is_ok_and(|spec| spec.command.first().is_none_or(is_found));
+            (can_run, (spec, environment))
+        };
+        let (can_run, own) = find(location.environment()).await;
+        if !can_run
+            && let Some(wider) = own.1.with_recent_dirs()
+            && let (true, found) = find(wider).await
+        {
+            return found;
+        }
+        own
+    }
+
+    /// Waits until the thread's policies have loaded, so that the writer never has to.
+    pub async fn await_policies(&self, thread: impl FnOnce(Tables) -> Option<Thread>) {
+        let loading = self.plugins.decider().loading();
+        if !loading.is_empty()
+            && let Ok(Some(thread)) = self.read(|reader| Ok(thread(reader.tables)))
+        {
+            let config = self.plugins.config();
+            for name in loading.iter().filter(|name| thread.uses_policy(name, &config.core)) {
+                self.plugins.await_policy(name).await;
+            }
+        }
     }
 
     /// Makes a thread's worktree unless it exists, and records its branch.

@@ -24,6 +24,10 @@ impl Runtime for Arc<Daemon> {
     fn perform(&self, effect: Effect) {
         match effect {
             Effect::Agent(no, instruction) => self.agents.instruct(self.clone(), no, instruction),
+            Effect::DropEnv(id) => self.callers.remove(&id),
+            Effect::Purge => {
+                self.background.spawn(crate::maintenance::purge(self.clone()));
+            }
             Effect::Notify(notification) => {
                 self.notifier.send(&self.plugins.config().notify.command, notification);
             }

@@ -65,7 +65,16 @@ async fn prepare(daemon: Arc<Daemon>, start: Arc<Start>) -> Result<Prepared, Fai
             location.cwd
         )));
     }
-    let spec = daemon.plugins.provider(&start.provider, location.search_path.as_deref()).await;
+    // A turn that a restart cut goes on at once, and may ask for approval.
+    daemon.await_policies(|tables| tables.thread(location.thread)).await;
+    let (spec, environment) = daemon.provider(&start.provider, location).await;
+    if environment.is_lost() {
+        let text = format!(
+            "The environment that this thread was given is gone. `rouse set {} --refresh-env` gives it yours.",
+            location.name
+        );
+        daemon.engine.record(input::Notice { thread: location.thread, text }).await;
+    }
     let spec = spec.map_err(|cause| Failure::new(FailureClass::NotInstalled, with_hint(cause)));
     let checkpoints = project.checkpoints && working_tree_root(&location.cwd).is_some();
     let notice = if checkpoints && !start.checkpointed {
@@ -74,7 +83,7 @@ async fn prepare(daemon: Arc<Daemon>, start: Arc<Start>) -> Result<Prepared, Fai
     } else {
         None
     };
-    Ok(Prepared { spec, checkpoints, notice })
+    Ok(Prepared { spec, environment, checkpoints, notice })
 }
 
 /// Builds the handover on a snapshot, so that a long thread does not delay the writer.

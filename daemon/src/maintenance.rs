@@ -48,9 +48,20 @@ fn sweep(daemon: &Daemon, older_than_ms: Option<u64>) -> Sweep {
     Sweep::new((Timestamp::now().0 + 1).saturating_sub(age))
 }
 
+/// Returns once the history of every deleted thread is gone, or the daemon stops.
+pub async fn purge(daemon: Arc<Daemon>) {
+    while daemon.read(|reader| Ok(!reader.globals().purges.is_empty())).unwrap_or(false) {
+        if daemon.engine.execute(input::Purge).await.is_err() {
+            // The rest waits for the next deletion or start, so that a failing disk gets no more.
+            return;
+        }
+    }
+}
+
 /// Applies each reload of the config to the agents and the core.
 pub async fn follow_config(daemon: Arc<Daemon>, mut changes: tokio::sync::watch::Receiver<u64>) {
     while changes.changed().await.is_ok() {
+        daemon.callers.set_enabled(daemon.plugins.config().environment.from_caller);
         let config = daemon.plugins.config().core.clone();
         daemon.agents.evict_idle(config.limits.max_idle_agents);
         daemon.engine.record(input::Reconfigure { config }).await;

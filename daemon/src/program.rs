@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand, ValueHint};
 use rouse_cli::{AdminCommand, Context, Exit, Outcome, ThreadCommand, exit, manual};
 use rouse_client::{launch, mcp};
+use rouse_os::env::StartedBy;
 use rouse_os::home::Home;
 use rouse_wasm::Plugins;
 
@@ -51,6 +52,9 @@ enum Command {
         /// Leave the terminal's session, as a daemon that a command started does
         #[arg(long, hide = true)]
         detach: bool,
+        /// Some other command needed the daemon, so its variables are not meant for every thread
+        #[arg(long, hide = true)]
+        on_demand: bool,
     },
 }
 
@@ -63,17 +67,19 @@ impl Command {
             Self::Completions { shell } => manual::completions(Cli::command(), shell),
             Self::Man { dir } => manual::pages(Cli::command(), &dir),
             Self::Mcp => Ok(mcp::serve(&cx.home).map(|()| Exit::Done)?),
-            Self::Serve { detach } => {
+            Self::Serve { detach, on_demand } => {
                 if detach {
                     launch::detach()?;
                 }
-                crate::serve::serve(cx.home.clone()).map(|()| Exit::Done)
+                let started_by = if on_demand { StartedBy::Demand } else { StartedBy::Request };
+                crate::serve::serve(cx.home.clone(), started_by).map(|()| Exit::Done)
             }
         }
     }
 }
 
 pub fn main() -> ExitCode {
+    std::sync::LazyLock::force(&rouse_os::process::INSTALLED_AT);
     let cli = Cli::parse();
     let json = cli.json;
     run(cli).unwrap_or_else(|error| exit::report(&error, json)).into()
@@ -81,7 +87,12 @@ pub fn main() -> ExitCode {
 
 fn run(cli: Cli) -> Outcome {
     // First, so that a relative ROUSE_HOME means the same with and without `-C`.
-    let cx = Context { home: Home::from_env()?, json: cli.json, check_config };
+    let cx = Context {
+        home: Home::from_env()?,
+        json: cli.json,
+        check_config,
+        repair: crate::repair::run,
+    };
     if let Some(dir) = &cli.directory {
         std::env::set_current_dir(dir).map_err(|error| {
             Exit::Refused

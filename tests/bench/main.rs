@@ -6,6 +6,7 @@ pub mod harness;
 mod disk;
 mod drive;
 mod footprint;
+mod growth;
 mod latency;
 mod measure;
 mod report;
@@ -24,7 +25,7 @@ use report::{Finding, Report};
 
 type Row = fn(&Options) -> Vec<Finding>;
 
-const ROWS: [(&str, Row); 14] = [
+const ROWS: [(&str, Row); 15] = [
     ("enqueue", latency::enqueue),
     ("throughput", throughput::enqueues),
     ("turns", throughput::turns),
@@ -32,6 +33,7 @@ const ROWS: [(&str, Row); 14] = [
     ("depth", scale::depth),
     ("history", scale::history),
     ("search", scale::search),
+    ("growth", growth::all),
     ("start", latency::start),
     ("idle", footprint::idle),
     ("threads", footprint::live_threads),

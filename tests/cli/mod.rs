@@ -3,6 +3,7 @@
 mod approvals;
 mod connection;
 mod doctor;
+mod environment;
 mod files;
 mod maintenance;
 mod queue;
@@ -10,7 +11,9 @@ mod reading;
 mod service;
 mod terminal;
 mod threads;
+mod upgrades;
 mod waiting;
+mod wording;
 
 use regex_lite::Regex;
 

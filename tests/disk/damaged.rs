@@ -65,3 +65,28 @@ fn a_damaged_store_is_refused_however_its_daemon_ended() {
         rouse.boot();
     }
 }
+
+#[test]
+fn a_journal_with_a_lost_block_is_refused_and_a_repair_says_what_is_lost() {
+    let rouse = Rouse::start();
+    let held = rouse.thread();
+    held.hold();
+    (0..40).for_each(|n| drop(held.send(&format!("message {n}"))));
+    rouse.shut_down(Signal::KILL);
+    let path = rouse.files().store().with_added_extension("journal");
+    let mut journal = fs::read(&path).unwrap();
+    journal[5 * PAGE..6 * PAGE].fill(0);
+    fs::write(&path, &journal).unwrap();
+
+    assert!(rouse.run("doctor").stdout.contains("`rouse daemon repair`"));
+    let lost = rouse.run("daemon repair --dry-run").ok();
+    assert!(lost.ends_with(": message 39\n") && !lost.contains(": message 0\n"), "{lost}");
+    assert!(fs::read(&path).unwrap() == journal);
+
+    assert_eq!(rouse.run("daemon repair").ok(), lost);
+    assert!(rouse.run("daemon repair").stderr.contains("needs no repair"));
+    rouse.boot();
+    let kept = held.queue().len();
+    assert!(kept > 0 && (36..40).contains(&(kept + lost.lines().count())), "{kept} and {lost}");
+    assert!(rouse.run("daemon repair").fails(1).contains("rouse daemon stop"));
+}

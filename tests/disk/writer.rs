@@ -223,7 +223,12 @@ impl Rig {
 
     /// The lead's messages, and how many tasks it has.
     fn messages(&self) -> Result<(Vec<String>, usize), Refusal> {
-        let ask = GetThreadProjection { thread_id: "lead".into(), limit: None, cursor: None };
+        let ask = GetThreadProjection {
+            thread_id: "lead".into(),
+            limit: None,
+            cursor: None,
+            max_queued_bytes: None,
+        };
         let view = (self.store).read(|rows| {
             Reader::new(rows, 0).projection(&ask, &StubPolicies, &CoreConfig::default())
         })?;

@@ -1,7 +1,10 @@
 //! Agents and plugins that fail, and daemons that are killed.
 
 mod agents;
+#[cfg(target_os = "linux")]
+mod clock;
 mod failover;
+mod growth;
 mod log;
 mod output;
 mod plugins;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use rouse_api::method::ProviderCheck;
 use rouse_api::{Failure, RuntimeMode};
+use rouse_os::env::Environment;
 use rouse_os::home::private_dir;
 use rouse_wasm::{ProviderSpec, wit};
 use tokio::time::timeout;
@@ -18,7 +19,7 @@ use crate::translate;
 pub async fn check(
     agents: &Agents,
     spec: ProviderSpec,
-    search_path: Option<String>,
+    environment: Environment,
     timeout_ms: u64,
 ) -> ProviderCheck {
     // The folder is empty, so that the agent finds no project to load.
@@ -26,7 +27,7 @@ pub async fn check(
     let _ = private_dir(&cwd);
     let options = translate::options(RuntimeMode::default(), None, None);
     let cwd = cwd.to_string_lossy().into_owned();
-    let config = SessionConfig { cwd, search_path, options, resume: None };
+    let config = SessionConfig { cwd, environment, options, resume: None };
     let checked = async {
         let (mut session, open) = Session::from_spec(&agents.home, &spec, config).await?;
         let result =

@@ -8,6 +8,7 @@ use rouse_api::method::ToolResult;
 use rouse_core::effect::Start;
 use rouse_core::report::Report;
 use rouse_core::{Limits, ThreadNo};
+use rouse_os::env::Environment;
 use rouse_wasm::ProviderSpec;
 use serde_json::Value;
 
@@ -42,6 +43,7 @@ pub trait Host: Send + Sync + 'static {
 pub struct Prepared {
     /// An error here does not fail the turn if a live agent that can't be restarted will take it.
     pub spec: Result<ProviderSpec, Failure>,
+    pub environment: Environment,
     /// Whether the run takes checkpoints.
     pub checkpoints: bool,
     /// A line for the transcript, such as why the first checkpoint failed.

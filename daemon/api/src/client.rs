@@ -86,7 +86,7 @@ impl Client {
         id: impl Into<String>,
         command: Command,
     ) -> Result<Accepted, ClientError> {
-        self.call(&DispatchCommand { command_id: id.into(), command })
+        self.call(&DispatchCommand { command_id: id.into(), env: None, command })
     }
 
     /// Calls any method, with params and a result of the caller's own types.

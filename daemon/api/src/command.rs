@@ -128,6 +128,10 @@ pub struct UpdateThread {
     pub token_budget: Option<u64>,
     /// An empty name goes back to the config's policy of that kind.
     pub policies: Option<PolicyChoice>,
+    /// Replaces the thread's PATH, and that of its descendants. An empty text goes back to the
+    /// daemon's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
     /// An empty text goes back to the agent's default.
     pub model: Option<String>,
     /// Moves the thread to another agent, which gets a handover if its provider is another.

@@ -15,6 +15,7 @@
 
 mod client;
 mod command;
+mod env;
 mod error;
 mod event;
 pub mod method;
@@ -26,6 +27,7 @@ mod vocabulary;
 
 pub use client::{Client, ClientError};
 pub use command::*;
+pub use env::{VariableValue, Variables};
 pub use error::{Refusal, RefusalCode, RpcError};
 pub use event::{EVENT_METHOD, Event, MessageUpdate, NodeUpdate, Payload};
 pub use openrpc::openrpc;

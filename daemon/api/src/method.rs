@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::{
     Accepted, Attempt, Command, Hold, Message, Node, PluginKind, Run, RuntimeRequest, Status, Task,
-    Thread, ThreadState, Timestamp,
+    Thread, ThreadState, Timestamp, Variables,
 };
 
 /// The params of a method.
@@ -86,6 +86,10 @@ macro_rules! results {
 #[serde(rename_all = "camelCase")]
 pub struct DispatchCommand {
     pub command_id: String,
+    /// The caller's environment, for what the command makes. With `thread.update`, it replaces the
+    /// thread's. A repeat may give another, which is ignored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub env: Option<Variables>,
     #[serde(flatten)]
     pub command: Command,
 }
@@ -98,6 +102,9 @@ params! {
         pub limit: Option<u32>,
         /// A projection's `nextCursor`, for the finished runs before it.
         pub cursor: Option<String>,
+        /// Once queued messages have this much text, the others are cut to 1 KiB. No limit by default.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub max_queued_bytes: Option<u32>,
     }
 
     /// Threads, oldest first, each with its state.
@@ -193,6 +200,9 @@ params! {
         pub name: String,
         /// Searched in place of the daemon's PATH.
         pub path: Option<String>,
+        /// The caller's environment, which the agent gets as a new thread's would.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub env: Option<Variables>,
     }
 
     /// Every provider plugin and policy, with the version in use and the last refused load.
@@ -310,6 +320,12 @@ results! {
         pub config_error: Option<String>,
         /// Why commits fail, while they do.
         pub store_error: Option<String>,
+        /// Whether it takes the caller's environment, as `env`.
+        #[serde(default)]
+        pub takes_env: bool,
+        /// Whether a projection takes `maxQueuedBytes`.
+        #[serde(default)]
+        pub cuts_queues: bool,
     }
 
     pub struct BackedUp {

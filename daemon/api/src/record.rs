@@ -65,6 +65,9 @@ pub struct Run {
     pub id: String,
     /// The order of creation in its thread, from 1.
     pub ordinal: u32,
+    /// The order of starting in its thread, from 1. Unlike times, it does not depend on the clock.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub start_order: Option<u32>,
     pub user_message_id: String,
     pub status: Status,
     pub queue_position: Option<u32>,
@@ -125,6 +128,9 @@ pub struct Attempt {
     pub run_id: String,
     pub reason: AttemptReason,
     pub status: Status,
+    /// For all but the first: the `index` of the run's last message, node or request before it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub after_index: Option<u32>,
     pub created_at: Timestamp,
 }
 
@@ -164,6 +170,9 @@ pub struct Message {
     pub index: u32,
     pub role: Role,
     pub text: String,
+    /// How much of the text was cut, under a projection's `maxQueuedBytes`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub omitted_bytes: Option<u64>,
     pub created_by: String,
     pub creation_source: String,
     /// Set on a wake.

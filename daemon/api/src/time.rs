@@ -15,6 +15,11 @@ impl Timestamp {
     pub fn now() -> Self {
         jiff::Timestamp::now().into()
     }
+
+    /// The form for a sentence, as in `2026-12-25 20:39 UTC`.
+    pub fn in_words(self) -> String {
+        jiff::Timestamp::from(self).strftime("%Y-%m-%d %H:%M UTC").to_string()
+    }
 }
 
 impl From<jiff::Timestamp> for Timestamp {

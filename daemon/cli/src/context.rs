@@ -14,13 +14,15 @@ pub struct Context {
     pub json: bool,
     /// Says why a daemon would refuse the config. That needs the plugin host, which no client has.
     pub check_config: fn(&Home) -> anyhow::Result<()>,
+    /// Runs `daemon repair`, given `--dry-run`. That needs the store's code.
+    pub repair: fn(&Self, bool) -> Outcome,
 }
 
 impl Context {
     /// Connects, and starts the daemon if it isn't running.
     pub fn connect(&self) -> anyhow::Result<Connection> {
         let connection = Connection::open(&self.home)?;
-        warn_of_version_mismatch(&connection);
+        warn_of_stale_daemon(&connection);
         Ok(connection)
     }
 
@@ -35,8 +37,12 @@ impl Context {
     }
 }
 
-pub fn warn_of_version_mismatch(connection: &Connection) {
+/// Warns if the daemon runs another version than this, or another config than the saved one.
+pub fn warn_of_stale_daemon(connection: &Connection) {
     if let Some(mismatch) = connection.daemon().version_mismatch() {
         out::warn(&format!("{mismatch}; {RESTART_HINT}"));
+    }
+    if let Some(error) = &connection.daemon().config_error {
+        out::warn(&format!("an earlier config is in force: {error}"));
     }
 }

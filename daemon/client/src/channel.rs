@@ -23,13 +23,22 @@ const RESPONSE_TIMEOUT: Duration = Duration::from_secs(600);
 /// Lets a response that is on its way arrive, so that a timeout of 0 still makes one check.
 const DEADLINE_SLACK: Duration = Duration::from_secs(1);
 
-/// The part of `server.status` that every version has.
+/// The part of `server.status` that can be read from every version.
 #[derive(Debug, Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct DaemonInfo {
     pub version: String,
     pub pid: u32,
     /// The sequence of the latest event when the connection was made.
     pub sequence: u64,
+    /// Whether it takes a caller's environment. A daemon of 0.1 refuses one.
+    #[serde(default)]
+    pub takes_env: bool,
+    /// Whether it takes `maxQueuedBytes`.
+    #[serde(default)]
+    pub cuts_queues: bool,
+    /// Why it refused the config file.
+    pub config_error: Option<String>,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use rouse_api::method::{
     DispatchCommand, GetThreadProjection, ListThreads, Method, Projection, ResolveThread, Threads,
 };
-use rouse_api::{Accepted, Command, Event, RefusalCode, Thread};
+use rouse_api::{Accepted, Command, Event, RefusalCode, Thread, Variables};
+use rouse_os::env::StartedBy;
 use rouse_os::home::Home;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -25,6 +26,8 @@ const RESTART_GRACE: Duration = Duration::from_secs(5);
 const STOP_GRACE: Duration = Duration::from_secs(60);
 const THREADS_PER_PAGE: u32 = 1_000;
 const RUNS_PER_PAGE: u32 = 100;
+/// How much of a queue's text is read whole, unless all of it is asked for.
+const QUEUED_BYTES: u32 = 4 << 20;
 
 #[derive(Debug)]
 pub struct Connection {
@@ -35,7 +38,12 @@ pub struct Connection {
 impl Connection {
     /// Connects, and starts the daemon if it isn't running.
     pub fn open(home: &Home) -> Result<Self> {
-        Ok(Self { home: home.clone(), channel: launch::connect_or_start(home, None)? })
+        Self::start(home, StartedBy::Demand)
+    }
+
+    /// Like [`Connection::open`], and tells a daemon that it starts why it was started.
+    pub fn start(home: &Home, started_by: StartedBy) -> Result<Self> {
+        Ok(Self { home: home.clone(), channel: launch::connect_or_start(home, started_by, None)? })
     }
 
     /// Connects if the daemon is running. See [`Connection::set_deadline`] for `deadline`.
@@ -84,12 +92,23 @@ impl Connection {
 
     /// Applies a command exactly once.
     pub fn command(&mut self, command: Command) -> Result<Accepted> {
+        dispatch(new_command_id(), command, |request| self.call(request))
+    }
+
+    /// Like [`Connection::command`], and gives what the command makes this process's environment.
+    pub fn command_as_caller(&mut self, command: Command) -> Result<Accepted> {
         self.command_with_id(new_command_id(), command)
     }
 
-    /// Applies a command, unless it was applied under this id before.
+    /// This process's environment, if the daemon takes one.
+    pub fn caller_env(&self) -> Option<Variables> {
+        self.daemon().takes_env.then(Variables::current)
+    }
+
+    /// Like [`Connection::command_as_caller`], unless a command was applied under this id before.
     pub fn command_with_id(&mut self, command_id: String, command: Command) -> Result<Accepted> {
-        dispatch(command_id, command, |request| self.call(request))
+        let request = DispatchCommand { command_id, env: self.caller_env(), command };
+        repeat_while_unknown(|| self.call(&request))
     }
 
     /// Finds a thread by its id, its name, or a prefix of either.
@@ -107,32 +126,56 @@ impl Connection {
         all_pages(filter, |page| self.call_once(page))
     }
 
-    /// Reads a thread's unfinished runs and its latest `finished` ones, in one call.
+    /// Reads a thread's unfinished runs and its latest `finished` ones, in one call. The messages of
+    /// a very large queue are cut.
     pub fn projection(&mut self, thread: &Thread, finished: u32) -> Result<Projection> {
-        let thread_id = thread.id.clone();
-        self.call(&GetThreadProjection { thread_id, limit: Some(finished), cursor: None })
+        let query = self.projection_query(&thread.id, finished);
+        self.call(&query)
+    }
+
+    /// The params with which [`Connection::projection`] asks.
+    pub fn projection_query(&self, thread_id: &str, finished: u32) -> GetThreadProjection {
+        let max_queued_bytes = self.daemon().cuts_queues.then_some(QUEUED_BYTES);
+        let (thread_id, limit) = (thread_id.into(), Some(finished));
+        GetThreadProjection { thread_id, limit, cursor: None, max_queued_bytes }
+    }
+
+    /// Like [`Connection::projection`], with every message whole.
+    pub fn whole_projection(&mut self, thread: &Thread, finished: u32) -> Result<Projection> {
+        let query = self.projection_query(&thread.id, finished);
+        self.call(&GetThreadProjection { max_queued_bytes: None, ..query })
     }
 
     /// Like [`Connection::projection`], over as many pages as it takes.
     pub fn history(&mut self, thread: &Thread, finished: u32) -> Result<Projection> {
-        let mut all = self.projection(thread, finished.min(RUNS_PER_PAGE))?;
-        let mut left = finished.saturating_sub(RUNS_PER_PAGE);
+        let latest = self.projection(thread, finished.min(RUNS_PER_PAGE))?;
+        self.with_older_pages(latest, finished)
+    }
+
+    /// Like [`Connection::history`], with every message whole.
+    pub fn whole_history(&mut self, thread: &Thread, finished: u32) -> Result<Projection> {
+        let latest = self.whole_projection(thread, finished.min(RUNS_PER_PAGE))?;
+        self.with_older_pages(latest, finished)
+    }
+
+    fn with_older_pages(&mut self, mut all: Projection, finished: u32) -> Result<Projection> {
+        let (mut pages, mut left) = (Vec::new(), finished.saturating_sub(RUNS_PER_PAGE));
         while let Some(cursor) = all.next_cursor.take_if(|_| left > 0) {
-            let (thread_id, limit) = (thread.id.clone(), Some(left.min(RUNS_PER_PAGE)));
-            let page =
-                self.call(&GetThreadProjection { thread_id, limit, cursor: Some(cursor) })?;
+            let query = self.projection_query(&all.thread.id, left.min(RUNS_PER_PAGE));
+            let mut page = self.call(&GetThreadProjection { cursor: Some(cursor), ..query })?;
             left = left.saturating_sub(RUNS_PER_PAGE);
-            // Any page may repeat the unfinished runs.
-            macro_rules! prepend {
-                ($($records:ident),*) => {$({
-                    let known: HashSet<_> = all.$records.iter().map(|it| it.id.clone()).collect();
-                    let older = page.$records.into_iter().filter(|it| !known.contains(&it.id));
-                    all.$records.splice(0..0, older);
-                })*};
-            }
-            prepend!(runs, attempts, nodes, messages, tasks, runtime_requests);
-            all.next_cursor = page.next_cursor;
+            all.next_cursor = page.next_cursor.take();
+            pages.push(page);
         }
+        // An older page may repeat what was unfinished when the first was read.
+        macro_rules! prepend {
+            ($($records:ident),*) => {$({
+                let known: HashSet<_> = all.$records.iter().map(|it| it.id.clone()).collect();
+                let older = pages.iter_mut().rev().flat_map(|page| page.$records.drain(..));
+                all.$records.splice(0..0, older.filter(|it| !known.contains(&it.id)));
+            })*};
+        }
+        prepend!(runs, attempts, nodes, messages, tasks, runtime_requests);
         Ok(all)
     }
 
@@ -161,7 +204,7 @@ impl Connection {
             }
             let may_start = stop_grace.is_zero() || self.home.socket().exists();
             if may_start && lost_at.elapsed() > RESTART_GRACE {
-                break launch::connect_or_start(&self.home, deadline)?;
+                break launch::connect_or_start(&self.home, StartedBy::Demand, deadline)?;
             }
             if !may_start && lost_at.elapsed() > stop_grace {
                 return Err(Error::Stopped);
@@ -195,16 +238,20 @@ pub(crate) fn dispatch(
     command: Command,
     mut call: impl FnMut(&DispatchCommand) -> Result<Accepted>,
 ) -> Result<Accepted> {
-    let request = DispatchCommand { command_id, command };
+    let request = DispatchCommand { command_id, env: None, command };
+    repeat_while_unknown(|| call(&request))
+}
+
+fn repeat_while_unknown(mut call: impl FnMut() -> Result<Accepted>) -> Result<Accepted> {
     for attempt in 1..MAX_ATTEMPTS {
-        match call(&request) {
+        match call() {
             Err(error) if error.is_refusal(RefusalCode::OutcomeUnknown) => {
                 sleep(Duration::from_millis(250) * attempt);
             }
             result => return result,
         }
     }
-    call(&request)
+    call()
 }
 
 pub(crate) fn all_pages(

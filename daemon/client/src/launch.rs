@@ -9,6 +9,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use rouse_api::method::{Done, Method, StopServer};
+use rouse_os::env::StartedBy;
 use rouse_os::home::Home;
 
 use crate::channel::Channel;
@@ -24,7 +25,11 @@ const MAX_ATTEMPTS: usize = 2;
 const MAX_STDERR_BYTES: u64 = 64 << 10;
 
 /// Connects to the daemon. Starts it first, unless it is running or someone else is starting it.
-pub(crate) fn connect_or_start(home: &Home, deadline: Option<Instant>) -> Result<Channel> {
+pub(crate) fn connect_or_start(
+    home: &Home,
+    started_by: StartedBy,
+    deadline: Option<Instant>,
+) -> Result<Channel> {
     let mut began = Instant::now();
     let mut tried_service = false;
     let mut child: Option<Child> = None;
@@ -57,7 +62,7 @@ pub(crate) fn connect_or_start(home: &Home, deadline: Option<Instant>) -> Result
             }
             let failed =
                 |error: io::Error| Error::StartFailed { cause: error.to_string(), hint: None };
-            child = Some(spawn(home).map_err(failed)?);
+            child = Some(spawn(home, started_by).map_err(failed)?);
         }
         check_deadline(deadline)?;
         if began.elapsed() > START_TIMEOUT {
@@ -102,9 +107,10 @@ fn start_service(home: &Home) -> bool {
     Service::installed(home).is_some_and(|service| service.start().is_ok())
 }
 
-fn spawn(home: &Home) -> io::Result<Child> {
-    let mut command = Command::new(std::env::current_exe()?);
+fn spawn(home: &Home, started_by: StartedBy) -> io::Result<Child> {
+    let mut command = Command::new(rouse_os::process::installed_program());
     command.args(["serve", "--detach"]).current_dir("/");
+    command.args((started_by == StartedBy::Demand).then_some("--on-demand"));
     command.envs(rouse_home(home).map(|root| ("ROUSE_HOME", root)));
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()
 }

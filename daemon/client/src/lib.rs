@@ -14,6 +14,7 @@ pub mod service;
 pub mod subprocess;
 pub mod transcript;
 
+pub use rouse_os::env::StartedBy;
 pub use rouse_os::home::Home;
 pub use rouse_os::socket::MAX_PATH_BYTES as MAX_SOCKET_PATH_BYTES;
 

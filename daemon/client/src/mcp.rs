@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -80,11 +80,16 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let tools = tools::tools().into_iter().map(|tool| {
+            let annotations = ToolAnnotations::new()
+                .read_only(tool.impact == tools::Impact::Reads)
+                .destructive(tool.impact == tools::Impact::Destroys)
+                .open_world(false);
             Tool::new(
                 tool.name,
                 tool.description,
                 tool.schema.as_object().cloned().unwrap_or_default(),
             )
+            .annotate(annotations)
         });
         Ok(ListToolsResult::with_all_items(tools.collect()))
     }
@@ -94,6 +99,11 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
+        if tools::tools().iter().all(|tool| tool.name != request.name) {
+            let message =
+                format!("There is no tool `{:.100}`. `tools/list` names them.", request.name);
+            return Err(ErrorData::invalid_params(message, None));
+        }
         let arguments = Value::Object(request.arguments.unwrap_or_default());
         let call = CallTool { token: self.token.clone(), name: request.name.into(), arguments };
         let result = match self.forward(call, context.ct.cancelled()).await {

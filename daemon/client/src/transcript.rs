@@ -49,8 +49,9 @@ pub enum Entry {
 pub fn turns(projection: &Projection) -> Vec<&Run> {
     let mut runs: Vec<_> = projection.runs.iter().filter(|run| has_started(run)).collect();
     runs.sort_by_key(|run| {
+        // A daemon of 0.1 gives only times.
         let began = run.started_at.or(run.completed_at);
-        (run.status.is_active(), began, run.completed_at, run.ordinal)
+        (run.status.is_active(), run.start_order, began, run.completed_at, run.ordinal)
     });
     runs
 }
@@ -94,6 +95,12 @@ impl Transcript {
         for request in &projection.runtime_requests {
             let part = Payload::RequestUpdated(request.clone().into());
             parts.entry(&request.run_id).or_default().push((request.index, part));
+        }
+        // The sort below is stable, so each of these follows the entry of its index.
+        for attempt in &projection.attempts {
+            let part =
+                attempt.after_index.map(|index| (index, Payload::AttemptCreated(attempt.clone())));
+            parts.entry(&attempt.run_id).or_default().extend(part);
         }
         let mut this = Self::default();
         let queued = projection.runs.iter().filter(|run| !has_started(run));

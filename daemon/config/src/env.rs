@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 
+use dotenv::{EnvLoader, EnvSequence};
 use rouse_os::user_file;
 use serde::Deserialize;
 
-use super::source::line_at;
 use super::{Cause, EnvFileError, MAX_BYTES};
 
 #[derive(Clone, Default, PartialEq, Deserialize)]
@@ -31,25 +31,28 @@ impl Env {
         }
     }
 
-    fn read(path: &Path) -> Result<Self, Cause> {
-        // dotenvy takes a last line that ends in a space, and no line feed, for an open quote.
-        let text = user_file::text(user_file::read(path, MAX_BYTES)?)?.replace("\r\n", "\n") + "\n";
-        let variables = dotenvy::from_read_iter(text.as_bytes()).collect::<Result<_, _>>();
-        let env = Self(variables.map_err(|error| {
-            let offset = match &error {
-                dotenvy::Error::LineParse(part, _) => text.find(part.trim_end()),
-                _ => None,
-            };
-            Cause::NotAssignment { line: offset.map(|offset| line_at(&text, offset)) }
-        })?);
+    fn read(path: &Path, inherited: &[(String, String)]) -> Result<Self, Cause> {
+        let text = user_file::text(user_file::read(path, MAX_BYTES)?)?.replace("\r\n", "\n");
+        let loader = EnvLoader::with_reader(text.as_bytes()).sequence(EnvSequence::InputOnly);
+        let variables = loader.substitution(true).substitutions(inherited.iter().cloned()).load();
+        let variables = variables.map_err(|error| match error {
+            dotenv::Error::Parse(error, _) => Cause::NotAssignment { line: Some(error.line()) },
+            _ => Cause::NotAssignment { line: None },
+        })?;
+        let env = Self(variables.into_iter().collect());
         env.check()?;
         Ok(env)
     }
 
-    /// Reads `file` now, and returns its variables overridden by these.
-    pub(super) fn over(&self, file: Option<&Path>) -> Result<Vec<(String, String)>, EnvFileError> {
+    /// Reads `file` now, and returns its variables overridden by these. The file may refer to
+    /// `inherited` ones.
+    pub(super) fn over(
+        &self,
+        file: Option<&Path>,
+        inherited: &[(String, String)],
+    ) -> Result<Vec<(String, String)>, EnvFileError> {
         let read = |path: &Path| {
-            Self::read(path).map_err(|cause| EnvFileError { path: path.into(), cause })
+            Self::read(path, inherited).map_err(|cause| EnvFileError { path: path.into(), cause })
         };
         let mut all = file.map(read).transpose()?.unwrap_or_default();
         all.0.extend(self.0.clone());

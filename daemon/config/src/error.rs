@@ -80,7 +80,7 @@ pub enum Cause {
     #[error("a variable's value can't hold a NUL character")]
     NulInVariable,
     #[error(
-        "{} is not NAME=value; put a value with spaces or quotes in single quotes",
+        "{} is not NAME=value, or has a quote or a `${{` that is not closed",
         line.map_or("a line".into(), |line| format!("line {line}"))
     )]
     NotAssignment { line: Option<usize> },

@@ -33,6 +33,8 @@ pub(super) struct File {
     pub projects: BTreeMap<String, Project>,
     /// Tells you when a thread needs approval or is held, and when a tree has finished or failed.
     pub notify: Notify,
+    /// Which variables agents, checks and git get.
+    pub environment: Environment,
     /// What happens to a turn that was cut.
     pub recovery: Recovery,
     /// What is pruned by itself. Open work and owed results never are.
@@ -66,8 +68,11 @@ pub struct Provider {
 
 impl Provider {
     /// Reads `env_file` now, and returns its variables overridden by those of `env`.
-    pub fn read_variables(&self) -> Result<Vec<(String, String)>, EnvFileError> {
-        self.env.over(self.env_file.as_deref())
+    pub fn read_variables(
+        &self,
+        inherited: &[(String, String)],
+    ) -> Result<Vec<(String, String)>, EnvFileError> {
+        self.env.over(self.env_file.as_deref(), inherited)
     }
 }
 
@@ -191,6 +196,20 @@ pub struct Retention {
 impl Default for Retention {
     fn default() -> Self {
         Self { days: 30 }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Environment {
+    /// Give each thread and job the variables of the command that made it. If this is off, all get
+    /// the daemon's own, with their caller's PATH.
+    pub from_caller: bool,
+}
+
+impl Default for Environment {
+    fn default() -> Self {
+        Self { from_caller: true }
     }
 }
 

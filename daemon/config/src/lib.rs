@@ -17,13 +17,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rouse_core::CoreConfig;
+use rouse_os::home::expand_tilde;
 use rouse_os::user_file;
 use serde_json::Value;
 
 pub use self::env::Env;
 pub use self::error::{Cause, ConfigError, EnvFileError};
+pub use self::file::{Environment, Notify, Project, Provider, Retention, Shadow, schema};
 use self::file::{File, Policies};
-pub use self::file::{Notify, Project, Provider, Retention, Shadow, schema};
 use self::source::Source;
 pub use self::uses::{Need, Use};
 
@@ -38,6 +39,7 @@ pub struct Config {
     pub providers: BTreeMap<String, Provider>,
     pub shadow: Shadow,
     pub notify: Notify,
+    pub environment: Environment,
     pub retention: Retention,
     settings: BTreeMap<String, Arc<Value>>,
     projects: BTreeMap<PathBuf, Project>,
@@ -65,13 +67,14 @@ impl Config {
         file.resolve_paths(dir);
         let uses = uses::find(&file, &source);
         let core = core_config(&file);
-        let File { providers, policies, projects, notify, retention, .. } = file;
+        let File { providers, policies, projects, notify, environment, retention, .. } = file;
         let Policies { settings, shadow, .. } = policies;
         Ok(Self {
             core,
             providers,
             shadow,
             notify,
+            environment,
             retention,
             settings: settings.iter().map(|(name, it)| (name.clone(), it.json())).collect(),
             projects: projects.into_iter().map(|(dir, it)| (canonical_dir(&dir), it)).collect(),
@@ -129,11 +132,4 @@ fn core_config(file: &File) -> CoreConfig {
 fn canonical_dir(dir: &str) -> PathBuf {
     let dir = expand_tilde(Path::new(dir));
     dir.canonicalize().unwrap_or(dir)
-}
-
-fn expand_tilde(path: &Path) -> PathBuf {
-    match (path.strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) => home.join(rest),
-        _ => path.into(),
-    }
 }

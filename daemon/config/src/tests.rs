@@ -47,7 +47,9 @@ fn variables(env_file: &str) -> Result<Vec<(String, String)>, EnvFileError> {
     let dir = tempfile::tempdir().unwrap();
     std::fs::write(dir.path().join("keys"), env_file).unwrap();
     let text = "[providers.a]\nplugin = 'acp'\nenv_file = 'keys'\nenv = { B = 'table' }";
-    Config::parse(text, dir.path()).unwrap().providers["a"].read_variables()
+    let inherited =
+        [("HOME", "/home/me"), ("WORK_KEY", "outer")].map(|(k, v)| (k.into(), v.into()));
+    Config::parse(text, dir.path()).unwrap().providers["a"].read_variables(&inherited)
 }
 
 #[test]
@@ -108,7 +110,10 @@ fn a_config_means_the_same_however_it_was_saved() {
 #[test]
 fn a_refusal_names_the_line_and_the_cause() {
     let cases = [
-        ("\n[limit]", "line 2: `limit`: unknown key `limit`, expected one of `limits`, `notify`"),
+        (
+            "\n[limit]",
+            "line 2: `limit`: unknown key `limit`, expected one of `environment`, `limits`",
+        ),
         ("[limits]\n\nmax_runing = 1", "line 3: `limits.max_runing`: unknown key `max_runing`"),
         ("[limits]\nmax_queue = 0", "line 2: `limits.max_queue`: it must be 1 or more"),
         ("[limits]\nmax_depth = -1", "line 2: `limits.max_depth`: expected a whole number from 0"),
@@ -198,6 +203,25 @@ fn an_env_file_is_read_as_people_write_them_and_the_table_wins() {
     let file = "\u{FEFF}export A='x y'\r\n\r\n# a comment\r\nB=file\r\nC=3 ";
     let expected = [("A", "x y"), ("B", "table"), ("C", "3")];
     assert_eq!(variables(file).unwrap(), expected.map(|(k, v)| (k.to_owned(), v.to_owned())));
+}
+
+#[test]
+fn an_env_files_values_mean_what_a_shells_user_expects() {
+    for (file, value) in [
+        ("A=$WORK_KEY", "outer"),
+        ("WORK_KEY=sk-1\nA=$WORK_KEY", "sk-1"),
+        (r#"A="/opt/bin:$HOME""#, "/opt/bin:/home/me"),
+        ("A=${HOME}x$UNSET", "/home/mex"),
+        ("A=${UNSET:-default} # why", "default"),
+        (r#"A={"a":1}"#, r#"{"a":1}"#),
+        ("A='$HOME'", "$HOME"),
+        (r#"A="\$HOME""#, "$HOME"),
+        ("A=a#b=c", "a#b=c"),
+        ("A=\"two\nlines\"", "two\nlines"),
+        ("A=", ""),
+    ] {
+        assert_eq!(variables(file).unwrap()[0], ("A".into(), value.into()), "{file}");
+    }
 }
 
 #[test]

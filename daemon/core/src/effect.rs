@@ -32,6 +32,10 @@ pub enum Effect {
         location: Location,
         runs: Option<Vec<u32>>,
     },
+    /// Sends [`Purge`](crate::input::Purge) until nothing is left.
+    Purge,
+    /// Removes the file of an environment that nothing holds any more.
+    DropEnv(String),
     Notify(Notification),
 }
 

@@ -117,12 +117,16 @@ inputs! {
     Recover -> () => recover;
     /// Fires the timers that are due. See [`Core::next_timer`].
     Tick -> () => tick;
+    /// The wall clock has been set back since the last input.
+    ClockSetBack { by_ms: u64 } -> () => clock_set_back;
     /// Changes nothing. Once it is committed, so is every earlier input.
     Barrier -> () => barrier;
     /// The config or a policy has changed, so policies are asked again about waiting results.
     Reconfigure { config: CoreConfig } -> () => reconfigure;
     /// Does a bounded part of a prune, and returns the sweep to go on with.
     Prune { sweep: Sweep } -> Sweep => prune;
+    /// Removes a bounded part of deleted threads' history, and returns whether any is left.
+    Purge -> bool => purge;
 
     /// A command from a person, or from an agent's tool call.
     Command { command: ResolvedCommand } -> Result<Accepted, Refusal> => command;

@@ -25,6 +25,7 @@ mod wire;
 
 pub use config::{CoreConfig, Limits, Recovery};
 pub use decide::command::{IdempotencyKey, Repository, Resolved, ResolvedCommand};
+pub use decide::environments::Holder;
 pub use decide::prune::Sweep;
 pub use ids::ThreadNo;
 pub use input::{Input, Output, TypedInput};

@@ -33,6 +33,7 @@ pub(crate) fn hold_sentence(
             format!("the provider {provider} is disabled, everywhere or for its projectId.")
         }
         (HoldReason::UsageLimit, Some(until), _) => {
+            let until = until.in_words();
             format!("{provider} is at its usage limit. It resumes automatically at {until}.")
         }
         (HoldReason::UsageLimit, ..) => format!("{provider} is at its usage limit."),

@@ -40,6 +40,7 @@ impl Run {
         api::Run {
             id: thread.run_id(self.no),
             ordinal: self.no,
+            start_order: Some(self.turn).filter(|&turn| turn > 0),
             user_message_id: self
                 .origin
                 .id
@@ -73,6 +74,7 @@ impl Run {
             run_id: thread.run_id(self.no),
             reason: attempt.reason,
             status: attempt.status,
+            after_index: Some(attempt.after_item).filter(|_| number > 1),
             created_at: Timestamp(attempt.at),
         }
     }
@@ -104,6 +106,7 @@ impl Message {
             index,
             role: self.role,
             text: self.text,
+            omitted_bytes: None,
             created_by: self.origin.by.unwrap_or_else(|| by.into()),
             creation_source: self.origin.source.unwrap_or_else(|| source.into()),
             delegated_completion: self.wake.map(|wake| api::Wake {

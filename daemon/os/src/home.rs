@@ -28,6 +28,8 @@ pub struct Home {
 impl Home {
     pub fn from_env() -> Result<Self, HomeError> {
         if let Some(dir) = std::env::var_os("ROUSE_HOME").filter(|dir| !dir.is_empty()) {
+            // No shell has expanded a value that was quoted, or that came from a unit or a crontab.
+            let dir = expand_tilde(Path::new(&dir));
             return Ok(Self::at(&std::path::absolute(dir).map_err(HomeError::Unresolved)?));
         }
         let xdg = etcetera::base_strategy::Xdg::new().map_err(|_| HomeError::NoHomeDir)?;
@@ -64,7 +66,16 @@ impl Home {
     }
 
     fn has_unrelated_files(&self) -> bool {
-        let ours = ["cache", "config.", "plugins", "policies", "rouse.", "state.", "worktrees"];
+        let ours = [
+            "cache",
+            "config.",
+            "environments",
+            "plugins",
+            "policies",
+            "rouse.",
+            "state.",
+            "worktrees",
+        ];
         let mut names =
             self.state.read_dir().into_iter().flatten().flatten().map(|it| it.file_name());
         names.any(|name| {
@@ -107,14 +118,32 @@ impl Home {
         self.state.join("worktrees")
     }
 
+    /// The folder for the variables that callers gave their threads and jobs.
+    pub fn environments(&self) -> PathBuf {
+        self.state.join("environments")
+    }
+
     /// The folder for files that providers write for their agents. Each start of the daemon clears it.
     pub fn agent_files(&self) -> PathBuf {
         self.cache.join("agents")
     }
 
+    /// The folder with a link to each backup that is being written.
+    pub fn backup_drafts(&self) -> PathBuf {
+        self.cache.join("backups")
+    }
+
     /// The folder for files that can be regenerated.
     pub fn cache(&self) -> &Path {
         &self.cache
+    }
+}
+
+/// Replaces a leading `~` with the user's home directory.
+pub fn expand_tilde(path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.components().chain(rest.components()).collect(),
+        _ => path.into(),
     }
 }
 

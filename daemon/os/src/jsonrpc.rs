@@ -22,7 +22,7 @@ pub struct Frame<'a> {
 pub struct Call<'a> {
     /// The request's id, as JSON text. None for a notification, which gets no response.
     pub id: Option<&'a str>,
-    /// The method, and its params as the text of a JSON object.
+    /// The method, and its params as JSON text.
     pub request: Result<(String, &'a str), RpcError>,
 }
 
@@ -106,12 +106,11 @@ fn call(value: &RawValue) -> Call<'_> {
     let Some(method) = method.and_then(|method| serde_json::from_str(method.get()).ok()) else {
         return refuse(id, "A request must have a method, as a string.");
     };
-    let request = match params.map_or("{}", RawValue::get) {
-        params if params.starts_with('{') => Ok((method, params)),
-        params if params.starts_with('[') && params[1..].trim() == "]" => Ok((method, "{}")),
-        _ => Err(RpcError::new(RpcError::INVALID_PARAMS, "The params must be an object.")),
+    let params = match params.map_or("{}", RawValue::get) {
+        params if params.starts_with('[') && params[1..].trim() == "]" => "{}",
+        params => params,
     };
-    Call { id, request }
+    Call { id, request: Ok((method, params)) }
 }
 
 pub fn invalid(message: impl Into<String>) -> RpcError {

@@ -1,6 +1,7 @@
 //! What Rouse needs of the operating system: its folders, its socket, lines of text and child
 //! processes.
 
+pub mod env;
 pub mod home;
 pub mod jsonrpc;
 pub mod lines;

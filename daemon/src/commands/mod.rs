@@ -36,12 +36,18 @@ pub async fn submit(daemon: &Arc<Daemon>, request: CommandRequest) -> Submitted 
         Command::Unarchive { thread_id } => {
             submit_with_worktree(daemon, Some(thread_id.clone()), request).await
         }
+        Command::Delete { .. } => {
+            let result = resolve_and_enqueue(daemon, request).await.result().await;
+            // The answer promises that the thread's text is gone.
+            crate::maintenance::purge(daemon.clone()).await;
+            Submitted::Done(result)
+        }
         _ => resolve_and_enqueue(daemon, request).await,
     }
 }
 
 async fn resolve_and_enqueue(daemon: &Arc<Daemon>, request: CommandRequest) -> Submitted {
-    let resolved = resolve(daemon, &request.command).await;
+    let resolved = resolve(daemon, &request.command, request.env.as_deref()).await;
     request.enqueue(&daemon.engine, resolved).await
 }
 

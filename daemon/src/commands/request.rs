@@ -13,6 +13,8 @@ pub struct CommandRequest {
     pub agent: Option<ThreadNo>,
     /// How long a tool call waits for the task that it delegates.
     pub wait_ms: Option<u64>,
+    /// The id of the caller's environment.
+    pub env: Option<String>,
     /// The size of the request, which counts against the inbox's capacity.
     pub bytes: usize,
 }
@@ -25,8 +27,8 @@ impl CommandRequest {
         engine: &Engine,
         resolved: Result<Resolved, Refusal>,
     ) -> Submitted {
-        let Self { command, key, agent, wait_ms, bytes } = self;
-        let resolved = resolved.map(|resolved| Resolved { wait_ms, ..resolved });
+        let Self { command, key, agent, wait_ms, env, bytes } = self;
+        let resolved = resolved.map(|resolved| Resolved { wait_ms, env, ..resolved });
         let command = ResolvedCommand { command, key, agent, resolved };
         Submitted::Enqueued(engine.enqueue(bytes, input::Command { command }).await)
     }

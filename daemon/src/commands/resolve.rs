@@ -10,23 +10,39 @@ use rouse_api::{
 };
 use rouse_core::Resolved;
 use rouse_core::model::head;
+use rouse_os::env::Environment;
 use rouse_workspace::{repository_of, resolve_base, utf8_path};
 
 use crate::daemon::Daemon;
 
 type Result<T> = std::result::Result<T, Refusal>;
 
-pub async fn resolve(daemon: &Arc<Daemon>, command: &Command) -> Result<Resolved> {
+/// `env` is the id of the caller's environment.
+pub async fn resolve(
+    daemon: &Arc<Daemon>,
+    command: &Command,
+    env: Option<&str>,
+) -> Result<Resolved> {
     match command {
-        Command::CreateThread(create) => new_thread(daemon, create).await,
+        Command::CreateThread(create) => new_thread(daemon, create, env).await,
         Command::Delegate(task) => new_task(daemon, task).await,
         Command::UpdateThread(update) => changed_thread(daemon, update).await,
+        Command::Reorder { thread_id, .. } | Command::CancelQueued { thread_id, .. } => {
+            daemon.await_policies(|tables| tables.thread_by_id(thread_id).ok()).await;
+            Ok(Resolved::default())
+        }
         _ => Ok(Resolved::default()),
     }
 }
 
-async fn new_thread(daemon: &Arc<Daemon>, create: &CreateThread) -> Result<Resolved> {
-    let search_path = create.path.as_deref().filter(|path| !path.is_empty());
+async fn new_thread(
+    daemon: &Arc<Daemon>,
+    create: &CreateThread,
+    env: Option<&str>,
+) -> Result<Resolved> {
+    let environment = Environment::of(env, create.path.as_deref().filter(|path| !path.is_empty()));
+    let search_path = environment.path();
+    let search_path = search_path.as_deref();
     let cwd = directory(&create.cwd)?;
     daemon.plugins.provider(&create.model_selection.instance_id, search_path).await?;
     for fallback in create.fallbacks.iter().flatten() {
@@ -37,7 +53,7 @@ async fn new_thread(daemon: &Arc<Daemon>, create: &CreateThread) -> Result<Resol
     let mut resolved = paths(daemon, &cwd)?;
     if create.isolation == Some(Isolation::Worktree) {
         let revision = create.base.as_deref().unwrap_or("HEAD");
-        resolved.base = Some(resolve_base(&cwd, revision, search_path).await?);
+        resolved.base = Some(resolve_base(&cwd, revision, environment).await?);
     }
     Ok(resolved)
 }
@@ -64,7 +80,7 @@ async fn new_task(daemon: &Daemon, task: &Delegate) -> Result<Resolved> {
     daemon.engine.barrier().await?;
     let parent = daemon.read(|reader| reader.tables.thread_by_id(&task.parent_thread_id))?;
     if let Some(selection) = &task.model_selection {
-        daemon.plugins.provider(&selection.instance_id, parent.search_path.as_deref()).await?;
+        daemon.provider(&selection.instance_id, &parent.location()).await.0?;
     }
     if is_isolated { paths(daemon, &directory(&parent.cwd)?) } else { Ok(Resolved::default()) }
 }

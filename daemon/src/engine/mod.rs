@@ -1,6 +1,7 @@
 //! The only way to change the daemon's state. An input goes into the inbox, and the writer has the
 //! core decide it and commits. Only then are the effects performed and the reply sent.
 
+mod clock;
 mod inbox;
 mod trace;
 mod writer;

@@ -6,15 +6,15 @@ use std::sync::atomic::Ordering;
 use std::sync::mpsc::RecvTimeoutError;
 use std::time::{Duration, Instant};
 
-use rouse_api::Timestamp;
 use rouse_core::effect::Effect;
-use rouse_core::input::{Input, Output, Recover, Tick};
+use rouse_core::input::{ClockSetBack, Input, Output, Recover, Tick};
 use rouse_core::policy::Policies;
 use rouse_core::rows::Changes;
 use rouse_core::{Batch, Core, CoreConfig, Env};
 use rouse_store::Store;
 use tokio::sync::oneshot;
 
+use super::clock::Clock;
 use super::inbox::{Envelope, Inbox, Message};
 use super::trace;
 
@@ -44,6 +44,7 @@ pub struct Writer<R> {
     store: Arc<Store>,
     runtime: R,
     core: Core,
+    clock: Clock,
     /// Messages that are taken from the inbox, and not yet decided.
     backlog: VecDeque<Message>,
 }
@@ -66,7 +67,14 @@ impl<R: Runtime> Writer<R> {
     pub fn new(inbox: Inbox, store: Arc<Store>, runtime: R) -> anyhow::Result<Self> {
         let core = load(&store, &runtime)?;
         inbox.status.committed.send_replace(core.sequence());
-        Ok(Self { inbox, store, runtime, core, backlog: VecDeque::from([recovery()]) })
+        Ok(Self {
+            inbox,
+            store,
+            runtime,
+            core,
+            clock: Clock::default(),
+            backlog: VecDeque::from([recovery()]),
+        })
     }
 
     /// Runs until the engine is stopped.
@@ -87,7 +95,7 @@ impl<R: Runtime> Writer<R> {
     fn await_work(&mut self) -> bool {
         if self.backlog.is_empty() && !self.is_stopping() {
             let until_timer =
-                |at: u64| Duration::from_millis(at.saturating_sub(Timestamp::now().0));
+                |at: u64| Duration::from_millis(at.saturating_sub(self.clock.latest()));
             let message = match self.core.next_timer().map(until_timer) {
                 Some(wait) => self.inbox.messages.recv_timeout(wait.min(LONGEST_WAIT)),
                 None => self.inbox.messages.recv().map_err(RecvTimeoutError::from),
@@ -107,7 +115,12 @@ impl<R: Runtime> Writer<R> {
         let policies = self.runtime.policies();
         let (mut batch, mut replies, mut acks) = (Batch::default(), Vec::new(), Vec::new());
         snapshot.checked(|rows| {
-            let env = Env { rows, policies: &policies, now: Timestamp::now().0 };
+            let (now, set_back) = self.clock.read();
+            let env = Env { rows, policies: &policies, now };
+            if let Some(by_ms) = set_back {
+                tracing::info!("the clock was set back by {by_ms} ms");
+                apply(&mut self.core, env, &mut batch, ClockSetBack { by_ms }.into());
+            }
             if self.core.next_timer().is_some_and(|at| at <= env.now) {
                 apply(&mut self.core, env, &mut batch, Tick.into());
             }
@@ -173,6 +186,8 @@ impl<R: Runtime> Writer<R> {
                 Err(again) => cause = format!("{again:#}"),
             }
         }
+        // Recovery must come first, and checks the clock itself.
+        self.clock = Clock::default();
         self.backlog.push_front(recovery());
     }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rouse_api::method::{self, Method};
-use rouse_api::{Command, Refusal, RpcError};
+use rouse_api::{Command, Refusal, RpcError, Variables};
 use rouse_core::input;
 use rouse_core::model::head;
 use rouse_core::read::Reader;
@@ -17,7 +17,7 @@ use super::response::{Outbox, Response, encode};
 use super::subscription::Subscriptions;
 use crate::commands::{self, CommandRequest, Submitted, idempotency_key};
 use crate::daemon::Daemon;
-use crate::{maintenance, tools};
+use crate::{environment, maintenance, tools};
 
 const DEFAULT_DECISIONS: u32 = 50;
 
@@ -46,9 +46,10 @@ impl Handler {
         tracing::debug!(method = head(name, 100), bytes = params.len(), "request");
         let daemon = self.daemon.clone();
         match name {
-            DispatchCommand::NAME => {
-                Ok(Response::Command(commands::submit(&daemon, command(params)?).await))
-            }
+            DispatchCommand::NAME => Ok(Response::Command(match command(params)? {
+                (request, Some(env)) => environment::submit(&daemon, request, env).await,
+                (request, None) => commands::submit(&daemon, request).await,
+            })),
             UpdateSettings::NAME => {
                 let update: UpdateSettings = parse(params)?;
                 check_providers(&daemon, &update).await?;
@@ -124,10 +125,13 @@ fn dispatch_deferred(daemon: Arc<Daemon>, name: &str, params: &str) -> Result<Re
                 started_at: daemon.started_at,
                 config_error: daemon.plugins.config_error(),
                 store_error: daemon.engine.store_error(),
+                takes_env: daemon.callers.is_enabled(),
+                cuts_queues: true,
             })
         }),
         Backup::NAME => defer(params, async move |Backup { path }| {
-            rouse_os::unblock(move || daemon.store.back_up(Path::new(&path))).await
+            let drafts = daemon.home.backup_drafts();
+            rouse_os::unblock(move || daemon.store.back_up(Path::new(&path), &drafts)).await
         }),
         Prune::NAME => defer(params, async move |Prune { older_than_ms, dry_run }| match dry_run {
             Some(true) => maintenance::preview_prune(daemon, older_than_ms).await,
@@ -137,9 +141,10 @@ fn dispatch_deferred(daemon: Arc<Daemon>, name: &str, params: &str) -> Result<Re
             Ok(Providers { providers: daemon.providers(path.as_deref()).await? })
         }),
         CheckProvider::NAME => defer(params, async move |query: CheckProvider| {
-            let spec = daemon.plugins.provider(&query.name, query.path.as_deref()).await?;
+            let env = environment::unsaved(&daemon, query.env)?.with_path(query.path.as_deref());
+            let spec = daemon.plugins.provider(&query.name, env.path().as_deref()).await?;
             let timeout_ms = daemon.limits().start_timeout_ms;
-            Ok(rouse_agent::check(&daemon.agents, spec, query.path, timeout_ms).await)
+            Ok(rouse_agent::check(&daemon.agents, spec, env, timeout_ms).await)
         }),
         ListPlugins::NAME => defer(params, async move |ListPlugins {}| {
             Ok(Plugins { plugins: daemon.plugins.list().await })
@@ -168,11 +173,14 @@ where
 }
 
 fn parse<T: DeserializeOwned>(params: &str) -> Result<T, RpcError> {
+    if !params.starts_with('{') {
+        return Err(RpcError::new(RpcError::INVALID_PARAMS, "The params must be an object."));
+    }
     let mut params = serde_json::Deserializer::from_str(params);
     serde_path_to_error::deserialize(&mut params).map_err(bad_params)
 }
 
-fn command(params: &str) -> Result<CommandRequest, RpcError> {
+fn command(params: &str) -> Result<(CommandRequest, Option<Variables>), RpcError> {
     let mut fields: serde_json::Map<String, Value> = parse(params)?;
     let Some(Value::String(id)) = fields.remove("commandId") else {
         return Err(bad_params("a command needs a `commandId`, as a string"));
@@ -180,10 +188,14 @@ fn command(params: &str) -> Result<CommandRequest, RpcError> {
     if fields.contains_key("delegatedCompletion") {
         return Err(bad_params("only the daemon makes wakes, so leave out `delegatedCompletion`"));
     }
+    // The variables stay out of the digest, which is stored. The error must not quote them either.
+    let env = serde_json::from_value(fields.remove("env").unwrap_or_default())
+        .map_err(|_| bad_params("`env` must be an object of texts, or of lists of bytes"))?;
     let fields = Value::Object(fields);
     let key = Some(idempotency_key(id, &fields));
     let command: Command = serde_json::from_value(fields).map_err(bad_params)?;
-    Ok(CommandRequest { command, key, agent: None, wait_ms: None, bytes: params.len() })
+    let bytes = params.len();
+    Ok((CommandRequest { command, key, agent: None, wait_ms: None, env: None, bytes }, env))
 }
 
 fn bad_params(cause: impl std::fmt::Display) -> RpcError {

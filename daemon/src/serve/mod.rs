@@ -4,14 +4,14 @@ mod log;
 
 use std::fs::{File, OpenOptions, TryLockError};
 use std::os::unix::fs::OpenOptionsExt;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use rouse_agent::Agents;
 use rouse_api::Timestamp;
+use rouse_os::env::{Callers, StartedBy};
 use rouse_os::home::Home;
-use rouse_os::process::INSTALLED_AT;
 use rouse_os::socket;
 use rouse_store::Store;
 use rouse_wasm::Plugins;
@@ -24,7 +24,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::daemon::Daemon;
 use crate::engine::{Engine, Writer};
 use crate::notifier::Notifier;
-use crate::{maintenance, rpc};
+use crate::{environment, maintenance, rpc};
 
 /// How long to wait for the lock. A command that checks whether a daemon runs holds it briefly.
 const LOCK_TIMEOUT: Duration = Duration::from_millis(200);
@@ -34,8 +34,7 @@ const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(3);
 const OPEN_FILES: u64 = 16_384;
 
 /// Runs the daemon until a signal or `server.stop` ends it.
-pub fn serve(home: Home) -> anyhow::Result<()> {
-    LazyLock::force(&INSTALLED_AT);
+pub fn serve(home: Home, started_by: StartedBy) -> anyhow::Result<()> {
     home.create()?;
     let _lock = lock(&home)?;
     log::start(home.log());
@@ -54,7 +53,11 @@ pub fn serve(home: Home) -> anyhow::Result<()> {
     let changes = plugins.changes();
     let store = Arc::new(Store::open(&home.store())?);
     let _ = std::fs::remove_dir_all(home.agent_files());
+    rouse_store::remove_drafts(&home.backup_drafts());
+    let callers = Callers::install(&home, started_by);
+    callers.set_enabled(plugins.config().environment.from_caller);
     let daemon = Arc::new(Daemon {
+        callers,
         store: store.clone(),
         engine,
         plugins,
@@ -68,6 +71,7 @@ pub fn serve(home: Home) -> anyhow::Result<()> {
     });
     let writer = Writer::new(inbox, store, daemon.clone())
         .with_context(|| format!("can't read the store {}", daemon.home.store().display()))?;
+    environment::sweep(&daemon);
     let listener = listen(&daemon.home)?;
     background.spawn(maintenance::follow_config(daemon.clone(), changes));
     background.spawn(maintenance::prune_daily(daemon.clone()));
@@ -106,7 +110,7 @@ pub fn serve(home: Home) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn lock(home: &Home) -> anyhow::Result<File> {
+pub fn lock(home: &Home) -> anyhow::Result<File> {
     let path = home.lock();
     let file = OpenOptions::new().append(true).create(true).mode(0o600).open(&path);
     let file = file.with_context(|| format!("can't open {}", path.display()))?;

@@ -53,8 +53,14 @@ impl ToolCall<'_> {
         key: Option<IdempotencyKey>,
         wait_ms: Option<u64>,
     ) -> Result<Accepted> {
-        let request =
-            CommandRequest { command, key, agent: Some(self.caller.no), wait_ms, bytes: 0 };
+        let request = CommandRequest {
+            command,
+            key,
+            agent: Some(self.caller.no),
+            wait_ms,
+            env: None,
+            bytes: 0,
+        };
         Ok(commands::submit(self.daemon, request).await.result().await?)
     }
 

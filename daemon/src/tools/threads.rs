@@ -4,6 +4,7 @@ use rouse_api::method::{GetThreadProjection, Provider};
 use rouse_api::tools::{ThreadRead, ThreadSend};
 use rouse_api::{Command, DispatchMessage, DispatchMode, DispatchType, Refusal, RefusalCode};
 use rouse_core::model::head;
+use rouse_workspace::LocationExt;
 use serde_json::{Value, json};
 
 use super::call::{Result, ToolCall};
@@ -16,7 +17,8 @@ const MESSAGE_BYTES: usize = 16_000;
 impl ToolCall<'_> {
     pub(super) async fn capabilities(&self) -> Result {
         let (caller, limits) = (&self.caller, self.daemon.limits());
-        let mut providers = self.daemon.providers(caller.search_path.as_deref()).await?;
+        let search_path = caller.location().environment().path();
+        let mut providers = self.daemon.providers(search_path.as_deref()).await?;
         self.daemon.read(|reader| {
             providers.retain(|it| !reader.globals().is_disabled(&it.name, &caller.project));
             Ok(())
@@ -34,8 +36,12 @@ impl ToolCall<'_> {
     pub(super) async fn thread_read(&self) -> Result {
         let ThreadRead { thread_id, limit, cursor, .. } = self.parse()?;
         let limit = Some(limit.unwrap_or(DEFAULT_TURNS).clamp(1, MAX_TURNS));
-        let query =
-            GetThreadProjection { thread_id: self.thread_in_tree(&thread_id)?.id, limit, cursor };
+        let query = GetThreadProjection {
+            thread_id: self.thread_in_tree(&thread_id)?.id,
+            limit,
+            cursor,
+            max_queued_bytes: Some(4 << 20),
+        };
         let read = self.daemon.spawn_read(move |reader, daemon| {
             let (policies, config) = (daemon.plugins.previewing(), daemon.plugins.config());
             Ok((

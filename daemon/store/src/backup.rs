@@ -1,6 +1,6 @@
 //! Copies a snapshot to a new store, while the writer goes on.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 
@@ -15,6 +15,7 @@ use crate::{Snapshot, Store, StoreError};
 
 /// The copy is committed in batches of this size, which bounds its memory.
 const BATCH_BYTES: usize = 8 << 20;
+const DRAFT_PREFIX: &str = ".rouse-backup-";
 
 #[derive(Debug, thiserror::Error)]
 enum BackupError {
@@ -29,10 +30,18 @@ enum BackupError {
 }
 
 impl Store {
-    /// Writes a backup to `path`. The file appears whole, or not at all.
-    pub fn back_up(&self, path: &Path) -> Result<BackedUp, Refusal> {
+    /// Writes a backup to `path`. The file appears whole, or not at all. Meanwhile the folder
+    /// `drafts` has a link to its draft, for [`remove_drafts`].
+    pub fn back_up(&self, path: &Path, drafts: &Path) -> Result<BackedUp, Refusal> {
         self.read(|snapshot| {
-            write_backup(snapshot, path).map_err(|cause| {
+            let name = format!("{DRAFT_PREFIX}{:016x}", u64::from_ne_bytes(rouse_os::random()));
+            let link = drafts.join(&name);
+            // A backup is needed most when the home's disk is full, so it goes on without the link.
+            let _ = rouse_os::home::private_dir(drafts)
+                .and_then(|()| std::os::unix::fs::symlink(path.with_file_name(&name), &link));
+            let written = write_backup(snapshot, path, &name);
+            let _ = fs::remove_file(link);
+            written.map_err(|cause| {
                 let message = format!("Can't write a backup to {}: {cause}.", path.display());
                 Refusal::new(RefusalCode::InvalidValue, message)
                     .hint("name a new file, in a folder that exists and has room")
@@ -41,14 +50,27 @@ impl Store {
     }
 }
 
-fn write_backup(snapshot: &Snapshot, path: &Path) -> Result<BackedUp, BackupError> {
+/// Removes the drafts of backups that the daemon's end cut short.
+pub fn remove_drafts(drafts: &Path) {
+    for link in drafts.read_dir().into_iter().flatten().flatten() {
+        let is_draft = |path: &std::path::PathBuf| {
+            path.file_name().is_some_and(|it| it.to_string_lossy().starts_with(DRAFT_PREFIX))
+        };
+        if let Some(draft) = link.path().read_link().ok().filter(is_draft) {
+            let _ = fs::remove_file(draft);
+            let _ = fs::remove_file(link.path());
+        }
+    }
+}
+
+fn write_backup(snapshot: &Snapshot, path: &Path, draft: &str) -> Result<BackedUp, BackupError> {
     if !path.is_absolute() {
         return Err(BackupError::RelativePath);
     }
     // Only `/` has no parent, and that exists.
     let folder = path.parent().filter(|_| path.symlink_metadata().is_err());
     let folder = folder.ok_or(BackupError::Exists)?;
-    let temporary = tempfile::Builder::new().prefix(".rouse-backup-").tempfile_in(folder)?;
+    let temporary = tempfile::Builder::new().prefix(draft).rand_bytes(0).tempfile_in(folder)?;
     let file = temporary.reopen()?;
     snapshot.checked(|rows| copy_rows(rows, file))??;
     let bytes = temporary.persist_noclobber(path).map_err(io::Error::from)?.metadata()?.len();

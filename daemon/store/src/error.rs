@@ -25,6 +25,8 @@ pub enum StoreError {
     Migration { from: u32, to: u32, cause: Box<Self> },
     #[error("its journal is damaged at byte {offset}")]
     WalDamaged { offset: usize },
+    #[error("it is empty or missing, though its journal is not")]
+    TreeLost,
     /// A row could not be read or parsed. The text is what the snapshot was poisoned with.
     #[error("{0}")]
     Poisoned(String),
@@ -65,6 +67,10 @@ impl OpenError {
             StoreError::Migration { .. } => {
                 "nothing is lost: check the disk's free space and start again, or go back to the \
                  Rouse that wrote it"
+            }
+            StoreError::WalDamaged { .. } | StoreError::TreeLost => {
+                "`rouse daemon repair` keeps what it can and says what is lost, or put a backup in \
+                 its place"
             }
             _ if self.is_new => "check the folder's permissions and the disk's free space",
             _ => {

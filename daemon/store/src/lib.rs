@@ -8,6 +8,7 @@ mod files;
 mod migrate;
 mod open;
 pub mod record;
+mod repair;
 mod snapshot;
 pub mod testing;
 #[cfg(test)]
@@ -20,10 +21,12 @@ use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 use rouse_api::{Refusal, RefusalCode};
 use rouse_core::rows::Changes;
 
+pub use self::backup::remove_drafts;
 use self::error::catch_panic;
 pub use self::error::{OpenError, StoreError};
 pub use self::files::Files;
 pub use self::migrate::{Edits, Migration};
+pub use self::repair::Repair;
 pub use self::snapshot::Snapshot;
 
 type Opener = dyn Fn() -> Result<Files, StoreError> + Send + Sync;

@@ -3,7 +3,7 @@
 use std::fs::{File, OpenOptions};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use redb::backends::FileBackend;
@@ -29,8 +29,15 @@ impl Store {
         path: &Path,
         migrations: &'static [Migration],
     ) -> Result<Self, OpenError> {
-        let is_new = (path.metadata())
-            .map_or_else(|error| error.kind() == ErrorKind::NotFound, |found| found.len() == 0);
+        // What is in the log follows rows that are gone, and a new store would overwrite it.
+        let is_new = is_empty(path);
+        if is_new && !is_empty(&wal_path(path)) {
+            return Err(OpenError {
+                path: path.into(),
+                cause: StoreError::TreeLost,
+                is_new: false,
+            });
+        }
         tracing::debug!(path = %path.display(), is_new, "opening the store");
         catch_panic(|| open_files(path, is_new, migrations)).map_err(|cause| {
             if is_new {
@@ -42,16 +49,24 @@ impl Store {
     }
 }
 
+pub(crate) fn is_empty(path: &Path) -> bool {
+    path.metadata().map_or_else(|error| error.kind() == ErrorKind::NotFound, |it| it.len() == 0)
+}
+
+pub(crate) fn wal_path(tree: &Path) -> PathBuf {
+    tree.with_added_extension("journal")
+}
+
 fn open_files(
     path: &Path,
     is_new: bool,
     migrations: &'static [Migration],
 ) -> Result<Store, StoreError> {
-    let (tree_path, wal_path) = (path.to_owned(), path.with_added_extension("journal"));
+    let (tree_path, wal_path) = (path.to_owned(), wal_path(path));
     let (had_wal, newest) = (wal_path.exists(), newest_format(migrations));
     let wal_file = private_file(&wal_path)?;
     if !is_new {
-        verify(File::open(path)?, wal_file, newest)?;
+        verify(read_only_tree(path, newest)?, CowBackend::new(wal_file)?, newest)?;
     }
     let store = Store::with(move || {
         let database =
@@ -65,17 +80,21 @@ fn open_files(
     Ok(store)
 }
 
-/// Checks a store without changing its files, which opening it would do.
-fn verify(tree: File, wal: File, newest: u32) -> Result<(), StoreError> {
-    let mut builder = builder();
-    builder.set_check_integrity_on_open(tree.metadata()?.len() <= VERIFIED_BYTES);
-    let tree = Tree::open(builder.create_with_backend(CowBackend::new(tree)?)?, newest)?;
+/// Opens the tree without changing its file, which redb would do.
+pub(crate) fn read_only_tree(path: &Path, newest: u32) -> Result<Tree, StoreError> {
+    let (file, mut builder) = (File::open(path)?, builder());
+    builder.set_check_integrity_on_open(file.metadata()?.len() <= VERIFIED_BYTES);
+    Tree::open(builder.create_with_backend(CowBackend::new(file)?)?, newest)
+}
+
+/// Checks that the log can be replayed, and the open work read.
+pub(crate) fn verify(tree: Tree, wal: CowBackend, newest: u32) -> Result<(), StoreError> {
     let is_current = tree.format()? == newest;
-    let files = Files::recover(tree, Arc::new(CowBackend::new(wal)?), wal::CAPACITY)?;
+    let files = Files::recover(tree, Arc::new(wal), wal::CAPACITY)?;
     // The core can't read older rows. Their migration makes this check before it commits.
     if is_current { files.snapshot().check_open_work() } else { Ok(()) }
 }
 
-fn private_file(path: &Path) -> io::Result<File> {
+pub(crate) fn private_file(path: &Path) -> io::Result<File> {
     OpenOptions::new().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)
 }

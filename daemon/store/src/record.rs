@@ -4,6 +4,8 @@
 //! the epoch, which each flush draws anew and saves in redb. So what is left in the file from before
 //! a flush, or from another store, is never taken for a record.
 
+use std::ops::Range;
+
 use rouse_core::rows::Changes;
 
 use crate::error::StoreError;
@@ -33,27 +35,57 @@ pub fn encode(changes: &Changes, epoch: u128, offset: usize) -> Vec<u8> {
 /// The sum of the records in `bytes`, and where they end.
 pub fn replay(bytes: &[u8], epoch: u128) -> Result<(Changes, usize), StoreError> {
     let (mut changes, mut at) = (Changes::new(), 0);
-    while let Some((mut body, end, is_valid)) = record(bytes, epoch, at) {
-        if !is_valid {
-            // A crash can tear the last record, which was never acknowledged, but no other.
-            if record(bytes, epoch, end).is_some_and(|(.., is_valid)| is_valid) {
-                return Err(StoreError::WalDamaged { offset: at });
-            }
-            break;
+    for (range, body) in find_all(bytes, Some(epoch)) {
+        // A crash can tear the last record, which was never acknowledged, but no other.
+        if range.start != at {
+            return Err(StoreError::WalDamaged { offset: at });
         }
-        while let Some((Some(key), value)) = field(&mut body).zip(field(&mut body)) {
-            changes.insert(key.into(), value.map(Vec::from));
-        }
-        at = end;
+        changes.extend(decode(body));
+        at = range.end;
     }
     Ok((changes, at))
 }
 
-/// Parses the bytes at `at` as a record: its body, where it ends, and whether its checksum matches.
-fn record(bytes: &[u8], epoch: u128, at: usize) -> Option<(&[u8], usize, bool)> {
-    let (sum, mut rest) = bytes[at..].split_first_chunk()?;
-    let body = field(&mut rest)??;
-    Some((body, bytes.len() - rest.len(), *sum == checksum(body, epoch, at)))
+/// Each record in `bytes`, wherever it lies, with its body. Damage may hide a record's length, so
+/// every offset between two records is tried. With no `epoch`, checksums are not checked.
+pub(crate) fn find_all(
+    bytes: &[u8],
+    epoch: Option<u128>,
+) -> impl Iterator<Item = (Range<usize>, &[u8])> {
+    let mut from = 0;
+    std::iter::from_fn(move || {
+        let (range, body) = (from..bytes.len()).find_map(|at| {
+            let (sum, mut rest) = bytes[at..].split_first_chunk()?;
+            let body = field(&mut rest)??;
+            // An empty record matters only as a link to the next, and zeros look like one.
+            let is_plausible =
+                if body.is_empty() { at == from && epoch.is_some() } else { is_well_formed(body) };
+            (is_plausible && epoch.is_none_or(|epoch| *sum == checksum(body, epoch, at)))
+                .then_some((at..bytes.len() - rest.len(), body))
+        })?;
+        from = range.end;
+        Some((range, body))
+    })
+}
+
+/// Whether `body` is whole rows in the order of their keys. This is far cheaper than a checksum.
+fn is_well_formed(mut body: &[u8]) -> bool {
+    let mut last = None;
+    while !body.is_empty() {
+        match (field(&mut body).flatten(), field(&mut body)) {
+            (key, Some(_)) if key > last => last = key,
+            _ => return false,
+        }
+    }
+    true
+}
+
+pub(crate) fn decode(mut body: &[u8]) -> Changes {
+    let row = move || {
+        let (key, value) = (field(&mut body)??, field(&mut body)?);
+        Some((key.into(), value.map(Vec::from)))
+    };
+    std::iter::from_fn(row).collect()
 }
 
 /// Takes a length and that many bytes. The inner `None` is a removed value.
@@ -110,11 +142,29 @@ mod tests {
     }
 
     #[test]
-    fn damage_before_the_last_record_is_an_error() {
-        let (mut bytes, sums) = written(&mut fastrand::Rng::with_seed(2));
-        bytes[sums[3].1 - 1] ^= 1;
-        assert_eq!(replay(&bytes, 7).unwrap(), sums[2]);
-        bytes[sums[1].1 - 1] ^= 1;
-        assert_eq!(replay(&bytes, 7).unwrap_err().to_string(), "its journal is damaged at byte 0");
+    fn damage_of_any_length_at_any_offset_is_an_error_if_a_record_follows_it() {
+        let (sound, sums) = written(&mut fastrand::Rng::with_seed(2));
+        let last = sums[2].1;
+        for (at, length) in (0..sound.len()).flat_map(|at| [1, 4, 30, 70].map(|it| (at, it))) {
+            for damage in
+                [|_| 0, |_| 0xFF, |byte| byte ^ 1, |byte| byte ^ 0x80] as [fn(u8) -> u8; 4]
+            {
+                let mut bytes = sound.clone();
+                bytes.iter_mut().skip(at).take(length).for_each(|byte| *byte = damage(*byte));
+                let Some(first) = bytes.iter().zip(&sound).position(|(a, b)| a != b) else {
+                    continue;
+                };
+                let intact = sums.iter().rfind(|(_, end)| *end <= first).unwrap();
+                let is_followed = bytes[last..] == sound[last..]
+                    || (first < sums[1].1 && bytes[sums[1].1..last] == sound[sums[1].1..last]);
+                match replay(&bytes, 7) {
+                    Ok(found) => assert!(!is_followed && found == *intact, "{length} at {at}"),
+                    Err(StoreError::WalDamaged { offset }) => {
+                        assert!(is_followed && offset == intact.1)
+                    }
+                    Err(other) => panic!("{other}"),
+                }
+            }
+        }
     }
 }

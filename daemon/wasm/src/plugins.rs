@@ -91,6 +91,11 @@ impl Plugins {
         Decider { registry: self.registry.clone(), preview: true }
     }
 
+    /// Returns once the policy's file has loaded for the first time, or has failed to.
+    pub async fn await_policy(&self, name: &str) {
+        self.registry.wait_for(DirKind::Policies, |it| it == name).await;
+    }
+
     /// Loads and compiles a policy and its shadow, so that a later call does not block.
     pub async fn prepare_policy(&self, kind: PluginKind, name: &str) -> Result<(), Refusal> {
         let mut catalog = self.registry.wait_for(DirKind::Policies, |it| it == name).await;

@@ -8,6 +8,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use rouse_api::{Refusal, RefusalCode};
+use rouse_os::env::Environment;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
@@ -51,15 +52,16 @@ const ENVIRONMENT: [(&str, &str); 6] = [
 pub struct Git {
     pub dir: PathBuf,
     program: PathBuf,
-    search_path: Option<String>,
+    environment: Environment,
     index: Option<PathBuf>,
 }
 
 impl Git {
-    pub fn new(dir: &Path, search_path: Option<&str>) -> Self {
-        let program = which::which_in("git", search_path, dir).or_else(|_| which::which("git"));
+    pub fn new(dir: &Path, environment: Environment) -> Self {
+        let program =
+            which::which_in("git", environment.path(), dir).or_else(|_| which::which("git"));
         let program = program.unwrap_or_else(|_| "git".into());
-        Self { dir: dir.into(), program, search_path: search_path.map(Into::into), index: None }
+        Self { dir: dir.into(), program, environment, index: None }
     }
 
     /// The same git, with a private index in place of the user's.
@@ -75,7 +77,7 @@ impl Git {
         }
         // If this repository is broken, git must not use an enclosing one.
         command.envs(self.dir.parent().map(|parent| ("GIT_CEILING_DIRECTORIES", parent)));
-        command.envs(self.search_path.iter().map(|path| ("PATH", path)));
+        self.environment.apply(command.as_std_mut());
         command.args(SETTINGS.into_iter().flat_map(|setting| ["-c", setting]));
         if let Some(index) = &self.index {
             // A checksum is wasted on an index that lasts a moment.

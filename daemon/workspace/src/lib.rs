@@ -33,6 +33,7 @@ use rouse_os::home::{Home, private_dir};
 use tempfile::TempDir;
 
 pub use self::checkpoint::{CheckpointError, When};
+pub use self::location::LocationExt;
 use self::locks::Locks;
 pub use self::repository::{repository_of, resolve_base, utf8_path, working_tree_root};
 pub use self::retire::RetireError;

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use rouse_api::{Refusal, RefusalCode};
 use rouse_core::model::{Location, Worktree};
+use rouse_os::env::Environment;
 
 use super::git::Git;
 use super::repository::{common_dir, not_a_repository, working_tree_root};
@@ -11,6 +12,9 @@ use super::{Result, worktree_dir};
 
 /// The methods of a [`Location`] that look at the disk, which the core never does.
 pub trait LocationExt {
+    /// The variables of the programs that run for the thread.
+    fn environment(&self) -> Environment;
+
     /// Git in `dir`, found on the thread's PATH.
     fn git(&self, dir: impl AsRef<Path>) -> Git;
 
@@ -25,8 +29,12 @@ pub trait LocationExt {
 }
 
 impl LocationExt for Location {
+    fn environment(&self) -> Environment {
+        Environment::of(self.env.as_deref(), self.search_path.as_deref())
+    }
+
     fn git(&self, dir: impl AsRef<Path>) -> Git {
-        Git::new(dir.as_ref(), self.search_path.as_deref())
+        Git::new(dir.as_ref(), self.environment())
     }
 
     fn top(&self) -> Option<PathBuf> {

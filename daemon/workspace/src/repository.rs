@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use rouse_api::{Refusal, RefusalCode};
 use rouse_core::Repository;
+use rouse_os::env::Environment;
 
 use super::Result;
 use super::git::Git;
@@ -38,9 +39,9 @@ pub fn utf8_path(path: &Path) -> Result<String> {
 }
 
 /// The commit that `revision` names in the repository around `dir`.
-pub async fn resolve_base(dir: &Path, revision: &str, search_path: Option<&str>) -> Result<String> {
+pub async fn resolve_base(dir: &Path, revision: &str, environment: Environment) -> Result<String> {
     let top = working_tree_root(dir).ok_or_else(|| not_a_repository(dir))?;
-    let git = Git::new(&top, search_path);
+    let git = Git::new(&top, environment);
     let shown = top.display();
     let resolve = async {
         // `^REVISION` resolves too, but to no commit.

@@ -10,6 +10,7 @@ use rouse_os::process::shim_command;
 use tokio::net::unix::pipe;
 
 use super::git::tail;
+use super::location::LocationExt;
 use super::{Result, Workspaces, cannot, worktree_dir};
 
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
@@ -64,14 +65,17 @@ async fn run(
 ) -> io::Result<(ExitStatus, String)> {
     // One pipe for both streams keeps their lines in order.
     let (reader, writer) = io::pipe()?;
-    let mut child = shim_command(program)
+    let (mut command, environment) = (shim_command(program), location.environment());
+    environment.apply(command.as_std_mut());
+    let mut child = command
         .args(args)
         .current_dir(&worktree.folder)
-        .envs(location.search_path.iter().map(|path| ("PATH", path)))
         .env("ROUSE_PROJECT", &worktree.project)
         .stdout(writer.try_clone()?)
         .stderr(writer)
         .spawn()?;
+    // The command holds the pipe open too.
+    drop(command);
     let output = tail(pipe::Receiver::from_owned_fd(reader.into())?).await;
-    Ok((child.wait().await?, output))
+    Ok((child.wait().await?, environment.redact(output)))
 }

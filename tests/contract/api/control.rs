@@ -17,7 +17,7 @@ fn assert_usable(connection: &mut JsonLines) {
 fn a_malformed_line_gets_an_error_and_the_connection_stays_usable() {
     let rouse = Rouse::start();
     let mut connection = rouse.raw();
-    let lines: [(&[u8], i32); 9] = [
+    let lines: [(&[u8], i32); 10] = [
         (br#"{"jsonrpc": oops"#, -32700),
         (b"\xff\xfe", -32700),
         (b"{} {}", -32700),
@@ -27,6 +27,7 @@ fn a_malformed_line_gets_an_error_and_the_connection_stays_usable() {
         (br#"{"jsonrpc": "2.0", "id": 1, "method": 5}"#, -32600),
         (br#"{"jsonrpc": "1.0", "id": 1, "method": "server.status"}"#, -32600),
         (br#"{"jsonrpc": "2.0", "id": 1, "method": "no.such"}"#, -32601),
+        (br#"{"jsonrpc": "2.0", "id": 1, "method": "no.such", "params": [1]}"#, -32601),
     ];
     for (line, code) in lines {
         connection.write([line, b"\n"].concat());

@@ -15,7 +15,12 @@ fn a_projection_has_all_open_runs_and_pages_through_the_finished_ones() {
     thread.hold();
     thread.send("106");
     let page = |limit, cursor| {
-        let view = rouse.call(&GetThreadProjection { thread_id: thread.id(), limit, cursor });
+        let view = rouse.call(&GetThreadProjection {
+            thread_id: thread.id(),
+            limit,
+            cursor,
+            max_queued_bytes: None,
+        });
         let listed = |id: &String| view.runs.iter().any(|run| run.id == *id);
         assert!(view.messages.iter().all(|message| listed(&message.run_id)));
         assert_eq!(view.attempts.len(), view.runs.len());

@@ -47,7 +47,12 @@ impl<'a> Thread<'a> {
 
     #[track_caller]
     pub fn view(&self) -> Projection {
-        let whole = GetThreadProjection { thread_id: self.id(), limit: Some(1000), cursor: None };
+        let whole = GetThreadProjection {
+            thread_id: self.id(),
+            limit: Some(1000),
+            cursor: None,
+            max_queued_bytes: None,
+        };
         self.rouse.call(&whole)
     }
 

@@ -4,6 +4,7 @@ use rouse_wasm::{ProviderSpec, wit};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
+use crate::host::Prepared;
 use crate::session::Session;
 use crate::table::TokenGuard;
 
@@ -45,13 +46,12 @@ impl Agent {
         self.can_resume && !self.has_background
     }
 
-    /// Whether the agent can take a turn that asks for this provider and these options. One that
-    /// can't be restarted takes it even if they have changed.
-    pub fn can_serve(&self, spec: Option<&ProviderSpec>, options: &wit::Options) -> bool {
-        let is_current =
-            spec.is_some_and(|spec| self.spec.same_as(spec)) && self.options == *options;
-        (is_current || !self.is_restartable())
-            && !self.is_superseded
-            && !self.session.has_stale_cwd()
+    /// Whether the agent can take a turn that asks for this provider, environment and options.
+    /// One that can't be restarted takes it even if they have changed.
+    pub fn can_serve(&self, prepared: &Prepared, options: &wit::Options) -> bool {
+        let is_current = prepared.spec.as_ref().is_ok_and(|spec| self.spec.same_as(spec))
+            && *self.session.environment() == prepared.environment
+            && self.options == *options;
+        (is_current || !self.is_restartable()) && !self.is_superseded && !self.session.has_stale_cwd()
     }
 }

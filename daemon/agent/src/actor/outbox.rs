@@ -53,25 +53,34 @@ impl Outbox {
         }
     }
 
-    /// Appends text to an earlier report of the same stream, unless a report that it must follow
-    /// lies between them. Returns whether it did.
+    /// Folds a report into an earlier one of its stream or tool call, unless one lies between them
+    /// whose order matters. Returns whether it did.
     fn merge(&mut self, report: &Report) -> bool {
-        let Report::During(turn, Activity::Text { stream, id, text: more }) = report else {
-            return false;
-        };
+        let Report::During(turn, activity) = report else { return false };
         for earlier in self.reports.iter_mut().rev() {
-            match earlier {
-                Report::During(
-                    its_turn,
-                    Activity::Text { stream: its_stream, id: its_id, text },
-                ) => {
-                    if (&*its_turn, &*its_stream, &*its_id) == (turn, stream, id) {
-                        text.push_str(more);
-                        return true;
-                    }
+            let Report::During(its_turn, earlier) = earlier else { break };
+            match (earlier, activity) {
+                _ if its_turn != turn => break,
+                (
+                    Activity::Text { stream, id, text },
+                    Activity::Text { stream: same, id: own, text: more },
+                ) if stream == same && id == own => {
+                    text.push_str(more);
+                    return true;
                 }
-                // Agents repeat a call's state with each piece of its output.
-                Report::During(_, Activity::Tool(_)) if *stream == Stream::ToolOutput => {}
+                // A call's end must follow its output, so a change of status is never moved.
+                (Activity::Tool(call), Activity::Tool(update)) if call.id == update.id => {
+                    if update.status.is_some_and(|status| call.status != Some(status)) {
+                        break;
+                    }
+                    call.title = update.title.clone().or(call.title.take());
+                    call.input = update.input.clone().or(call.input.take());
+                    call.diff = update.diff.clone().or(call.diff.take());
+                    return true;
+                }
+                (Activity::Text { .. }, Activity::Text { .. })
+                | (Activity::Text { .. } | Activity::Tool(_), Activity::Tool(_))
+                | (Activity::Tool(_), Activity::Text { stream: Stream::ToolOutput, .. }) => {}
                 _ => break,
             }
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rouse_api::{Failure, Timestamp};
 use rouse_core::effect::Start;
 use rouse_core::report::{Outcome, Report};
+use rouse_os::env::Environment;
 use rouse_wasm::{ProviderSpec, wit};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
@@ -54,7 +55,7 @@ impl Actor {
             (Stage::Preparing(_), _) => return false,
             (Stage::Prepared(prepared), Some(agent)) => {
                 agent.checkpoints = prepared.checkpoints;
-                if agent.can_serve(prepared.spec.as_ref().ok(), &options) {
+                if agent.can_serve(prepared, &options) {
                     self.send_prompt(&start, options).await;
                 } else {
                     debug!("restarting the agent: its provider, options or directory changed");
@@ -63,7 +64,10 @@ impl Actor {
             }
             (Stage::Prepared(prepared), None) => {
                 let (spec, checkpoints) = (prepared.spec.clone(), prepared.checkpoints);
-                let opened = async { self.open_agent(spec?, &start, options, checkpoints).await };
+                let environment = prepared.environment.clone();
+                let opened = async {
+                    self.open_agent(spec?, environment, &start, options, checkpoints).await
+                };
                 if let Err(failure) = opened.await {
                     self.end_pending(Outcome::Failed(failure));
                 }
@@ -77,6 +81,7 @@ impl Actor {
     async fn open_agent(
         &mut self,
         spec: ProviderSpec,
+        environment: Environment,
         start: &Start,
         options: wit::Options,
         checkpoints: bool,
@@ -85,7 +90,7 @@ impl Actor {
         debug!(provider = spec.name, plugin = spec.plugin, resumes, "opening a session");
         let config = SessionConfig {
             cwd: start.location.cwd.clone(),
-            search_path: start.location.search_path.clone(),
+            environment,
             options: options.clone(),
             resume: start.session.clone(),
         };

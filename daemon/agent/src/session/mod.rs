@@ -13,9 +13,10 @@ use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
 use rouse_api::{Timestamp, tools};
+use rouse_os::env::Environment;
 use rouse_os::home::Home;
 use rouse_os::lines::Line;
-use rouse_os::process::INSTALLED_AT;
+use rouse_os::process::installed_program;
 use rouse_os::random;
 use rouse_os::repair::repair;
 use rouse_wasm::{ProviderInstance, ProviderSpec, wit};
@@ -72,8 +73,7 @@ pub struct ProviderConfig {
 /// Where and how a session runs its agent.
 pub struct SessionConfig {
     pub cwd: String,
-    /// The PATH to use in place of this process's.
-    pub search_path: Option<String>,
+    pub environment: Environment,
     pub options: wit::Options,
     /// What an earlier session saved, to resume its conversation.
     pub resume: Option<String>,
@@ -97,10 +97,9 @@ impl Session {
         config: SessionConfig,
     ) -> (Self, wit::Input) {
         let ProviderConfig { name, plugin, command, settings, env } = provider;
-        let SessionConfig { cwd, search_path, options, resume } = config;
+        let SessionConfig { cwd, environment, options, resume } = config;
         let token = blake3::Hash::from_bytes(random()).to_hex();
         let private_dir = PrivateDir::new_in(&home.agent_files());
-        let inherited = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
         let open = wit::Input::Open(wit::Session {
             provider: name.clone(),
             command: command.clone(),
@@ -109,7 +108,10 @@ impl Session {
             options,
             resume,
             mcp: mcp_server(home, &token),
-            env_names: inherited.chain(env.iter().map(|(name, _)| name.clone())).collect(),
+            env_names: environment
+                .names()
+                .chain(env.iter().map(|(name, _)| name.clone()))
+                .collect(),
             private_dir: private_dir.path().to_string_lossy().into_owned(),
             seed: random::<16>().into(),
             now: Timestamp::now().0,
@@ -121,7 +123,7 @@ impl Session {
             instance,
             extensions: Dispatcher::new(&cwd),
             cwd_handle: File::open(&cwd).ok(),
-            spawn: SpawnSpec { command, cwd, search_path, env },
+            spawn: SpawnSpec { command, cwd, environment, env },
             process: None,
             exit: None,
             launches: 0,
@@ -143,7 +145,7 @@ impl Session {
     ) -> Result<(Self, wit::Input), AgentError> {
         let (name, plugin) = (spec.name.clone(), spec.plugin.clone());
         let env = spec
-            .env()
+            .env(&config.environment.texts())
             .map_err(|cause| AgentError::Env { provider: name.clone(), cause: cause.into() })?;
         let instance = spec.instantiate().await.map_err(|cause| AgentError::Plugin {
             plugin: plugin.clone(),
@@ -298,6 +300,10 @@ impl Session {
         &self.spawn.cwd
     }
 
+    pub(crate) fn environment(&self) -> &Environment {
+        &self.spawn.environment
+    }
+
     /// Whether the directory was removed or made again, which leaves the agent in the old one.
     pub(crate) fn has_stale_cwd(&self) -> bool {
         let inode = |metadata: Metadata| (metadata.dev(), metadata.ino());
@@ -342,7 +348,7 @@ impl Session {
 fn mcp_server(home: &Home, token: &str) -> wit::McpServer {
     wit::McpServer {
         name: "rouse".into(),
-        command: INSTALLED_AT.to_string_lossy().into_owned(),
+        command: installed_program().to_string_lossy().into_owned(),
         args: vec!["mcp".into()],
         env: vec![
             (tools::SOCKET_VARIABLE.into(), home.socket().to_string_lossy().into_owned()),

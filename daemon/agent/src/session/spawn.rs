@@ -1,24 +1,21 @@
 //! How an agent's command is found, and which environment it gets.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Stdio;
 
+use rouse_os::env::{Environment, MIN_SECRET_BYTES};
 use rouse_os::process::shim_command;
 use rouse_wasm::wit;
 use tokio::process::Child;
 
 use crate::error::{AgentError, Lookup};
 
-/// A shorter value is not treated as a secret, since hiding it would garble other text.
-const MIN_SECRET_BYTES: usize = 8;
-
 /// What the config and the thread say about how to start an agent.
 pub struct SpawnSpec {
     pub command: Vec<String>,
     pub cwd: String,
-    /// The thread's PATH, which is used in place of the daemon's.
-    pub search_path: Option<String>,
+    /// The thread's variables, which the plugin's and the provider's override.
+    pub environment: Environment,
     /// The provider's variables. Their values are secrets.
     pub env: Vec<(String, String)>,
 }
@@ -27,10 +24,10 @@ impl SpawnSpec {
     /// Starts the command under the shim, with what the plugin adds and all three streams piped.
     pub fn spawn(&self, launch: &wit::Launch) -> Result<Child, AgentError> {
         let (program, args) = self.command.split_first().ok_or(AgentError::NoCommand)?;
-        let path = self.provider_path().or(self.search_path.as_ref()).map(OsString::from);
-        let path = path.or_else(|| std::env::var_os("PATH"));
+        let path = self.provider_path().cloned().or_else(|| self.environment.path());
 
         let mut command = shim_command(self.find(program, path.as_ref())?);
+        self.environment.apply(command.as_std_mut());
         command.args(args).args(&launch.args).current_dir(&self.cwd).env("PWD", &self.cwd);
         for name in &launch.unset {
             command.env_remove(name);
@@ -41,22 +38,24 @@ impl SpawnSpec {
         child.map_err(|cause| AgentError::Spawn { program: program.clone(), cause })
     }
 
-    /// Replaces the values of the provider's variables with their names.
+    /// Replaces the values of the provider's and the caller's variables with their names.
     pub fn redact(&self, text: String) -> String {
         let secrets = self.env.iter().filter(|(_, value)| value.len() >= MIN_SECRET_BYTES);
-        secrets.fold(text, |text, (name, value)| text.replace(value, &format!("${name}")))
+        let text =
+            secrets.fold(text, |text, (name, value)| text.replace(value, &format!("${name}")));
+        self.environment.redact(text)
     }
 
     fn provider_path(&self) -> Option<&String> {
         self.env.iter().rfind(|(name, _)| name == "PATH").map(|(_, path)| path)
     }
 
-    fn find(&self, program: &str, path: Option<&OsString>) -> Result<PathBuf, AgentError> {
+    fn find(&self, program: &str, path: Option<&String>) -> Result<PathBuf, AgentError> {
         which::which_in(program, path, &self.cwd).map_err(|_| {
             let lookup = match path {
                 _ if program.contains('/') => Lookup::File,
                 _ if self.provider_path().is_some() => Lookup::ProviderPath,
-                Some(path) => Lookup::Path(path.display().to_string()),
+                Some(path) => Lookup::Path(path.clone()),
                 None => Lookup::NoPath,
             };
             AgentError::NotFound { program: program.into(), lookup }

@@ -27,6 +27,22 @@ pub struct Tool {
     pub description: &'static str,
     /// The JSON Schema of its arguments.
     pub schema: Value,
+    pub impact: Impact,
+}
+
+/// What a call can change, which MCP's annotations tell a client.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Impact {
+    Reads,
+    Adds,
+    /// It may end work, or replace what is there.
+    Destroys,
+}
+
+impl Tool {
+    fn that(self, impact: Impact) -> Self {
+        Self { impact, ..self }
+    }
 }
 
 /// Every tool, in the order in which they are listed.
@@ -37,14 +53,16 @@ pub fn tools() -> Vec<Tool> {
             "Hand a task to another agent, which works on it in the background. Returns at once. \
              Delegate all that can run in parallel, then END YOUR TURN: you will be woken \
              automatically with each result. Don't poll task_status, and don't sleep.",
-        ),
+        )
+        .that(Impact::Adds),
         tool::<TaskRef>(
             "task_status",
             "Read a task's status and its whole result. Use it when a wake points you to it. Don't \
              poll with it: end your turn and you will be woken. A result that you have read here \
              is not sent again. For a finished task with its own worktree, it also gives the \
              files that changed and the patch.",
-        ),
+        )
+        .that(Impact::Reads),
         tool::<TaskRef>(
             "task_cancel",
             "Stop a task that is no longer needed, and all that it delegated. You will not be \
@@ -64,18 +82,21 @@ pub fn tools() -> Vec<Tool> {
             "capabilities",
             "List the providers that you can delegate to, which of them a usage limit holds and \
              until when, and your limits.",
-        ),
+        )
+        .that(Impact::Reads),
         tool::<ThreadRead>(
             "thread_read",
             "Read the latest messages of a thread that you delegated to, and what it is doing. \
              With your own threadId, it reads what a handover left out. \
              Don't poll with it: you will be woken when its task ends.",
-        ),
+        )
+        .that(Impact::Reads),
         tool::<ThreadSend>(
             "thread_send",
             "Send a follow-up to a thread that you delegated to. It keeps its conversation. End \
              your turn afterwards: its parent is woken with the answer.",
-        ),
+        )
+        .that(Impact::Adds),
     ]
 }
 
@@ -93,7 +114,7 @@ pub fn refused(Refusal { code, message, hint, .. }: Refusal) -> ToolResult {
 }
 
 fn tool<Arguments: JsonSchema>(name: &'static str, description: &'static str) -> Tool {
-    Tool { name, description, schema: plain_schema::<Arguments>() }
+    Tool { name, description, schema: plain_schema::<Arguments>(), impact: Impact::Destroys }
 }
 
 #[cfg(test)]

@@ -52,7 +52,8 @@ pub fn describe(styled: &mut StyledText, thread_name: &str, request: &RuntimeReq
     };
     styled.line(WARN, &format!("{thread_name} {action} ({})", request.id));
     let repeats_title = request.command.as_ref() == Some(&request.title)
-        || request.questions.iter().any(|question| question.text == request.title);
+        || request.questions.iter().any(|question| question.text == request.title)
+        || only_names_a_path(request);
     if !repeats_title {
         styled.item(PLAIN, "  ", &request.title);
     }
@@ -62,11 +63,38 @@ pub fn describe(styled: &mut StyledText, thread_name: &str, request: &RuntimeReq
     if let Some(cwd) = &request.cwd {
         styled.item(WARN, "  ", &format!("in {cwd}"));
     }
-    styled.diff("  ", request.diff.as_deref().unwrap_or_default());
+    styled.diff("  ", diff(request));
     for question in &request.questions {
         styled.item(BOLD, "  ", &question.text);
         for (index, option) in question.options.iter().enumerate() {
             styled.item(PLAIN, "  ", &format!("  {}. {option}", index + 1));
         }
     }
+}
+
+/// Whether the title is at most a verb and one of the paths, as in `Edit src/main.rs`.
+fn only_names_a_path(request: &RuntimeRequest) -> bool {
+    let title = request.title.as_str();
+    let names = [title, title.split_once(' ').map_or(title, |(_, rest)| rest)];
+    matches!(request.kind, RequestKind::Edit | RequestKind::Read)
+        && names.iter().any(|name| request.paths.iter().any(|path| names_path(name, path)))
+}
+
+/// The request's diff, without a header that only repeats its one path.
+pub fn diff(request: &RuntimeRequest) -> &str {
+    let diff = request.diff.as_deref().unwrap_or_default();
+    let hunks = || {
+        let [path] = request.paths.as_slice() else { return None };
+        let (old, rest) = diff.strip_prefix("--- ")?.split_once('\n')?;
+        let (new, hunks) = rest.strip_prefix("+++ ")?.split_once('\n')?;
+        let is_same = |name: &str, side| {
+            names_path(name, path) || name.strip_prefix(side).is_some_and(|it| names_path(it, path))
+        };
+        (is_same(old, "a/") && is_same(new, "b/")).then_some(hunks)
+    };
+    hunks().unwrap_or(diff)
+}
+
+fn names_path(name: &str, path: &str) -> bool {
+    !name.is_empty() && std::path::Path::new(path).ends_with(name)
 }

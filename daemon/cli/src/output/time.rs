@@ -1,7 +1,7 @@
 //! Times and lengths of time, as people read them.
 
 use jiff::tz::TimeZone;
-use rouse_api::Timestamp;
+use rouse_api::{Hold, Timestamp};
 
 /// Local time, with the date unless it is today's.
 pub fn clock(at: Timestamp) -> String {
@@ -9,6 +9,14 @@ pub fn clock(at: Timestamp) -> String {
     let local = jiff::Timestamp::from(at).to_zoned_datetime(zone.clone());
     let is_today = local.date() == jiff::Timestamp::now().to_zoned_datetime(zone).date();
     local.strftime(if is_today { "%H:%M" } else { "%Y-%m-%d %H:%M" }).to_string()
+}
+
+/// The daemon's summary of a thread, with the end of its hold in local time.
+pub fn local_summary(summary: &str, hold: Option<Hold>) -> String {
+    match hold.and_then(|hold| hold.until) {
+        Some(until) => summary.replace(&until.in_words(), &clock(until)),
+        None => summary.into(),
+    }
 }
 
 /// A length of time in at most two units, as in `0.4s`, `12s` and `3h 5m`.

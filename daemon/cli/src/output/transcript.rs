@@ -1,7 +1,9 @@
 //! Formats a thread's transcript for a terminal.
 
 use rouse_api::method::Projection;
-use rouse_api::{AttemptReason, Node, Payload, RequestStatus, Run, RuntimeRequest, Status};
+use rouse_api::{
+    AttemptReason, DecidedBy, Decision, Node, Payload, RequestStatus, Run, RuntimeRequest, Status,
+};
 use rouse_client::transcript::{Entry, Transcript};
 
 use super::out::{ACCENT, BAD, BOLD, DIM, PLAIN, WARN};
@@ -28,13 +30,21 @@ pub struct TranscriptView {
     transcript: Transcript,
     detail: Detail,
     any_turn: bool,
+    /// The title of the latest tool call.
+    last_call: String,
 }
 
 impl TranscriptView {
     /// Starts with everything in `projection`.
     pub fn new(projection: &Projection, detail: Detail) -> Self {
         let transcript = Transcript::new(projection);
-        let mut this = Self { styled: StyledText::default(), transcript, detail, any_turn: false };
+        let mut this = Self {
+            styled: StyledText::default(),
+            transcript,
+            detail,
+            any_turn: false,
+            last_call: String::new(),
+        };
         this.format_new_entries();
         this
     }
@@ -52,8 +62,11 @@ impl TranscriptView {
                 Entry::TurnEnded(run) => self.turn_ended(&run),
                 Entry::AttemptStarted(reason) => self.attempt(reason),
                 Entry::Prompt(message) => match message.delegated_completion {
-                    Some(_) => self.styled.item(ACCENT, "← ", &message.text),
-                    None => self.styled.item(BOLD, "› ", &message.text),
+                    Some(wake) => self.wake(&message.text, &wake.task_ids),
+                    None => {
+                        let cut = if message.omitted_bytes.is_some() { "…" } else { "" };
+                        self.styled.item(BOLD, "› ", &(message.text + cut));
+                    }
                 },
                 Entry::Answer { id, text } => self.styled.stream(&id, PLAIN, &text),
                 Entry::Reasoning { id, text } => self.styled.stream(&id, DIM, &text),
@@ -97,9 +110,21 @@ impl TranscriptView {
         let why = match reason {
             AttemptReason::Retry => "The agent exited before it took the prompt. Trying again.",
             AttemptReason::Recovery => "The daemon restarted. The turn goes on.",
+            AttemptReason::Restart => "The turn was cut, and begins again with that message.",
             _ => return,
         };
         self.styled.item(WARN, "! ", why);
+    }
+
+    /// Shows each result as an item of its own.
+    fn wake(&mut self, mut text: &str, task_ids: &[String]) {
+        for id in task_ids.iter().skip(1) {
+            if let Some(end) = text.find(&format!("\n\nDelegated task {id} ")) {
+                self.styled.item(ACCENT, "← ", &text[..end]);
+                text = text[end..].trim_start();
+            }
+        }
+        self.styled.item(ACCENT, "← ", text);
     }
 
     fn task(&mut self, node: &Node) {
@@ -116,6 +141,7 @@ impl TranscriptView {
         if is_new || (shows_result && !styled.ends_with_source(&node.id)) {
             styled.item(PLAIN, "● ", if title.is_empty() { "A tool call" } else { &title });
             styled.set_source(&node.id);
+            self.last_call.clone_from(&title);
         }
         if !shows_result {
             return;
@@ -137,9 +163,16 @@ impl TranscriptView {
 
     fn request(&mut self, request: &RuntimeRequest) {
         let (style, verdict) = request::verdict(request);
+        // The line of the tool call says all there is about a command that nobody was asked about.
+        let was_allowed = request.decided_by == Some(DecidedBy::Policy)
+            && request.decision == Some(Decision::Accept);
+        let is_shown = request.command.as_ref() == Some(&std::mem::take(&mut self.last_call));
+        if was_allowed && is_shown && self.detail == Detail::Brief {
+            return;
+        }
         self.styled.item(style, "? ", &format!("{} ({verdict})", request::subject(request)));
         if request.status == RequestStatus::Pending && self.detail == Detail::Full {
-            self.styled.diff("  ", request.diff.as_deref().unwrap_or_default());
+            self.styled.diff("  ", request::diff(request));
         }
     }
 }

@@ -189,7 +189,7 @@ fn with_no_threads_it_says_how_to_begin() {
 fn a_long_request_says_so_and_can_be_read_to_its_end() {
     let mut world = World::new();
     world.asking([long_edit()]);
-    assert!(world.screen().contains("21 rows below"), "{}", world.screen());
+    assert!(world.screen().contains("19 rows below"), "{}", world.screen());
     assert_eq!(world.commands("a"), json!([]), "the first press only makes room for it");
     world.press(KeyCode::End);
     insta::assert_snapshot!("diff", world.screen());

@@ -12,7 +12,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, anyhow};
-use rouse_api::method::{GetThreadProjection, ListRuntimeRequests, ListThreads, Subscribe};
+use rouse_api::method::{ListRuntimeRequests, ListThreads, Subscribe};
 use rouse_api::{Accepted, Event, MessageUpdate, NodeUpdate, Payload, RefusalCode};
 use rouse_client::{Connection, Home};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -193,11 +193,8 @@ impl Worker {
             self.send(Update::Listing(threads, requests))?;
         }
         if let Some(thread_id) = self.watched.clone().filter(|_| stale.watched) {
-            match self.daemon.call_once(&GetThreadProjection {
-                thread_id,
-                limit: Some(TURNS),
-                cursor: None,
-            }) {
+            let query = self.daemon.projection_query(&thread_id, TURNS);
+            match self.daemon.call_once(&query) {
                 // The thread was deleted, and the next listing says so.
                 Err(error) if error.is_refusal(RefusalCode::ThreadNotFound) => {}
                 projection => {

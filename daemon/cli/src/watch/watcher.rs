@@ -11,6 +11,7 @@ use rouse_client::{Connection, Follower, Next, tree_of};
 
 use crate::output::out;
 use crate::output::text::one_line;
+use crate::output::time::local_summary;
 use crate::output::transcript::{Detail, TranscriptView};
 
 /// Where the thread's transcript goes as it grows.
@@ -60,7 +61,7 @@ impl Watcher {
                 None => now = self.follower.call(&params)?,
             }
         }
-        self.status = one_line(&now.summary, 200);
+        self.status = one_line(&local_summary(&now.summary, now.hold), 200);
         self.explained_at = now.sequence;
         Ok(now)
     }

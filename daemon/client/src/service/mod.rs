@@ -13,6 +13,7 @@ use self::unit::{LAUNCHD_LABEL, Unit};
 use crate::subprocess::{self, RunError};
 
 const SYSTEMD_UNIT: &str = "rouse.service";
+const BOOTSTRAP_ATTEMPTS: u32 = 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Manager {
@@ -147,7 +148,7 @@ impl Service {
             Manager::Launchd => {
                 // This fails if the service was not loaded.
                 let _ = launchctl(&["bootout", &launchd_target()]);
-                launchctl(&["bootstrap", &launchd_domain(), &self.file.to_string_lossy()])
+                self.bootstrap()
             }
         };
         let Err(error) = registered else { return Ok(()) };
@@ -155,6 +156,18 @@ impl Service {
             .map_or_else(|| fs::remove_file(&self.file), |text| fs::write(&self.file, text))
             .map_err(write_error)?;
         Err(ServiceError::Register(error))
+    }
+
+    /// Loads the service into launchd, which refuses until a `bootout` has taken effect.
+    fn bootstrap(&self) -> Result<(), RunError> {
+        let load = || launchctl(&["bootstrap", &launchd_domain(), &self.file.to_string_lossy()]);
+        for _ in 1..BOOTSTRAP_ATTEMPTS {
+            if load().is_ok() {
+                return Ok(());
+            }
+            std::thread::sleep(std::time::Duration::from_millis(500));
+        }
+        load()
     }
 
     /// Stops the service, and removes its file even if the manager fails.

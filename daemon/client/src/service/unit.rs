@@ -56,6 +56,8 @@ WantedBy=default.target
             ("Label", Value::from(LAUNCHD_LABEL)),
             ("ProgramArguments", arguments.into()),
             ("EnvironmentVariables", Dictionary::from_iter(environment).into()),
+            // launchd would otherwise throttle the daemon and its agents.
+            ("ProcessType", "Interactive".into()),
             ("RunAtLoad", true.into()),
             ("KeepAlive", Dictionary::from_iter([("SuccessfulExit", false)]).into()),
         ]);
@@ -110,8 +112,8 @@ mod tests {
     }
 
     #[test]
-    fn a_launchd_agent_means_the_same_as_the_one_that_the_first_release_wrote() {
-        let released = r#"<?xml version="1.0" encoding="UTF-8"?>
+    fn a_launchd_agent_starts_at_login_and_is_not_throttled() {
+        let expected = r#"<?xml version="1.0" encoding="UTF-8"?>
 <!DOCTYPE plist PUBLIC "-//Apple//DTD PLIST 1.0//EN" "http://www.apple.com/DTDs/PropertyList-1.0.dtd">
 <!-- marker -->
 <plist version="1.0">
@@ -123,6 +125,7 @@ mod tests {
   <dict>
     <key>PATH</key><string>/bin</string>
   </dict>
+  <key>ProcessType</key><string>Interactive</string>
   <key>RunAtLoad</key><true/>
   <key>KeepAlive</key>
   <dict><key>SuccessfulExit</key><false/></dict>
@@ -132,6 +135,6 @@ mod tests {
         let environment = vec![("PATH", "/bin".into())];
         let unit = Unit { program: "/bin/rouse".into(), environment, marker: "marker".into() };
         let parse = |xml: &str| Value::from_reader_xml(xml.as_bytes()).unwrap();
-        assert_eq!(parse(&unit.launchd()), parse(released));
+        assert_eq!(parse(&unit.launchd()), parse(expected));
     }
 }

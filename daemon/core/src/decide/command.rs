@@ -40,6 +40,8 @@ pub struct Resolved {
     pub files: Vec<String>,
     /// For how long a tool call waits for the task that it delegates.
     pub wait_ms: Option<u64>,
+    /// The id of the caller's environment. Its file is removed unless the command retains it.
+    pub env: Option<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -114,7 +116,7 @@ impl Step<'_> {
                 let run = self.run_no(no, &run_id)?;
                 return Ok(self.files_changed(no, Some(run), resolved.files));
             }
-            Command::UpdateThread(update) => self.update_thread(no, *update)?,
+            Command::UpdateThread(update) => self.update_thread(no, *update, resolved.env)?,
             Command::CancelQueued { run_id, .. } => self.cancel_queued(no, &run_id)?,
             Command::Reorder { run_id, before_run_id, .. } => {
                 self.reorder(no, &run_id, before_run_id.as_deref())?;

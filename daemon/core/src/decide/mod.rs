@@ -1,7 +1,9 @@
 //! The decisions. Each makes every check that could refuse it before it changes anything, and
 //! leaves the consequences to [`reconcile`].
 
+mod clock;
 pub mod command;
+pub mod environments;
 pub mod prune;
 mod reconcile;
 mod recovery;

@@ -3,7 +3,7 @@
 use rouse_api::method::Pruned;
 
 use crate::effect::Effect;
-use crate::model::{Item, Receipt, Run};
+use crate::model::{Item, Purge, Receipt, Run};
 use crate::rows::key::{self, Owned};
 use crate::rows::{Direction, Key};
 use crate::{Step, ThreadNo};
@@ -93,6 +93,10 @@ impl Step<'_> {
         let up_to = key::all_of(ThreadNo(0))..key::under(key::all_of(ThreadNo(at))).end;
         let Some((last, _)) = self.tables().scan_back(up_to).next() else { return Stage::Done };
         let no = ThreadNo(key::number(&last[..5], 0));
+        // These rows wait for a purge.
+        if !self.exists(no) {
+            return Stage::Threads { at: no.0 - 1, from_run: 0 };
+        }
         let runs =
             self.tables().all(no, Owned::FinishedRun, from_run..u32::MAX, Direction::Forwards);
         let old = runs.take(ITEMS_PER_STEP).take_while(|run: &Run| run.created_at < sweep.before);
@@ -121,6 +125,7 @@ impl Step<'_> {
             sweep.removed.runs += self.tables().every::<Run>(no, Owned::FinishedRun).count() as u64;
             sweep.removed.threads += 1;
             self.erase(&thread);
+            self.begin_purge(Purge::new(vec![no]));
             self.batch
                 .push_effect(Effect::DropCheckpoints { location: thread.location(), runs: None });
         }

@@ -11,6 +11,7 @@ const MAX_RECOVERIES: u32 = 3;
 
 impl Step<'_> {
     pub(crate) fn recover(&mut self) {
+        self.check_clock();
         let threads: Vec<ThreadNo> = self.core.threads.keys().copied().collect();
         for &no in &threads {
             let hold = self.current_hold(no);
@@ -26,6 +27,9 @@ impl Step<'_> {
             if let Some(run) = self.thread(no).active {
                 self.recover_run(no, run);
             }
+        }
+        if !self.core.globals.purges.is_empty() {
+            self.batch.push_effect(Effect::Purge);
         }
         for cleanup in self.core.globals.cleanups.clone() {
             self.batch.push_effect(Effect::CleanUp(cleanup));

@@ -38,7 +38,11 @@ impl Step<'_> {
         let loaded = self.loaded(no);
         let has_next =
             loaded.is_parked() || (loaded.thread.active.is_none() && !loaded.queue.is_empty());
-        has_next && loaded.hold.is_none() && !loaded.locked && !is_cleaning
+        has_next
+            && loaded.hold.is_none()
+            && !loaded.locked
+            && !is_cleaning
+            && !self.awaits_policy(no)
     }
 
     fn place_of(&mut self, no: ThreadNo) -> Place {
@@ -93,7 +97,7 @@ impl Step<'_> {
 fn oldest_result(loaded: &LoadedThread) -> Option<u64> {
     let ready_at = |run: &Run| {
         let tasks = run.wake.as_ref()?.tasks.iter().filter_map(|task| loaded.tasks.get(task));
-        let times = tasks.filter_map(|task| Some(task.finish.as_ref()?.at));
+        let times = tasks.filter_map(|task| Some(task.finish.as_ref()?.time()));
         Some(times.fold(run.created_at, u64::min))
     };
     let queued = loaded.queue.wakes.values().map(|run| &loaded.runs[run]);

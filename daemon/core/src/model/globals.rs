@@ -6,6 +6,7 @@ use rouse_api::method::ProviderHold;
 use rouse_api::{Accepted, Hold, HoldReason, ModelSelection, Timestamp};
 
 use super::{Location, Thread};
+use crate::ThreadNo;
 
 /// When a usage limit resets, threads resume at this many different times, to spread the load.
 const STAGGER_STEPS: u32 = 10;
@@ -27,6 +28,9 @@ stored! {
         /// The usage limits that were reached, by `PROVIDER` or, for one model, `PROVIDER:MODEL`.
         limits: BTreeMap<String, UsageLimit>,
         cleanups: Vec<Cleanup>,
+        purges: Vec<Purge>,
+        /// The latest event from before the clock was last set back.
+        clock_set_after: u64,
     }
 }
 
@@ -54,6 +58,15 @@ stored! {
         /// The tree was deleted, so its checkpoints are dropped too.
         #[serde(rename = "forget")]
         drop_checkpoints: bool,
+    }
+}
+
+stored! {
+    /// Deleted threads whose rows are still to be removed, once their events have been scrubbed.
+    Purge { threads: Vec<ThreadNo>, } if_set {
+        /// The events between these two are still to be scrubbed.
+        log_after: u64,
+        log_through: u64,
     }
 }
 

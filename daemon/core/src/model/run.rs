@@ -140,7 +140,10 @@ stored! {
         reason: AttemptReason,
         status: Status,
         at: u64,
-    } if_set {}
+    } if_set {
+        /// How many items the run had when it began.
+        after_item: u32,
+    }
 }
 
 stored! {

@@ -36,6 +36,15 @@ stored! {
     } if_set {
         /// Tells the parent where a worktree's changes are.
         footer: Option<String>,
+        /// By how many milliseconds the clock has been set back since `at`.
+        clock_set_back: u64,
+    }
+}
+
+impl Finish {
+    /// When the task finished, by the clock as it is now set.
+    pub fn time(&self) -> u64 {
+        self.at.saturating_sub(self.clock_set_back)
     }
 }
 

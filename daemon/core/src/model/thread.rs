@@ -36,6 +36,8 @@ stored! {
         instructions: Option<String>,
         #[serde(rename = "path")]
         search_path: Option<String>,
+        /// The id of its caller's environment.
+        env: Option<String>,
         policies: PolicyChoice,
         worktree: Option<Worktree>,
         /// The sequence before its first event.
@@ -147,6 +149,7 @@ impl Thread {
             name: self.name.clone(),
             cwd: self.cwd.clone(),
             search_path: self.search_path.clone(),
+            env: self.env.clone(),
             worktree: self.worktree.clone(),
             thread: self.no,
         }
@@ -189,6 +192,7 @@ stored! {
     } if_set {
         #[serde(rename = "path")]
         search_path: Option<String>,
+        env: Option<String>,
         worktree: Option<Worktree>,
     }
 }

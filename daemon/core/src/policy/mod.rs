@@ -8,6 +8,7 @@ mod approval;
 mod delivery;
 mod gate;
 mod hook;
+mod loading;
 mod ordering;
 mod recovery;
 mod scheduling;
@@ -31,6 +32,12 @@ pub use self::table::{AnyAnswer, AnyHook, KINDS, Registered};
 pub trait Policies {
     /// Calls the policy that `context` names.
     fn call(&self, context: &Context, hook: AnyHook) -> Result<Verdict<AnyAnswer>, Fault>;
+
+    /// The policies whose call would wait for the compiler. When one is ready, the core must get
+    /// [`Reconfigure`](crate::input::Reconfigure).
+    fn loading(&self) -> Vec<String> {
+        Vec::new()
+    }
 }
 
 impl dyn Policies + '_ {

@@ -32,6 +32,7 @@ impl Reader<'_> {
             reader: self,
             thread,
             bytes: 0,
+            queued_room: params.max_queued_bytes.map_or(usize::MAX, |bytes| bytes as usize),
             projection: Projection {
                 sequence: self.tables.sequence(),
                 thread: loaded.view(),
@@ -98,6 +99,8 @@ struct ProjectionBuilder<'a> {
     thread: &'a Thread,
     projection: Projection,
     bytes: usize,
+    /// How much more of queued messages' text is included whole.
+    queued_room: usize,
 }
 
 impl ProjectionBuilder<'_> {
@@ -128,10 +131,15 @@ impl ProjectionBuilder<'_> {
                 }
             }
         }
-        let text = tables.message_text(no, run, 0);
+        let queued_bytes = run.position.map_or(0, |_| run.text.tail_bytes);
+        let is_cut = queued_bytes > self.queued_room;
+        self.queued_room -= if is_cut { 0 } else { queued_bytes };
+        let text = if is_cut { run.text.head.clone() } else { tables.message_text(no, run, 0) };
         self.bytes += text.len();
+        let mut prompt = run.message(text).view(no, run.no, 0);
+        prompt.omitted_bytes = is_cut.then_some(queued_bytes as u64);
         let projection = &mut self.projection;
-        projection.messages.push(run.message(text).view(no, run.no, 0));
+        projection.messages.push(prompt);
         projection.nodes.push(run.root_node(no));
         projection.attempts.extend((1..=run.attempts.len()).rev().map(|n| run.attempt_view(no, n)));
         projection.runs.push(run.view(no, projection.thread.hold.is_some()));

@@ -9,6 +9,7 @@
 //! | `l` thread, `a` thread | nothing: it is unarchived, or archived |
 //! | `o` root thread | nothing: it has open work, and is loaded at start-up |
 //! | `t` thread ... | all that belongs to that thread |
+//! | `v` environment, holder | nothing: that record needs the environment's file |
 
 use std::ops::Range;
 
@@ -46,6 +47,7 @@ pub const NAMES: u8 = b'n';
 pub const LISTED: u8 = b'l';
 pub const ARCHIVED: u8 = b'a';
 pub const OPEN: u8 = b'o';
+pub const ENV_HOLDERS: u8 = b'v';
 const THREADS: u8 = b't';
 
 pub fn numbered(kind: u8, numbers: &[u32]) -> Key {

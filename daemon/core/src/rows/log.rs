@@ -124,8 +124,15 @@ impl Batch {
         }
     }
 
-    /// Removes the payloads of the events of `threads`, which all come after `sequence`.
-    pub(crate) fn scrub_log(&mut self, below: &dyn Rows, threads: &[ThreadNo], sequence: u64) {
+    /// Removes the payloads of the events of `threads`, in about `bytes` of the log after
+    /// `sequence`. Returns the last event that it read.
+    pub(crate) fn scrub_log(
+        &mut self,
+        below: &dyn Rows,
+        threads: &[ThreadNo],
+        sequence: u64,
+        bytes: usize,
+    ) -> Option<u64> {
         self.seal_log();
         let threads: std::collections::HashSet<_> = threads.iter().collect();
         let is_deleted = |entry: &LogEntry| entry.thread.is_some_and(|no| threads.contains(&no));
@@ -139,7 +146,14 @@ impl Batch {
             }
             (chunk.last, lines)
         };
-        let chunks = self.over(below).log_after(sequence);
+        let (mut read, mut reached) = (0, None);
+        let chunks = self.over(below).log_after(sequence).take_while(|chunk| {
+            let has_room = read < bytes;
+            if has_room {
+                (read, reached) = (read + chunk.bytes(), Some(chunk.last));
+            }
+            has_room
+        });
         let scrubbed: Vec<_> = chunks
             .filter(|chunk| chunk.entries().any(|entry| is_deleted(&entry)))
             .map(scrub)
@@ -147,6 +161,7 @@ impl Batch {
         for (last, lines) in scrubbed {
             self.put_bytes(key::events(last), lines);
         }
+        reached
     }
 }
 

@@ -1,6 +1,7 @@
 mod delegation;
 mod failover;
 mod format;
+mod growth;
 mod history;
 mod invariants;
 mod policies;

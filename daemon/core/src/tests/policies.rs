@@ -13,7 +13,8 @@ pub const BATCH_WAIT_MS: u64 = 60_000;
 
 /// Beside the bundled names it knows `close-cohort`, `never`, `solo`, `ask`, `send-back`,
 /// `broken` and `wild`.
-pub struct NativePolicies(pub RefCell<fastrand::Rng>);
+/// The second field names the policies that are still loading.
+pub struct NativePolicies(pub RefCell<fastrand::Rng>, pub Vec<String>);
 
 impl NativePolicies {
     /// A `wild` policy fails now and then, and else answers at random.
@@ -123,6 +124,10 @@ impl NativePolicies {
 }
 
 impl Policies for NativePolicies {
+    fn loading(&self) -> Vec<String> {
+        self.1.clone()
+    }
+
     fn call(&self, context: &Context, hook: AnyHook) -> Result<Verdict<AnyAnswer>, Fault> {
         let answer = match &hook {
             AnyHook::Order(it) => {

@@ -181,7 +181,12 @@ impl Story {
     }
 
     pub fn view(&self, no: ThreadNo) -> Projection {
-        let params = GetThreadProjection { thread_id: id(no), limit: Some(1000), cursor: None };
+        let params = GetThreadProjection {
+            thread_id: id(no),
+            limit: Some(1000),
+            cursor: None,
+            max_queued_bytes: None,
+        };
         self.reader().projection(&params, &self.policies, &self.core.config).unwrap()
     }
 

@@ -60,7 +60,7 @@ impl World {
             core: Core::load(&disk, config),
             disk,
             now: 1_800_000_000_000,
-            policies: NativePolicies(RefCell::new(fastrand::Rng::with_seed(seed))),
+            policies: NativePolicies(RefCell::new(fastrand::Rng::with_seed(seed)), Vec::new()),
             agents: BTreeMap::new(),
             pending_effects: VecDeque::new(),
             notifications: Vec::new(),
@@ -103,6 +103,8 @@ impl World {
                 Effect::Agent(no, instruction) => {
                     self.agent(no).instructions.push_back(instruction)
                 }
+                Effect::DropEnv(_) => {}
+                Effect::Purge => self.pending_effects.push_back(Effect::Purge),
                 Effect::Notify(notification) => self.notifications.push(notification),
                 Effect::CleanUp(job) => {
                     job.locations.iter().for_each(|it| {
@@ -263,6 +265,10 @@ impl World {
         match self.pending_effects.pop_front() {
             Some(Effect::Checkpoint { location, run, .. }) => {
                 self.apply(input::Checkpointed { thread: location.thread, run, notice: None });
+            }
+            Some(Effect::Purge) => {
+                let is_unfinished = self.apply(input::Purge);
+                self.pending_effects.extend(is_unfinished.then_some(Effect::Purge));
             }
             Some(Effect::CleanUp(job)) => {
                 job.locations

@@ -12,11 +12,10 @@ use std::process::Stdio;
 use std::sync::LazyLock;
 
 /// Variables that would point git at another repository than the one around the directory.
-pub const GIT_LOCAL: [&str; 15] = [
+pub const GIT_LOCAL: [&str; 14] = [
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",
     "GIT_CONFIG",
-    "GIT_CONFIG_COUNT",
     "GIT_CONFIG_PARAMETERS",
     "GIT_DIR",
     "GIT_GRAFT_FILE",
@@ -37,6 +36,21 @@ pub static INSTALLED_AT: LazyLock<PathBuf> =
 /// A path that runs the current executable, even after an upgrade has replaced its file.
 pub fn this_program() -> &'static Path {
     if cfg!(target_os = "linux") { Path::new("/proc/self/exe") } else { &INSTALLED_AT }
+}
+
+/// A path by which another process can run Rouse, even after an upgrade has moved or removed the
+/// file. It prefers what is installed now.
+pub fn installed_program() -> PathBuf {
+    let on_path = || which::which("rouse").ok().filter(|path| path.is_absolute());
+    [INSTALLED_AT.clone()]
+        .into_iter()
+        .chain(std::env::current_exe())
+        .find(|path| path.is_file())
+        .or_else(on_path)
+        .unwrap_or_else(|| match cfg!(target_os = "linux") {
+            true => format!("/proc/{}/exe", std::process::id()).into(),
+            false => INSTALLED_AT.clone(),
+        })
 }
 
 /// A command that runs `program` under the shim, with its standard output piped. Dropping that pipe

@@ -6,7 +6,7 @@ use redb::Database;
 use rouse_core::rows::FORMAT;
 
 use super::{Contents, Crashed, changes, contents};
-use crate::{OpenError, Store, tree};
+use crate::{OpenError, Repair, Store, tree};
 
 const PAGE: usize = 4096;
 const RESTORE: &str = "put a backup in its place";
@@ -62,6 +62,41 @@ fn a_log_that_is_damaged_before_its_end_is_refused() {
     wal[at] ^= 1;
     fs::write(&files.wal, wal).unwrap();
     assert_refused(&files, "its journal is damaged at byte 0", RESTORE);
+}
+
+#[test]
+fn a_repair_keeps_the_commits_before_the_damage_and_the_others_never_return() {
+    let logged = ["w", "x", "y", "z"].map(|key| changes(&[(key, "logged")]));
+    let files = Crashed::with(&changes(&[("u", "flushed")]), &logged);
+    assert!(Repair::plan(&files.tree).unwrap().is_none());
+    let [_, mut wal] = files.bytes();
+    let size = crate::record::encoded_len(&logged[0]);
+    wal[size..2 * size].fill(0);
+    fs::write(&files.wal, &wal).unwrap();
+    assert_refused(&files, "its journal is damaged", "rouse daemon repair");
+
+    let (repair, salvage) =
+        (Repair::plan(&files.tree).unwrap().unwrap(), files.tree.with_file_name("lost"));
+    assert_eq!((repair.is_tree_lost, repair.readable_commits), (false, 2));
+    repair.apply(&salvage).unwrap();
+    assert!(fs::read(salvage.join("journal")).unwrap() == wal);
+    // This record ends just where the first dropped one began.
+    Store::open(&files.tree).unwrap().commit(&logged[1]).unwrap();
+    assert_eq!(Vec::from_iter(open(&files).unwrap().into_keys()), ["u", "w", "x"]);
+}
+
+#[test]
+fn a_store_that_is_empty_or_missing_beside_a_log_is_refused_until_it_is_repaired() {
+    let files = used();
+    fs::write(&files.tree, "").unwrap();
+    assert_refused(&files, "it is empty or missing", "rouse daemon repair");
+    fs::remove_file(&files.tree).unwrap();
+    assert!(Store::open(&files.tree).is_err() && !files.tree.exists());
+
+    let repair = Repair::plan(&files.tree).unwrap().unwrap();
+    assert_eq!((repair.is_tree_lost, repair.readable_commits), (true, 2));
+    repair.apply(&files.tree.with_file_name("lost")).unwrap();
+    assert!(Store::open(&files.tree).is_ok());
 }
 
 #[test]

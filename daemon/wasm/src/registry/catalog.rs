@@ -129,7 +129,12 @@ impl Catalog {
         let same = |kind| {
             self.dir(kind).plugins().map(Arc::as_ptr).eq(other.dir(kind).plugins().map(Arc::as_ptr))
         };
-        Arc::ptr_eq(&self.config, &other.config) && DirKind::ALL.into_iter().all(same)
+        // Threads wait for a policy's first load, and must be told of its end even if it failed.
+        let loading =
+            |it: &Self| it.policies.files.values().filter(|it| it.startup_pending).count();
+        Arc::ptr_eq(&self.config, &other.config)
+            && loading(self) == loading(other)
+            && DirKind::ALL.into_iter().all(same)
     }
 
     fn check_config(&self, config: &Config) -> Result<Readiness, ConfigError> {

@@ -49,6 +49,12 @@ impl Policies for Decider {
         }
         verdict
     }
+
+    fn loading(&self) -> Vec<String> {
+        let catalog = self.registry.catalog();
+        let files = catalog.policies.files.iter().filter(|(_, file)| file.startup_pending);
+        files.map(|(name, _)| name.clone()).collect()
+    }
 }
 
 impl Decider {

@@ -42,8 +42,11 @@ impl ProviderSpec {
     }
 
     /// Reads `env_file`, and overrides its variables with those of `env`.
-    pub fn env(&self) -> Result<Vec<(String, String)>, config::EnvFileError> {
-        self.table.as_ref().map_or(Ok(Vec::new()), config::Provider::read_variables)
+    pub fn env(
+        &self,
+        inherited: &[(String, String)],
+    ) -> Result<Vec<(String, String)>, config::EnvFileError> {
+        self.table.as_ref().map_or(Ok(Vec::new()), |table| table.read_variables(inherited))
     }
 
     /// Whether both specs would start the same agent.

@@ -167,5 +167,5 @@ fn its_futures_can_move_between_threads() {
         workspaces.rollback(location, &[]),
         workspaces.forget(location, None),
     ));
-    sendable(resolve_base(cwd(location), "HEAD", None));
+    sendable(resolve_base(cwd(location), "HEAD", Default::default()));
 }

@@ -14,7 +14,7 @@ async fn a_repository_is_found_from_a_subfolder_and_from_a_worktree() {
 #[tokio::test]
 async fn a_base_that_cannot_be_had_says_why() {
     let world = World::new();
-    let head = resolve_base(&world.project, "main", None).await;
+    let head = resolve_base(&world.project, "main", Default::default()).await;
     assert_eq!(head, Ok(world.sh("git rev-parse HEAD")));
     sh(&world.root, "git init -q fresh");
     for (dir, revision, cause) in [
@@ -25,7 +25,8 @@ async fn a_base_that_cannot_be_had_says_why() {
         ("project", "^HEAD", "names no commit"),
         ("project", "", "names no commit"),
     ] {
-        let refusal = resolve_base(&world.root.join(dir), revision, None).await.unwrap_err();
+        let refusal =
+            resolve_base(&world.root.join(dir), revision, Default::default()).await.unwrap_err();
         assert!(refusal.message.contains(cause), "{revision}: {refusal}");
     }
 }

@@ -9,6 +9,7 @@ use crate::context::Context;
 use crate::exit::{Exit, Outcome};
 use crate::input::{Keyboard, is_yes};
 use crate::output::out;
+use crate::output::time::local_summary;
 
 #[derive(Debug, clap::Args)]
 pub struct Targets {
@@ -66,11 +67,16 @@ impl Targets {
 
     pub fn resume(self, cx: &Context) -> Outcome {
         let (mut connection, threads) = self.find(cx)?;
-        for Thread { id, name, .. } in threads {
+        for Thread { id, name, hold, .. } in threads {
             let accepted = connection.command(Command::Resume { thread_id: id.clone() })?;
             let now = connection.call(&ExplainThread { thread_id: id })?;
             let sentence = match now.state {
-                ThreadState::Held => format!("{name} is still held. {}", now.summary),
+                ThreadState::Held => {
+                    format!("{name} is still held. {}", local_summary(&now.summary, now.hold))
+                }
+                _ if hold.is_none() => {
+                    format!("{name} is not held, so there is nothing to resume.")
+                }
                 _ => format!("Resumed {name}."),
             };
             cx.done(&accepted, &sentence)?;

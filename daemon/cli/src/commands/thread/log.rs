@@ -32,7 +32,11 @@ impl Log {
         if self.follow {
             interrupt::detach_on_ctrl_c(&thread.name, "log -f")?;
         }
-        let view = connection.history(&thread, self.turns.unwrap_or(u32::MAX))?;
+        let turns = self.turns.unwrap_or(u32::MAX);
+        let view = match cx.json {
+            true => connection.whole_history(&thread, turns)?,
+            false => connection.history(&thread, turns)?,
+        };
         let detail = if self.verbose { Detail::Full } else { Detail::Brief };
         let mut transcript = TranscriptView::new(&view, detail);
         if !self.follow {

@@ -59,7 +59,7 @@ fn create(
     prompt: Option<String>,
 ) -> anyhow::Result<(Connection, Accepted, Projection)> {
     let (mut connection, create) = options.read(cx, prompt.as_deref())?;
-    let mut accepted = connection.command(Command::CreateThread(create.into()))?;
+    let mut accepted = connection.command_as_caller(Command::CreateThread(create.into()))?;
     let thread_id = accepted.thread_id.clone().unwrap_or_default();
     let start = connection
         .call(&GetThreadProjection { thread_id: thread_id.clone(), ..Default::default() })?;

@@ -56,10 +56,17 @@ enum Change {
 impl Queue {
     pub fn run(self, cx: &Context) -> Outcome {
         let (mut connection, thread) = self.target.find(cx)?;
-        let view = connection.projection(&thread, 0)?;
+        let view = match self.change {
+            Some(Change::Edit { text: None, .. }) => connection.whole_projection(&thread, 0)?,
+            None if cx.json => connection.whole_projection(&thread, 0)?,
+            _ => connection.projection(&thread, 0)?,
+        };
         let Some(change) = self.change else { return list(cx, &view) };
         for (command, mut sentence) in change.plan(&view)? {
-            let accepted = connection.command(command)?;
+            let accepted = connection.command(command.clone())?;
+            if let Command::Reorder { run_id, before_run_id, .. } = &command {
+                check_moved(&connection.projection(&thread, 0)?, run_id, before_run_id.as_ref())?;
+            }
             if accepted.delivery == Some(Delivery::Queued) {
                 sentence = format!("{} can't be steered now, so it stays queued.", thread.name);
             }
@@ -109,6 +116,20 @@ impl Change {
             }
         })
     }
+}
+
+/// Fails if the ordering policy has put a moved entry elsewhere. An entry that has started
+/// meanwhile tells nothing.
+fn check_moved(view: &Projection, moved: &String, before: Option<&String>) -> Result<(), Refusal> {
+    let order = &view.delivery_order;
+    let Some(index) = order.iter().position(|id| id == moved) else { return Ok(()) };
+    if order.get(index + 1) == before || before.is_some_and(|id| !order.contains(id)) {
+        return Ok(());
+    }
+    let message = format!("The ordering policy keeps {moved} at place {}.", index + 1);
+    let hint =
+        format!("`rouse set {} --ordering fifo` keeps the order that you give", view.thread.name);
+    Err(Refusal::new(RefusalCode::PolicyRefused, message).hint(hint))
 }
 
 /// The index in the delivery order of the entry that a user means.

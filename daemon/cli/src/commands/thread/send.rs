@@ -54,7 +54,7 @@ impl Send {
         let command = Command::Dispatch(message);
         let sent = match &self.key {
             Some(key) => connection.command_with_id(command_id_for_key(&thread.id, key), command),
-            None => connection.command(command),
+            None => connection.command_as_caller(command),
         };
         let sent =
             sent.map_err(|error| match error.is_refusal(RefusalCode::CommandIdConflict) {

@@ -9,6 +9,7 @@ use super::target::Target;
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
 use crate::input::{self, Agents};
+use crate::output::out;
 
 #[derive(Debug, clap::Args)]
 pub struct Settings {
@@ -67,6 +68,7 @@ impl Settings {
             instructions: self.instructions.map(input::text).transpose()?,
             token_budget: self.budget,
             policies: (policies != PolicyChoice::default()).then_some(policies),
+            path: None,
             model: self.model,
             model_selection: None,
             fallbacks: None,
@@ -86,6 +88,9 @@ pub struct Set {
     agent: Option<String>,
     #[command(flatten)]
     settings: Settings,
+    /// Give the thread and its descendants this shell's environment, in place of the one it has
+    #[arg(long)]
+    refresh_env: bool,
 }
 
 impl Set {
@@ -95,14 +100,23 @@ impl Set {
             let Agents { first, fallbacks } = Agents::parse(&list, change.model.take())?;
             (change.model_selection, change.fallbacks) = (Some(first), Some(fallbacks));
         }
+        if self.refresh_env {
+            change.path = Some(input::path().unwrap_or_default());
+        }
         if change == UpdateThread::default() {
             bail!(
                 Exit::Usage.because("nothing to set").hint("`rouse set --help` lists what can be")
             );
         }
         let (mut connection, thread) = self.target.find(cx)?;
-        let change = UpdateThread { thread_id: thread.id, ..change };
-        let accepted = connection.command(Command::UpdateThread(change.into()))?;
+        let change = Command::UpdateThread(UpdateThread { thread_id: thread.id, ..change }.into());
+        let accepted = match self.refresh_env {
+            true => connection.command_as_caller(change)?,
+            false => connection.command(change)?,
+        };
+        if self.refresh_env && !connection.daemon().takes_env {
+            out::warn("`environment.from_caller` is off in the config, so only PATH was taken");
+        }
         cx.done(&accepted, &format!("Changed {}, from its next turn on.", thread.name))
     }
 }

@@ -14,7 +14,7 @@ use crate::output::request;
 use crate::output::styled::StyledText;
 use crate::output::text::{clean, one_line};
 use crate::output::threads::{queue_table, state_label, thread_table, token_usage};
-use crate::output::time::clock;
+use crate::output::time::{clock, local_summary};
 
 const QUEUE_ROWS: usize = 10;
 const ANSWER_LINES: usize = 12;
@@ -31,7 +31,7 @@ impl Show {
         let now = connection.call(&ExplainThread { thread_id: thread.id.clone() })?;
         if cx.json {
             let mut both = object(&now)?;
-            both.extend(object(&connection.projection(&thread, 100)?)?);
+            both.extend(object(&connection.whole_projection(&thread, 100)?)?);
             out::json(&both)?;
             return Ok(Exit::Done);
         }
@@ -40,7 +40,7 @@ impl Show {
         let member = |id: &str| tree.iter().find(|one| one.thread.id == id);
 
         let mut head = heading(&thread, member(&thread.id));
-        head += &format!("{}\n", clean(&now.summary));
+        head += &format!("{}\n", clean(&local_summary(&now.summary, now.hold)));
         if let Some(hint) = &now.hint {
             head += &format!("{} {}\n", paint(DIM, "next:"), clean(hint));
         }

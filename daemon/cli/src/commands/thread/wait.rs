@@ -11,10 +11,11 @@ use serde::Serialize;
 
 use super::control::Targets;
 use crate::context::Context;
-use crate::exit::{self, CliError, Exit, Outcome, classify};
+use crate::exit::{self, Exit, Outcome, classify};
 use crate::input::{self, Keyboard};
 use crate::output::out::{self, BOLD, paint};
 use crate::output::text::clean;
+use crate::output::time::local_summary;
 use crate::watch::interrupt;
 use crate::watch::prompter::Prompter;
 use crate::watch::watcher::{TranscriptOutput, Watcher, may_change_state, next_event};
@@ -199,7 +200,9 @@ fn report(cx: &Context, thread: &Thread, end: &Explanation, showed_turn_end: boo
     let log = format!("`rouse log {name}` shows what happened");
     match end.outcome {
         _ if end.state != ThreadState::Idle => {
-            bail!(CliError { hint: end.hint.clone(), ..Exit::NeedsPerson.because(&end.summary) })
+            out::note(clean(&local_summary(&end.summary, end.hold)));
+            out::hint(end.hint.as_deref());
+            return Ok(Exit::NeedsPerson);
         }
         None | Some(Status::Completed) => {}
         Some(_) if on_screen => return Ok(Exit::Failed),

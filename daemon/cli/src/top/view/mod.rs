@@ -85,7 +85,10 @@ fn heights(app: &App, request_rows: usize, room: usize) -> [usize; 3] {
 
 fn draw_transcript(frame: &mut Frame, area: Rect, app: &mut App) {
     let Some(summary) = app.thread() else { return };
-    let (name, sentence) = (summary.thread.name.clone(), summary.summary.clone());
+    let (name, sentence) = (
+        summary.thread.name.clone(),
+        crate::output::time::local_summary(&summary.summary, summary.thread.hold),
+    );
     let Scrollback { rows, columns, outdated, back, height } = &mut app.scrollback;
     if let Some(watched) = &app.watched
         && (*columns != area.width || (*outdated && *back == 0))

@@ -31,7 +31,7 @@ impl Step<'_> {
         let number = *made;
         let text = self.store_text(&message.text, key::owned(no, Owned::PromptTail, &[number]));
         let status = if position.is_some() { Status::Queued } else { Status::Starting };
-        let attempt = Attempt { reason: AttemptReason::Initial, status, at: now };
+        let attempt = Attempt::new(AttemptReason::Initial, status, now);
         let run = Run {
             origin: message.origin.clone(),
             wake: message.wake.clone(),
@@ -56,9 +56,17 @@ impl Step<'_> {
 
     /// Replaces a queued run's text.
     pub(crate) fn rewrite(&mut self, no: ThreadNo, run: u32, text: String) {
+        self.set_text(no, run, &text);
+        self.emit_prompt(no, run, text);
+    }
+
+    pub(crate) fn set_text(&mut self, no: ThreadNo, run: u32, text: &str) {
         let tail = key::owned(no, Owned::PromptTail, &[run]);
         self.batch.remove(tail.clone());
-        self.run_mut(no, run).text = self.store_text(&text, tail);
+        self.run_mut(no, run).text = self.store_text(text, tail);
+    }
+
+    pub(crate) fn emit_prompt(&mut self, no: ThreadNo, run: u32, text: String) {
         let message = self.run(no, run).message(text).view(no, run, 0);
         self.emit(no, &Payload::MessageUpdated(MessageUpdate::Whole(message)));
     }
@@ -78,6 +86,9 @@ impl Step<'_> {
     /// Sets a run's status, and with it that of its attempt and its root node.
     pub(crate) fn set_status(&mut self, no: ThreadNo, number: u32, status: Status) {
         let now = self.env.now;
+        if self.run(no, number).position.is_some() {
+            self.emit_large_wake(no, number);
+        }
         self.set_position(no, number, None);
         let run = self.run_mut(no, number);
         let node_changes = !(run.status.is_active() && status.is_active());

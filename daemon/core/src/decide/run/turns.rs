@@ -95,7 +95,7 @@ impl Step<'_> {
             run.prompt.append(&mut run.restart);
         }
         (run.phase, run.mode) = (Phase::InTurn, mode);
-        run.attempts.push(Attempt { reason, status: Status::Starting, at });
+        run.attempts.push(Attempt { reason, status: Status::Starting, at, after_item: run.items });
         let attempt = run.attempt_view(no, run.attempts.len());
         self.emit(no, &Payload::AttemptCreated(attempt));
         self.take_slot(no);

@@ -38,6 +38,7 @@ impl Step<'_> {
             model: nonempty(model),
             mode: delegate.runtime_mode.unwrap_or(parent.mode),
             search_path: parent.search_path,
+            env: parent.env,
             policies: parent.policies,
             priority: parent.priority,
             decline_after_ms: parent.decline_after_ms,

@@ -14,6 +14,9 @@ use crate::{Step, ThreadNo};
 
 /// The most bytes of results that one wake includes. Further results are only referred to.
 pub(crate) const WAKE_BYTES: usize = 16_000;
+/// Each change of a queued wake is emitted up to this many results. Since such an event lists them
+/// all, a larger wake is emitted only when it has doubled or halved, and when it leaves the queue.
+const ALWAYS_EMITTED: usize = 32;
 /// The shortest wait, so that a policy can't make the core call it in a busy loop.
 const MIN_WAIT_MS: u64 = 50;
 
@@ -30,7 +33,7 @@ impl Step<'_> {
         for cohort in due.map(|task| task.run).collect::<BTreeSet<u32>>() {
             if self.cohort(no, cohort).delivery.is_some() {
                 self.queue_wake(no, cohort);
-            } else if !self.pending(no, cohort).is_empty() {
+            } else if !self.pending(no, cohort).is_empty() && !self.awaits_policy(no) {
                 self.apply_delivery_policy(no, cohort);
             }
         }
@@ -62,7 +65,7 @@ impl Step<'_> {
                 id: no.task_id(task.no),
                 title: task.title.clone(),
                 status: task.status(),
-                finished_at: task.finish.as_ref()?.at,
+                finished_at: task.finish.as_ref()?.time(),
             })
         });
         let expected =
@@ -86,7 +89,7 @@ impl Step<'_> {
             .filter(|task| task.run == cohort && task.delivery == Some(ResultState::Pending))
             .filter(|task| !loaded.awaited.contains_key(&task.no))
             .collect();
-        tasks.sort_by_key(|task| task.finish.as_ref().map(|finish| finish.at));
+        tasks.sort_by_key(|task| task.finish.as_ref().map(|finish| finish.time()));
         tasks.iter().map(|task| task.no).collect()
     }
 
@@ -287,8 +290,23 @@ impl Step<'_> {
         let text = self.wake_text(no, &tasks);
         self.run_mut(no, wake.run).wake =
             Some(Wake { cohort, generation: wake.generation, tasks: tasks.clone() });
-        self.rewrite(no, wake.run, text);
-        self.set_cohort_delivery(no, cohort, Some(CohortDelivery { tasks, ..wake }));
+        let (run, before, now) = (wake.run, wake.tasks.len(), tasks.len());
+        self.set_text(no, run, &text);
+        self.cohort_mut(no, cohort).delivery = Some(CohortDelivery { tasks, ..wake });
+        if now <= ALWAYS_EMITTED || now.ilog2() != before.ilog2() {
+            self.emit_prompt(no, run, text);
+            self.emit_run(no, cohort);
+        }
+    }
+
+    /// Emits the final form of a wake that is about to leave the queue, if that may be news.
+    pub(crate) fn emit_large_wake(&mut self, no: ThreadNo, run: u32) {
+        let wake = self.run(no, run).wake.as_ref().filter(|it| it.tasks.len() > ALWAYS_EMITTED);
+        if let Some(cohort) = wake.map(|wake| wake.cohort) {
+            let text = self.tables().message_text(no, &self.core.threads[&no].runs[&run], 0);
+            self.emit_prompt(no, run, text);
+            self.emit_run(no, cohort);
+        }
     }
 
     fn wake_message(&mut self, no: ThreadNo, cohort: u32, tasks: &[u32]) -> Message {

@@ -4,9 +4,9 @@ use rouse_api::{Disposition, HoldReason, Payload, Refusal, RefusalCode, Settled,
 
 use crate::decide::Result;
 use crate::effect::{Effect, Instruction};
-use crate::model::{Cleanup, Ending, Phase, Thread};
+use crate::model::{Cleanup, Ending, Phase, Purge, Thread};
 use crate::rows::key;
-use crate::{Step, ThreadNo};
+use crate::{Holder, Step, ThreadNo};
 
 impl Step<'_> {
     pub(crate) fn stop(&mut self, top: ThreadNo) {
@@ -58,6 +58,7 @@ impl Step<'_> {
             let id = cleanups.last().map_or(0, |last| last.id + 1);
             let cleanup = Cleanup { drop_checkpoints, ..Cleanup::new(id, locations) };
             cleanups.push(cleanup.clone());
+            cleanup.locations.iter().for_each(|it| self.retain_env(&it.env, Holder::Cleanup(id)));
             self.batch.push_effect(Effect::CleanUp(cleanup));
         }
     }
@@ -93,6 +94,7 @@ impl Step<'_> {
     pub(crate) fn cleaned_up(&mut self, id: u64, notices: Vec<(ThreadNo, String)>) {
         let cleanups = &mut self.globals_mut().cleanups;
         let Some(job) = cleanups.extract_if(.., |job| job.id == id).next() else { return };
+        job.locations.iter().for_each(|it| self.release_env(&it.env, Holder::Cleanup(id)));
         // A thread that was unarchived meanwhile has been waiting for this cleanup.
         self.reconcile_where(|thread| {
             job.locations.iter().any(|location| location.thread == thread.no)
@@ -132,18 +134,20 @@ impl Step<'_> {
         let tree = self.tables().tree(top);
         let created_after = self.thread(top).created_after;
         tree.iter().for_each(|&no| self.emit(no, &Payload::ThreadDeleted {}));
-        self.batch.scrub_log(self.env.rows, &tree, created_after);
-        for no in tree.into_iter().rev() {
+        for &no in tree.iter().rev() {
             let thread = self.thread(no).clone();
             self.erase(&thread);
         }
+        let log_through = self.core.sequence;
+        self.begin_purge(Purge { threads: tree, log_after: created_after, log_through });
     }
 
-    /// Removes every row of a thread that has no open work and no children.
+    /// Removes a thread that has no open work and no children. Its history is left to a purge.
     pub(crate) fn erase(&mut self, thread: &Thread) {
         let no = thread.no;
         self.core.threads.remove(&no);
-        self.batch.remove_all(self.env.rows, key::under(key::all_of(no)));
+        self.release_env(&thread.env, Holder::Thread(no));
+        self.batch.remove(key::owned(no, key::Owned::Thread, &[]));
         self.batch.remove(key::named(key::IDS, &thread.id));
         if thread.archived_at.is_none() {
             self.batch.remove(key::named(key::NAMES, &thread.name));

@@ -4,4 +4,5 @@ pub mod agents;
 mod files;
 mod holds;
 mod lifecycle;
+mod purge;
 pub mod settings;

@@ -12,7 +12,7 @@ use crate::decide::{Result, check_id, check_label, check_size, invalid, nonempty
 use crate::loaded::LoadedThread;
 use crate::model::{Thread, Worktree};
 use crate::rows::key;
-use crate::{Resolved, Step, ThreadNo};
+use crate::{Holder, Resolved, Step, ThreadNo};
 
 const MAX_NAME_BYTES: usize = 64;
 const MADE_NAME_BYTES: usize = 24;
@@ -55,6 +55,7 @@ impl Step<'_> {
         thread.mode = create.runtime_mode.unwrap_or_default();
         thread.instructions = nonempty(create.instructions);
         thread.search_path = nonempty(create.path);
+        thread.env = resolved.env.clone();
         thread.budget.tokens = create.token_budget.filter(|&tokens| tokens > 0);
         choose(&mut thread.policies, create.policies.unwrap_or_default());
         if create.isolation == Some(Isolation::Worktree) {
@@ -114,6 +115,7 @@ impl Step<'_> {
         self.batch.put(key::named(key::IDS, &thread.id), &no);
         self.batch.put(key::named(key::NAMES, &thread.name), &no);
         self.batch.mark(key::numbered(key::LISTED, &[no.0]), true);
+        self.retain_env(&thread.env, Holder::Thread(no));
         let parent_id = thread.parent().map(|parent| {
             self.batch.mark(key::owned(parent, key::Owned::Child, &[no.0]), true);
             self.thread(parent).id.clone()
@@ -124,7 +126,13 @@ impl Step<'_> {
         self.emit(no, &created);
     }
 
-    pub(crate) fn update_thread(&mut self, no: ThreadNo, update: UpdateThread) -> Result {
+    pub(crate) fn update_thread(
+        &mut self,
+        no: ThreadNo,
+        update: UpdateThread,
+        env: Option<String>,
+    ) -> Result {
+        check_size("PATH", update.path.as_deref().unwrap_or_default(), MAX_PATH_BYTES)?;
         check_settings(&update.title, &update.model, &update.instructions)?;
         check_retries(update.retries)?;
         let agent = update.model_selection.map(checked_agent).transpose()?;
@@ -138,6 +146,7 @@ impl Step<'_> {
             }
         }
         self.set_agents(no, agent, update.model, fallbacks);
+        self.refresh_env(no, env, update.path);
         let thread = self.thread_mut(no);
         let texts =
             [(&mut thread.title, update.title), (&mut thread.instructions, update.instructions)];

@@ -207,6 +207,7 @@ impl Simulation {
                 thread_id: listed.thread.id,
                 limit: Some(1000),
                 cursor: None,
+                max_queued_bytes: None,
             };
             let view =
                 reader.projection(&params, &self.world.policies, &self.world.core.config).unwrap();

@@ -11,9 +11,9 @@ use clap::ValueHint;
 use rouse_api::Timestamp;
 use rouse_api::method::{self, Done, GetStatus};
 use rouse_client::service::Service;
-use rouse_client::{Connection, launch};
+use rouse_client::{Connection, StartedBy, launch};
 
-use crate::context::{Context, warn_of_version_mismatch};
+use crate::context::{Context, warn_of_stale_daemon};
 use crate::exit::{Exit, LOG_HINT, Outcome};
 use crate::input;
 use crate::output::out::{self, DIM, paint};
@@ -42,6 +42,12 @@ pub enum Daemon {
         #[arg(value_hint = ValueHint::FilePath)]
         file: PathBuf,
     },
+    /// Drop the damaged end of the store's journal so that the daemon starts, and say what is lost
+    Repair {
+        /// Only say what would be lost
+        #[arg(long)]
+        dry_run: bool,
+    },
     /// Remove old events and finished work. Open work and owed results stay
     Prune {
         /// Such as 12h or 30d. Defaults to the config's retention
@@ -62,6 +68,7 @@ impl Daemon {
                 false => cx.done(&Done {}, "The daemon is not running."),
             },
             Self::Restart => {
+                check_restartable(cx)?;
                 launch::stop(&cx.home)?;
                 start(cx)
             }
@@ -70,13 +77,28 @@ impl Daemon {
             Self::Uninstall => service::uninstall(cx),
             Self::Log(log) => log.run(cx),
             Self::Backup { file } => backup(cx, file),
+            Self::Repair { dry_run } => (cx.repair)(cx, dry_run),
             Self::Prune { older_than, dry_run } => prune(cx, older_than, dry_run),
         }
     }
 }
 
+/// Refuses to go on if a daemon is running and the next one would not accept the config.
+fn check_restartable(cx: &Context) -> anyhow::Result<()> {
+    if launch::is_locked(&cx.home)
+        && let Err(cause) = (cx.check_config)(&cx.home)
+    {
+        let message =
+            format!("the daemon was left running, since it could not start again: {cause}");
+        bail!(Exit::Refused.because(message).hint("fix the config, and try again"));
+    }
+    Ok(())
+}
+
 fn start(cx: &Context) -> Outcome {
-    let status = cx.connect()?.call(&GetStatus {})?;
+    let mut connection = Connection::start(&cx.home, StartedBy::Request)?;
+    warn_of_stale_daemon(&connection);
+    let status = connection.call(&GetStatus {})?;
     cx.done(&status, &format!("The daemon is running, as process {}.", status.pid))
 }
 
@@ -89,7 +111,7 @@ fn status(cx: &Context) -> Outcome {
                 .hint("`rouse daemon start` starts it, as does any command that needs it"),
         });
     };
-    warn_of_version_mismatch(&connection);
+    warn_of_stale_daemon(&connection);
     let status = connection.call(&GetStatus {})?;
     if cx.json {
         out::json(&status)?;
@@ -108,9 +130,6 @@ fn status(cx: &Context) -> Outcome {
     ];
     for (label, value) in fields {
         out::line(format_args!("{}{}", paint(DIM, &format!("{label:9}")), clean(&value)))?;
-    }
-    if let Some(error) = status.config_error {
-        out::warn(&format!("an earlier config is in force: {error}"));
     }
     if let Some(error) = status.store_error {
         out::warn(&format!("the store can't be written: {error}"));

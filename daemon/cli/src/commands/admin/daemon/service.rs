@@ -54,6 +54,7 @@ impl Install {
                     .hint("replace it with --force")
             );
         }
+        super::check_restartable(cx)?;
         service.install(&text)?;
         // A daemon that a command started holds the lock that the service's daemon needs.
         launch::stop(&cx.home)?;

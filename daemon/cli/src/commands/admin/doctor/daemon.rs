@@ -75,7 +75,7 @@ impl Daemon {
         agents.retain(|provider| !provider.command.is_empty());
         if agents.is_empty() {
             let hint = format!("install one, or name it in {}", home.config_file().display());
-            return vec![Level::Warning.of("agents", "none was found on the PATH").hint(hint)];
+            return vec![Level::Problem.of("agents", "none was found on the PATH").hint(hint)];
         }
         let check_in_parallel = |agents: &[Provider]| {
             std::thread::scope(|scope| {
@@ -100,8 +100,11 @@ fn holds(agent: &Provider) -> impl Iterator<Item = Finding> {
 }
 
 fn handshake(home: &Home, agent: &Provider) -> Finding {
-    let params = CheckProvider { name: agent.name.clone(), path: input::path() };
-    let check = match Connection::open(home).and_then(|mut daemon| daemon.call(&params)) {
+    let check = Connection::open(home).and_then(|mut daemon| {
+        let (name, env) = (agent.name.clone(), daemon.caller_env());
+        daemon.call(&CheckProvider { name, path: input::path(), env })
+    });
+    let check = match check {
         Ok(check) => check,
         Err(error) => return Finding::from_error(&agent.name, &error.into()),
     };
