@@ -12,7 +12,7 @@ OTHERS := --locked --workspace $(addprefix --exclude ,$(DAEMON_CRATES))
 PLUGINS := $(OTHERS)
 PARSERS := --manifest-path fuzz/Cargo.toml --no-default-features --target-dir $(TARGET)
 
-FUZZ_TARGETS ?= wire providers shell text
+FUZZ_TARGETS ?= wire providers shell text backlog
 FUZZ_SECONDS ?= 120
 
 .PHONY: build demo test lint soak fuzz bench dist help
@@ -21,7 +21,7 @@ FUZZ_SECONDS ?= 120
 build: ## Build target/release/rouse
 	$(CARGO) build $(DAEMON) --bin rouse
 
-demo: build ## Build, then watch a lead delegate two tasks, at no cost
+demo: build ## Build, then watch a lead delegate and three jobs land, at no cost
 	$(ROUSE) demo
 
 test: lint ## Run the lints and every test, those on real agents too
@@ -42,7 +42,7 @@ lint: fuzz/Cargo.lock ## Check formatting, and run the linters with warnings den
 
 soak: ## Run the long simulation, then kill a loaded daemon 200 times
 	$(CARGO) test $(DAEMON) --lib -- --ignored --nocapture
-	$(CARGO) test $(DAEMON) --test e2e -- --ignored --nocapture soak::
+	$(CARGO) test $(DAEMON) --test e2e -- --ignored --nocapture soak
 
 fuzz: fuzz/Cargo.lock ## Fuzz each parser for FUZZ_SECONDS; needs cargo-fuzz
 	ROUSE_CORPUS=$(CURDIR)/fuzz/corpus $(CARGO) test $(PARSERS)

@@ -18,6 +18,7 @@ use rouse_wasm::{Plugins, ProviderSpec};
 use rouse_workspace::{LocationExt, Workspaces};
 use tokio::sync::Notify;
 
+use crate::checks::Checks;
 use crate::engine::Engine;
 use crate::notifier::Notifier;
 
@@ -28,6 +29,7 @@ pub struct Daemon {
     pub plugins: Arc<Plugins>,
     pub workspaces: Workspaces,
     pub agents: Arc<Agents>,
+    pub checks: Checks,
     pub notifier: Notifier,
     pub callers: &'static Callers,
     /// The runtime for agents and git, so that their load never delays a client.

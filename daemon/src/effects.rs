@@ -11,6 +11,7 @@ use tracing::{debug, instrument, warn};
 
 use crate::daemon::Daemon;
 use crate::engine::Runtime;
+use crate::jobs;
 
 impl Runtime for Arc<Daemon> {
     fn config(&self) -> CoreConfig {
@@ -28,6 +29,7 @@ impl Runtime for Arc<Daemon> {
             Effect::Purge => {
                 self.background.spawn(crate::maintenance::purge(self.clone()));
             }
+            Effect::Job(effect) => jobs::perform(self, *effect),
             Effect::Notify(notification) => {
                 self.notifier.send(&self.plugins.config().notify.command, notification);
             }
@@ -52,6 +54,7 @@ impl Runtime for Arc<Daemon> {
     }
 
     fn reset(&self) {
+        self.checks.cancel_all();
         drop(self.agents.end_all());
     }
 }
@@ -76,7 +79,10 @@ async fn clean_up(daemon: Arc<Daemon>, cleanup: Cleanup, agents_ended: impl Futu
     debug!(threads = cleanup.locations.len(), "the agents have ended");
     let mut notices = Vec::new();
     for location in &cleanup.locations {
-        match daemon.workspaces.retire(location).await {
+        // If that fails, the job's work is saved on its branch like any other.
+        let has_landed = daemon.workspaces.retire_landed(location).await.unwrap_or(false);
+        let retired = if has_landed { Ok(()) } else { daemon.workspaces.retire(location).await };
+        match retired {
             Ok(()) if cleanup.drop_checkpoints => forget(&daemon, location, None).await,
             Ok(()) => {}
             Err(error) => {

@@ -7,19 +7,21 @@
 //! | `program` | The command line |
 //! | `serve`, `authoring` | Starting and stopping the daemon; plugin authors' commands |
 //! | `rpc`, `effects` | Clients' requests; what the core asks for |
-//! | `host`, `maintenance` | What agents need; config reloads and pruning |
+//! | `host`, `jobs`, `maintenance` | What agents and jobs need; config reloads and pruning |
 //! | `tools` | The agents' tools |
 //! | `commands` | Resolving and submitting commands |
 //! | `daemon` | The struct that holds the parts |
-//! | `engine`, `notifier` | The writer; the user's notifier |
+//! | `engine`, `checks`, `notifier` | The writer; the running checks; the user's notifier |
 
 mod authoring;
+mod checks;
 pub mod commands;
 pub mod daemon;
 mod effects;
 pub mod engine;
 mod environment;
 mod host;
+mod jobs;
 mod maintenance;
 mod notifier;
 mod program;

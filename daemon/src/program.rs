@@ -4,7 +4,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand, ValueHint};
-use rouse_cli::{AdminCommand, Context, Exit, Outcome, ThreadCommand, exit, manual};
+use rouse_cli::{
+    AdminCommand, BacklogCommand, Context, Exit, Outcome, ThreadCommand, exit, manual,
+};
 use rouse_client::{launch, mcp};
 use rouse_os::env::StartedBy;
 use rouse_os::home::Home;
@@ -30,6 +32,8 @@ pub struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    #[command(flatten)]
+    Backlog(BacklogCommand),
     #[command(flatten)]
     Thread(Box<ThreadCommand>),
     /// Write, test and add plugins, and see what policies decide
@@ -61,6 +65,7 @@ enum Command {
 impl Command {
     fn run(self, cx: &Context) -> Outcome {
         match self {
+            Self::Backlog(command) => command.run(cx),
             Self::Thread(command) => command.run(cx),
             Self::Plugin(command) => command.run(cx),
             Self::Admin(command) => command.run(cx),

@@ -2,6 +2,7 @@
 //! which panics if that does not hold, and the `PIECES` that its inputs are commonly made of.
 //! libFuzzer drives them from `targets/`, and a seeded generator from `tests/`.
 
+pub mod backlog;
 pub mod providers;
 pub mod shell;
 pub mod text;

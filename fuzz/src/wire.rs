@@ -119,7 +119,10 @@ fn every_call_can_be_answered(input: &[u8]) {
             assert!(call.id.is_some() || sent.get("id").is_none(), "a request gets no answer");
             if let Ok((method, params)) = &call.request {
                 let json = |text| serde_json::from_str::<Value>(text).unwrap();
-                assert!(sent["method"] == *method && (*params == "{}" || json(params) == sent["params"]));
+                assert!(
+                    sent["method"] == *method
+                        && (*params == "{}" || json(params) == sent["params"])
+                );
                 assert_eq!(call.id.map(json).as_ref(), sent.get("id"));
             }
         }

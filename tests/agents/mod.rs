@@ -11,6 +11,7 @@ mod acp;
 mod lab;
 pub mod mock;
 mod native;
+mod night;
 mod projects;
 mod tools;
 

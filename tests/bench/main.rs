@@ -7,6 +7,7 @@ mod disk;
 mod drive;
 mod footprint;
 mod growth;
+mod jobs;
 mod latency;
 mod measure;
 mod report;
@@ -25,7 +26,7 @@ use report::{Finding, Report};
 
 type Row = fn(&Options) -> Vec<Finding>;
 
-const ROWS: [(&str, Row); 15] = [
+const ROWS: &[(&str, Row)] = &[
     ("enqueue", latency::enqueue),
     ("throughput", throughput::enqueues),
     ("turns", throughput::turns),
@@ -41,6 +42,9 @@ const ROWS: [(&str, Row); 15] = [
     ("storage", footprint::storage),
     ("ls", latency::ls),
     ("checkpoint", scale::checkpoint),
+    ("landing", jobs::landing),
+    ("checks", jobs::checks),
+    ("backlog", jobs::backlog),
 ];
 
 /// Measures Rouse against its goals
@@ -48,7 +52,7 @@ const ROWS: [(&str, Row); 15] = [
 #[command(name = "make bench ARGS=")]
 struct Options {
     /// The rows to measure [default: all]
-    #[arg(value_parser = PossibleValuesParser::new(ROWS.map(|(name, _)| name)))]
+    #[arg(value_parser = PossibleValuesParser::new(ROWS.iter().map(|(name, _)| name)))]
     rows: Vec<String>,
     /// Use small sizes, to see that it works. Nothing is judged
     #[arg(long)]
@@ -80,7 +84,7 @@ fn main() -> anyhow::Result<()> {
 
     let began = Instant::now();
     let mut report = Report::new(&options);
-    for (name, row) in ROWS {
+    for &(name, row) in ROWS {
         if options.rows.is_empty() || options.rows.iter().any(|wanted| wanted == name) {
             eprintln!("{:>4} s  {name}", began.elapsed().as_secs());
             report.add(name, row(&options));

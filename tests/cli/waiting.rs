@@ -121,12 +121,18 @@ fn ctrl_c_detaches_and_the_work_goes_on() {
 }
 
 #[test]
-fn the_demo_delegates_ends_by_itself_and_leaves_nothing() {
+fn the_demo_delegates_lands_jobs_ends_by_itself_and_leaves_nothing() {
     let rouse = Rouse::unstarted();
     rouse.set_env("TMPDIR", rouse.work());
     // The tasks run at once, so the order of the lines varies.
     let tour = rouse.run("demo").ok();
-    for part in ["└ login/2", "Both tasks have reported", "All 42 tests pass."] {
+    for part in [
+        "└ login/2",
+        "Both tasks have reported",
+        "All 42 tests pass.",
+        "Sent back: its check failed",
+        "3 landed. Nothing needs you.",
+    ] {
         assert!(tour.contains(part), "{tour}");
     }
     assert_eq!(rouse.work().read_dir().unwrap().count(), 0);

@@ -68,10 +68,10 @@ fn git_state(repo: &Repo) -> [String; 4] {
 }
 
 /// A notify command that records its input.
-struct Notifier<'a>(&'a Rouse);
+pub struct Notifier<'a>(pub &'a Rouse);
 
 impl Notifier<'_> {
-    fn config(&self) -> String {
+    pub fn config(&self) -> String {
         let append = r#"echo "$(cat)" >>"$0""#;
         format!(
             "[notify]\ncommand = {}\n",
@@ -79,7 +79,7 @@ impl Notifier<'_> {
         )
     }
 
-    fn notices(&self) -> Vec<Value> {
+    pub fn notices(&self) -> Vec<Value> {
         let text = fs::read_to_string(self.0.root().join("notices")).unwrap_or_default();
         let whole = text.split_inclusive('\n').filter(|line| line.ends_with('\n'));
         whole.map(|line| serde_json::from_str(line).unwrap()).collect()

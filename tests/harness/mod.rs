@@ -14,6 +14,7 @@
 //! deadline, which `ROUSE_TEST_TIMEOUT` sets in seconds.
 
 mod api;
+mod backlog;
 mod cli;
 mod daemon;
 mod fake_agent;
@@ -25,6 +26,7 @@ mod setups;
 mod wait;
 
 pub use api::{JsonLines, Run, Task, Thread, request, unique};
+pub use backlog::{Backlog, CHECK, JobTurn};
 pub use cli::{Output, Running, Terminal, normalise};
 pub use daemon::{FAKE, ROUSE, Rouse};
 pub use fake_agent::{AgentRequest, Behaviour, FakeAgent, FakeAgents, Turn, Verdict};

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::{AddSchedule, AddedJob, CreateJob, ImportJobs, UpdateJob};
 use crate::{Decision, Delivery, DispatchType, Isolation, PluginKind, RuntimeMode};
 
 /// A change of state. An accepted command is on disk.
@@ -15,6 +16,46 @@ pub enum Command {
     /// Makes a thread. Returns `threadId`.
     #[serde(rename = "thread.create")]
     CreateThread(Box<CreateThread>),
+    /// Adds a job. Returns `name` and `jobs`.
+    #[serde(rename = "job.create")]
+    CreateJob(Box<CreateJob>),
+    /// Adds all of these jobs, or none. Returns `jobs`, in the same order.
+    #[serde(rename = "job.import")]
+    ImportJobs(Box<ImportJobs>),
+    /// Changes a job that has not landed.
+    #[serde(rename = "job.update")]
+    UpdateJob(Box<UpdateJob>),
+    /// Stops a job and keeps its work. Here and below, `jobId` is an id or a name.
+    #[serde(rename = "job.cancel")]
+    CancelJob { job_id: String },
+    /// Goes on with a job that failed, was cancelled or waits for review, with a new allowance of
+    /// fixes. If only its `publish` failed, that runs again.
+    #[serde(rename = "job.retry")]
+    RetryJob { job_id: String },
+    /// A person's yes. The check still has to pass.
+    #[serde(rename = "job.land")]
+    LandJob { job_id: String },
+    /// Starts no more jobs in the project that holds this folder. Live work goes on.
+    #[serde(rename = "job.pause")]
+    PauseJobs { project_id: String },
+    /// Lets the jobs of the project that holds this folder start again.
+    #[serde(rename = "job.resume")]
+    ResumeJobs { project_id: String },
+    /// Adds a schedule. Returns `name`.
+    #[serde(rename = "schedule.add")]
+    AddSchedule(Box<AddSchedule>),
+    /// Fires a schedule now, even if it is paused. Its next time stays.
+    #[serde(rename = "schedule.run")]
+    RunSchedule { name: String },
+    /// Keeps a schedule from firing.
+    #[serde(rename = "schedule.pause")]
+    PauseSchedule { name: String },
+    /// Lets a schedule fire again, from its next time on.
+    #[serde(rename = "schedule.resume")]
+    ResumeSchedule { name: String },
+    /// Removes a schedule. The jobs that it added stay.
+    #[serde(rename = "schedule.remove")]
+    RemoveSchedule { name: String },
     /// Changes a thread from its next turn on. Narrowing the mode narrows descendants too.
     #[serde(rename = "thread.update")]
     UpdateThread(Box<UpdateThread>),
@@ -268,6 +309,8 @@ pub struct Accepted {
     pub task_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub child_thread_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub jobs: Option<Vec<AddedJob>>,
     /// The paths that a merge or a rollback changed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub files: Option<Vec<String>>,

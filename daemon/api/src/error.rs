@@ -1,7 +1,5 @@
 //! The errors that the daemon returns.
 
-use std::fmt;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +16,11 @@ string_enum! {
         PolicyNotFound = "policy_not_found",
         PluginNotFound = "plugin_not_found",
         DirectoryNotFound = "directory_not_found",
+        JobNotFound = "job_not_found",
+        ScheduleNotFound = "schedule_not_found",
+        DependencyCycle = "dependency_cycle",
+        /// The job's state does not allow the command.
+        WrongJobState = "wrong_job_state",
         AmbiguousThread = "ambiguous_thread",
         ThreadExists = "thread_exists",
         NameTaken = "name_taken",
@@ -65,6 +68,15 @@ pub struct Refusal {
 }
 
 impl Refusal {
+    /// Names the line of a backlog that it is about.
+    #[must_use]
+    pub fn at_line(self, line: Option<u32>) -> Self {
+        match line {
+            Some(line) => Self { message: format!("Line {line}: {}", self.message), ..self },
+            None => self,
+        }
+    }
+
     pub fn new(code: RefusalCode, message: impl Into<String>) -> Self {
         Self { code, message: message.into(), hint: None, oldest_sequence: None }
     }

@@ -60,6 +60,9 @@ pub enum Payload {
     TaskUpdated(Task),
     #[serde(rename = "runtime-request.updated")]
     RequestUpdated(Box<RuntimeRequest>),
+    /// A job was added or has changed. The event belongs to no thread.
+    #[serde(rename = "job.updated")]
+    JobUpdated(Box<crate::Job>),
     /// A policy gave no valid answer, and the default decided in its place.
     #[serde(rename = "policy.failed")]
     PolicyFailed { id: String, kind: PluginKind, reason: String },

@@ -51,6 +51,10 @@ methods! {
     "orchestration.searchMessages": SearchMessages => Matches,
     "orchestration.subscribe": Subscribe => Subscription,
     "orchestration.unsubscribe": Subscription => Done,
+    "job.list": ListJobs => Jobs,
+    "job.get": GetJob => JobDetails,
+    "schedule.list": ListSchedules => Schedules,
+    "report.get": GetReport => Report,
     "server.updateSettings": UpdateSettings => Accepted,
     "server.status": GetStatus => ServerStatus,
     "server.stop": StopServer => Done,
@@ -79,6 +83,9 @@ macro_rules! results {
         $item
     )*};
 }
+
+mod jobs;
+pub use self::jobs::*;
 
 /// Applies a command. Repeating it under its `commandId` returns the first result and changes
 /// nothing.

@@ -15,6 +15,7 @@ mod watch;
 pub use rouse_client::Connection;
 
 pub use self::commands::admin::AdminCommand;
+pub use self::commands::job::BacklogCommand;
 pub use self::commands::manual;
 pub use self::commands::thread::ThreadCommand;
 pub use self::context::Context;

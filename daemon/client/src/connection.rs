@@ -6,7 +6,8 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use rouse_api::method::{
-    DispatchCommand, GetThreadProjection, ListThreads, Method, Projection, ResolveThread, Threads,
+    DispatchCommand, GetThreadProjection, Jobs, ListJobs, ListThreads, Method, Projection,
+    ResolveThread, Threads,
 };
 use rouse_api::{Accepted, Command, Event, RefusalCode, Thread, Variables};
 use rouse_os::env::StartedBy;
@@ -124,6 +125,16 @@ impl Connection {
     /// Like [`Connection::threads`], without retrying.
     pub fn threads_once(&mut self, filter: ListThreads) -> Result<Threads> {
         all_pages(filter, |page| self.call_once(page))
+    }
+
+    /// Reads every page of a listing of jobs.
+    pub fn jobs(&mut self, filter: ListJobs) -> Result<Jobs> {
+        all_jobs(filter, |page| self.call(page))
+    }
+
+    /// Like [`Connection::jobs`], without retrying.
+    pub fn jobs_once(&mut self, filter: ListJobs) -> Result<Jobs> {
+        all_jobs(filter, |page| self.call_once(page))
     }
 
     /// Reads a thread's unfinished runs and its latest `finished` ones, in one call. The messages of
@@ -264,6 +275,20 @@ pub(crate) fn all_pages(
         filter.cursor = Some(cursor);
         let page = call(&filter)?;
         all.threads.extend(page.threads);
+        all.next_cursor = page.next_cursor;
+    }
+    Ok(all)
+}
+
+pub(crate) fn all_jobs(
+    mut filter: ListJobs,
+    mut call: impl FnMut(&ListJobs) -> Result<Jobs>,
+) -> Result<Jobs> {
+    let mut all = call(&filter)?;
+    while let Some(cursor) = all.next_cursor.take() {
+        filter.cursor = Some(cursor);
+        let page = call(&filter)?;
+        all.jobs.extend(page.jobs);
         all.next_cursor = page.next_cursor;
     }
     Ok(all)

@@ -3,12 +3,12 @@
 use std::os::fd::BorrowedFd;
 use std::time::Instant;
 
-use rouse_api::method::{GetStatus, ListThreads, Method, Subscribe, Threads};
+use rouse_api::method::{GetStatus, Jobs, ListJobs, ListThreads, Method, Subscribe, Threads};
 use rouse_api::{Accepted, Command, Event, RefusalCode};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 
-use crate::connection::{Connection, all_pages, dispatch, new_command_id};
+use crate::connection::{Connection, all_jobs, all_pages, dispatch, new_command_id};
 use crate::error::{Error, Result, check_deadline};
 
 /// The most times in a row that the daemon may disconnect before it answers a call.
@@ -58,6 +58,11 @@ impl Follower {
     /// Reads every page of a listing.
     pub fn threads(&mut self, filter: ListThreads) -> Result<Threads> {
         all_pages(filter, |page| self.call(page))
+    }
+
+    /// Reads every page of a listing of jobs.
+    pub fn jobs(&mut self, filter: ListJobs) -> Result<Jobs> {
+        all_jobs(filter, |page| self.call(page))
     }
 
     /// Waits for an event, or until `wake` is readable.

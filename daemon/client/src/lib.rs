@@ -4,6 +4,7 @@
 //! This crate prints nothing and knows no exit codes. Each front end words an [`Error`]'s cure
 //! for its own users.
 
+pub mod backlog;
 mod channel;
 mod connection;
 mod error;

@@ -61,6 +61,10 @@ pub enum Cause {
     WrongType { expected: &'static str, found: &'static str },
     #[error("expected {0}")]
     OutOfRange(&'static str),
+    #[error("expected {}", one_of(.0))]
+    NotOneOf(Vec<String>),
+    #[error("name each agent as `PROVIDER` or `PROVIDER:MODEL`, such as `claude` or `claude:opus`")]
+    InvalidAgent,
     #[error("this value is malformed or too large")]
     InvalidValue,
     #[error("{NAME_RULE}")]

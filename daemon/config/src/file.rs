@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::source::Source;
-use super::{Cause, ConfigError, Env, EnvFileError, expand_tilde};
+use super::{Cause, ConfigError, Env, EnvFileError, Project, expand_tilde};
 
 /// The config's JSON Schema, with every subschema inlined.
 pub fn schema() -> Value {
@@ -163,21 +163,6 @@ impl Shadow {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Project {
-    /// A program and its arguments, run in each new worktree. If it fails, the run does.
-    pub setup: Vec<String>,
-    /// Take a checkpoint before and after each run, for `rouse diff` and `rouse rollback`.
-    pub checkpoints: bool,
-}
-
-impl Default for Project {
-    fn default() -> Self {
-        Self { setup: Vec::new(), checkpoints: true }
-    }
-}
-
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Notify {
@@ -267,7 +252,9 @@ impl File {
             if !expand_tilde(Path::new(dir)).is_absolute() {
                 return Err(source.error(&["projects", dir], Cause::RelativeProject));
             }
-            check(&["projects", dir, "setup"], command(&project.setup))?;
+            for (key, result) in project.checks() {
+                check(&["projects", dir, key], result)?;
+            }
         }
         check(&["notify", "command"], command(&self.notify.command))?;
         check(&["retention", "days"], positive(self.retention.days.into()))?;
@@ -283,8 +270,8 @@ impl File {
             provider.env_file = provider.env_file.take().map(|file| dir.join(expand_tilde(&file)));
         }
         let agents = self.providers.values_mut().filter_map(|provider| provider.command.as_mut());
-        let setups = self.projects.values_mut().map(|project| &mut project.setup);
-        for command in agents.chain(setups).chain([&mut self.notify.command]) {
+        let projects = self.projects.values_mut().flat_map(Project::commands_mut);
+        for command in agents.chain(projects).chain([&mut self.notify.command]) {
             if let Some(program) = command.first_mut() {
                 *program = expand_tilde(Path::new(program)).to_string_lossy().into_owned();
             }
@@ -292,11 +279,11 @@ impl File {
     }
 }
 
-fn positive(number: u64) -> Result<(), Cause> {
+pub(super) fn positive(number: u64) -> Result<(), Cause> {
     if number == 0 { Err(Cause::Zero) } else { Ok(()) }
 }
 
-fn command(words: &[String]) -> Result<(), Cause> {
+pub(super) fn command(words: &[String]) -> Result<(), Cause> {
     if words.first().is_some_and(|program| program.trim().is_empty()) {
         Err(Cause::BlankProgram)
     } else if words.iter().any(|word| word.contains('\0')) {

@@ -6,6 +6,7 @@ mod env;
 mod error;
 mod file;
 mod mismatch;
+mod project;
 mod source;
 #[cfg(test)]
 mod tests;
@@ -23,8 +24,9 @@ use serde_json::Value;
 
 pub use self::env::Env;
 pub use self::error::{Cause, ConfigError, EnvFileError};
-pub use self::file::{Environment, Notify, Project, Provider, Retention, Shadow, schema};
+pub use self::file::{Environment, Notify, Provider, Retention, Shadow, schema};
 use self::file::{File, Policies};
+pub use self::project::Project;
 use self::source::Source;
 pub use self::uses::{Need, Use};
 
@@ -126,6 +128,9 @@ fn core_config(file: &File) -> CoreConfig {
         recovery_policy: file.policies.recovery.clone(),
         max_running: file.providers.iter().filter_map(limited).collect(),
         providers: file.providers.keys().cloned().collect(),
+        projects: (file.projects.iter())
+            .map(|(dir, project)| (canonical_dir(dir), project.job_settings()))
+            .collect(),
     }
 }
 

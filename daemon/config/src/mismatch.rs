@@ -60,6 +60,9 @@ fn wrong_value(value: &DeValue, schema: &Value) -> Cause {
         return Cause::MissingKey(key.into());
     }
     match describe(schema) {
+        _ if schema["enum"].is_array() => {
+            Cause::NotOneOf(strings("enum").map(Into::into).collect())
+        }
         Some(range) if value.is_integer() => Cause::OutOfRange(range),
         _ => Cause::InvalidValue,
     }

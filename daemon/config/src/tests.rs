@@ -59,6 +59,8 @@ fn what_a_config_leaves_out_has_its_default() {
     core.limits.max_idle_agents = 0;
     core.max_running.insert("work".into(), 8);
     core.providers.extend(config.providers.keys().cloned());
+    let projects = ["/srv/shop", "/srv/shop/vendor"];
+    core.projects = projects.map(|dir| (dir.into(), rouse_core::JobSettings::DEFAULT)).into();
     assert_eq!(config.core, core);
     assert_eq!(config.retention.days, 30);
     assert_eq!(config.settings("eager").to_string(), r#"{"on_cancel":"close-cohort"}"#);
@@ -244,5 +246,42 @@ proptest! {
             prop_assert!(error.line.is_some_and(|line| line <= text.lines().count()), "{error}");
             prop_assert!(!error.to_string().contains("hunter2"), "{error}");
         }
+    }
+}
+
+#[test]
+fn a_bad_setting_for_jobs_is_refused_with_its_cure() {
+    let refusal = |line: &str| refusal(&format!("[projects.'/a']\n{line}"));
+    for (line, cure) in [
+        ("land = 'always'", "one of `auto`, `ask`, `branch`"),
+        ("mode = 'yolo'", "`full-access`"),
+        ("check = 'npm test'", r#"a list, such as ["program", "argument"]"#),
+        ("max_checks = 0", "1 or more"),
+        ("agent = ['claude', '']", "`PROVIDER:MODEL`"),
+        ("policies = { aproval = 'x' }", "unknown key `aproval`"),
+    ] {
+        let message = refusal(line);
+        assert!(message.starts_with("line 2: ") && message.contains(cure), "{message}");
+    }
+}
+
+#[test]
+fn a_projects_defaults_fill_only_what_a_thread_leaves_out() {
+    use rouse_api::{CreateThread, ModelSelection, RuntimeMode};
+    for agent in ["['claude', 'codex:mini']", "'claude, codex:mini'"] {
+        let text =
+            format!("[projects.'/a']\nagent = {agent}\nmodel = 'opus'\nmode = 'full-access'");
+        let project = parse(&text).unwrap().project(Path::new("/a/b"));
+        let filled = |agent, runtime_mode| {
+            let model_selection = ModelSelection::parse(agent);
+            let mut create = CreateThread { model_selection, runtime_mode, ..Default::default() };
+            project.apply_defaults(&mut create);
+            (create.model_selection, create.fallbacks, create.runtime_mode)
+        };
+        let [opus, mini, gemini] =
+            ["claude:opus", "codex:mini", "gemini"].map(ModelSelection::parse);
+        assert_eq!(filled("", None), (opus, Some(vec![mini]), Some(RuntimeMode::FullAccess)));
+        let own = Some(RuntimeMode::ReadOnly);
+        assert_eq!(filled("gemini", own), (gemini, None, own));
     }
 }

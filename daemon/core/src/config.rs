@@ -1,7 +1,9 @@
 //! The parts of the config that the core decides by. The doc comments are the config's reference.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
+use rouse_api::LandMode;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +23,45 @@ pub struct CoreConfig {
     pub max_running: BTreeMap<String, u32>,
     /// The providers that the config names.
     pub providers: BTreeSet<String>,
+    /// By each project's folder, with links resolved.
+    pub projects: BTreeMap<PathBuf, JobSettings>,
+}
+
+impl CoreConfig {
+    /// The settings of the innermost configured folder that holds `project`.
+    pub fn jobs(&self, project: &str) -> &JobSettings {
+        static DEFAULT: JobSettings = JobSettings::DEFAULT;
+        Path::new(project).ancestors().find_map(|dir| self.projects.get(dir)).unwrap_or(&DEFAULT)
+    }
+}
+
+/// How a project's jobs are checked and landed.
+#[derive(Debug, Clone, PartialEq)]
+pub struct JobSettings {
+    /// Empty if there is none, as is `publish`.
+    pub check: Vec<String>,
+    pub check_timeout_ms: u64,
+    /// Without one, a job lands by itself if it has a check, and else asks.
+    pub land: Option<LandMode>,
+    pub publish: Vec<String>,
+    /// `PROVIDER` or `PROVIDER:MODEL`.
+    pub reviewer: Option<String>,
+    pub max_jobs: u32,
+    pub max_checks: u32,
+    pub max_fixes: u32,
+}
+
+impl JobSettings {
+    pub const DEFAULT: Self = Self {
+        check: Vec::new(),
+        check_timeout_ms: 3_600_000,
+        land: None,
+        publish: Vec::new(),
+        reviewer: None,
+        max_jobs: 3,
+        max_checks: 2,
+        max_fixes: 3,
+    };
 }
 
 impl Default for CoreConfig {
@@ -36,6 +77,7 @@ impl Default for CoreConfig {
             scheduling: "priority".into(),
             max_running: BTreeMap::new(),
             providers: BTreeSet::new(),
+            projects: BTreeMap::new(),
         }
     }
 }

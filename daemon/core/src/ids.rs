@@ -40,6 +40,21 @@ impl ThreadNo {
     }
 }
 
+/// A job's key, in the order in which jobs were added. It is never reused.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct JobNo(pub u32);
+
+impl JobNo {
+    /// No name has a dot, so an id is never taken for one.
+    pub fn id(self) -> String {
+        format!("j.{}", self.0)
+    }
+
+    pub(crate) fn parse(id: &str) -> Option<Self> {
+        parse('.', id.strip_prefix('j')?).map(|[job]| Self(job))
+    }
+}
+
 pub fn parse_run(id: &str) -> Option<(ThreadNo, u32)> {
     parse('r', id).map(|[thread, run]| (ThreadNo(thread), run))
 }

@@ -8,6 +8,9 @@ use rouse_api::{Accepted, Refusal, Task};
 use crate::config::CoreConfig;
 use crate::decide::command::ResolvedCommand;
 use crate::decide::prune::Sweep;
+use crate::effect::{
+    CandidateOutcome, CheckOutcome, Conflicts, LandOutcome, Obstacle, Operation, ScheduleOutcome,
+};
 use crate::ids::ThreadNo;
 use crate::model::Location;
 use crate::report::Report;
@@ -143,6 +146,25 @@ inputs! {
     StopWaiting { thread: ThreadNo, task: u32 } -> () => stop_waiting;
     /// Adds a line to the transcript of the thread's latest run.
     Notice { thread: ThreadNo, text: String } -> () => notice;
+
+    /// Answers [`JobEffect::MakeCandidate`](crate::effect::JobEffect::MakeCandidate).
+    CandidateMade { operation: Operation, result: Result<CandidateOutcome, Obstacle> }
+        -> () => candidate_made;
+    /// A check has ended. An obstacle, such as a missing program, is not the agent's to fix.
+    Checked { operation: Operation, result: Result<CheckOutcome, Obstacle> } -> () => checked;
+    /// The target has been merged into a job's worktree.
+    TargetMerged { operation: Operation, result: Result<Conflicts, Obstacle> }
+        -> () => target_merged;
+    /// A landing has ended. With an obstacle, the target has not moved.
+    Landed { operation: Operation, result: Result<LandOutcome, Obstacle> } -> () => landed;
+    /// The project's `publish` command has ended.
+    Published { operation: Operation, result: Result<(), Obstacle> } -> () => published;
+    /// The agent of a reviewer's thread gives its verdict.
+    Review { thread: ThreadNo, approved: bool, comments: String }
+        -> Result<(), Refusal> => review;
+    /// The commands of a schedule's firing have ended.
+    ScheduleRan { no: u32, result: Result<ScheduleOutcome, Obstacle> }
+        -> () => schedule_ran;
 
     /// The checkpoint after `run` has been taken, or `notice` says why not.
     Checkpointed { thread: ThreadNo, run: u32, notice: Option<String> } -> () => checkpointed;

@@ -1,9 +1,11 @@
-//! Rouse's state machine: threads, queues, tasks and wakes. It has no clock, randomness or I/O.
+//! Rouse's state machine: threads, queues, tasks, wakes and jobs. It has no clock or randomness, and
+//! no I/O but the lookup of a schedule's time zone.
 //!
 //! [`Core`] holds the open work. Each [`Core::apply`] takes one input and adds to a [`Batch`]: rows
 //! to write, events and effects. The caller commits the rows, and only then replies and performs
 //! the effects. Finished work leaves memory, and is read back through [`Rows`].
 
+mod backlog;
 mod config;
 mod decide;
 pub mod effect;
@@ -23,11 +25,11 @@ mod summary;
 mod tests;
 mod wire;
 
-pub use config::{CoreConfig, Limits, Recovery};
+pub use config::{CoreConfig, JobSettings, Limits, Recovery};
 pub use decide::command::{IdempotencyKey, Repository, Resolved, ResolvedCommand};
 pub use decide::environments::Holder;
 pub use decide::prune::Sweep;
-pub use ids::ThreadNo;
+pub use ids::{JobNo, ThreadNo};
 pub use input::{Input, Output, TypedInput};
 pub use rows::{Batch, Rows, Tables};
 pub use step::{Core, Env};

@@ -23,3 +23,8 @@ pub fn task_not_found(id: &str) -> Refusal {
     Refusal::new(RefusalCode::TaskNotFound, format!("This thread has no task {id:.100}."))
         .hint("use the taskId that was returned when the task was delegated")
 }
+
+pub(crate) fn job_not_found(reference: &str) -> Refusal {
+    Refusal::new(RefusalCode::JobNotFound, format!("There is no job {reference:.100}."))
+        .hint("`rouse jobs --all` lists the jobs")
+}

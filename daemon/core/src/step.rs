@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use rouse_api::{Hold, MessageUpdate, NodeUpdate, Payload, PluginKind};
 
+use crate::backlog::Jobs;
 use crate::effect::{Effect, Instruction};
 use crate::line::Line;
 use crate::loaded::LoadedThread;
@@ -25,6 +26,7 @@ pub struct Core {
     /// The threads whose runs have started and are not parked. See [`Core::slot_holders`].
     pub(crate) running: BTreeSet<ThreadNo>,
     pub(crate) line: Line,
+    pub(crate) jobs: Jobs,
     pub(crate) timers: BTreeSet<(u64, ThreadNo)>,
     /// Caches [`Core::slots`]. [`Step::slots_changed`] clears it.
     pub(crate) slots: OnceLock<Arc<Slots>>,
@@ -66,6 +68,7 @@ impl Core {
             threads: threads.map(|thread| (thread.no, load(thread))).collect(),
             running: BTreeSet::new(),
             line: Line::default(),
+            jobs: Jobs::load(tables),
             timers: BTreeSet::new(),
             slots: OnceLock::new(),
         }
@@ -98,7 +101,8 @@ impl Core {
     /// When [`Tick`](crate::input::Tick) next has something to do.
     pub fn next_timer(&self) -> Option<u64> {
         let deferral = self.line.deferral.as_ref().map(|deferral| deferral.timer);
-        self.timers.first().map(|&(at, _)| at).into_iter().chain(deferral).min()
+        let firing = self.jobs.timers.first().map(|&(at, _)| at);
+        self.timers.first().map(|&(at, _)| at).into_iter().chain(deferral).chain(firing).min()
     }
 
     pub fn globals(&self) -> &Globals {
@@ -262,6 +266,7 @@ impl Step<'_> {
         for no in self.touched.clone() {
             self.write_back(no);
         }
+        self.write_back_jobs();
         for no in std::mem::take(&mut self.touched) {
             if self.core.threads.get(&no).is_some_and(|loaded| !loaded.listed && !loaded.locked) {
                 self.core.threads.remove(&no);

@@ -1,8 +1,10 @@
 //! Submits the commands of clients and tools: resolves what the core can't look up, hands the
 //! command to the engine, and does git's part.
 
+mod defaults;
 mod files;
 mod idempotency;
+mod jobs;
 mod request;
 mod resolve;
 
@@ -12,12 +14,14 @@ use rouse_api::{Command, Isolation};
 
 use self::files::FileChange;
 pub use self::idempotency::idempotency_key;
+pub use self::jobs::project_at;
 pub use self::request::{CommandRequest, Submitted};
 use self::resolve::resolve;
 use crate::daemon::Daemon;
 
 /// Submits a command. Once this returns, no later command can overtake it.
-pub async fn submit(daemon: &Arc<Daemon>, request: CommandRequest) -> Submitted {
+pub async fn submit(daemon: &Arc<Daemon>, mut request: CommandRequest) -> Submitted {
+    defaults::apply(daemon, &mut request.command);
     let isolated = Some(Isolation::Worktree);
     match &request.command {
         Command::Merge { thread_id } => {

@@ -13,6 +13,7 @@ use rouse_core::model::head;
 use rouse_os::env::Environment;
 use rouse_workspace::{repository_of, resolve_base, utf8_path};
 
+use super::jobs;
 use crate::daemon::Daemon;
 
 type Result<T> = std::result::Result<T, Refusal>;
@@ -31,11 +32,11 @@ pub async fn resolve(
             daemon.await_policies(|tables| tables.thread_by_id(thread_id).ok()).await;
             Ok(Resolved::default())
         }
-        _ => Ok(Resolved::default()),
+        _ => jobs::resolve(daemon, command, env).await,
     }
 }
 
-async fn new_thread(
+pub(super) async fn new_thread(
     daemon: &Arc<Daemon>,
     create: &CreateThread,
     env: Option<&str>,
@@ -86,7 +87,7 @@ async fn new_task(daemon: &Daemon, task: &Delegate) -> Result<Resolved> {
 }
 
 /// The paths of a new thread that works in `cwd`.
-fn paths(daemon: &Daemon, cwd: &Path) -> Result<Resolved> {
+pub(super) fn paths(daemon: &Daemon, cwd: &Path) -> Result<Resolved> {
     let worktrees = daemon.home.worktrees();
     Ok(Resolved {
         cwd: utf8_path(cwd)?,
@@ -114,6 +115,7 @@ async fn precompile_policies(daemon: Arc<Daemon>) {
         (PluginKind::Delivery, &config.delivery),
         (PluginKind::Ordering, &config.ordering),
         (PluginKind::Approval, &config.approval),
+        (PluginKind::Gate, &config.gate),
     ] {
         // If a policy is missing, its first call reports that.
         let _ = daemon.plugins.prepare_policy(kind, name).await;
@@ -121,7 +123,7 @@ async fn precompile_policies(daemon: Arc<Daemon>) {
 }
 
 /// The existing directory that `cwd` names, with symbolic links resolved.
-fn directory(cwd: &str) -> Result<PathBuf> {
+pub(super) fn directory(cwd: &str) -> Result<PathBuf> {
     if !Path::new(cwd).is_absolute() {
         return Err(Refusal::new(
             RefusalCode::InvalidValue,

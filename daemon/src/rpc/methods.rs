@@ -15,7 +15,7 @@ use tokio::sync::watch;
 
 use super::response::{Outbox, Response, encode};
 use super::subscription::Subscriptions;
-use crate::commands::{self, CommandRequest, Submitted, idempotency_key};
+use crate::commands::{self, CommandRequest, Submitted, idempotency_key, project_at};
 use crate::daemon::Daemon;
 use crate::{environment, maintenance, tools};
 
@@ -104,6 +104,26 @@ fn dispatch_deferred(daemon: Arc<Daemon>, name: &str, params: &str) -> Result<Re
         ListRuntimeRequests::NAME => defer(params, async move |ListRuntimeRequests {}| {
             daemon
                 .spawn_read(|it, _| Ok(RuntimeRequests { runtime_requests: it.pending_requests() }))
+                .await
+        }),
+        ListJobs::NAME => defer(params, async move |query: ListJobs| {
+            let query = ListJobs { project_id: project_at(query.project_id)?, ..query };
+            daemon
+                .spawn_read(move |it, daemon| it.jobs(&query, &daemon.plugins.config().core))
+                .await
+        }),
+        GetJob::NAME => defer(params, async move |GetJob { job_id }| {
+            daemon
+                .spawn_read(move |it, daemon| it.job(&job_id, &daemon.plugins.config().core))
+                .await
+        }),
+        ListSchedules::NAME => defer(params, async move |ListSchedules {}| {
+            daemon.spawn_read(|reader, _| Ok(reader.schedules())).await
+        }),
+        GetReport::NAME => defer(params, async move |query: GetReport| {
+            let query = GetReport { project_id: project_at(query.project_id)?, ..query };
+            daemon
+                .spawn_read(move |it, daemon| Ok(it.report(&query, &daemon.plugins.config().core)))
                 .await
         }),
         GetDiff::NAME => defer(params, async move |GetDiff { thread_id, run_id }| {

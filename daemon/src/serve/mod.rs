@@ -65,6 +65,7 @@ pub fn serve(home: Home, started_by: StartedBy) -> anyhow::Result<()> {
         agents: Agents::new(home.clone(), background.handle().clone()),
         background: background.handle().clone(),
         started_at: Timestamp::now(),
+        checks: Default::default(),
         shutdown: Default::default(),
         notifier: Notifier::new(background.handle().clone()),
         home,

@@ -4,6 +4,7 @@
 
 mod call;
 mod queue;
+mod review;
 mod tasks;
 mod threads;
 
@@ -43,6 +44,7 @@ pub async fn call(
             "capabilities" => call.capabilities().await,
             "thread_read" => call.thread_read().await,
             "thread_send" => call.thread_send().await,
+            "job_review" => call.job_review().await,
             _ => Err(Error::Arguments(format!("there is no tool {:?}", head(name, 100)))),
         }
     };

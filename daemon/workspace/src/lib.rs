@@ -9,6 +9,7 @@ mod branch;
 mod checkpoint;
 mod diff;
 mod git;
+pub mod landing;
 pub mod listing;
 mod location;
 mod locks;
@@ -33,6 +34,7 @@ use rouse_os::home::{Home, private_dir};
 use tempfile::TempDir;
 
 pub use self::checkpoint::{CheckpointError, When};
+pub use self::landing::{create_target, job_target};
 pub use self::location::LocationExt;
 use self::locks::Locks;
 pub use self::repository::{repository_of, resolve_base, utf8_path, working_tree_root};

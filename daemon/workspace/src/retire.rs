@@ -79,6 +79,12 @@ impl Workspaces {
         worktree_dir::remove(worktree).await
     }
 
+    /// Whether the worktree has a submodule or a nested repository with work of its own.
+    pub(super) async fn has_inner_work(&self, location: &Location) -> Result<bool> {
+        let git = location.git(&location.own_worktree()?.folder);
+        Ok(work_in_inner_repository(location, &git).await?.is_some())
+    }
+
     async fn contents(&self, location: &Location, worktree: &Worktree) -> Result<Contents> {
         let git = location.git(&worktree.folder);
         let snapshot = self.snapshot(&git).await?;

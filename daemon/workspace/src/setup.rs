@@ -44,9 +44,15 @@ impl Workspaces {
             return Ok(());
         }
         tracing::debug!(thread = %location.thread, "running the setup command");
-        let running = run(location, worktree, program, args);
+        if worktree.job.is_some() {
+            self.note_before_setup(location).await?;
+        }
+        let ended = tokio::time::timeout(TIME_LIMIT, run(location, worktree, program, args)).await;
+        if worktree.job.is_some() {
+            self.note_after_setup(location).await?;
+        }
         let command = command.join(" ");
-        match tokio::time::timeout(TIME_LIMIT, running).await {
+        match ended {
             Ok(Ok((status, _))) if status.success() => {
                 Ok(std::fs::write(&done, "").map_err(cannot("write", &done))?)
             }

@@ -6,6 +6,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use rouse_core::model::{Location, Worktree};
 
 use super::git::Git;
+use super::landing::start_job;
 use super::location::LocationExt;
 use super::refs::{Name, Refs};
 use super::{Result, Workspaces, branch, cannot, worktree_dir};
@@ -36,9 +37,9 @@ impl Workspaces {
     async fn make(&self, location: &Location, worktree: &Worktree, git: &Git) -> Result<()> {
         worktree_dir::remove(worktree).await?;
         let mut refs = Refs::load(git, location).await?;
-        let base = match (refs.get(Name::Base), &worktree.base) {
+        let base = match (refs.get(Name::Base).or(worktree.base.clone()), &worktree.job) {
             (Some(base), _) => base,
-            (None, Some(base)) => base.clone(),
+            (None, Some(job)) => start_job(git, location, job, &mut refs).await?,
             (None, None) => self.commit_origin(location, worktree).await?,
         };
         refs.set_once(Name::Base, &base);

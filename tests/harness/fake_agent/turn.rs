@@ -1,6 +1,6 @@
 //! One prompt to a fake agent, which the test answers when it likes.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -33,6 +33,16 @@ impl Turn {
             agent,
             id,
         }
+    }
+
+    /// The folder that its agent works in, unless that has exited.
+    pub fn try_cwd(&self) -> Option<PathBuf> {
+        std::fs::read_link(format!("/proc/{}/cwd", self.agent.pid)).ok()
+    }
+
+    #[track_caller]
+    pub fn cwd(&self) -> PathBuf {
+        self.try_cwd().expect("a live agent")
     }
 
     /// Sends any ACP session update.

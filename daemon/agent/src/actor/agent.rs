@@ -52,6 +52,8 @@ impl Agent {
         let is_current = prepared.spec.as_ref().is_ok_and(|spec| self.spec.same_as(spec))
             && *self.session.environment() == prepared.environment
             && self.options == *options;
-        (is_current || !self.is_restartable()) && !self.is_superseded && !self.session.has_stale_cwd()
+        (is_current || !self.is_restartable())
+            && !self.is_superseded
+            && !self.session.has_stale_cwd()
     }
 }

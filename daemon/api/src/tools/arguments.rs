@@ -93,6 +93,22 @@ arguments! {
         /// Any unique text. Repeating the call with it does nothing twice.
         pub client_request_id: Option<String>,
     }
+
+    /// The arguments of `job_review`.
+    pub struct JobReview {
+        /// `approve` lets the change go on. `request_changes` sends it back to its author.
+        pub verdict: Verdict,
+        /// What must change, and where. Its author sees nothing else of your review.
+        pub comments: Option<String>,
+    }
+}
+
+/// A reviewer's answer.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Approve,
+    RequestChanges,
 }
 
 /// Whether `delegate_task` returns at once, or waits for the result.

@@ -97,6 +97,11 @@ pub fn tools() -> Vec<Tool> {
              your turn afterwards: its parent is woken with the answer.",
         )
         .that(Impact::Adds),
+        tool::<JobReview>(
+            "job_review",
+            "Give your verdict on a job's change. Only for an agent that was asked to review one.",
+        )
+        .that(Impact::Adds),
     ]
 }
 

@@ -15,6 +15,14 @@ pub fn stdin_was_read() -> bool {
     STDIN_WAS_READ.load(Ordering::Relaxed)
 }
 
+/// Refuses a second use of standard input.
+pub fn claim_stdin() -> anyhow::Result<()> {
+    if STDIN_WAS_READ.swap(true, Ordering::Relaxed) {
+        bail!(Exit::Usage.because("only one text can be read from standard input"));
+    }
+    Ok(())
+}
+
 /// Reads a text that may be empty.
 pub fn text(argument: String) -> anyhow::Result<String> {
     text_within(argument, MAX_TEXT_BYTES)
@@ -23,9 +31,7 @@ pub fn text(argument: String) -> anyhow::Result<String> {
 pub fn text_within(argument: String, max_bytes: usize) -> anyhow::Result<String> {
     let mut bytes = argument.into_bytes();
     if bytes == b"-" {
-        if STDIN_WAS_READ.swap(true, Ordering::Relaxed) {
-            bail!(Exit::Usage.because("only one text can be read from standard input"));
-        }
+        claim_stdin()?;
         if io::stdin().is_terminal() {
             out::note("Type the text, then Ctrl-D.");
         }

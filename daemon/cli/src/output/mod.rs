@@ -1,7 +1,10 @@
 //! Formats text for people, and writes it to the standard streams.
 
+pub mod jobs;
 pub mod out;
+pub mod report;
 pub mod request;
+pub mod schedules;
 pub mod styled;
 pub mod table;
 pub mod text;

@@ -74,6 +74,15 @@ impl<const N: usize> Table<N> {
     }
 }
 
+/// A line for each label that has a value.
+pub fn fields<'a>(fields: impl IntoIterator<Item = (&'a str, Option<String>)>) -> String {
+    let line = |(label, value): (&str, Option<String>)| {
+        let value = clean(&value?).replace('\n', " ");
+        Some(format!("{}{value}\n", paint(DIM, &format!("{label:14}"))))
+    };
+    fields.into_iter().filter_map(line).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

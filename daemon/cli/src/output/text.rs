@@ -53,6 +53,11 @@ pub fn one_line(text: &str, columns: usize) -> String {
     line
 }
 
+/// A thread's default title.
+pub fn title(prompt: &str) -> String {
+    one_line(prompt.trim_start().lines().next().unwrap_or_default(), 72)
+}
+
 /// Shortens a line to `columns`, with an ellipsis.
 pub fn cut(line: &mut String, columns: usize) {
     if line.width() <= columns {

@@ -6,11 +6,13 @@ use anstyle::Style;
 use ratatui::text::Line;
 use ratatui::widgets::{ListState, TableState};
 use rouse_api::method::{Projection, ThreadSummary};
-use rouse_api::{Delivery, Message, RuntimeRequest};
+use rouse_api::{Command, Delivery, Job, Message, RuntimeRequest};
 use rouse_client::transcript;
 
+use super::changes::ShownDiff;
 use super::draft::Draft;
-use super::message::{Action, Job, Update};
+use super::message::{Action, Instruction, Update};
+use super::start::Choices;
 use crate::exit::describe_error;
 use crate::output::out::{BAD, GOOD};
 use crate::output::threads::as_trees;
@@ -21,6 +23,7 @@ const TIME_TO_READ: Duration = Duration::from_millis(400);
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Pane {
+    Jobs,
     Threads,
     Transcript,
     Queue,
@@ -58,10 +61,19 @@ pub struct App {
     pub rows: Option<Vec<Row>>,
     pub requests: Vec<RuntimeRequest>,
     pub watched: Option<Box<Projection>>,
+    /// The most urgent first.
+    pub jobs: Vec<Job>,
+    /// Shown in place of the selected thread's transcript.
+    pub diff: Option<ShownDiff>,
+    /// How a new thread would start.
+    pub choices: Choices,
     pub offline: Option<String>,
 
     /// Selections are ids, so they stay put when rows come, go and move.
     selected: Option<String>,
+    pub selected_job: Option<String>,
+    /// A thread that was just started, to select once it is listed.
+    started: Option<String>,
     pub queued: Option<String>,
     shown_request: Option<String>,
     pub readable_from: Instant,
@@ -74,23 +86,29 @@ pub struct App {
     /// The result of the last key press.
     pub notice: Option<(Style, String)>,
     pub table: TableState,
+    pub job_table: TableState,
     pub queue_list: ListState,
     pub scrollback: Scrollback,
     pub request_scroll: usize,
     /// Whether some of the request is below its pane.
     pub request_is_cut: bool,
-    jobs: Vec<Job>,
+    instructions: Vec<Instruction>,
 }
 
 impl App {
-    pub fn new(now: Instant) -> Self {
+    pub fn new(now: Instant, choices: Choices) -> Self {
         Self {
             now,
             rows: None,
             requests: Vec::new(),
             watched: None,
+            jobs: Vec::new(),
+            diff: None,
+            choices,
             offline: None,
             selected: None,
+            selected_job: None,
+            started: None,
             queued: None,
             shown_request: None,
             readable_from: now,
@@ -100,17 +118,21 @@ impl App {
             detail: Detail::Brief,
             notice: None,
             table: TableState::default(),
+            job_table: TableState::default(),
             queue_list: ListState::default(),
             scrollback: Scrollback::default(),
             request_scroll: 0,
             request_is_cut: false,
-            jobs: Vec::new(),
+            instructions: Vec::new(),
         }
     }
 
     pub fn apply(&mut self, update: Update) {
         match update {
             Update::Listing(threads, requests) => self.list(&threads, requests),
+            Update::Jobs(jobs) => self.list_jobs(&jobs),
+            Update::Agents(agents) => self.choices.offer(agents),
+            Update::Diff { thread_id, diff } => self.show_diff(&thread_id, diff),
             Update::Watched(projection)
                 if self.selected.as_ref() == Some(&projection.thread.id) =>
             {
@@ -120,6 +142,9 @@ impl App {
             Update::Watched(_) => {}
             Update::Streamed { id, text } => self.append(&id, &text),
             Update::Finished(action, Ok(accepted)) => {
+                if matches!(action.command, Command::CreateThread(_)) {
+                    (self.started, self.focus) = (accepted.thread_id, Pane::Threads);
+                }
                 let notice = match accepted.delivery {
                     Some(Delivery::Queued) => "It waits in the queue.".into(),
                     Some(Delivery::Steered) => "It joined the turn.".into(),
@@ -128,7 +153,7 @@ impl App {
                 self.notice = Some((GOOD, notice));
             }
             Update::Finished(action, Err(error)) => {
-                self.job_failed(Job::Act(action), &describe_error(&error))
+                self.instruction_failed(Instruction::Act(action), &describe_error(&error))
             }
             Update::Offline(why) => self.offline = Some(why),
         }
@@ -142,7 +167,9 @@ impl App {
         let rows = as_trees(threads).into_iter();
         self.rows = Some(rows.map(|(branch, it)| Row { branch, summary: it.clone() }).collect());
         (self.requests, self.offline) = (requests, None);
-        if self.selected_index().is_none() {
+        if let Some(started) = self.started.take().and_then(|id| self.find(&id)) {
+            self.select(started);
+        } else if self.selected_index().is_none() {
             // The first listing selects a thread with a request, else the newest tree. Later, the
             // row that took the removed one's position is selected.
             let asking = self.requests.first().and_then(|request| self.find(&request.thread_id));
@@ -185,9 +212,9 @@ impl App {
         let row = self.rows().get(index).or(self.rows().last());
         let id = row.map(|row| row.summary.thread.id.clone());
         if id != self.selected {
-            self.jobs.extend(id.clone().map(Job::Watch));
+            self.instructions.extend(id.clone().map(Instruction::Watch));
             (self.selected, self.watched, self.queued) = (id, None, None);
-            self.scrollback = Scrollback::default();
+            (self.scrollback, self.diff) = (Scrollback::default(), None);
             self.show_nearest_request();
         }
     }
@@ -237,32 +264,37 @@ impl App {
             (Pane::Request, self.request().is_some()),
             (Pane::Queue, has_queue),
             (Pane::Transcript, self.selected.is_some()),
+            (Pane::Jobs, !self.jobs.is_empty()),
         ];
         panes.into_iter().filter_map(|(pane, is_there)| is_there.then_some(pane)).collect()
     }
 
     pub fn submit_action(&mut self, action: Action) {
-        let job = Job::Act(action.into());
+        self.submit(Instruction::Act(action.into()));
+    }
+
+    pub fn submit(&mut self, instruction: Instruction) {
         if self.offline.is_some() {
-            self.job_failed(job, "Nothing can be done until the daemon is back.");
+            self.instruction_failed(instruction, "Nothing can be done until the daemon is back.");
         } else {
-            self.jobs.push(job);
+            self.instructions.push(instruction);
         }
     }
 
-    pub fn take_jobs(&mut self) -> Vec<Job> {
-        std::mem::take(&mut self.jobs)
+    pub fn take_instructions(&mut self) -> Vec<Instruction> {
+        std::mem::take(&mut self.instructions)
     }
 
-    /// Shows why a job was not carried out, and restores its draft.
-    pub fn job_failed(&mut self, job: Job, why: &str) {
-        match job {
+    /// Shows why an instruction was not carried out, and restores its draft.
+    pub fn instruction_failed(&mut self, instruction: Instruction, why: &str) {
+        match instruction {
             // Only the current selection matters. It is tried again after the next frame.
-            Job::Watch(id) if Some(&id) == self.selected.as_ref() => {
-                self.jobs.push(Job::Watch(id));
+            Instruction::Watch(id) if Some(&id) == self.selected.as_ref() => {
+                self.instructions.push(Instruction::Watch(id));
             }
-            Job::Watch(_) => {}
-            Job::Act(action) => {
+            Instruction::Watch(_) => {}
+            Instruction::ReadDiff(_) => (self.diff, self.notice) = (None, Some((BAD, why.into()))),
+            Instruction::Act(action) => {
                 self.notice = Some((BAD, why.into()));
                 if let (Some(draft), Mode::Browsing) = (action.draft, &self.mode) {
                     self.mode = Mode::Writing(draft);

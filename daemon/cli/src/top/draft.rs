@@ -4,7 +4,11 @@ use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use rouse_api::{MAX_TEXT_BYTES, RuntimeRequest};
 use tui_input::{Input, InputRequest};
 
+use super::start::Choices;
+
 pub enum Purpose {
+    /// For the first message of a new thread.
+    Start(Choices),
     Send,
     Steer,
     Edit {
@@ -45,6 +49,9 @@ impl Draft {
 
     /// Handles the usual keys of a shell's line editor.
     pub fn press(&mut self, key: KeyEvent) {
+        if let Purpose::Start(choices) = &mut self.purpose {
+            choices.press(key);
+        }
         let request = match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
             (KeyCode::Left, _) | (KeyCode::Char('b'), true) => InputRequest::GoToPrevChar,
             (KeyCode::Right, _) | (KeyCode::Char('f'), true) => InputRequest::GoToNextChar,

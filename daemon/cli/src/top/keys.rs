@@ -11,10 +11,6 @@ use super::message::{Action, Control};
 use crate::output::out::{BAD, WARN};
 use crate::output::transcript::Detail;
 
-fn action(command: Command, done: impl Into<String>) -> Action {
-    Action { command, done: done.into(), draft: None }
-}
-
 impl App {
     pub fn handle_event(&mut self, event: Event) -> Option<Control> {
         match (event, &mut self.mode) {
@@ -69,7 +65,9 @@ impl App {
             KeyCode::End => self.step(paged, isize::MAX),
             KeyCode::Tab => self.cycle_focus(1),
             KeyCode::BackTab => self.cycle_focus(-1),
+            KeyCode::Esc if self.diff.is_some() => self.toggle_diff(),
             KeyCode::Esc => (self.focus, self.scrollback.back) = (Pane::Threads, 0),
+            KeyCode::Char('N') => self.start_thread_draft(),
             KeyCode::Char('v') => {
                 let is_brief = self.detail == Detail::Brief;
                 self.detail = if is_brief { Detail::Full } else { Detail::Brief };
@@ -84,6 +82,12 @@ impl App {
             KeyCode::Char(c @ ('K' | 'J' | 't' | 'e' | 'c')) if self.focus == Pane::Queue => {
                 self.act_on_queue(c);
             }
+            KeyCode::Char(c @ ('l' | 'R' | 'c' | '+' | '-')) if self.focus == Pane::Jobs => {
+                self.act_on_job(c);
+            }
+            KeyCode::Char(_) if self.job_without_thread().is_some() => {}
+            KeyCode::Char('D') => self.toggle_diff(),
+            KeyCode::Char('m') => self.offer_merge(),
             KeyCode::Char(c) => self.act_on_thread(c),
             _ => {}
         }
@@ -94,6 +98,10 @@ impl App {
         match pane {
             Pane::Threads => {
                 self.select(self.selected_index().unwrap_or(0).saturating_add_signed(by))
+            }
+            Pane::Jobs => self.select_job(self.job_index().unwrap_or(0).saturating_add_signed(by)),
+            Pane::Transcript if let Some(diff) = &mut self.diff => {
+                diff.scroll = diff.scroll.saturating_add_signed(by);
             }
             Pane::Transcript => {
                 self.scrollback.back = self.scrollback.back.saturating_add_signed(-by);
@@ -111,8 +119,8 @@ impl App {
         let panes = self.panes();
         let at = panes.iter().position(|&pane| pane == self.focus).unwrap_or(0);
         self.focus = panes[(at + panes.len()).saturating_add_signed(by) % panes.len()];
-        if self.focus == Pane::Queue {
-            self.step(Pane::Queue, 0);
+        if matches!(self.focus, Pane::Queue | Pane::Jobs) {
+            self.step(self.focus, 0);
         }
     }
 
@@ -144,7 +152,7 @@ impl App {
         } else {
             let respond =
                 Command::Respond { thread_id, request_id: request.id, decision, answers: None };
-            self.submit_action(action(respond, done));
+            self.submit_action(Action::new(respond, done));
         }
     }
 
@@ -154,17 +162,23 @@ impl App {
         match key {
             's' => self.start_draft(thread_id, Purpose::Send, ""),
             't' => self.start_draft(thread_id, Purpose::Steer, ""),
-            'h' => self.submit_action(action(Command::Hold { thread_id }, format!("Held {name}."))),
-            'r' => self
-                .submit_action(action(Command::Resume { thread_id }, format!("Resumed {name}."))),
+            'h' => self
+                .submit_action(Action::new(Command::Hold { thread_id }, format!("Held {name}."))),
+            'r' => self.submit_action(Action::new(
+                Command::Resume { thread_id },
+                format!("Resumed {name}."),
+            )),
             'x' => {
                 let stop = Command::Stop { thread_id: thread_id.clone() };
-                let mut choices =
-                    vec![('y', "stop it and its tasks", action(stop, format!("Stopped {name}.")))];
+                let mut choices = vec![(
+                    'y',
+                    "stop it and its tasks",
+                    Action::new(stop, format!("Stopped {name}.")),
+                )];
                 let mut runs = self.watched.iter().flat_map(|watched| &watched.runs);
                 if let Some(run) = runs.find(|run| run.status.is_active()) {
                     let interrupt = Command::Interrupt { thread_id, run_id: run.id.clone() };
-                    choices.push(('t', "only this turn", action(interrupt, "Interrupted.")));
+                    choices.push(('t', "only this turn", Action::new(interrupt, "Interrupted.")));
                 }
                 self.mode = Mode::Confirming(format!("Stop {name}?"), choices);
             }
@@ -181,7 +195,7 @@ impl App {
                 let before = if key == 'K' { index.checked_sub(1) } else { Some(index + 2) };
                 let Some(before) = before.filter(|&before| before <= queue.len()) else { return };
                 let before_run_id = queue.get(before).map(|message| message.run_id.clone());
-                self.submit_action(action(
+                self.submit_action(Action::new(
                     Command::Reorder { thread_id, run_id, before_run_id },
                     "Moved.",
                 ));
@@ -192,21 +206,21 @@ impl App {
                     queued_run_id: run_id,
                     target_run_id: None,
                 };
-                self.submit_action(action(promote, "Sent."));
+                self.submit_action(Action::new(promote, "Sent."));
             }
             'e' => {
                 let text = queue[index].text.clone();
                 self.start_draft(thread_id, Purpose::Edit { run_id }, &text);
             }
             _ => {
-                let cancel = action(Command::CancelQueued { thread_id, run_id }, "Cancelled.");
+                let cancel = Action::new(Command::CancelQueued { thread_id, run_id }, "Cancelled.");
                 let question = format!("Cancel entry {} of the queue?", index + 1);
                 self.mode = Mode::Confirming(question, vec![('y', "cancel it", cancel)]);
             }
         }
     }
 
-    fn start_draft(&mut self, thread_id: String, purpose: Purpose, text: &str) {
+    pub(super) fn start_draft(&mut self, thread_id: String, purpose: Purpose, text: &str) {
         let thread_name = self.name_of(&thread_id).into();
         self.mode = Mode::Writing(Draft { thread_id, thread_name, purpose, input: text.into() });
     }
@@ -215,6 +229,7 @@ impl App {
         let (thread_id, text) = (draft.thread_id.clone(), draft.input.value().to_owned());
         let (command, done) = match &mut draft.purpose {
             _ if text.trim().is_empty() => return self.mode = Mode::Writing(draft),
+            Purpose::Start(choices) => (choices.command(&text), "Started."),
             Purpose::Send => (dispatch(thread_id, text, DispatchType::QueueAfterActive), "Sent."),
             Purpose::Steer => (dispatch(thread_id, text, DispatchType::SteerActive), "Sent."),
             Purpose::Edit { run_id } => {
@@ -234,7 +249,7 @@ impl App {
                 (Command::Respond { thread_id, request_id, decision, answers }, "Finished.")
             }
         };
-        self.submit_action(Action { draft: Some(draft), ..action(command, done) });
+        self.submit_action(Action { draft: Some(draft), ..Action::new(command, done) });
     }
 }
 

@@ -1,8 +1,8 @@
 //! What the main loop and the other threads send to each other.
 
 use ratatui::crossterm::event::Event;
-use rouse_api::method::{Projection, ThreadSummary};
-use rouse_api::{Accepted, Command, RuntimeRequest};
+use rouse_api::method::{Diff, Projection, ThreadSummary};
+use rouse_api::{Accepted, Command, Job, RuntimeRequest};
 
 use super::draft::Draft;
 
@@ -21,9 +21,11 @@ pub enum Control {
 }
 
 /// A message to the worker.
-pub enum Job {
+pub enum Instruction {
     /// Follow the transcript of this thread.
     Watch(String),
+    /// Read what this thread has changed.
+    ReadDiff(String),
     Act(Box<Action>),
 }
 
@@ -36,10 +38,24 @@ pub struct Action {
     pub draft: Option<Draft>,
 }
 
+impl Action {
+    pub fn new(command: Command, done: impl Into<String>) -> Self {
+        Self { command, done: done.into(), draft: None }
+    }
+}
+
 /// A message from the worker.
 pub enum Update {
     Listing(Vec<ThreadSummary>, Vec<RuntimeRequest>),
+    /// The unfinished jobs, and those that ended lately.
+    Jobs(Vec<Job>),
+    /// The agents that are installed.
+    Agents(Vec<String>),
     Watched(Box<Projection>),
+    Diff {
+        thread_id: String,
+        diff: anyhow::Result<Diff>,
+    },
     /// More text for a message or a node of the watched thread.
     Streamed {
         id: String,

@@ -1,14 +1,17 @@
 //! `rouse top`: the live view.
 //!
-//! `app` holds the state, `keys` changes it and `view` draws it; none of them does any I/O. Keys,
-//! signals and the daemon's updates come from three threads on one channel, so an idle view uses
-//! no CPU.
+//! `app` holds the state, `keys`, `jobs` and `changes` change it, and `view` draws it; none of them
+//! does any I/O. Keys, signals and the daemon's updates come from three threads on one channel,
+//! so an idle view uses no CPU.
 
 mod app;
+mod changes;
 mod draft;
+mod jobs;
 mod keys;
 mod message;
 mod screen;
+mod start;
 #[cfg(test)]
 mod tests;
 mod view;
@@ -36,15 +39,15 @@ pub fn run(cx: &Context) -> Outcome {
     let (sender, inputs) = sync_channel(256);
     let worker = worker::start(cx.connect()?, cx.home.clone(), sender.clone())?;
     screen::listen(sender)?;
-    let mut app = App::new(Instant::now());
+    let mut app = App::new(Instant::now(), start::Choices::of_caller());
     loop {
         let mut screen = Screen::enter()?;
         let control = loop {
             screen.draw(|frame| view::draw(frame, &mut app))?;
             let control = handle_inputs(&mut app, &inputs);
-            for job in app.take_jobs() {
-                if let Err(job) = worker.try_send(job) {
-                    app.job_failed(job, "The daemon is busy. Try again.");
+            for instruction in app.take_instructions() {
+                if let Err(instruction) = worker.try_send(instruction) {
+                    app.instruction_failed(instruction, "The daemon is busy. Try again.");
                 }
             }
             if let Some(control) = control {

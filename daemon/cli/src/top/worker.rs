@@ -12,13 +12,18 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, anyhow};
-use rouse_api::method::{ListRuntimeRequests, ListThreads, Subscribe};
-use rouse_api::{Accepted, Event, MessageUpdate, NodeUpdate, Payload, RefusalCode};
+use rouse_api::method::{
+    GetDiff, GetReport, ListProviders, ListRuntimeRequests, ListThreads, Subscribe,
+};
+use rouse_api::{
+    Accepted, Command, DispatchMessage, Event, MessageUpdate, NodeUpdate, Payload, RefusalCode,
+};
 use rouse_client::{Connection, Home};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use super::message::{Action, Input, Job, Update};
+use super::message::{Action, Input, Instruction, Update};
 use crate::exit::describe_error;
+use crate::input;
 
 /// How many finished turns of a transcript are read.
 const TURNS: u32 = 20;
@@ -26,15 +31,17 @@ const MIN_REFRESH_INTERVAL: Duration = Duration::from_millis(100);
 const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Handle {
-    jobs: SyncSender<Job>,
+    instructions: SyncSender<Instruction>,
     wake_pipe: UnixStream,
 }
 
 impl Handle {
-    /// Never blocks. Returns the job if the queue is full.
-    pub fn try_send(&self, job: Job) -> Result<(), Job> {
-        self.jobs.try_send(job).map_err(|error| match error {
-            TrySendError::Full(job) | TrySendError::Disconnected(job) => job,
+    /// Never blocks. Returns the instruction if the queue is full.
+    pub fn try_send(&self, instruction: Instruction) -> Result<(), Instruction> {
+        self.instructions.try_send(instruction).map_err(|error| match error {
+            TrySendError::Full(instruction) | TrySendError::Disconnected(instruction) => {
+                instruction
+            }
         })?;
         // If the pipe is full, the worker will wake anyway.
         let _ = (&self.wake_pipe).write(&[0]);
@@ -43,14 +50,14 @@ impl Handle {
 }
 
 pub fn start(daemon: Connection, home: Home, inputs: SyncSender<Input>) -> io::Result<Handle> {
-    let (sender, jobs) = sync_channel(64);
+    let (sender, instructions) = sync_channel(64);
     let (wake_sender, wake_pipe) = UnixStream::pair()?;
     wake_sender.set_nonblocking(true)?;
     let worker = Worker {
         daemon,
         home,
         inputs,
-        jobs,
+        instructions,
         wake_pipe,
         watched: None,
         read_up_to: 0,
@@ -58,7 +65,7 @@ pub fn start(daemon: Connection, home: Home, inputs: SyncSender<Input>) -> io::R
         next_refresh: Instant::now(),
     };
     thread::Builder::new().spawn(move || worker.run())?;
-    Ok(Handle { jobs: sender, wake_pipe: wake_sender })
+    Ok(Handle { instructions: sender, wake_pipe: wake_sender })
 }
 
 #[derive(Clone, Copy, Default)]
@@ -79,8 +86,8 @@ struct Worker {
     daemon: Connection,
     home: Home,
     inputs: SyncSender<Input>,
-    jobs: Receiver<Job>,
-    /// Readable when there are jobs.
+    instructions: Receiver<Instruction>,
+    /// Readable when there are instructions.
     wake_pipe: UnixStream,
     watched: Option<String>,
     /// The last event that the watched thread's projection included.
@@ -116,10 +123,12 @@ impl Worker {
 
     fn follow(&mut self) -> anyhow::Result<std::convert::Infallible> {
         self.daemon.call_once(&Subscribe::default())?;
+        let providers = self.daemon.call_once(&ListProviders { path: input::path() })?;
+        self.send(Update::Agents(input::installed_agents(providers)))?;
         self.stale = Stale::ALL;
         loop {
-            while let Ok(job) = self.jobs.try_recv() {
-                self.run_job(job)?;
+            while let Ok(instruction) = self.instructions.try_recv() {
+                self.run_instruction(instruction)?;
             }
             if self.stale.any() && Instant::now() >= self.next_refresh {
                 self.refresh()?;
@@ -131,24 +140,29 @@ impl Worker {
         }
     }
 
-    /// Sleeps until there is a job, an event or a refresh to do. Returns true for an event.
+    /// Sleeps until there is an instruction, an event or a refresh to do. Returns true for an event.
     fn wait(&mut self) -> anyhow::Result<bool> {
         let rest = self.next_refresh.saturating_duration_since(Instant::now());
         let timeout = self.stale.any().then(|| Timespec::try_from(rest)).transpose()?;
         let mut fds =
             [PollFd::new(&self.daemon, PollFlags::IN), PollFd::new(&self.wake_pipe, PollFlags::IN)];
         rustix::io::retry_on_intr(|| poll(&mut fds, timeout.as_ref()))?;
-        let [event, job] = fds.map(|fd| !fd.revents().is_empty());
-        if job && self.wake_pipe.read(&mut [0; 64])? == 0 {
+        let [event, instruction] = fds.map(|fd| !fd.revents().is_empty());
+        if instruction && self.wake_pipe.read(&mut [0; 64])? == 0 {
             return Err(closed());
         }
         Ok(event)
     }
 
-    fn run_job(&mut self, job: Job) -> anyhow::Result<()> {
-        match job {
-            Job::Watch(thread_id) => self.watched = Some(thread_id),
-            Job::Act(action) => {
+    fn run_instruction(&mut self, instruction: Instruction) -> anyhow::Result<()> {
+        match instruction {
+            Instruction::Watch(thread_id) => self.watched = Some(thread_id),
+            Instruction::ReadDiff(thread_id) => {
+                let whole = GetDiff { thread_id: thread_id.clone(), ..GetDiff::default() };
+                let diff = self.daemon.call_once(&whole).map_err(Into::into);
+                self.send(Update::Diff { thread_id, diff })?;
+            }
+            Instruction::Act(action) => {
                 let result = self.send_command(&action);
                 self.send(Update::Finished(action, result))?;
             }
@@ -162,7 +176,16 @@ impl Worker {
     fn send_command(&self, action: &Action) -> anyhow::Result<Accepted> {
         let mut daemon =
             Connection::attach(&self.home, None)?.context("the daemon is not running")?;
-        Ok(daemon.command(action.command.clone())?)
+        let (Command::CreateThread(thread), Some(draft)) = (&action.command, &action.draft) else {
+            return Ok(daemon.command(action.command.clone())?);
+        };
+        let create = |thread| Command::CreateThread(Box::new(thread));
+        let created = input::with_an_agent(&mut daemon, *thread.clone(), create)?;
+        let (thread_id, text) =
+            (created.thread_id.clone().unwrap_or_default(), draft.input.value());
+        let first = DispatchMessage { thread_id, text: text.into(), ..DispatchMessage::default() };
+        daemon.command(Command::Dispatch(first))?;
+        Ok(created)
     }
 
     fn handle_event(&mut self, event: &Event) -> anyhow::Result<()> {
@@ -191,6 +214,11 @@ impl Worker {
             let threads = self.daemon.threads_once(ListThreads::default())?.threads;
             let requests = self.daemon.call_once(&ListRuntimeRequests {})?.runtime_requests;
             self.send(Update::Listing(threads, requests))?;
+            match self.daemon.call_once(&GetReport::default()) {
+                // An older daemon has no jobs.
+                Err(rouse_client::Error::Rpc(_)) => {}
+                report => self.send(Update::Jobs(report?.jobs))?,
+            }
         }
         if let Some(thread_id) = self.watched.clone().filter(|_| stale.watched) {
             let query = self.daemon.projection_query(&thread_id, TURNS);

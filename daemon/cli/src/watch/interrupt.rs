@@ -10,10 +10,13 @@ use crate::output::out;
 
 /// From now on, Ctrl-C exits with a note on how to come back. The daemon's work goes on.
 pub fn detach_on_ctrl_c(thread_name: &str, resume_command: &str) -> io::Result<()> {
-    let message = format!(
+    exit_on_ctrl_c(format!(
         "Detached, and the work goes on. Come back with `rouse {resume_command} {thread_name}`, \
          or end it with `rouse stop {thread_name}`."
-    );
+    ))
+}
+
+pub fn exit_on_ctrl_c(message: String) -> io::Result<()> {
     let mut signals = Signals::new([SIGINT])?;
     std::thread::spawn(move || {
         signals.forever().next();

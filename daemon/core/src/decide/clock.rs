@@ -12,6 +12,7 @@ impl Step<'_> {
         let globals = self.globals_mut();
         globals.clock_set_after = sequence;
         globals.limits.values_mut().filter_map(|limit| limit.until.as_mut()).for_each(earlier);
+        self.correct_schedules();
         for no in Vec::from_iter(self.core.threads.keys().copied()) {
             if self.thread(no).retry_at.is_some() {
                 self.thread_mut(no).retry_at.iter_mut().for_each(earlier);

@@ -34,6 +34,8 @@ pub struct Resolved {
     pub repository: Option<Repository>,
     /// The commit that a root's worktree starts from.
     pub base: Option<String>,
+    /// The branch that new jobs land on.
+    pub target: Option<String>,
     /// The folder for worktrees.
     pub worktrees: String,
     /// The files that a merge or a rollback has changed.
@@ -78,8 +80,12 @@ impl Step<'_> {
         }
         let mut result = match command {
             Command::CreateThread(create) => self.create_thread(*create, resolved?)?,
+            command if thread_id_of(&command).is_none() => self.job_command(command, resolved?)?,
             command => {
-                let no = self.tables().thread_no(thread_id_of(&command))?;
+                let no = self.tables().thread_no(thread_id_of(&command).unwrap_or_default())?;
+                if disturbs_a_landing(&command) {
+                    self.check_not_landing(no)?;
+                }
                 let result = self.route(no, command, agent.is_some(), resolved?)?;
                 if agent.is_none() && self.exists(no) {
                     self.reset_unattended_wakes(no);
@@ -104,7 +110,6 @@ impl Step<'_> {
         resolved: Resolved,
     ) -> Result<Accepted> {
         match command {
-            Command::CreateThread(_) => unreachable!("it has no thread yet"),
             Command::Dispatch(message) => return self.dispatch(no, message, by_agent),
             Command::PromoteToSteer { queued_run_id, target_run_id, .. } => {
                 return self.promote(no, &queued_run_id, target_run_id.as_deref());
@@ -125,7 +130,10 @@ impl Step<'_> {
             Command::Hold { .. } => self.thread_mut(no).held = true,
             Command::Resume { .. } => self.resume(no),
             Command::Interrupt { run_id, .. } => self.interrupt_run(no, &run_id)?,
-            Command::Stop { .. } => self.stop(no),
+            Command::Stop { .. } => {
+                self.thread_stopped(no);
+                self.stop(no);
+            }
             Command::Settle { .. } => self.mark_settled(no)?,
             Command::Unsettle { .. } => self.unsettle(no),
             Command::Archive { .. } => self.archive_tree(no, false),
@@ -135,6 +143,7 @@ impl Step<'_> {
                 self.respond(no, &request_id, decision, answers)?;
             }
             Command::CancelTask { task_id, .. } => self.cancel_task(no, &task_id)?,
+            _ => unreachable!("it is about no thread that exists"),
         }
         Ok(Accepted::default())
     }
@@ -146,9 +155,27 @@ impl Step<'_> {
     }
 }
 
-/// The id of the thread that a command is about.
-fn thread_id_of(command: &Command) -> &str {
-    match command {
+fn disturbs_a_landing(command: &Command) -> bool {
+    use Command::{Archive, Delegate, Delete, Dispatch, Stop};
+    matches!(command, Dispatch(_) | Delegate(_) | Stop { .. } | Archive { .. } | Delete { .. })
+}
+
+/// The id of the thread that a command is about. None if it is about jobs or schedules.
+fn thread_id_of(command: &Command) -> Option<&str> {
+    Some(match command {
+        Command::CreateJob(_)
+        | Command::ImportJobs(_)
+        | Command::UpdateJob(_)
+        | Command::CancelJob { .. }
+        | Command::RetryJob { .. }
+        | Command::LandJob { .. }
+        | Command::PauseJobs { .. }
+        | Command::ResumeJobs { .. }
+        | Command::AddSchedule(_)
+        | Command::RunSchedule { .. }
+        | Command::PauseSchedule { .. }
+        | Command::ResumeSchedule { .. }
+        | Command::RemoveSchedule { .. } => return None,
         Command::CreateThread(create) => create.thread_id.as_deref().unwrap_or_default(),
         Command::UpdateThread(update) => &update.thread_id,
         Command::Dispatch(message) => &message.thread_id,
@@ -171,5 +198,5 @@ fn thread_id_of(command: &Command) -> &str {
         | Command::Respond { thread_id, .. }
         | Command::Merge { thread_id }
         | Command::Rollback { thread_id, .. } => thread_id,
-    }
+    })
 }

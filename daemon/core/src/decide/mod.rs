@@ -4,6 +4,7 @@
 mod clock;
 pub mod command;
 pub mod environments;
+mod job;
 pub mod prune;
 mod reconcile;
 mod recovery;

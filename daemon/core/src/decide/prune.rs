@@ -6,7 +6,7 @@ use crate::effect::Effect;
 use crate::model::{Item, Purge, Receipt, Run};
 use crate::rows::key::{self, Owned};
 use crate::rows::{Direction, Key};
-use crate::{Step, ThreadNo};
+use crate::{JobNo, Step, ThreadNo};
 
 /// A command can be repeated for at least this long, whatever the retention.
 const RECEIPT_MS: u64 = 7 * 24 * 3_600_000;
@@ -32,6 +32,10 @@ enum Stage {
         at: u32,
         from_run: u32,
     },
+    /// Jobs come last, since one is kept as long as its thread.
+    Jobs {
+        before: JobNo,
+    },
     Done,
 }
 
@@ -53,6 +57,10 @@ impl Step<'_> {
             Stage::Events => self.prune_events(&mut sweep),
             Stage::Receipts { from } => self.prune_receipts(&mut sweep, from),
             Stage::Threads { at, from_run } => self.prune_thread(&mut sweep, at, from_run),
+            Stage::Jobs { before } => match self.prune_jobs(before, sweep.before, ITEMS_PER_STEP) {
+                Some(before) => Stage::Jobs { before },
+                None => Stage::Done,
+            },
             Stage::Done => Stage::Done,
         };
         if sweep.is_done() {
@@ -91,7 +99,9 @@ impl Step<'_> {
 
     fn prune_thread(&mut self, sweep: &mut Sweep, at: u32, from_run: u32) -> Stage {
         let up_to = key::all_of(ThreadNo(0))..key::under(key::all_of(ThreadNo(at))).end;
-        let Some((last, _)) = self.tables().scan_back(up_to).next() else { return Stage::Done };
+        let Some((last, _)) = self.tables().scan_back(up_to).next() else {
+            return Stage::Jobs { before: JobNo(u32::MAX) };
+        };
         let no = ThreadNo(key::number(&last[..5], 0));
         // These rows wait for a purge.
         if !self.exists(no) {

@@ -6,7 +6,9 @@ use std::collections::BTreeSet;
 
 use rouse_api::Status;
 
+use super::scheduling::Waiter;
 use crate::effect::{Effect, Notification, NotificationKind};
+use crate::model::Thread;
 use crate::summary::excerpt;
 use crate::{CoreConfig, Step, ThreadNo};
 
@@ -19,6 +21,7 @@ impl Step<'_> {
         if self.core.line.deferral.is_some() {
             self.slots_changed();
         }
+        self.fire_due_schedules();
     }
 
     pub(crate) fn reconfigure(&mut self, config: CoreConfig) {
@@ -27,10 +30,13 @@ impl Step<'_> {
         self.slots_changed();
         self.core.threads.values_mut().for_each(|loaded| loaded.waits.clear());
         self.reconcile_where(|_| true);
+        self.reconfigure_jobs();
     }
 
     pub(crate) fn reconcile(&mut self) {
-        let mut roots = BTreeSet::new();
+        let (mut roots, mut of_jobs) = (BTreeSet::new(), BTreeSet::new());
+        // The thread of the job that was last given a slot.
+        let mut admitted = None;
         loop {
             // A child has a higher number than its parent, and goes first.
             while let Some(no) = self.needs_reconcile.pop_last() {
@@ -41,14 +47,26 @@ impl Step<'_> {
                 self.report_to_parent(no);
                 self.update_line(no);
                 self.set_timer(no);
-                roots.insert(self.thread(no).root());
+                let root = self.thread(no).root();
+                roots.insert(root);
+                let Thread { job, reviews, .. } = *self.thread(root);
+                of_jobs.extend(job.or(reviews).map(|_| root));
             }
-            if let Some(no) = self.next_to_start() {
+            if let Some(no) = admitted.take().filter(|&no| self.may_start(no)) {
                 self.start(no);
+            } else if let Some(root) = of_jobs.pop_first() {
+                self.follow_tree(root);
+            } else if let Some(project) = self.core.jobs.needs_advance.pop_first() {
+                self.advance_queue(&project);
+            } else if let Some(next) = self.next_to_start() {
+                match next {
+                    Waiter::Thread(no) => self.start(no),
+                    Waiter::Job(no) => admitted = Some(self.start_job(no)),
+                }
             } else if let Some(root) = roots.pop_first() {
                 self.notify_if_idle(root);
             } else {
-                return;
+                return self.notify_of_finished_backlogs();
             }
         }
     }
@@ -96,6 +114,9 @@ impl Step<'_> {
         thread.notify_when_idle = false;
         let Some(run) = thread.last_ended.filter(|_| thread.archived_at.is_none()) else { return };
         let name = thread.name.clone();
+        if self.serves_a_job(root) {
+            return;
+        }
         let run = self.run(root, run).clone();
         let (event, summary) = match (run.status, &run.failure, run.answer) {
             (_, Some(why), _) => {

@@ -34,6 +34,7 @@ impl Step<'_> {
         for cleanup in self.core.globals.cleanups.clone() {
             self.batch.push_effect(Effect::CleanUp(cleanup));
         }
+        self.recover_jobs();
     }
 
     fn recover_run(&mut self, no: ThreadNo, number: u32) {

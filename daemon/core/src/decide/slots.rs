@@ -75,6 +75,12 @@ impl Step<'_> {
         ended_at.unwrap_or(0).clamp(queued_at, now)
     }
 
+    /// Whether a thread is in line, and the limits would let it start.
+    pub(crate) fn may_start(&mut self, no: ThreadNo) -> bool {
+        let place = self.loaded(no).place.clone();
+        place.is_some_and(|it| self.core.has_room() && self.core.has_room_on(&it.provider))
+    }
+
     pub(crate) fn take_slot(&mut self, no: ThreadNo) {
         self.core.running.insert(no);
         self.needs_reconcile.insert(no);

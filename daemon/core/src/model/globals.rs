@@ -17,6 +17,8 @@ stored! {
     #[derive(Default)]
     Globals {} if_set {
         threads_made: u32,
+        jobs_made: u32,
+        schedules_made: u32,
         /// Events up to this one have been pruned.
         pruned_through: u64,
         /// When the last whole prune ended.

@@ -38,18 +38,22 @@ macro_rules! stored {
 pub(crate) mod codec;
 mod globals;
 mod item;
+mod job;
 mod past;
 mod phase;
 mod run;
+mod schedule;
 mod shared;
 mod task;
 mod thread;
 
 pub use globals::*;
 pub use item::*;
+pub use job::*;
 pub use past::*;
 pub use phase::*;
 pub use run::*;
+pub use schedule::*;
 pub use task::*;
 pub use thread::*;
 

@@ -66,6 +66,12 @@ structs! {
         task_id: Option<String> = "taskId",
         child_thread_id: Option<String> = "childThreadId",
         files: Option<Vec<String>> = "files",
+        jobs: Option<Vec<api::AddedJob>> = "jobs",
+    };
+    AddedJob {
+        id: String = "id",
+        name: String = "name",
+        added: bool = "added",
     };
     Failure {
         class: api::FailureClass = "class",
@@ -142,5 +148,14 @@ enums! {
         Question = "question",
     } or Unknown;
     RequestStatus { Pending = "pending", Resolved = "resolved", Expired = "expired" } or Unknown;
+    LandMode { Auto = "auto", Ask = "ask", Branch = "branch" };
+    JobState {
+        Blocked = "blocked", Ready = "ready", Working = "working", Checking = "checking",
+        Reviewing = "reviewing", WaitingForReview = "waiting_for_review", Landed = "landed",
+        Done = "done", Failed = "failed", Cancelled = "cancelled",
+    } or Unknown;
+    FiringOutcome {
+        Running = "running", Fired = "fired", Skipped = "skipped", Failed = "failed",
+    } or Unknown;
     DecidedBy { User = "user", Policy = "policy" } or Unknown;
 }

@@ -2,7 +2,8 @@
 
 use rouse_api::{Disposition, HoldReason, ModelSelection, PolicyChoice, RuntimeMode, Settled};
 
-use crate::ThreadNo;
+use super::JobBase;
+use crate::{JobNo, ThreadNo};
 
 stored! {
     Thread {
@@ -49,6 +50,12 @@ stored! {
         task: Option<u32>,
         /// A run has ended since that task was opened.
         task_had_run: bool,
+        /// The job that it works on. Only a root has one.
+        job: Option<JobNo>,
+        /// The job that it reviews.
+        reviews: Option<JobNo>,
+        /// As a reviewer, it has given its verdict, and is archived when its turn ends.
+        gave_verdict: bool,
         settled: Option<Settled>,
         archived_at: Option<u64>,
 
@@ -179,6 +186,8 @@ stored! {
         /// The commit to start from. Without one, it starts from the origin's current files.
         base: Option<String>,
         branch: Option<String>,
+        /// Set for a job's worktree, in place of `base`. It is resolved when the worktree is made.
+        job: Option<JobBase>,
     }
 }
 

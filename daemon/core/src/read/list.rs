@@ -49,7 +49,11 @@ impl Reader<'_> {
         Ok(Threads { sequence: self.tables.sequence(), threads, next_cursor })
     }
 
-    fn summary(&self, snapshot: ThreadSnapshot, tree: &[ThreadSnapshot]) -> ThreadSummary {
+    pub(super) fn summary(
+        &self,
+        snapshot: ThreadSnapshot,
+        tree: &[ThreadSnapshot],
+    ) -> ThreadSummary {
         let thread = &snapshot.thread;
         let last = self.last_run(thread);
         let diagnosis = self.diagnosis(&snapshot, tree, last.as_ref());

@@ -3,9 +3,11 @@
 
 mod explain;
 mod handover;
+mod jobs;
 mod list;
 mod past;
 mod projection;
+mod report;
 mod search;
 mod slots;
 
@@ -31,7 +33,11 @@ pub struct Reader<'a> {
 impl<'a> Reader<'a> {
     pub fn new(rows: &'a dyn Rows, now: u64) -> Self {
         let tables = Tables::new(rows);
-        Self { tables, globals: tables.globals(), now, slots: None }
+        Self::over(tables, tables.globals(), now)
+    }
+
+    pub(crate) fn over(tables: Tables<'a>, globals: Globals, now: u64) -> Self {
+        Self { tables, globals, now, slots: None }
     }
 
     /// Lets explanations say which limit keeps a thread waiting for a slot.

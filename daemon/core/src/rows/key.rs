@@ -7,6 +7,7 @@
 //! | `c` command id | a receipt |
 //! | `i` id, `n` name | a thread's number; only unarchived threads have a name here |
 //! | `l` thread, `a` thread | nothing: it is unarchived, or archived |
+//! | `j` ... | jobs and schedules: see [`jobs`](super::jobs) |
 //! | `o` root thread | nothing: it has open work, and is loaded at start-up |
 //! | `t` thread ... | all that belongs to that thread |
 //! | `v` environment, holder | nothing: that record needs the environment's file |
@@ -43,6 +44,7 @@ pub const GLOBALS: &[u8] = b"g";
 pub const EVENTS: u8 = b'e';
 pub const RECEIPTS: u8 = b'c';
 pub const IDS: u8 = b'i';
+pub const JOBS: u8 = b'j';
 pub const NAMES: u8 = b'n';
 pub const LISTED: u8 = b'l';
 pub const ARCHIVED: u8 = b'a';

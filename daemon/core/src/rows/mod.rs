@@ -1,5 +1,6 @@
 //! The layout of the state in an ordered map of bytes. The store knows nothing of what a row means.
 
+pub(crate) mod jobs;
 pub(crate) mod key;
 pub mod log;
 mod tables;

@@ -151,7 +151,7 @@ impl<'a> Tables<'a> {
         self.0.into_scan(keys, Direction::Backwards)
     }
 
-    fn get<T: DeserializeOwned>(self, key: &[u8]) -> Option<T> {
+    pub(super) fn get<T: DeserializeOwned>(self, key: &[u8]) -> Option<T> {
         self.parse(key, &self.0.get(key)?)
     }
 

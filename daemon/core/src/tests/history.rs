@@ -22,6 +22,9 @@ pub struct HistoryChecker {
     pub tasks: BTreeMap<String, (String, api::Task)>,
     /// All that have been committed.
     pub events: Vec<Payload>,
+    pub jobs: BTreeMap<String, api::Job>,
+    /// The threads of reviewers, which are archived when their jobs no longer wait for them.
+    reviewers: BTreeSet<String>,
     /// The cohort and the tasks of each wake's run.
     wakes: BTreeMap<String, api::Wake>,
     /// The commands since the last commit.
@@ -123,6 +126,7 @@ impl HistoryChecker {
                     (Some(payload @ Payload::PolicyFailed { .. }), None) => {
                         self.events.push(payload)
                     }
+                    (Some(Payload::JobUpdated(job)), None) => self.see_job(*job),
                     (_, None) => {}
                 }
             }
@@ -140,7 +144,10 @@ impl HistoryChecker {
             }
             other => matches!(
                 other,
-                Command::Interrupt { .. } | Command::Stop { .. } | Command::CancelTask { .. }
+                Command::Interrupt { .. }
+                    | Command::Stop { .. }
+                    | Command::CancelTask { .. }
+                    | Command::CancelJob { .. }
             ),
         };
         let is_cut = |effect: &Effect| {
@@ -169,6 +176,17 @@ impl HistoryChecker {
             Payload::RequestUpdated(request) => drop(self.requests.remove(&request.id)),
             _ => {}
         }
+    }
+
+    /// Promise 7: nothing follows a landing.
+    fn see_job(&mut self, job: api::Job) {
+        if let Some(before) = self.jobs.get(&job.id).filter(|it| it.state == api::JobState::Landed)
+        {
+            assert_eq!((job.state, &job.commit), (before.state, &before.commit), "{}", job.name);
+        }
+        self.reviewers.extend(job.reviewer_thread_id.clone());
+        self.events.push(Payload::JobUpdated(Box::new(job.clone())));
+        self.jobs.insert(job.id.clone(), job);
     }
 
     fn see_message(&mut self, message: api::Message) {
@@ -294,6 +312,11 @@ impl HistoryChecker {
             Command::Stop { thread_id }
             | Command::Archive { thread_id }
             | Command::Delete { thread_id } => is_under(thread_id),
+            Command::CancelJob { job_id } => {
+                let mut jobs =
+                    self.jobs.values().filter(|it| it.id == *job_id || it.name == *job_id);
+                jobs.any(|job| job.thread_id.as_ref().is_some_and(is_under))
+            }
             Command::Settle { thread_id } => thread_id == owner,
             Command::CancelTask { task_id, .. } => {
                 task_id == id
@@ -307,7 +330,7 @@ impl HistoryChecker {
             }),
             _ => false,
         };
-        is_settled || self.commands.iter().any(asks)
+        is_settled || self.commands.iter().any(asks) || self.reviewers.iter().any(is_under)
     }
 }
 

@@ -10,7 +10,7 @@ use crate::loaded::LoadedThread;
 use crate::model::{Cohort, Phase, ResultState, Run, Task, Thread};
 use crate::{Core, Rows, Tables, ThreadNo};
 
-type Checked = Result<(), String>;
+pub type Checked = Result<(), String>;
 
 macro_rules! ensure {
     ($holds:expr, $($why:tt)+) => {
@@ -19,6 +19,7 @@ macro_rules! ensure {
         }
     };
 }
+pub(super) use ensure;
 
 /// `rows` must hold all that the core has decided.
 pub fn check_all(core: &Core, rows: &dyn Rows, now: u64) -> Checked {
@@ -115,6 +116,9 @@ pub fn all_is_stored(core: &Core, rows: &dyn Rows) -> Checked {
     let stored = Core::load(rows, core.config.clone());
     ensure!(stored.sequence == core.sequence, "the log does not end at {}", core.sequence);
     ensure!(stored.globals == core.globals, "the globals are not stored");
+    ensure!(stored.jobs.loaded == core.jobs.loaded, "the open jobs are not stored");
+    ensure!(stored.jobs.schedules == core.jobs.schedules, "the schedules are not stored");
+    ensure!(stored.jobs.timers == core.jobs.timers, "the schedules' timers are wrong");
     let busy = || core.threads.iter().filter(|(_, loaded)| loaded.listed || !loaded.locked);
     ensure!(stored.threads.keys().eq(busy().map(|(no, _)| no)), "the open threads are not listed");
     for ((no, loaded), stored) in busy().zip(stored.threads.values()) {

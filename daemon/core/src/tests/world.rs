@@ -7,15 +7,15 @@ use rouse_api::{Accepted, Command, Refusal};
 use serde_json::Value;
 
 use super::history::HistoryChecker;
-use super::invariants;
 use super::policies::NativePolicies;
+use super::{invariants, job_invariants};
 use crate::effect::{Effect, Instruction, Notification, Start, Turn};
 use crate::read::Reader;
 use crate::report::{Activity, Outcome, Report};
 use crate::rows::Key;
 use crate::{
-    Batch, Core, CoreConfig, IdempotencyKey, Repository, Resolved, ResolvedCommand, ThreadNo,
-    TypedInput, input,
+    Batch, Core, CoreConfig, IdempotencyKey, Repository, Resolved, ResolvedCommand, Tables,
+    ThreadNo, TypedInput, input,
 };
 
 pub struct World {
@@ -27,6 +27,7 @@ pub struct World {
     /// Checkpoints and cleanups that have been requested and not yet done.
     pub pending_effects: VecDeque<Effect>,
     pub notifications: Vec<Notification>,
+    pub repository: super::repository::Repository,
     pub history: HistoryChecker,
     /// Steps collect in the batch until [`World::commit`], instead of being committed one by one.
     pub is_batching: bool,
@@ -64,6 +65,7 @@ impl World {
             agents: BTreeMap::new(),
             pending_effects: VecDeque::new(),
             notifications: Vec::new(),
+            repository: super::repository::Repository::new(),
             history: HistoryChecker::default(),
             is_batching: false,
             reload_every: 1,
@@ -98,6 +100,10 @@ impl World {
             assert_ok(invariants::all_is_stored(&self.core, &self.disk));
         }
         assert_ok(invariants::check_all(&self.core, &self.disk, self.now));
+        if self.core.globals.jobs_made > 0 {
+            assert_ok(job_invariants::check_all(&self.core, &self.disk));
+            self.repository.follow(&self.core, Tables::new(&self.disk));
+        }
         for effect in effects {
             match effect {
                 Effect::Agent(no, instruction) => {
@@ -105,6 +111,7 @@ impl World {
                 }
                 Effect::DropEnv(_) => {}
                 Effect::Purge => self.pending_effects.push_back(Effect::Purge),
+                Effect::Job(effect) => self.repository.ask(*effect, &self.core),
                 Effect::Notify(notification) => self.notifications.push(notification),
                 Effect::CleanUp(job) => {
                     job.locations.iter().for_each(|it| {
@@ -124,6 +131,7 @@ impl World {
     pub fn crash(&mut self) {
         self.batch = Batch::default();
         self.pending_effects.clear();
+        self.repository.pending.clear();
         for (&no, agent) in &mut self.agents {
             if let Some(turn) = agent.turn {
                 self.history.turn_ended(no, turn, false);
@@ -150,7 +158,12 @@ impl World {
         let key = IdempotencyKey { id: self.commands.to_string(), digest: command.to_string() };
         let command: Command = serde_json::from_value(command).unwrap();
         let repository = Some(Repository { top: "/work".into(), project: "/work".into() });
-        let resolved = Resolved { cwd: "/work".into(), repository, ..Resolved::default() };
+        let resolved = Resolved {
+            cwd: "/work".into(),
+            repository,
+            target: Some("main".into()),
+            ..Resolved::default()
+        };
         ResolvedCommand { command, key: Some(key), agent: None, resolved: Ok(resolved) }
     }
 
@@ -258,6 +271,13 @@ impl World {
     fn receive(&mut self, no: ThreadNo, text: String) {
         self.history.received(no, &text);
         self.agent(no).received.push(text);
+    }
+
+    /// Performs one of the effects that jobs have asked for, and answers it.
+    pub fn finish_job_effect(&mut self, index: usize) {
+        let effect = self.repository.pending.remove(index);
+        let answer = self.repository.perform(effect, &self.core);
+        self.apply(answer);
     }
 
     /// Finishes the oldest checkpoint or clean-up. Returns whether there was any.

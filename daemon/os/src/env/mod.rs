@@ -65,6 +65,12 @@ impl Environment {
         own.or_else(|| std::env::var_os("PATH")).map(|path| path.to_string_lossy().into_owned())
     }
 
+    /// A variable's value, if it is text.
+    pub fn get(&self, name: &str) -> Option<String> {
+        let inherited = || std::env::var_os(name).filter(|_| !self.is_complete);
+        self.variables.get(OsStr::new(name)).cloned().or_else(inherited)?.into_string().ok()
+    }
+
     /// Whether its file could not be read, as when the store came from a backup.
     pub fn is_lost(&self) -> bool {
         self.is_lost

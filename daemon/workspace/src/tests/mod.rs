@@ -2,6 +2,7 @@
 
 mod archives;
 mod checkpoints;
+mod landing;
 mod merges;
 mod rollbacks;
 mod worktrees;

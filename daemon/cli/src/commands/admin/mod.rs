@@ -17,7 +17,7 @@ pub enum AdminCommand {
     Daemon(daemon::Daemon),
     /// Check the daemon, its files and each agent, and say how to cure what is wrong
     Doctor,
-    /// Watch a lead delegate two tasks, on scripted agents in a scratch home
+    /// Watch a lead delegate and three jobs land, on scripted agents in a scratch home
     Demo,
     /// Call one method of the control interface, and print its result
     Api(api::Api),

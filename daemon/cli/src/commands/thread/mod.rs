@@ -13,7 +13,7 @@ mod send;
 mod set;
 mod show;
 mod target;
-mod wait;
+pub mod wait;
 
 use clap::Subcommand;
 

@@ -8,7 +8,7 @@ use super::options::ThreadOptions;
 use super::wait::{self, Timeout};
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
-use crate::input;
+use crate::input::{self, with_an_agent};
 use crate::output::out;
 use crate::watch::interrupt;
 
@@ -59,7 +59,8 @@ fn create(
     prompt: Option<String>,
 ) -> anyhow::Result<(Connection, Accepted, Projection)> {
     let (mut connection, create) = options.read(cx, prompt.as_deref())?;
-    let mut accepted = connection.command_as_caller(Command::CreateThread(create.into()))?;
+    let mut accepted =
+        with_an_agent(&mut connection, create, |create| Command::CreateThread(create.into()))?;
     let thread_id = accepted.thread_id.clone().unwrap_or_default();
     let start = connection
         .call(&GetThreadProjection { thread_id: thread_id.clone(), ..Default::default() })?;

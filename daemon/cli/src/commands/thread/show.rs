@@ -12,6 +12,7 @@ use crate::exit::{Exit, Outcome};
 use crate::output::out::{self, BAD, BOLD, DIM, PLAIN, paint};
 use crate::output::request;
 use crate::output::styled::StyledText;
+use crate::output::table;
 use crate::output::text::{clean, one_line};
 use crate::output::threads::{queue_table, state_label, thread_table, token_usage};
 use crate::output::time::{clock, local_summary};
@@ -105,11 +106,7 @@ fn fields(thread: &Thread) -> String {
         ("created", Some(clock(thread.created_at))),
         ("archived", thread.archived_at.map(clock)),
     ];
-    let line = |(label, value): (&str, Option<String>)| {
-        let value = clean(&value?).replace('\n', " ");
-        Some(format!("{}{value}\n", paint(DIM, &format!("{label:14}"))))
-    };
-    fields.into_iter().filter_map(line).collect()
+    table::fields(fields)
 }
 
 fn last_answer(thread: &Thread, result: &str, outcome: Option<Status>) -> String {

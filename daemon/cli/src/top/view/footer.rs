@@ -30,10 +30,7 @@ impl Footer {
         match &app.mode {
             Mode::Browsing => {
                 lines.extend(legends(keys_of_pane(app.focus), columns));
-                let steer = (app.focus != Pane::Queue).then_some(("t", "steer"));
-                let rest = [("h", "hold"), ("r", "resume"), ("x", "stop"), ("q", "quit")];
-                let keys: Vec<_> = [("s", "send")].into_iter().chain(steer).chain(rest).collect();
-                lines.extend(legends(&keys, columns));
+                lines.extend(legends(&keys_of_thread(app), columns));
             }
             Mode::Writing(draft) => {
                 lines.push(span(ACCENT, &one_line(&heading(draft), columns.into())).into());
@@ -41,7 +38,10 @@ impl Footer {
                 cursor = Some((column, lines.len()));
                 lines.push(line);
                 let keys = [("enter", "done"), ("ctrl-j", "new line"), ("esc", "discard")];
-                lines.extend(legends(&keys, columns));
+                let choices = [("tab", "agent"), ("ctrl-t", "worktree")];
+                let choices =
+                    if let Purpose::Start(_) = draft.purpose { &choices[..] } else { &[] };
+                lines.extend(legends(&[&keys, choices].concat(), columns));
             }
             Mode::Confirming(question, choices) => {
                 lines.push(span(WARN, question).into());
@@ -68,6 +68,14 @@ impl Footer {
 fn keys_of_pane(pane: Pane) -> &'static [Key<'static>] {
     const TAB: Key = ("tab", "next pane");
     match pane {
+        Pane::Jobs => &[
+            ("↑↓", "select"),
+            TAB,
+            ("l", "land"),
+            ("R", "retry"),
+            ("c", "cancel"),
+            ("+ -", "priority"),
+        ],
         Pane::Threads => &[("↑↓", "select"), TAB, ("pgup pgdn", "scroll"), ("v", "details")],
         Pane::Transcript => &[("↑↓ pgup pgdn", "scroll"), TAB, ("end", "follow"), ("v", "details")],
         Pane::Request => &[("↑↓ pgup pgdn", "scroll"), TAB],
@@ -80,6 +88,19 @@ fn keys_of_pane(pane: Pane) -> &'static [Key<'static>] {
             ("c", "cancel"),
         ],
     }
+}
+
+fn keys_of_thread(app: &App) -> Vec<Key<'static>> {
+    let mut keys = vec![("N", "new")];
+    if app.thread().is_some() && app.job_without_thread().is_none() {
+        keys.push(("s", "send"));
+        keys.extend((app.focus != Pane::Queue).then_some(("t", "steer")));
+        keys.extend([("h", "hold"), ("r", "resume"), ("x", "stop")]);
+        keys.push(("D", if app.diff.is_some() { "close" } else { "diff" }));
+        keys.push(("m", if app.job_of_thread().is_some() { "land" } else { "merge" }));
+    }
+    keys.push(("q", "quit"));
+    keys
 }
 
 pub fn legend(keys: &[Key]) -> Line<'static> {
@@ -102,6 +123,7 @@ fn legends(mut keys: &[Key], columns: u16) -> Vec<Line<'static>> {
 fn heading(draft: &Draft) -> String {
     let name = &draft.thread_name;
     match &draft.purpose {
+        Purpose::Start(choices) => choices.to_string(),
         Purpose::Send => format!("Message for {name}"),
         Purpose::Steer => format!("Steer the turn of {name}"),
         Purpose::Edit { .. } => format!("Edit a queued message of {name}"),

@@ -1,7 +1,9 @@
 //! Draws the panes, one above the other.
 
 mod footer;
+mod jobs;
 mod spans;
+mod table;
 mod threads;
 
 use ratatui::Frame;
@@ -34,19 +36,29 @@ pub fn draw(frame: &mut Frame, app: &mut App) {
     let footer = footer::Footer::of(app, area.width);
     let request_lines = request_rows(app, area.width);
     let room = usize::from(area.height).saturating_sub(footer.height() + 1);
-    let [threads, queue, request] = heights(app, request_lines.len(), room);
+    let jobs = jobs::height(app, room);
+    let [threads, queue, request] = heights(app, request_lines.len(), room - jobs);
     let fixed = |rows: usize| Constraint::Length(rows.try_into().unwrap_or(u16::MAX));
-    let [title, threads, transcript, queue, request, bottom] = area.layout(&Layout::vertical([
-        fixed(1),
-        fixed(threads),
-        Constraint::Fill(1),
-        fixed(queue),
-        fixed(request),
-        fixed(footer.height()),
-    ]));
+    let [title, jobs, threads, transcript, queue, request, bottom] =
+        area.layout(&Layout::vertical([
+            fixed(1),
+            fixed(jobs),
+            fixed(threads),
+            Constraint::Fill(1),
+            fixed(queue),
+            fixed(request),
+            fixed(footer.height()),
+        ]));
     threads::title(frame, title, app);
     threads::table(frame, threads, app);
-    draw_transcript(frame, transcript, app);
+    jobs::table(frame, jobs, app);
+    if let Some(job) = app.job_without_thread() {
+        jobs::details(frame, transcript, job);
+    } else if app.diff.is_some() {
+        draw_diff(frame, transcript, app);
+    } else {
+        draw_transcript(frame, transcript, app);
+    }
     draw_queue(frame, queue, app);
     draw_request(frame, request, app, &request_lines);
     footer.draw(frame, bottom);
@@ -57,7 +69,7 @@ fn heights(app: &App, request_rows: usize, room: usize) -> [usize; 3] {
     let queued = app.watched.as_ref().map_or(0, |watched| watched.delivery_order.len());
     let framed = |rows: usize, frame: usize| if rows == 0 { 0 } else { rows + frame };
     // Each pair is the rows that the pane could fill, and its usual share.
-    let threads = (app.rows().len().max(1) + 1, room / 3 + 1);
+    let threads = (app.rows().len().max(1) + 1, if app.diff.is_some() { 2 } else { room / 3 + 1 });
     let queue = (framed(queued, 1), 4);
     let request = (framed(request_rows, 2), room * 2 / 5);
     let mut left = room;
@@ -67,7 +79,7 @@ fn heights(app: &App, request_rows: usize, room: usize) -> [usize; 3] {
         taken
     };
     match app.focus {
-        Pane::Threads => {
+        Pane::Threads | Pane::Jobs => {
             let request = take((request.0, request.1.max(4)), 0);
             [take(threads, 2), take(queue, 4), request]
         }
@@ -87,7 +99,10 @@ fn draw_transcript(frame: &mut Frame, area: Rect, app: &mut App) {
     let Some(summary) = app.thread() else { return };
     let (name, sentence) = (
         summary.thread.name.clone(),
-        crate::output::time::local_summary(&summary.summary, summary.thread.hold),
+        crate::output::time::local_summary(
+            app.job_of_thread().map_or(&summary.summary, |job| &job.summary),
+            summary.thread.hold,
+        ),
     );
     let Scrollback { rows, columns, outdated, back, height } = &mut app.scrollback;
     if let Some(watched) = &app.watched
@@ -106,6 +121,25 @@ fn draw_transcript(frame: &mut Frame, area: Rect, app: &mut App) {
     let shown = rows[end.saturating_sub(*height)..end].to_vec();
     let note = if *back > 0 { "paused until End".into() } else { sentence };
     let body = rule(frame, area, app.focus == Pane::Transcript, &name, &note);
+    frame.render_widget(Paragraph::new(shown), body);
+}
+
+fn draw_diff(frame: &mut Frame, area: Rect, app: &mut App) {
+    let name = app.thread().map(|summary| summary.thread.name.clone()).unwrap_or_default();
+    let Some(diff) = &mut app.diff else { return };
+    let height = usize::from(area.height.saturating_sub(1));
+    app.scrollback.height = height;
+    // The last page is found by wrapping, so that the end of a long last line can be seen.
+    let wrap = |line: &styled::Line| rows(line.style, &line.text, area.width);
+    let mut filled = 0;
+    let last_page = diff.lines.iter().rev().take_while(|line| {
+        filled += wrap(line).len();
+        filled <= height
+    });
+    diff.scroll = diff.scroll.min(diff.lines.len().saturating_sub(last_page.count().max(1)));
+    let shown: Vec<_> = diff.lines[diff.scroll..].iter().flat_map(wrap).take(height).collect();
+    let title = format!("Changes of {name}");
+    let body = rule(frame, area, app.focus == Pane::Transcript, &title, &diff.note);
     frame.render_widget(Paragraph::new(shown), body);
 }
 

@@ -1,21 +1,19 @@
 //! The top of the screen: the totals, and the trees.
 
 use ratatui::Frame;
-use ratatui::layout::{Constraint, Rect};
-use ratatui::style::{Modifier, Style};
-use ratatui::text::{Line, Span};
-use ratatui::widgets::{HighlightSpacing, Paragraph, Row, Table};
-use rouse_api::ThreadState;
+use ratatui::layout::Rect;
+use ratatui::text::Line;
+use ratatui::widgets::Paragraph;
+use rouse_api::{JobState, ThreadState};
 
 use super::spans::{rows, span};
+use super::table;
 use crate::output::out::{BAD, BOLD, DIM, GOOD, PLAIN, WARN};
-use crate::output::text::{cut, one_line, plural, short_count};
+use crate::output::text::{one_line, plural, short_count};
 use crate::output::threads::{state_label, token_usage};
 use crate::top::app::{App, Pane};
 
 const HEADINGS: [&str; 6] = ["NAME", "AGENT", "STATE", "QUEUED", "TOKENS", "LAST"];
-const GAP: u16 = 2;
-const MARK: &str = "› ";
 
 pub fn title(frame: &mut Frame, area: Rect, app: &App) {
     let threads = || app.rows().iter().map(|row| &row.summary);
@@ -25,10 +23,13 @@ pub fn title(frame: &mut Frame, area: Rect, app: &App) {
     let totals =
         format!("  {}  {} tokens", plural(app.rows().len() as u64, "thread"), short_count(tokens));
     let mut line = Line::from(vec![span(BOLD, "rouse"), span(DIM, &totals)]);
+    // A job whose agent asks is counted by its request.
+    let stopped_jobs =
+        app.jobs.iter().filter(|job| job.needs_person && job.state != JobState::Working);
     let counts = [
         (GOOD, in_state(ThreadState::Running), "running"),
         (WARN, in_state(ThreadState::Held), "held"),
-        (WARN, app.requests.len(), "waiting for you"),
+        (WARN, app.requests.len() + stopped_jobs.count(), "waiting for you"),
     ];
     if app.offline.is_some() {
         line.push_span(span(BAD, "  not live"));
@@ -41,7 +42,7 @@ pub fn title(frame: &mut Frame, area: Rect, app: &App) {
 
 pub fn table(frame: &mut Frame, area: Rect, app: &mut App) {
     if app.rows.as_ref().is_some_and(Vec::is_empty) {
-        let advice = "No threads yet. Start one with `rouse run PROMPT`, or try `rouse demo`.";
+        let advice = "No threads yet. Press N to start one, or try `rouse demo`.";
         return frame.render_widget(Paragraph::new(rows(PLAIN, advice, area.width)), area);
     }
     let cells = app.rows().iter().map(|row| {
@@ -56,41 +57,7 @@ pub fn table(frame: &mut Frame, area: Rect, app: &mut App) {
             span(PLAIN, &one_line(summary.last.as_deref().unwrap_or_default(), 200)),
         ]
     });
-    let mut cells: Vec<_> = cells.collect();
-    let widths = widths(&cells, usize::from(area.width) - 2);
-    for (cell, &width) in cells.iter_mut().flat_map(|row| row.iter_mut().zip(&widths)) {
-        cut(cell.content.to_mut(), width);
-    }
-    let selected = match app.focus {
-        Pane::Threads => Style::new().add_modifier(Modifier::REVERSED),
-        _ => Style::new().add_modifier(Modifier::BOLD),
-    };
-    let columns = widths.iter().map(|&width| Constraint::Length(width as u16));
-    let table = Table::new(cells.into_iter().map(Row::new), columns)
-        .header(Row::new(HEADINGS.map(|heading| span(DIM, heading))))
-        .column_spacing(GAP)
-        .row_highlight_style(selected)
-        .highlight_symbol(MARK)
-        .highlight_spacing(HighlightSpacing::Always);
-    // No rows stay hidden above while there is room below.
-    let last_start = app.rows().len().saturating_sub(area.height.saturating_sub(1).into());
-    *app.table.offset_mut() = app.table.offset().min(last_start);
+    let (cells, is_focused) = (cells.collect(), app.focus == Pane::Threads);
     app.table.select(app.selected_index());
-    frame.render_stateful_widget(table, area, &mut app.table);
-}
-
-/// Columns are dropped from the right. Long names are cut so that the state is still seen.
-fn widths(cells: &[[Span; 6]], mut room: usize) -> Vec<usize> {
-    let widest_name = room / 3;
-    let mut widths = Vec::new();
-    for (column, heading) in HEADINGS.into_iter().enumerate() {
-        let wanted = cells.iter().map(|row| row[column].width()).fold(heading.len(), usize::max);
-        let width = wanted.min(if column < 2 { widest_name } else { room });
-        if width < heading.len() || width > room {
-            break;
-        }
-        widths.push(width);
-        room = room.saturating_sub(width + usize::from(GAP));
-    }
-    widths
+    table::draw(frame, area, HEADINGS, cells, is_focused, &mut app.table);
 }

@@ -87,11 +87,9 @@ impl Step<'_> {
             return Err(unsupported("A message can't have attachments.")
                 .hint("put the file where the agent can read it, and name it in the text"));
         }
+        self.check_not_archived(no)?;
         let thread = self.thread(no);
         let name = &thread.name;
-        if thread.archived_at.is_some() {
-            return Err(thread_archived(thread));
-        }
         if let Some(selection) = &message.model_selection {
             if selection.instance_id != thread.provider {
                 return Err(unsupported("A message can't have a provider of its own.")
@@ -115,7 +113,15 @@ impl Step<'_> {
         }
     }
 
-    pub(super) fn check_room(&mut self, no: ThreadNo) -> Result {
+    pub(crate) fn check_not_archived(&mut self, no: ThreadNo) -> Result {
+        let thread = self.thread(no);
+        if thread.archived_at.is_none() {
+            return Ok(());
+        }
+        Err(thread_archived(thread))
+    }
+
+    pub(crate) fn check_room(&mut self, no: ThreadNo) -> Result {
         let limit = self.core.config.limits.max_queue;
         let loaded = self.loaded(no);
         if loaded.queue.len() < limit as usize {

@@ -5,10 +5,9 @@ use rouse_api::{Accepted, Refusal, RefusalCode};
 
 use crate::decide::Result;
 use crate::model::Location;
+use crate::summary::listed;
 use crate::{Step, ThreadNo};
 
-/// The most paths that a notice lists by name.
-const NAMED: usize = 20;
 const MAX_NOTE_BYTES: usize = 16 << 10;
 
 impl Step<'_> {
@@ -48,10 +47,7 @@ impl Step<'_> {
         rolled_back: Option<u32>,
         files: Vec<String>,
     ) -> Accepted {
-        let mut listed = files[..files.len().min(NAMED)].join(", ");
-        if files.len() > NAMED {
-            listed += &format!(" and {} more", files.len() - NAMED);
-        }
+        let listed = listed(&files);
         match rolled_back {
             _ if files.is_empty() => {}
             None => self.notice(no, format!("Merged: {listed}")),

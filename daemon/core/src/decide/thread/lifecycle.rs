@@ -145,6 +145,7 @@ impl Step<'_> {
     /// Removes a thread that has no open work and no children. Its history is left to a purge.
     pub(crate) fn erase(&mut self, thread: &Thread) {
         let no = thread.no;
+        self.detach_from_job(thread);
         self.core.threads.remove(&no);
         self.release_env(&thread.env, Holder::Thread(no));
         self.batch.remove(key::owned(no, key::Owned::Thread, &[]));

@@ -24,6 +24,14 @@ impl Step<'_> {
         create: CreateThread,
         resolved: Resolved,
     ) -> Result<Accepted> {
+        let thread = self.new_thread(create, resolved)?;
+        let (thread_id, name) = (Some(thread.id.clone()), Some(thread.name.clone()));
+        self.register(thread);
+        Ok(Accepted { thread_id, name, ..Accepted::default() })
+    }
+
+    /// Checks and builds a root thread, without registering it.
+    pub(crate) fn new_thread(&self, create: CreateThread, resolved: Resolved) -> Result<Thread> {
         check_id("thread id", &create.thread_id)?;
         check_label("project id", &create.project_id)?;
         check_size("PATH", create.path.as_deref().unwrap_or_default(), MAX_PATH_BYTES)?;
@@ -63,18 +71,16 @@ impl Step<'_> {
         } else if create.base.is_some() {
             return Err(invalid("A base needs a worktree.").hint("add --worktree, or drop --base"));
         }
-        let (thread_id, name) = (Some(thread.id.clone()), Some(thread.name.clone()));
-        self.register(thread);
-        Ok(Accepted { thread_id, name, ..Accepted::default() })
+        Ok(thread)
     }
 
-    fn check_name(&self, name: String) -> Result<String> {
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
-        if !name.starts_with(|c: char| c.is_ascii_alphanumeric()) || !name.chars().all(is_plain) {
-            return Err(invalid(format!("{:?} can't be a thread's name.", format!("{name:.80}")))
-                .hint("use letters, digits, - and _, and begin with a letter or a digit"));
+    pub(crate) fn check_name(&self, name: String) -> Result<String> {
+        check_spelling(&name)?;
+        if self.is_name_of_pending_job(&name) {
+            let message = format!("There is already a job named {name}.");
+            return Err(Refusal::new(RefusalCode::NameTaken, message)
+                .hint(format!("choose another name, or free it with `rouse job cancel {name}`")));
         }
-        check_size("name", &name, MAX_NAME_BYTES)?;
         if self.tables().named(&name).is_some() {
             let message = format!("There is already a thread named {name}.");
             return Err(Refusal::new(RefusalCode::NameTaken, message)
@@ -103,7 +109,9 @@ impl Step<'_> {
 
     /// `wanted`, with the thread's number added if the `index` has it already.
     pub(crate) fn unused(&self, index: u8, mut wanted: String, no: ThreadNo) -> String {
-        while self.tables().has(&key::named(index, &wanted)) {
+        while self.tables().has(&key::named(index, &wanted))
+            || (index == key::NAMES && self.is_name_of_pending_job(&wanted))
+        {
             wanted = format!("{wanted}-{no}");
         }
         wanted
@@ -173,7 +181,7 @@ impl Step<'_> {
     }
 
     /// Changes what tasks inherit, also for the tasks that exist and have no value of their own.
-    fn update_inherited(
+    pub(crate) fn update_inherited(
         &mut self,
         no: ThreadNo,
         priority: Option<i32>,
@@ -233,11 +241,24 @@ pub(crate) fn check_settings(
     check_size("instructions' text", instructions.as_deref().unwrap_or_default(), MAX_TEXT_BYTES)
 }
 
+/// Checks the name of a thread, a job or a schedule.
+pub(crate) fn check_spelling(name: &str) -> Result {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
+    if !name.starts_with(|c: char| c.is_ascii_alphanumeric()) || !name.chars().all(is_plain) {
+        return Err(invalid(format!("{:?} can't be a name.", format!("{name:.80}")))
+            .hint("use letters, digits, - and _, and begin with a letter or a digit"));
+    }
+    check_size("name", name, MAX_NAME_BYTES)
+}
+
+pub(crate) fn not_a_repository(dir: &str) -> Refusal {
+    Refusal::new(RefusalCode::NotARepository, format!("{dir} is not in a git repository."))
+}
+
 /// Moves a new thread to the same subfolder of a worktree of its own.
 pub(crate) fn isolate(thread: &mut Thread, resolved: Resolved) -> Result {
     let Some(repository) = resolved.repository else {
-        let message = format!("{} is not in a git repository.", thread.cwd);
-        return Err(Refusal::new(RefusalCode::NotARepository, message)
+        return Err(not_a_repository(&thread.cwd)
             .hint("work in the folder itself, without a worktree, or run `git init` and commit"));
     };
     let folder = format!("{}/{}-{}", resolved.worktrees, thread.name.replace('/', "."), thread.no);
@@ -264,7 +285,7 @@ fn choose(policies: &mut PolicyChoice, choice: PolicyChoice) {
 }
 
 /// The first few words of `title`.
-fn slug(title: &str) -> String {
+pub(crate) fn slug(title: &str) -> String {
     let title = title.to_ascii_lowercase().replace('\'', "");
     let mut slug = String::new();
     for word in title.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()) {

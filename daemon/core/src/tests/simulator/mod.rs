@@ -6,10 +6,13 @@
 
 mod agents;
 mod coverage;
+mod jobs;
 mod users;
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::panic::{catch_unwind, resume_unwind};
+use std::thread::ScopedJoinHandle;
 
 use fastrand::Rng;
 use rouse_api::method::{GetThreadProjection, ListThreads};
@@ -24,6 +27,8 @@ use crate::{CoreConfig, ResolvedCommand, Sweep, ThreadNo, input};
 /// How many steps an episode takes before the faults stop.
 const EPISODE_STEPS: u64 = 400;
 const SHORT_EPISODES: u64 = 300;
+/// Episodes from this seed on have jobs.
+const FIRST_JOB_SEED: u64 = 1_000_000;
 
 struct Simulation {
     world: World,
@@ -40,6 +45,8 @@ struct Simulation {
     /// How often an agent fails, out of 40 moves.
     failure_rate: u8,
     coverage: Coverage,
+    has_jobs: bool,
+    job_cases: BTreeSet<&'static str>,
 }
 
 #[test]
@@ -51,27 +58,41 @@ fn the_promises_hold_in_a_short_simulation() {
 }
 
 #[test]
+fn the_promises_hold_for_jobs() {
+    simulate_jobs(SHORT_EPISODES / 2);
+}
+
+#[test]
 #[ignore = "takes minutes: `make soak` runs it"]
 fn the_promises_hold_for_ten_million_steps() {
-    simulate(10_000_000 / EPISODE_STEPS);
+    simulate(7_000_000 / EPISODE_STEPS);
+    simulate_jobs(3_000_000 / EPISODE_STEPS);
 }
 
 fn simulate(episodes: u64) {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let share = |core| Vec::from_iter((core as u64..episodes).step_by(cores).map(episode));
-    let coverage = std::thread::scope(|scope| {
-        let workers = Vec::from_iter((0..cores).map(|core| scope.spawn(move || share(core))));
-        Vec::from_iter(
-            workers
-                .into_iter()
-                .flat_map(|worker| worker.join().unwrap_or_else(|panic| resume_unwind(panic))),
-        )
-    });
-    coverage::assert_all(&coverage);
+    coverage::assert_all(&Vec::from_iter(play(0..episodes).into_iter().map(|(it, _)| it)));
 }
 
-fn episode(seed: u64) -> Coverage {
-    if seed > 0 && (seed * EPISODE_STEPS).is_multiple_of(1_000_000) {
+fn simulate_jobs(episodes: u64) {
+    let seen = play(FIRST_JOB_SEED..FIRST_JOB_SEED + episodes).into_iter().flat_map(|(_, it)| it);
+    assert_eq!(BTreeSet::from_iter(seen), jobs::CASES.into());
+}
+
+/// Plays an episode for each seed, on every core.
+fn play(seeds: Range<u64>) -> Vec<(Coverage, BTreeSet<&'static str>)> {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let share = |core| Vec::from_iter(seeds.clone().skip(core).step_by(cores).map(episode));
+    std::thread::scope(|scope| {
+        let workers = Vec::from_iter((0..cores).map(|core| scope.spawn(move || share(core))));
+        let join =
+            |worker: ScopedJoinHandle<_>| worker.join().unwrap_or_else(|it| resume_unwind(it));
+        workers.into_iter().flat_map(join).collect()
+    })
+}
+
+/// Returns the hard cases that came up, for threads and for jobs.
+fn episode(seed: u64) -> (Coverage, BTreeSet<&'static str>) {
+    if (1..FIRST_JOB_SEED).contains(&seed) && (seed * EPISODE_STEPS).is_multiple_of(1_000_000) {
         println!("at step {}", seed * EPISODE_STEPS);
     }
     let play = || {
@@ -81,7 +102,7 @@ fn episode(seed: u64) -> Coverage {
         simulation.coverage.see_events(&simulation.world.history.events);
         simulation.drain();
         simulation.audit();
-        simulation.coverage
+        (simulation.coverage, simulation.job_cases)
     };
     catch_unwind(play).unwrap_or_else(|panic| {
         eprintln!("replay with: ROUSE_SEED={seed} cargo test -p rouse-core simulator");
@@ -92,7 +113,8 @@ fn episode(seed: u64) -> Coverage {
 impl Simulation {
     fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let mut world = World::new(random_config(&mut rng), seed);
+        let has_jobs = seed >= FIRST_JOB_SEED;
+        let mut world = World::new(random_config(&mut rng, has_jobs), seed);
         (world.is_batching, world.reload_every) = (true, 8);
         let crash_rate = rng.choice([0, 10, 40]).unwrap();
         let failure_rate = rng.choice([0, 2, 2, 6]).unwrap();
@@ -109,11 +131,14 @@ impl Simulation {
             answered,
             sweep,
             coverage,
+            has_jobs,
+            job_cases: BTreeSet::new(),
         }
     }
 
     fn step(&mut self) {
         match self.rng.u32(..1000) {
+            _ if self.has_jobs && self.rng.u8(..4) > 0 => self.step_jobs(),
             n if n < self.command_rate => self.send_random_command(),
             900..930 => self.race_with_steer(),
             n if n < self.command_rate + 50 || self.world.core.threads.is_empty() => self.write(),
@@ -141,7 +166,7 @@ impl Simulation {
     fn disrupt(&mut self) {
         match self.rng.u8(..10) {
             0 => {
-                let config = random_config(&mut self.rng);
+                let config = random_config(&mut self.rng, self.has_jobs);
                 self.world.apply(input::Reconfigure { config });
             }
             1 => self.world.now -= self.rng.u64(..100_000),
@@ -169,15 +194,18 @@ impl Simulation {
         self.world.apply(input::Reconfigure { config: CoreConfig::default() });
         self.enable_all();
         for _ in 0..1000 {
+            let has_open_jobs = self.drain_jobs();
             let loaded = self.world.core.threads.values();
             let loaded =
                 Vec::from_iter(loaded.map(|it| (it.thread.no, it.thread.id.clone(), it.hold)));
-            if loaded.is_empty() && self.world.pending_effects.is_empty() {
+            if loaded.is_empty() && !has_open_jobs && self.world.pending_effects.is_empty() {
                 return;
             }
             while self.world.finish_effect() {}
             for (no, id, hold) in loaded {
-                self.world.apply(input::UnlockFiles { thread: no });
+                if !self.is_locked_by_its_job(no) {
+                    self.world.apply(input::UnlockFiles { thread: no });
+                }
                 while self.world.handle_instruction(no) {}
                 self.world.end_turn(no, Outcome::Completed);
                 self.world.begin_turn(no, false, false);
@@ -244,7 +272,7 @@ impl Simulation {
     }
 }
 
-fn random_config(rng: &mut Rng) -> CoreConfig {
+fn random_config(rng: &mut Rng, has_jobs: bool) -> CoreConfig {
     let mut config = CoreConfig::default();
     config.limits.max_running = rng.choice([1, 2, 4, 32]).unwrap();
     config.limits.max_open_tasks = rng.u32(3..7);
@@ -256,5 +284,8 @@ fn random_config(rng: &mut Rng) -> CoreConfig {
     let policies = ["priority", "priority", "priority", "wild", "wild", "solo"];
     config.scheduling = rng.choice(policies).unwrap().into();
     config.max_running.extend(rng.bool().then(|| ("b".into(), 1)));
+    if has_jobs {
+        jobs::configure(&mut config, rng);
+    }
     config
 }

@@ -157,6 +157,7 @@ impl Simulation {
         let Some(loaded) = self.world.core.threads.get(&no) else { return false };
         let (id, root, is_locked) = (format!("th{no}"), loaded.thread.root(), loaded.locked);
         match loaded.hold.map(|hold| hold.reason) {
+            _ if self.is_locked_by_its_job(no) => return false,
             _ if is_locked => {
                 if let Some(run) = loaded.thread.last_ended.map(|run| no.run_id(run)) {
                     let rollback = json!({"type": "thread.rollback", "threadId": id, "runId": run});
