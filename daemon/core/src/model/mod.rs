@@ -25,7 +25,7 @@ macro_rules! stored {
         }
 
         impl $name {
-            #[allow(clippy::new_without_default)]
+            #[allow(clippy::new_without_default, clippy::too_many_arguments)]
             pub fn new($($field: $type),*) -> Self {
                 Self { $($field,)* $($optional: Default::default(),)* }
             }
