@@ -11,7 +11,7 @@ use tracing::{debug, instrument, warn};
 
 use crate::daemon::Daemon;
 use crate::engine::Runtime;
-use crate::jobs;
+use crate::{jobs, terminal};
 
 impl Runtime for Arc<Daemon> {
     fn config(&self) -> CoreConfig {
@@ -35,6 +35,9 @@ impl Runtime for Arc<Daemon> {
             }
             Effect::Checkpoint { location, run, after } => {
                 self.background.spawn(checkpoint(self.clone(), location, run, after));
+            }
+            Effect::AwaitDetach { thread, lock_file } => {
+                self.background.spawn(terminal::await_detach(self.clone(), thread, lock_file));
             }
             Effect::CleanUp(cleanup) => {
                 // The agents are told here, not in the task, so that no later start overtakes it.
@@ -100,6 +103,10 @@ async fn forget(daemon: &Daemon, location: &Location, runs: Option<&[u32]>) {
     // A prune can ask for thousands at once, and each starts git.
     static ONE_AT_A_TIME: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
     let _guard = ONE_AT_A_TIME.lock().await;
+    if runs.is_none() {
+        // Most threads have no such folder.
+        let _ = std::fs::remove_dir_all(daemon.home.attachments(&location.key));
+    }
     if let Err(cause) = daemon.workspaces.forget(location, runs).await {
         warn!("can't remove the checkpoints of {}: {:?}", location.name, cause.message);
     }

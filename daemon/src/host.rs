@@ -14,7 +14,7 @@ use rouse_workspace::{When, working_tree_root};
 use serde_json::Value;
 
 use crate::daemon::Daemon;
-use crate::tools;
+use crate::{attachments, tools};
 
 const HANDOVER_DIFF_TIME_LIMIT: Duration = Duration::from_secs(5);
 
@@ -83,7 +83,14 @@ async fn prepare(daemon: Arc<Daemon>, start: Arc<Start>) -> Result<Prepared, Fai
     } else {
         None
     };
-    Ok(Prepared { spec, environment, checkpoints, notice })
+    let mut attachments = Vec::new();
+    if !start.extras.attachments.is_empty() {
+        let written = rouse_os::unblock(move || attachments::write_out(&daemon, &start)).await;
+        attachments = written.map_err(|cause| {
+            failure(format!("Can't write the attachments to Rouse's cache: {cause}."))
+        })?;
+    }
+    Ok(Prepared { spec, environment, checkpoints, notice, attachments })
 }
 
 /// Builds the handover on a snapshot, so that a long thread does not delay the writer.

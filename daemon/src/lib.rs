@@ -13,6 +13,7 @@
 //! | `daemon` | The struct that holds the parts |
 //! | `engine`, `checks`, `notifier` | The writer; the running checks; the user's notifier |
 
+mod attachments;
 mod authoring;
 mod checks;
 pub mod commands;
@@ -28,6 +29,7 @@ mod program;
 mod repair;
 pub mod rpc;
 mod serve;
-pub mod tools;
+pub mod terminal;
+mod tools;
 
 pub use self::program::{Cli, main};

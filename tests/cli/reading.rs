@@ -53,9 +53,9 @@ fn ls_and_show_say_who_waits_for_what() {
 
     assert_snapshot!(rouse.run("ls"), @"
     $ rouse ls
-    NAME       AGENT  STATE           QUEUED  TOKENS  LAST
-    login      fake   waiting for 1   0       48k     Delegated the review
-    └ login/1  fake   needs approval  0       0       cargo test -p auth
+    NAME       AGENT  STATE           QUEUED  TOKENS  AGE  PROJECT  CHANGE  LAST
+    login      fake   waiting for 1   0       48k     now  work             Delegated the review
+    └ login/1  fake   needs approval  0       0       now  work             cargo test -p auth
     [exit 0]
     ");
     assert_eq!(rouse.run("").ok(), rouse.run("ls").ok());
@@ -67,9 +67,11 @@ fn ls_and_show_say_who_waits_for_what() {
 
     id            th1
     agent         fake
+    session       [SESSION]
     mode          approval-required
     directory     [ROOT]/work
     tokens        48k
+    cost          unknown
     created       [TIME]
 
     login/1 wants to run a command (q2-1-1)

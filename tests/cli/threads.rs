@@ -208,16 +208,16 @@ fn settling_and_archiving_can_be_undone_and_deleting_needs_a_yes() {
     ");
     assert_snapshot!(rouse.run("ls"), @"
     $ rouse ls
-    NAME  AGENT  STATE  QUEUED  TOKENS  LAST
-    job   fake   idle   0       0
+    NAME  AGENT  STATE  QUEUED  TOKENS  AGE  PROJECT  CHANGE  LAST
+    job   fake   idle   0       0       now  work
     [exit 0]
     ");
     rouse.run("archive job").ok();
     assert_eq!(rouse.run("ls").ok(), "");
     assert_snapshot!(rouse.run("ls --all"), @"
     $ rouse ls --all
-    NAME  AGENT  STATE     QUEUED  TOKENS  LAST
-    job   fake   archived  0       0
+    NAME  AGENT  STATE     QUEUED  TOKENS  AGE  PROJECT  CHANGE  LAST
+    job   fake   archived  0       0       now  work
     [exit 0]
     ");
     assert_snapshot!(rouse.run("send job hi"), @"

@@ -22,9 +22,9 @@ fn a_tree_that_has_spent_its_budget_is_held_and_resume_grants_as_much_again() {
     await_budget_hold(&lead);
     assert_snapshot!(rouse.run("ls"), @"
     $ rouse ls
-    NAME      AGENT  STATE         QUEUED  TOKENS  LAST
-    lead      fake   held: budget  1       1k/1k   delegated
-    └ lead/1  fake   idle          0       600     reviewed
+    NAME      AGENT  STATE         QUEUED  TOKENS  AGE  PROJECT  CHANGE  LAST
+    lead      fake   held: budget  1       1k/1k   now  work             delegated
+    └ lead/1  fake   idle          0       600     now  work             reviewed
     [exit 0]
     ");
     assert_snapshot!(rouse.run("show lead"), @"
@@ -35,9 +35,11 @@ fn a_tree_that_has_spent_its_budget_is_held_and_resume_grants_as_much_again() {
 
     id            th1
     agent         fake
+    session       [SESSION]
     mode          approval-required
     directory     [ROOT]/work
     tokens        1k/1k
+    cost          unknown
     created       [TIME]
 
     NAME      AGENT  STATE         QUEUED  TOKENS  LAST
@@ -50,7 +52,7 @@ fn a_tree_that_has_spent_its_budget_is_held_and_resume_grants_as_much_again() {
     ");
     assert_snapshot!(rouse.run("wait lead"), @"
     $ rouse wait lead
-    ! error: lead is held: its tree has spent its budget of 1000 tokens.
+    ! lead is held: its tree has spent its budget of 1000 tokens.
     ! hint: rouse resume lead
     [exit 4]
     ");
@@ -112,6 +114,7 @@ fn a_tree_that_keeps_waking_itself_is_held_until_it_is_resumed() {
 
     id            th1
     agent         fake
+    session       [SESSION]
     mode          approval-required
     directory     [ROOT]/work
     tokens        0

@@ -5,8 +5,12 @@
 
 mod budgets;
 mod checkpoints;
+mod forks;
+mod listing;
+mod messages;
 mod notices;
 mod overnight;
+mod spend;
 mod top;
 mod worktrees;
 

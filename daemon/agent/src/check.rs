@@ -1,10 +1,10 @@
-//! Starts an agent only to see whether its handshake works.
+//! Starts an agent only to see whether its handshake works, or to ask for its models.
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use rouse_api::method::ProviderCheck;
-use rouse_api::{Failure, RuntimeMode};
+use rouse_api::method::{Model, ProviderCheck};
+use rouse_api::{Failure, FailureClass, RuntimeMode};
 use rouse_os::env::Environment;
 use rouse_os::home::private_dir;
 use rouse_wasm::{ProviderSpec, wit};
@@ -15,35 +15,66 @@ use crate::error::AgentError;
 use crate::session::{Session, SessionConfig, SessionOutput, Shutdown};
 use crate::translate;
 
-/// The agent belongs to no thread, so the daemon refuses its tool calls.
+const MODELS: &str = "models";
+
+/// What an agent said of itself.
+struct Findings {
+    version: Option<String>,
+    /// None unless it was asked for them, and can list them.
+    models: Option<Vec<Model>>,
+}
+
 pub async fn check(
     agents: &Agents,
     spec: ProviderSpec,
     environment: Environment,
     timeout_ms: u64,
 ) -> ProviderCheck {
+    match probe(agents, &spec, environment, timeout_ms, false).await {
+        Ok(found) => ProviderCheck { version: found.version, failure: None },
+        Err(failure) => ProviderCheck { version: None, failure: Some(failure) },
+    }
+}
+
+pub async fn list_models(
+    agents: &Agents,
+    spec: ProviderSpec,
+    environment: Environment,
+    timeout_ms: u64,
+) -> Result<Vec<Model>, Failure> {
+    let unable =
+        || Failure::new(FailureClass::Plugin, format!("{} can't list its models.", spec.name));
+    probe(agents, &spec, environment, timeout_ms, true).await?.models.ok_or_else(unable)
+}
+
+/// The agent belongs to no thread, so the daemon refuses its tool calls.
+async fn probe(
+    agents: &Agents,
+    spec: &ProviderSpec,
+    environment: Environment,
+    timeout_ms: u64,
+    wants_models: bool,
+) -> Result<Findings, Failure> {
     // The folder is empty, so that the agent finds no project to load.
     let cwd = agents.home.agent_files().join("check");
     let _ = private_dir(&cwd);
     let options = translate::options(RuntimeMode::default(), None, None);
     let cwd = cwd.to_string_lossy().into_owned();
-    let config = SessionConfig { cwd, environment, options, resume: None };
-    let checked = async {
-        let (mut session, open) = Session::from_spec(&agents.home, &spec, config).await?;
-        let result =
-            timeout(Duration::from_millis(timeout_ms), handshake(&mut session, open)).await;
-        let result = result.unwrap_or_else(|_| Err(session.start_timeout(timeout_ms).into()));
-        session.end_process(Shutdown::Kill).await;
-        result
-    };
-    match checked.await {
-        Ok(version) => ProviderCheck { version, failure: None },
-        Err(failure) => ProviderCheck { version: None, failure: Some(failure) },
-    }
+    let config = SessionConfig { cwd, environment, options, resume: None, attachments_dir: None };
+    let (mut session, open) = Session::from_spec(&agents.home, spec, config).await?;
+    let asking = handshake(&mut session, open, wants_models);
+    let result = timeout(Duration::from_millis(timeout_ms), asking).await;
+    let result = result.unwrap_or_else(|_| Err(session.start_timeout(timeout_ms).into()));
+    session.end_process(Shutdown::Kill).await;
+    result
 }
 
-/// Returns the agent's version, if it gives one.
-async fn handshake(session: &mut Session, open: wit::Input) -> Result<Option<String>, Failure> {
+async fn handshake(
+    session: &mut Session,
+    open: wit::Input,
+    wants_models: bool,
+) -> Result<Findings, Failure> {
+    let mut version = None;
     let mut inputs = VecDeque::from([open]);
     loop {
         let input = match inputs.pop_front() {
@@ -52,7 +83,17 @@ async fn handshake(session: &mut Session, open: wit::Input) -> Result<Option<Str
         };
         for output in session.feed(input).await? {
             match output {
-                SessionOutput::Event(wit::Event::Ready(ready)) => return Ok(ready.version),
+                SessionOutput::Event(wit::Event::Ready(ready)) => {
+                    version = ready.version;
+                    if !(wants_models && ready.labels.contains(&("feature".into(), MODELS.into())))
+                    {
+                        return Ok(Findings { version, models: None });
+                    }
+                    inputs.push_back(wit::Input::Other((MODELS.into(), "null".into())));
+                }
+                SessionOutput::Event(wit::Event::Other((name, value))) if name == MODELS => {
+                    return Ok(Findings { version, models: serde_json::from_str(&value).ok() });
+                }
                 SessionOutput::Event(wit::Event::TurnEnded(wit::Outcome::Failed(failure))) => {
                     return Err(translate::failure(failure, session));
                 }

@@ -9,9 +9,11 @@ use std::path::{Component, Path, PathBuf};
 use rouse_core::model::head;
 use rouse_wasm::wit;
 
-/// These two events go on to the actor, which reports them to the core.
+/// These events go on to the actor, which reports them to the core.
 pub const TOOL_OUTPUT: &str = "tool-output";
 pub const LIMIT_WINDOW: &str = "limit-window";
+pub const TERMINAL: &str = "terminal";
+pub const FORK_POINT: &str = "fork-point";
 
 struct Extension {
     name: &'static str,
@@ -24,6 +26,8 @@ const EXTENSIONS: &[Extension] = &[
     Extension { name: "keep-warm", handle: keep_warm },
     Extension { name: "project-files", handle: project_files },
     Extension { name: LIMIT_WINDOW, handle: |_, _| None },
+    Extension { name: TERMINAL, handle: |_, _| None },
+    Extension { name: FORK_POINT, handle: |_, _| None },
     Extension { name: TOOL_OUTPUT, handle: |_, _| None },
 ];
 
@@ -65,8 +69,9 @@ const MAX_ANSWERS: u32 = 64;
 const MAX_NAME_BYTES: usize = 256;
 
 /// The labels that tell a plugin which extensions this host has.
-pub fn labels() -> Vec<(String, String)> {
-    EXTENSIONS.iter().map(|extension| ("feature".into(), extension.name.into())).collect()
+pub fn labels(attachments_dir: Option<String>) -> Vec<(String, String)> {
+    let features = EXTENSIONS.iter().map(|extension| ("feature".into(), extension.name.into()));
+    features.chain(attachments_dir.map(|dir| ("attachments-dir".into(), dir))).collect()
 }
 
 /// Routes one session's `other` actions and events by name.

@@ -48,4 +48,12 @@ pub struct Prepared {
     pub checkpoints: bool,
     /// A line for the transcript, such as why the first checkpoint failed.
     pub notice: Option<String>,
+    pub attachments: Vec<AttachedFile>,
+}
+
+/// An attachment that has been written where the agent can read it.
+pub struct AttachedFile {
+    pub path: String,
+    pub media_type: String,
+    pub content: Vec<u8>,
 }

@@ -15,7 +15,7 @@ mod table;
 mod translate;
 
 pub use self::agents::Agents;
-pub use self::check::check;
+pub use self::check::{check, list_models};
 pub use self::error::{AgentError, PluginFault};
-pub use self::host::{BoxFuture, Host, Prepared};
+pub use self::host::{AttachedFile, BoxFuture, Host, Prepared};
 pub use self::session::{ProviderConfig, Session, SessionConfig, SessionOutput};

@@ -6,8 +6,8 @@ use rouse_api::{
     Decision, Failure, FailureClass, MAX_TEXT_BYTES, Question, RequestKind, RuntimeMode, Status,
 };
 use rouse_core::effect::Response;
-use rouse_core::model::head;
-use rouse_core::report::{AgentRequest, Outcome, ToolCall};
+use rouse_core::model::{LimitWindow, Terminal, head};
+use rouse_core::report::{AgentRequest, Outcome, ToolCall, UsageReport};
 use rouse_os::links;
 use rouse_wasm::wit;
 
@@ -31,6 +31,43 @@ pub fn truncate(text: String, bytes: usize) -> String {
 /// The value of the first label with that key.
 pub fn label<'a>(labels: &'a [(String, String)], key: &str) -> Option<&'a str> {
     labels.iter().find(|(known, _)| known == key).map(|(_, value)| value.as_str())
+}
+
+pub fn usage(usage: &wit::Usage) -> UsageReport {
+    let label = |key| label(&usage.labels, key);
+    let cost = |key| label(key)?.parse().ok();
+    UsageReport {
+        usage: rouse_api::Usage {
+            input_tokens: usage.input_tokens,
+            output_tokens: usage.output_tokens,
+            cached_tokens: label("cached-tokens").and_then(|it| it.parse().ok()).unwrap_or(0),
+            cost_usd: cost("cost-usd"),
+        },
+        session_cost: cost("session-cost-usd"),
+        model: label("model").map(|model| truncate(model.into(), LABEL_BYTES)),
+        is_estimate: label("estimate").is_some(),
+    }
+}
+
+pub fn limit_window(value: &str) -> Option<LimitWindow> {
+    let window: serde_json::Value = serde_json::from_str(value).ok()?;
+    Some(LimitWindow {
+        name: truncate(window["name"].as_str()?.into(), LABEL_BYTES),
+        used_percent: window["usedPercent"].as_f64()?.round() as u32,
+        resets_at: window["resetsAt"].as_u64(),
+    })
+}
+
+pub fn terminal(value: &str) -> Option<Terminal> {
+    #[derive(serde::Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Sent {
+        session_id: String,
+        args: Vec<String>,
+        omit: Vec<String>,
+    }
+    let Sent { session_id, args, omit } = serde_json::from_str(value).ok()?;
+    (value.len() <= PROSE_BYTES).then_some(Terminal { session_id, args, omit })
 }
 
 pub fn options(

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{AddSchedule, AddedJob, CreateJob, ImportJobs, UpdateJob};
-use crate::{Decision, Delivery, DispatchType, Isolation, PluginKind, RuntimeMode};
+use crate::{Decision, Delivery, DispatchType, Isolation, PluginKind, RuntimeMode, Usd};
 
 /// A change of state. An accepted command is on disk.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -59,6 +59,14 @@ pub enum Command {
     /// Changes a thread from its next turn on. Narrowing the mode narrows descendants too.
     #[serde(rename = "thread.update")]
     UpdateThread(Box<UpdateThread>),
+    /// Makes a root thread that knows a conversation up to one run. In a repository it gets a
+    /// worktree with the files as they were then. Returns `threadId`.
+    #[serde(rename = "thread.fork")]
+    Fork(ForkThread),
+    /// Holds a thread for as long as some process has a `flock` on `lockFile`, so that a person can
+    /// use its session. With `interrupt`, a live turn is ended.
+    #[serde(rename = "thread.attach")]
+    Attach { thread_id: String, lock_file: String, interrupt: Option<bool> },
     /// Sends a message. Returns `runId` and `delivery`.
     #[serde(rename = "message.dispatch")]
     Dispatch(DispatchMessage),
@@ -78,7 +86,7 @@ pub enum Command {
     /// Lets nothing start until `queue.resume`. A live turn goes on.
     #[serde(rename = "queue.hold")]
     Hold { thread_id: String },
-    /// Lifts every hold but `provider_disabled`. On a root, it grants a spent budget again.
+    /// Lifts every hold but `provider_disabled` and `attached`. On a root, it grants a spent budget again.
     #[serde(rename = "queue.resume")]
     Resume { thread_id: String },
     /// Sends the last run's message again, if that run failed. Returns `runId` and `delivery`.
@@ -151,6 +159,12 @@ pub struct CreateThread {
     pub base: Option<String>,
     /// The tokens that the whole tree may spend before it is held.
     pub token_budget: Option<u64>,
+    /// The US dollars that the whole tree may spend before it is held.
+    pub max_cost_usd: Option<Usd>,
+    /// A spent budget interrupts the tree's live turns too.
+    pub hard_budget: Option<bool>,
+    /// The reasoning effort, as `provider.listModels` names it.
+    pub effort: Option<String>,
     /// Replaces the daemon's PATH for this thread's agents.
     pub path: Option<String>,
     pub policies: Option<PolicyChoice>,
@@ -167,6 +181,11 @@ pub struct UpdateThread {
     pub instructions: Option<String>,
     /// 0 removes the budget.
     pub token_budget: Option<u64>,
+    /// 0 removes the budget.
+    pub max_cost_usd: Option<Usd>,
+    pub hard_budget: Option<bool>,
+    /// An empty text goes back to the agent's default.
+    pub effort: Option<String>,
     /// An empty name goes back to the config's policy of that kind.
     pub policies: Option<PolicyChoice>,
     /// Replaces the thread's PATH, and that of its descendants. An empty text goes back to the
@@ -196,8 +215,25 @@ pub struct DispatchMessage {
     pub creation_source: Option<String>,
     /// Must be the thread's own. `thread.update` changes it.
     pub model_selection: Option<ModelSelection>,
-    /// Must be empty.
+    /// Each is `{"path": ABSOLUTE_PATH}`. The file, of at most 10 MiB, is copied into the store.
     pub attachments: Option<Vec<serde_json::Value>>,
+    /// The reasoning effort for this message, in place of the thread's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub effort: Option<String>,
+    /// The text is one of the agent's own commands, such as `/compact`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<bool>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ForkThread {
+    pub thread_id: String,
+    /// The last run that the fork knows. Defaults to the last that has ended.
+    pub run_id: Option<String>,
+    /// Defaults to the original's.
+    pub model_selection: Option<ModelSelection>,
+    pub name: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

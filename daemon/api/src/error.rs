@@ -37,7 +37,7 @@ string_enum! {
         PolicyRefused = "policy_refused",
         /// A value that is well formed but can't be used, such as an empty message.
         InvalidValue = "invalid_value",
-        /// Something that Rouse can't honour, such as an attachment.
+        /// Something that Rouse can't honour, such as a message with a model of its own.
         Unsupported = "unsupported",
         LimitExceeded = "limit_exceeded",
         CommandIdConflict = "command_id_conflict",

@@ -49,6 +49,8 @@ methods! {
     "orchestration.explainThread": ExplainThread => Explanation,
     "orchestration.getDiff": GetDiff => Diff,
     "orchestration.searchMessages": SearchMessages => Matches,
+    "orchestration.getUsage": GetUsage => UsageReport,
+    "orchestration.releaseSession": ReleaseSession => TerminalCommand,
     "orchestration.subscribe": Subscribe => Subscription,
     "orchestration.unsubscribe": Subscription => Done,
     "job.list": ListJobs => Jobs,
@@ -62,6 +64,7 @@ methods! {
     "server.prune": Prune => Pruned,
     "provider.list": ListProviders => Providers,
     "provider.check": CheckProvider => ProviderCheck,
+    "provider.listModels": ListModels => Models,
     "plugin.list": ListPlugins => Plugins,
     "plugin.log": GetPluginLog => PluginLog,
     "tool.call": CallTool => ToolResult,
@@ -150,6 +153,32 @@ params! {
         pub query: String,
         /// Defaults to 50, and is at most 1,000.
         pub limit: Option<u32>,
+    }
+
+    /// What has been spent, deleted threads included, and each provider's limit windows.
+    pub struct GetUsage {
+        /// Spend is kept by the quarter of an hour, for 400 days. Defaults to all of it.
+        pub since: Option<Timestamp>,
+        /// Defaults to `agent`.
+        pub by: Option<crate::Grouping>,
+        /// Where days begin: an IANA name. Defaults to the daemon's zone.
+        pub time_zone: Option<String>,
+    }
+
+    /// Ends the agent of a thread that `thread.attach` holds and that has no live turn. Returns the
+    /// command that opens its session in the agent's own interface.
+    pub struct ReleaseSession {
+        pub thread_id: String,
+    }
+
+    /// Starts a provider's agent, and asks for its models. No prompt is sent.
+    pub struct ListModels {
+        pub name: String,
+        /// Searched in place of the daemon's PATH.
+        pub path: Option<String>,
+        /// The caller's environment, which the agent gets as a new thread's would.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub env: Option<Variables>,
     }
 
     /// Sends each event once and in order, as the notification `orchestration.event`.
@@ -291,11 +320,59 @@ results! {
         pub outcome: Option<Status>,
         /// When `idle`: the last run's answer, or the cause of its failure.
         pub result: Option<String>,
+        /// The agent's own id for the thread's session.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub session_id: Option<String>,
     }
 
     pub struct Diff {
         pub patch: String,
         pub files: Vec<String>,
+    }
+
+    pub struct UsageReport {
+        /// In the order of their keys.
+        pub rows: Vec<UsageRow>,
+        pub limit_windows: Vec<LimitWindow>,
+    }
+
+    pub struct UsageRow {
+        /// A provider, a project, or a day as `2026-12-24`.
+        pub key: String,
+        #[serde(flatten)]
+        pub usage: crate::Usage,
+        /// The tokens that `costUsd` does not cover.
+        pub unpriced_tokens: u64,
+    }
+
+    /// One of an account's limits, as its agent last reported it.
+    pub struct LimitWindow {
+        pub provider: String,
+        pub name: String,
+        pub used_percent: u32,
+        pub resets_at: Option<Timestamp>,
+    }
+
+    pub struct TerminalCommand {
+        /// The program and its arguments.
+        pub command: Vec<String>,
+        pub cwd: String,
+        /// The provider's variables, which may be secrets.
+        pub env: BTreeMap<String, String>,
+    }
+
+    pub struct Models {
+        pub models: Vec<Model>,
+    }
+
+    pub struct Model {
+        pub id: String,
+        pub name: Option<String>,
+        /// Its levels of reasoning effort.
+        #[serde(default)]
+        pub efforts: Vec<String>,
+        #[serde(default)]
+        pub is_default: bool,
     }
 
     pub struct Matches {

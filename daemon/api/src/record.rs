@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     AttemptReason, DecidedBy, Decision, DeliveryState, Disposition, FailureClass, HoldReason,
     Isolation, ModelSelection, NodeKind, PolicyChoice, RequestKind, RequestStatus, Role,
-    RuntimeMode, Settled, Status, Timestamp,
+    RuntimeMode, Settled, Status, Timestamp, Usd,
 };
 
 /// A conversation with one agent.
@@ -46,6 +46,18 @@ pub struct Thread {
     /// Spent by this thread and its descendants.
     pub tokens: u64,
     pub token_budget: Option<u64>,
+    /// What this thread and its descendants are known to have cost. Null if nothing is known.
+    pub cost_usd: Option<Usd>,
+    /// Those of `tokens` whose cost is unknown.
+    #[serde(default)]
+    pub unpriced_tokens: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_cost_usd: Option<Usd>,
+    /// A spent budget interrupts live turns too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hard_budget: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub effort: Option<String>,
     pub created_at: Timestamp,
     pub archived_at: Option<Timestamp>,
 }
@@ -99,8 +111,34 @@ impl Failure {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Usage {
+    /// Without what was read from the model's cache.
     pub input_tokens: u64,
     pub output_tokens: u64,
+    /// Input that was read from the model's cache. Budgets of tokens leave it out.
+    #[serde(default)]
+    pub cached_tokens: u64,
+    /// The agent's own figure, else one from the config's prices. Null if there is neither.
+    pub cost_usd: Option<Usd>,
+}
+
+impl Usage {
+    pub fn new(input_tokens: u64, output_tokens: u64) -> Self {
+        Self { input_tokens, output_tokens, ..Self::default() }
+    }
+
+    /// The tokens that count against a budget.
+    pub fn tokens(&self) -> u64 {
+        self.input_tokens.saturating_add(self.output_tokens)
+    }
+}
+
+/// A file that was sent with a message.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Attachment {
+    pub name: String,
+    pub media_type: String,
+    pub bytes: u64,
 }
 
 /// The tasks that one run spawned. It has at most one outstanding delivery.
@@ -175,6 +213,8 @@ pub struct Message {
     pub omitted_bytes: Option<u64>,
     pub created_by: String,
     pub creation_source: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
     /// Set on a wake.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub delegated_completion: Option<Wake>,

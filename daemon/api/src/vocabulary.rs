@@ -165,6 +165,8 @@ string_enum! {
 string_enum! {
     /// Why nothing starts in a thread. Where there are several, the first here is shown.
     open HoldReason {
+        /// A person has its session open in the agent's own interface.
+        Attached = "attached",
         Manual = "manual",
         Stopped = "stopped",
         RunFailed = "run_failed",
@@ -267,6 +269,17 @@ string_enum! {
         WaitingForSlot = "waiting_for_slot",
         WaitingForChildren = "waiting_for_children",
         Idle = "idle",
+    }
+}
+
+string_enum! {
+    /// What the rows of a report of spend stand for.
+    #[derive(Default)]
+    Grouping {
+        #[default]
+        Agent = "agent",
+        Project = "project",
+        Day = "day",
     }
 }
 

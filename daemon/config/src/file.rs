@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rouse_api::PluginKind;
-use rouse_core::{CoreConfig, Limits, Recovery};
+use rouse_core::{CoreConfig, Limits, Price, Recovery};
 use rouse_os::user_file;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
@@ -35,6 +35,9 @@ pub(super) struct File {
     pub notify: Notify,
     /// Which variables agents, checks and git get.
     pub environment: Environment,
+    /// What tokens cost, where the agent does not say. The name is `PROVIDER:MODEL`, a model or a
+    /// provider, and the first of those that is found counts.
+    pub prices: BTreeMap<String, Price>,
     /// What happens to a turn that was cut.
     pub recovery: Recovery,
     /// What is pruned by itself. Open work and owed results never are.

@@ -131,6 +131,7 @@ fn core_config(file: &File) -> CoreConfig {
         projects: (file.projects.iter())
             .map(|(dir, project)| (canonical_dir(dir), project.job_settings()))
             .collect(),
+        prices: file.prices.clone(),
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use rouse_api::LandMode;
+use rouse_api::{LandMode, Usage, Usd};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +23,8 @@ pub struct CoreConfig {
     pub max_running: BTreeMap<String, u32>,
     /// The providers that the config names.
     pub providers: BTreeSet<String>,
+    /// By `PROVIDER:MODEL`, model or provider.
+    pub prices: BTreeMap<String, Price>,
     /// By each project's folder, with links resolved.
     pub projects: BTreeMap<PathBuf, JobSettings>,
 }
@@ -78,6 +80,7 @@ impl Default for CoreConfig {
             max_running: BTreeMap::new(),
             providers: BTreeSet::new(),
             projects: BTreeMap::new(),
+            prices: BTreeMap::new(),
         }
     }
 }
@@ -138,5 +141,29 @@ pub struct Recovery {
 impl Default for Recovery {
     fn default() -> Self {
         Self { after_restart: true, after_usage_limit: true }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Price {
+    /// US dollars for a million tokens of input.
+    pub input: Usd,
+    /// The same for output.
+    pub output: Usd,
+    /// The same for input that was read from the model's cache. Defaults to `input`.
+    pub cached: Option<Usd>,
+}
+
+impl Price {
+    pub(crate) fn of(&self, usage: &Usage) -> Usd {
+        let parts = [
+            (usage.input_tokens, self.input),
+            (usage.output_tokens, self.output),
+            (usage.cached_tokens, self.cached.unwrap_or(self.input)),
+        ];
+        let cost =
+            |(tokens, price): (u64, Usd)| u128::from(tokens) * u128::from(price.0) / 1_000_000;
+        Usd(parts.map(cost).iter().sum::<u128>().try_into().unwrap_or(u64::MAX))
     }
 }

@@ -170,6 +170,8 @@ inputs! {
     Checkpointed { thread: ThreadNo, run: u32, notice: Option<String> } -> () => checkpointed;
     /// A cleanup has ended. Each of `notices` says why a thread's worktree had to stay.
     CleanedUp { id: u64, notices: Vec<(ThreadNo, String)> } -> () => cleaned_up;
+    /// The person who held `lock_file` has left the thread's session.
+    Detached { thread: ThreadNo, lock_file: String } -> () => detached;
     /// Records the branch that a thread's worktree was given.
     SetBranch { thread: ThreadNo, branch: String } -> () => set_branch;
     /// Keeps the thread from starting a run until [`UnlockFiles`], for a merge or a rollback.

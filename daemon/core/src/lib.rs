@@ -25,8 +25,8 @@ mod summary;
 mod tests;
 mod wire;
 
-pub use config::{CoreConfig, JobSettings, Limits, Recovery};
-pub use decide::command::{IdempotencyKey, Repository, Resolved, ResolvedCommand};
+pub use config::{CoreConfig, JobSettings, Limits, Price, Recovery};
+pub use decide::command::{IdempotencyKey, NewAttachment, Repository, Resolved, ResolvedCommand};
 pub use decide::environments::Holder;
 pub use decide::prune::Sweep;
 pub use ids::{JobNo, ThreadNo};

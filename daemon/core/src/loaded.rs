@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use rouse_api::{self as api, Hold, HoldReason};
 
 use crate::Tables;
+use crate::decide::run::spend::Meter;
 use crate::effect::Turn;
 use crate::line::Place;
 use crate::model::{Run, Task, Thread};
@@ -56,6 +57,7 @@ pub struct LiveTurn {
 pub struct Transcript {
     pub streams: HashMap<(Stream, String), Streaming>,
     pub plan: Option<u32>,
+    pub meter: Meter,
     pub requests: BTreeMap<u32, (Turn, String)>,
 }
 
@@ -183,6 +185,7 @@ impl LoadedThread {
         self.thread.active.is_some()
             || !self.queue.is_empty()
             || self.thread.background
+            || self.thread.attached.is_some()
             || self.tasks.values().any(Task::is_open)
     }
 

@@ -28,3 +28,21 @@ pub(crate) fn job_not_found(reference: &str) -> Refusal {
     Refusal::new(RefusalCode::JobNotFound, format!("There is no job {reference:.100}."))
         .hint("`rouse jobs --all` lists the jobs")
 }
+
+impl Thread {
+    /// How to open its session in the agent's own interface, or why that can't be done.
+    pub fn terminal(&self) -> Result<&crate::model::Terminal, Refusal> {
+        let (name, provider) = (&self.name, self.provider_in_use());
+        let refusal = |message: String| Refusal::new(RefusalCode::Unsupported, message);
+        match &self.terminal {
+            Some(terminal) if !terminal.args.is_empty() => Ok(terminal),
+            None if !self.prompted || self.needs_handover || self.runs_started == 0 => {
+                Err(refusal(format!("{name} has no session yet.")).hint("send it a message first"))
+            }
+            _ => Err(refusal(format!(
+                "Rouse knows no way to open this session of {provider} in a terminal."
+            ))
+            .hint(format!("talk to it with `rouse send {name} TEXT --wait`"))),
+        }
+    }
+}

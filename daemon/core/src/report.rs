@@ -1,13 +1,17 @@
 //! What an agent did, as its host tells the core. The host has bounded every text.
 
-use rouse_api::{Failure, Question, RequestKind, Status, Usage};
+use rouse_api::{Failure, Question, RequestKind, Status, Usage, Usd};
 
 use crate::effect::Turn;
+use crate::model::{LimitWindow, Terminal};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Report {
     /// The token that resumes the conversation, or none if it can no longer be resumed.
     Session(Option<String>),
+    /// How a person can open the session.
+    Terminal(Terminal),
+    LimitWindow(LimitWindow),
     /// Whether the agent's own subagents are running.
     Background(bool),
     /// The prompt was sent or, for [`Turn::Unprompted`], the agent began a turn.
@@ -37,13 +41,32 @@ pub enum Activity {
         text: String,
     },
     Notice(String),
-    Usage(Usage),
+    Usage(UsageReport),
+    /// The token with which the provider would fork the session, at the end of this turn.
+    ForkPoint(String),
     Request(AgentRequest),
     Withdrawn {
         id: String,
     },
     SteerTaken(u32),
     SteerMissed(u32),
+}
+
+/// What was spent since the turn's last report.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct UsageReport {
+    pub usage: Usage,
+    /// The session's whole cost so far, from an agent that gives no step.
+    pub session_cost: Option<Usd>,
+    pub model: Option<String>,
+    /// The tokens are a guess, which the turn's next exact report replaces.
+    pub is_estimate: bool,
+}
+
+impl From<Usage> for UsageReport {
+    fn from(usage: Usage) -> Self {
+        Self { usage, ..Self::default() }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

@@ -29,6 +29,11 @@ impl Thread {
             subagents_running: self.background,
             tokens: self.tokens,
             token_budget: self.budget.tokens,
+            cost_usd: self.cost,
+            unpriced_tokens: self.tokens.saturating_sub(self.priced_tokens),
+            max_cost_usd: self.budget.cost,
+            hard_budget: self.budget.is_hard,
+            effort: self.effort.clone(),
             created_at: Timestamp(self.created_at),
             archived_at: self.archived_at.map(Timestamp),
         }
@@ -89,6 +94,7 @@ impl Run {
         Message {
             origin: self.origin.clone(),
             wake: self.wake.clone(),
+            extras: self.extras.clone(),
             ..Message::new(api::Role::User, text, self.created_at)
         }
     }
@@ -109,6 +115,9 @@ impl Message {
             omitted_bytes: None,
             created_by: self.origin.by.unwrap_or_else(|| by.into()),
             creation_source: self.origin.source.unwrap_or_else(|| source.into()),
+            attachments: Vec::from_iter(self.extras.attachments.into_iter().map(|file| {
+                api::Attachment { name: file.name, media_type: file.media_type, bytes: file.bytes }
+            })),
             delegated_completion: self.wake.map(|wake| api::Wake {
                 parent_run_id: thread.run_id(wake.cohort),
                 generation: wake.generation,

@@ -133,6 +133,11 @@ impl Home {
         self.cache.join("backups")
     }
 
+    /// The folder in which a thread's agent reads its attachments. The store has the originals.
+    pub fn attachments(&self, thread_key: &str) -> PathBuf {
+        self.cache.join("attachments").join(thread_key)
+    }
+
     /// The folder for files that can be regenerated.
     pub fn cache(&self) -> &Path {
         &self.cache

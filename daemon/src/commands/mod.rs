@@ -3,6 +3,7 @@
 
 mod defaults;
 mod files;
+mod fork;
 mod idempotency;
 mod jobs;
 mod request;
@@ -34,6 +35,7 @@ pub async fn submit(daemon: &Arc<Daemon>, mut request: CommandRequest) -> Submit
         Command::CreateThread(create) if create.isolation == isolated => {
             submit_with_worktree(daemon, None, request).await
         }
+        Command::Fork(_) => submit_with_worktree(daemon, None, request).await,
         Command::Delegate(task) if task.isolation == isolated => {
             submit_with_worktree(daemon, None, request).await
         }

@@ -28,6 +28,8 @@ impl CommandRequest {
         resolved: Result<Resolved, Refusal>,
     ) -> Submitted {
         let Self { command, key, agent, wait_ms, env, bytes } = self;
+        let files = resolved.iter().flat_map(|resolved| &resolved.attachments);
+        let bytes = bytes + files.map(|file| file.content.len()).sum::<usize>();
         let resolved = resolved.map(|resolved| Resolved { wait_ms, env, ..resolved });
         let command = ResolvedCommand { command, key, agent, resolved };
         Submitted::Enqueued(engine.enqueue(bytes, input::Command { command }).await)

@@ -15,6 +15,7 @@ use rouse_workspace::{repository_of, resolve_base, utf8_path};
 
 use super::jobs;
 use crate::daemon::Daemon;
+use crate::{attachments, terminal};
 
 type Result<T> = std::result::Result<T, Refusal>;
 
@@ -31,6 +32,17 @@ pub async fn resolve(
         Command::Reorder { thread_id, .. } | Command::CancelQueued { thread_id, .. } => {
             daemon.await_policies(|tables| tables.thread_by_id(thread_id).ok()).await;
             Ok(Resolved::default())
+        }
+        Command::Fork(fork) => super::fork::resolve(daemon, fork).await,
+        Command::Dispatch(message) if message.attachments.iter().flatten().next().is_some() => {
+            let sources = message.attachments.clone().unwrap_or_default();
+            let attachments = rouse_os::unblock(move || attachments::read(&sources)).await?;
+            Ok(Resolved { attachments, ..Resolved::default() })
+        }
+        Command::Attach { lock_file, .. } if !terminal::is_locked(lock_file) => {
+            let message = format!("No process has a lock on {:?}.", head(lock_file, 200));
+            Err(Refusal::new(RefusalCode::InvalidValue, message)
+                .hint("take an exclusive flock on it first, and give its absolute path"))
         }
         _ => jobs::resolve(daemon, command, env).await,
     }

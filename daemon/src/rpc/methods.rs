@@ -137,6 +137,22 @@ fn dispatch_deferred(daemon: Arc<Daemon>, name: &str, params: &str) -> Result<Re
         SearchMessages::NAME => defer(params, async move |query: SearchMessages| {
             daemon.spawn_read(move |reader, _| reader.search(&query)).await
         }),
+        GetUsage::NAME => defer(params, async move |query: GetUsage| {
+            daemon.spawn_read(move |reader, _| super::usage::report(reader, &query)).await
+        }),
+        ReleaseSession::NAME => defer(params, async move |ReleaseSession { thread_id }| {
+            crate::terminal::release_session(&daemon, &thread_id).await
+        }),
+        ListModels::NAME => defer(params, async move |ListModels { name, path, env }| {
+            let env = environment::unsaved(&daemon, env)?.with_path(path.as_deref());
+            let spec = daemon.plugins.provider(&name, env.path().as_deref()).await?;
+            let timeout_ms = daemon.limits().start_timeout_ms;
+            let models = rouse_agent::list_models(&daemon.agents, spec, env, timeout_ms).await;
+            let refusal = |why: rouse_api::Failure| {
+                Refusal::new(rouse_api::RefusalCode::Unsupported, why.message)
+            };
+            Ok(Models { models: models.map_err(refusal)? })
+        }),
         GetStatus::NAME => defer(params, async move |GetStatus {}| {
             Ok(ServerStatus {
                 version: env!("CARGO_PKG_VERSION").into(),

@@ -4,6 +4,7 @@ mod connection;
 mod methods;
 mod response;
 mod subscription;
+mod usage;
 
 use std::sync::Arc;
 use std::time::Duration;

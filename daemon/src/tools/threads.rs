@@ -3,7 +3,7 @@
 use rouse_api::method::{GetThreadProjection, Provider};
 use rouse_api::tools::{ThreadRead, ThreadSend};
 use rouse_api::{Command, DispatchMessage, DispatchMode, DispatchType, Refusal, RefusalCode};
-use rouse_core::model::head;
+use rouse_core::model::{RemarkKind, Thread, head};
 use rouse_workspace::LocationExt;
 use serde_json::{Value, json};
 
@@ -13,6 +13,8 @@ const DEFAULT_TURNS: u32 = 5;
 const MAX_TURNS: u32 = 50;
 /// The most of each message that is returned, since a model has to read it.
 const MESSAGE_BYTES: usize = 16_000;
+/// Begins a cursor into the turns that a fork has inherited.
+const INHERITED: &str = "inherited-";
 
 impl ToolCall<'_> {
     pub(super) async fn capabilities(&self) -> Result {
@@ -35,10 +37,16 @@ impl ToolCall<'_> {
 
     pub(super) async fn thread_read(&self) -> Result {
         let ThreadRead { thread_id, limit, cursor, .. } = self.parse()?;
-        let limit = Some(limit.unwrap_or(DEFAULT_TURNS).clamp(1, MAX_TURNS));
+        let limit = limit.unwrap_or(DEFAULT_TURNS).clamp(1, MAX_TURNS);
+        let thread = self.thread_in_tree(&thread_id)?;
+        let end = cursor.as_ref().and_then(|it| it.strip_prefix(INHERITED)?.parse().ok());
+        if let Some(end) = end {
+            return self.read_inherited(&thread, end, limit);
+        }
+        let inherited = self.daemon.read(|reader| Ok(reader.inherited_count(thread.no)))?;
         let query = GetThreadProjection {
-            thread_id: self.thread_in_tree(&thread_id)?.id,
-            limit,
+            thread_id: thread.id,
+            limit: Some(limit),
             cursor,
             max_queued_bytes: Some(4 << 20),
         };
@@ -61,7 +69,22 @@ impl ToolCall<'_> {
             "state": explanation.state,
             "summary": explanation.summary,
             "messages": Vec::from_iter(messages),
-            "nextCursor": projection.next_cursor,
+            "nextCursor": projection.next_cursor.or_else(|| inherited_cursor(inherited)),
+        }))
+    }
+
+    /// Reads a fork's inherited turns, which come before its own, up to the place `end`.
+    fn read_inherited(&self, thread: &Thread, end: u32, limit: u32) -> Result {
+        let start = end.saturating_sub(limit);
+        let turns = self.daemon.read(|reader| Ok(reader.inherited(thread.no, start..end)))?;
+        let messages = turns.into_iter().flat_map(|turn| turn.remarks).map(|remark| {
+            let is_said = matches!(remark.kind, RemarkKind::Answer | RemarkKind::Plan);
+            json!({"role": if is_said { "assistant" } else { "user" }, "text": remark.text})
+        });
+        Ok(json!({
+            "threadId": thread.id,
+            "messages": Vec::from_iter(messages),
+            "nextCursor": inherited_cursor(start),
         }))
     }
 
@@ -99,4 +122,8 @@ fn provider_output(provider: &Provider) -> Value {
         output["heldModels"] = json!(models);
     }
     output
+}
+
+fn inherited_cursor(end: u32) -> Option<String> {
+    (end > 0).then(|| format!("{INHERITED}{end}"))
 }

@@ -8,6 +8,7 @@ mod apply;
 mod branch;
 mod checkpoint;
 mod diff;
+mod fork;
 mod git;
 pub mod landing;
 pub mod listing;
@@ -34,6 +35,7 @@ use rouse_os::home::{Home, private_dir};
 use tempfile::TempDir;
 
 pub use self::checkpoint::{CheckpointError, When};
+pub use self::fork::ForkPoint;
 pub use self::landing::{create_target, job_target};
 pub use self::location::LocationExt;
 use self::locks::Locks;

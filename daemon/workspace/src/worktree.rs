@@ -45,7 +45,7 @@ impl Workspaces {
         refs.set_once(Name::Base, &base);
         let saved = refs.get(Name::Saved);
         // Without an archive, the last checkpoint is all that is left of its uncommitted work.
-        let lost = refs.get(Name::Latest).filter(|_| saved.is_none());
+        let lost = refs.get(Name::Latest).or(worktree.files.clone()).filter(|_| saved.is_none());
 
         // Git fails on a worktree that another git is still adding.
         let adding = self.repositories.lock(&worktree.project).await;

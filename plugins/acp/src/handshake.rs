@@ -250,6 +250,7 @@ impl Acp {
         if self.distrusts_project == Some(true) {
             self.handshake.notices.push(self.agent.distrust_notice());
         }
+        self.agent.offer_terminal(&self.session_id, cx);
         let can =
             Capabilities { version: self.handshake.version.take(), ..Capabilities::default() };
         let can = [COMMANDS, EFFORT, MODELS].into_iter().fold(can, Capabilities::with_feature);

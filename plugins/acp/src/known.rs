@@ -1,6 +1,6 @@
 //! What particular agents need beyond the protocol.
 
-use rouse_sdk::provider::{Launch, Mode, Session};
+use rouse_sdk::provider::{Context, Launch, Mode, Session};
 use serde_json::Value;
 
 pub const COMMANDS: &[(&str, &[&str])] =
@@ -96,6 +96,14 @@ impl Agent {
 
     pub fn command_prefixes(self) -> &'static [char] {
         if self == Self::Gemini { &['/', '$'] } else { &['/'] }
+    }
+
+    /// Gemini's `--resume` is documented to take only an index, which could name another session.
+    pub fn offer_terminal(self, session_id: &str, cx: &mut Context) {
+        match self {
+            Self::Opencode => cx.offer_terminal(session_id, &["--session", session_id], &["acp"]),
+            Self::Gemini | Self::Other => cx.offer_terminal(session_id, &[], &[]),
+        }
     }
 
     pub fn login_command(self) -> Option<&'static str> {

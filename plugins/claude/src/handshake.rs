@@ -19,6 +19,11 @@ pub struct Handshake {
     id: Option<String>,
     /// The session has had a turn. Claude Code stores none before that, so none can be lost.
     used: bool,
+    /// The session to copy, and the last of its entries to keep. Claude Code stores the copy only
+    /// with its first turn.
+    fork: Option<(String, String)>,
+    /// The UUID of the conversation's latest entry.
+    last_entry: Option<String>,
     /// A resumed session keeps its last model, unless it is told to go back to the default.
     had_model: bool,
     version: Option<String>,
@@ -38,14 +43,15 @@ impl Handshake {
     pub fn new(session: Session, cx: &mut Context) -> Self {
         let saved: Value =
             session.resume.as_deref().unwrap_or_default().parse().unwrap_or_default();
-        let id = saved["session"].as_str().map(String::from);
+        let mut id = saved["session"].as_str().map(String::from);
         if session.resume.is_some() && id.is_none() {
             cx.emit(Event::SessionLost("The saved session was not made by Claude Code".into()));
         }
         let used = id.is_some() && saved["used"] == true;
         let had_model = saved["hasModel"] == true;
+        let fork = saved["forkAt"].as_str().and_then(|entry| Some((id.take()?, entry.into())));
         let (catalog, state) = (Catalog::default(), State::Starting);
-        Self { catalog, session, id, used, had_model, version: None, state }
+        Self { catalog, session, id, used, fork, last_entry: None, had_model, version: None, state }
     }
 
     pub fn options(&self) -> &Options {
@@ -58,8 +64,25 @@ impl Handshake {
 
     /// Records that the session has a history, so that losing it is reported.
     pub fn mark_used(&mut self, cx: &mut Context) {
-        if !std::mem::replace(&mut self.used, true) {
+        let was_copy = self.fork.take().is_some();
+        if !std::mem::replace(&mut self.used, true) || was_copy {
             self.save(cx);
+            self.offer_terminal(cx);
+        }
+    }
+
+    /// Notes a message of the conversation. A subagent's are not among its entries.
+    pub fn note_entry(&mut self, message: &Value) {
+        if let Some(uuid) =
+            message["uuid"].as_str().filter(|_| message["parent_tool_use_id"].is_null())
+        {
+            self.last_entry = Some(uuid.into());
+        }
+    }
+
+    pub fn save_fork_point(&mut self, cx: &mut Context) {
+        if let Some((id, entry)) = self.id.as_deref().zip(self.last_entry.take()) {
+            cx.save_fork_point(self.token(Some(id), Some(&entry)));
         }
     }
 
@@ -69,6 +92,10 @@ impl Handshake {
         let model = self.session.options.model.as_deref().or(self.had_model.then_some("default"));
         // A value that is joined to its flag can't be read as an option.
         args.extend(model.map(|model| format!("--model={model}")));
+        if let Some((original, entry)) = &self.fork {
+            args.extend([format!("--resume={original}"), format!("--resume-session-at={entry}")]);
+            args.push("--fork-session".into());
+        }
         args.push(match &self.id {
             Some(id) => format!("--resume={id}"),
             None => format!("--session-id={}", self.id.insert(ids.fresh())),
@@ -117,6 +144,9 @@ impl Handshake {
             _ => {
                 self.state = State::Done;
                 self.save(cx);
+                if self.used && self.fork.is_none() {
+                    self.offer_terminal(cx);
+                }
                 let can =
                     Capabilities { steer: true, version: self.version.take(), labels: vec![] };
                 let can =
@@ -129,7 +159,9 @@ impl Handshake {
 
     /// Reads a `result` that came in place of the handshake's reply.
     pub fn on_early_result(&mut self, result: &Value, cx: &mut Context) {
-        if result["startup_failure_reason"] == "resume_target_not_found" {
+        // A copy can fail in more ways, as when its last entry is gone. A handover then stands in.
+        let is_failed_copy = result["is_error"] == true && self.fork.take().is_some();
+        if result["startup_failure_reason"] == "resume_target_not_found" || is_failed_copy {
             if std::mem::take(&mut self.used) {
                 cx.emit(Event::SessionLost(errors(result)));
             }
@@ -161,10 +193,24 @@ impl Handshake {
     }
 
     fn save(&self, cx: &mut Context) {
+        cx.save_session(match &self.fork {
+            Some((original, entry)) => self.token(Some(original), Some(entry)),
+            None => self.token(self.id.as_deref(), None),
+        });
+    }
+
+    fn token(&self, id: Option<&str>, fork_at: Option<&str>) -> String {
         let has_model = self.session.options.model.is_some();
-        cx.save_session(
-            json!({"session": self.id, "used": self.used, "hasModel": has_model}).to_string(),
-        );
+        let mut token = json!({"session": id, "used": self.used, "hasModel": has_model});
+        if let Some(entry) = fork_at {
+            token["forkAt"] = entry.into();
+        }
+        token.to_string()
+    }
+
+    fn offer_terminal(&self, cx: &mut Context) {
+        let id = self.id.as_deref().unwrap_or_default();
+        cx.offer_terminal(id, &["--resume", id], &[]);
     }
 
     fn failure(&self, cause: &str) -> Failure {

@@ -122,6 +122,7 @@ impl Claude {
                 cx.keep_warm(false);
             }
             self.requests.cancel_all(cx);
+            self.handshake.save_fork_point(cx);
             cx.end_turn(run.outcome.unwrap_or(Outcome::Completed));
         }
     }
@@ -150,10 +151,12 @@ impl Claude {
                 }
             }
             ("result", _) => self.on_result(message, cx),
+            ("assistant", _) => self.handshake.note_entry(message),
             ("user", _) => {
                 self.requests.guard.has_grants |=
                     !message["tool_use_result"]["allowedTools"].list().is_empty();
                 self.handshake.mark_used(cx);
+                self.handshake.note_entry(message);
             }
             _ => {}
         }

@@ -46,6 +46,8 @@ pub struct Handshake {
 #[derive(Default)]
 struct Saved {
     thread: String,
+    /// `thread` is another's, and is to be copied up to this turn.
+    fork_at: Option<String>,
     /// The thread has had a turn. Codex stores none before that, so none can be lost.
     used: bool,
     /// A digest of the instructions that the thread was given.
@@ -74,6 +76,7 @@ impl Handshake {
             session.resume.as_deref().unwrap_or_default().parse().unwrap_or_default();
         let saved = Saved {
             thread: saved["thread"].text().into(),
+            fork_at: saved["forkAt"].as_str().map(Into::into),
             used: saved["used"] == true,
             instructions: saved["instructions"].count(),
             model_provider: saved["chosenAt"].as_str().map(Into::into),
@@ -140,6 +143,9 @@ impl Handshake {
             let provider = opened["modelProvider"].as_str().map(Into::into);
             self.saved.model_provider = self.session.options.model.as_ref().and(provider);
             self.model = opened["model"].as_str().map(Into::into);
+            if self.saved.fork_at.take().is_some() {
+                self.saved.thread = opened["thread"]["id"].text().into();
+            }
         }
         match (step, result) {
             (Step::Initialize, Ok(server)) => {
@@ -185,7 +191,11 @@ impl Handshake {
         params["threadId"] = self.thread().into();
         params["excludeTurns"] = true.into();
         params["modelProvider"] = json!(self.saved.model_provider);
-        peer.request(cx, RequestTag::Handshake(Step::Resume), "thread/resume", params);
+        let mut method = "thread/resume";
+        if let Some(turn) = &self.saved.fork_at {
+            (method, params["lastTurnId"]) = ("thread/fork", turn.as_str().into());
+        }
+        peer.request(cx, RequestTag::Handshake(Step::Resume), method, params);
     }
 
     fn resume_failed(
@@ -237,22 +247,32 @@ impl Handshake {
     fn finish(&mut self, cx: &mut Context) {
         self.saved.instructions = self.instructions_hash();
         self.save(cx);
+        cx.offer_terminal(self.thread(), &["resume", self.thread()], &[]);
         let can = Capabilities { steer: true, version: self.version.take(), labels: Vec::new() };
         let can = [COMMANDS, EFFORT, MODELS].into_iter().fold(can, Capabilities::with_feature);
         cx.ready(can.with_attachments(&MEDIA_TYPES));
     }
 
+    pub fn save_fork_point(&self, turn: &str, cx: &mut Context) {
+        let mut saved = self.saved_json();
+        saved["forkAt"] = turn.into();
+        cx.save_fork_point(saved.to_string());
+    }
+
     fn save(&self, cx: &mut Context) {
+        cx.save_session(self.saved_json().to_string());
+    }
+
+    fn saved_json(&self) -> Value {
         let saved = &self.saved;
-        let saved = json!({
+        json!({
             "thread": saved.thread,
             "used": saved.used,
             "instructions": saved.instructions,
             "chosenAt": saved.model_provider,
             "effort": saved.effort,
             "defaultEffort": saved.default_effort,
-        });
-        cx.save_session(saved.to_string());
+        })
     }
 
     /// Hashes the instructions. Another Rust version may hash differently, which only sends them

@@ -179,7 +179,12 @@ impl Codex {
         let is_main = thread == self.main.id;
         match method {
             "turn/started" => self.on_turn_started(thread, &params["turn"], cx),
-            "turn/completed" => self.on_turn_completed(thread, &params["turn"], cx),
+            "turn/completed" => {
+                if is_main {
+                    self.handshake.save_fork_point(params["turn"]["id"].text(), cx);
+                }
+                self.on_turn_completed(thread, &params["turn"], cx);
+            }
             "thread/closed" => self.subagents.retain(|subagent| subagent.id != thread),
             "thread/tokenUsage/updated" => self.count_tokens(params),
             "account/rateLimits/updated" => {

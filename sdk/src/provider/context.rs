@@ -84,6 +84,20 @@ impl Context {
         self.emit(Event::SessionSaved(session.into()));
     }
 
+    /// Stores the `resume` with which a fork of the thread would start, to go on from the end of the
+    /// live turn. The instance that gets it must copy the session, and leave the original as it is.
+    /// Without one, a fork gets a handover.
+    pub fn save_fork_point(&mut self, resume: impl Into<String>) {
+        self.emit(Event::Other((super::extension::FORK_POINT.into(), resume.into())));
+    }
+
+    /// Names the session, and says how `rouse attach` opens it in the agent's own interface: with
+    /// the configured command, less the words in `omit`, and then `args`. With no `args`, it can't.
+    pub fn offer_terminal(&mut self, session_id: &str, args: &[&str], omit: &[&str]) {
+        let value = serde_json::json!({"sessionId": session_id, "args": args, "omit": omit});
+        self.emit(Event::Other((super::extension::TERMINAL.into(), value.to_string())));
+    }
+
     /// Ends the live turn.
     pub fn end_turn(&mut self, outcome: Outcome) {
         self.emit(Event::TurnEnded(outcome));

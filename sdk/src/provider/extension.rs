@@ -44,6 +44,12 @@ pub const TOOL_OUTPUT: &str = "tool-output";
 /// The feature behind [`Context::limit_window`](super::Context::limit_window). It is an event.
 pub const LIMIT_WINDOW: &str = "limit-window";
 
+/// The feature behind [`Context::offer_terminal`](super::Context::offer_terminal). It is an event.
+pub const TERMINAL: &str = "terminal";
+
+/// The feature behind [`Context::save_fork_point`](super::Context::save_fork_point). It is an event.
+pub const FORK_POINT: &str = "fork-point";
+
 /// The feature behind [`Context::find_project_files`](super::Context::find_project_files).
 pub const PROJECT_FILES: &str = "project-files";
 

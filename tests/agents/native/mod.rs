@@ -17,6 +17,7 @@ mod codex_only;
 mod control;
 mod delegation;
 mod failures;
+mod features;
 mod permissions;
 mod sessions;
 mod turns;

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use rouse_api::{Status, Usage};
+use rouse_api::Status;
 
 use super::{Lab, pick, processes};
 use crate::agents::mock::{CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS};
@@ -26,9 +26,7 @@ fn a_crash_of_the_daemon_loses_no_history_and_doubles_none(agent: &str) {
     lab.boot();
     assert_eq!(cut.await_answer(), "yes");
     assert_eq!(first.answer(), "echo: the word is quince");
-    let one_call =
-        Usage { input_tokens: INPUT_TOKENS - CACHED_TOKENS, output_tokens: OUTPUT_TOKENS };
-    assert_eq!(cut.get().usage, Some(one_call));
+    assert_eq!(cut.get().usage.unwrap().tokens(), INPUT_TOKENS - CACHED_TOKENS + OUTPUT_TOKENS);
 }
 
 fn a_session_that_is_gone_is_replaced_with_a_notice(agent: &str) {

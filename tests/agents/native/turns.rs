@@ -37,7 +37,11 @@ fn a_turn_shows_its_thought_command_edit_answer_and_cost(agent: &str) {
     assert_eq!([command.status, edit.status], [Status::Completed; 2]);
     assert_eq!(fs::read_to_string(note).unwrap(), "hello\n");
     let input_tokens = 3 * (INPUT_TOKENS - CACHED_TOKENS);
-    assert_eq!(run.get().usage, Some(Usage { input_tokens, output_tokens: 3 * OUTPUT_TOKENS }));
+    let usage = run.get().usage.unwrap();
+    let tokens =
+        Usage { cached_tokens: 3 * CACHED_TOKENS, ..Usage::new(input_tokens, 3 * OUTPUT_TOKENS) };
+    assert_eq!(Usage { cost_usd: None, ..usage }, tokens);
+    assert_eq!(usage.cost_usd.is_some(), agent == crate::agents::CLAUDE);
     assert_eq!(run.notices(), [""; 0]);
 }
 

@@ -114,6 +114,8 @@ fn a_message_keeps_its_id_and_author_and_reaches_the_agent_unchanged() {
         creation_source: Some("web".into()),
         model_selection: Some(ModelSelection { instance_id: FAKE.into(), model: None }),
         attachments: Some(vec![]),
+        effort: None,
+        command: None,
         dispatch_mode: None,
     }));
     assert_eq!(rouse.agents.turn("is full").text, text);

@@ -66,7 +66,7 @@ fn a_turn_keeps_its_thoughts_plan_tool_calls_and_usage() {
     turn.finish_spending("fixed", 70, 5);
 
     let usage = run.await_status(Status::Completed).usage;
-    assert_eq!(usage, Some(Usage { input_tokens: 70, output_tokens: 5 }));
+    assert_eq!(usage, Some(Usage::new(70, 5)));
     let node = |kind| run.nodes(kind).remove(0);
     assert_eq!(node(NodeKind::Reasoning).text.unwrap(), "where is the bug?");
     assert!(node(NodeKind::Plan).text.unwrap().contains("read the code"));

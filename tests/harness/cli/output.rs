@@ -94,6 +94,7 @@ pub fn normalise(text: &str) -> String {
             (r"\b(in|for|after) \d[\d.]*(ms|s|m)\b( \d+s\b)?", "$1 [DURATION]"),
             (r"\b(process|pid)( +)\d+", "$1$2[PID]"),
             (r"\b\d[\d.]* [kMG]?B\b", "[SIZE]"),
+            (r"\bsession-\d+", "[SESSION]"),
             (r"\b[0-9a-f]{8,}\b", "[HASH]"),
         ];
         patterns.map(|(pattern, with)| (Regex::new(pattern).unwrap(), with)).into()

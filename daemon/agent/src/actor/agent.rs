@@ -18,6 +18,8 @@ pub struct Agent {
     /// The plugin has finished its handshake.
     pub is_ready: bool,
     pub can_steer: bool,
+    /// What the plugin said that it can take in a prompt.
+    pub capabilities: Vec<(String, String)>,
     pub can_resume: bool,
     /// Its session is new, and has had no prompt.
     pub is_blank: bool,

@@ -14,6 +14,7 @@ use tracing::debug;
 use super::Actor;
 use super::turn::MAX_TURN_BYTES;
 use crate::error::{AgentError, PluginFault};
+use crate::extensions::{LIMIT_WINDOW, TERMINAL};
 use crate::session::SessionOutput;
 use crate::translate::{self, LABEL_BYTES, truncate};
 
@@ -75,6 +76,7 @@ impl Actor {
             wit::Event::Ready(ready) => {
                 debug!(can_steer = ready.steer, "the agent is ready");
                 (agent.is_ready, agent.can_steer) = (true, ready.steer);
+                agent.capabilities = ready.labels;
             }
             wit::Event::SessionSaved(_) if agent.is_superseded => {}
             wit::Event::SessionSaved(session) if session.len() > MAX_SESSION_BYTES => {
@@ -84,6 +86,17 @@ impl Actor {
             wit::Event::SessionSaved(session) => {
                 agent.can_resume = true;
                 self.outbox.send(Report::Session(Some(session)));
+            }
+            wit::Event::Other((name, value)) if name == TERMINAL => {
+                if let Some(terminal) = translate::terminal(&value).filter(|_| !agent.is_superseded)
+                {
+                    self.outbox.buffer(Report::Terminal(terminal), value.len());
+                }
+            }
+            wit::Event::Other((name, value)) if name == LIMIT_WINDOW => {
+                if let Some(window) = translate::limit_window(&value) {
+                    self.outbox.buffer(Report::LimitWindow(window), value.len());
+                }
             }
             wit::Event::SessionLost(cause) => {
                 (agent.can_resume, agent.is_blank) = (false, true);

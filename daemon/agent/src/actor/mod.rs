@@ -8,6 +8,7 @@ mod deadlines;
 mod events;
 mod messages;
 mod outbox;
+mod prompt;
 mod start;
 mod turn;
 

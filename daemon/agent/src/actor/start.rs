@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rouse_api::{Failure, Timestamp};
+use rouse_api::Failure;
 use rouse_core::effect::Start;
 use rouse_core::report::{Outcome, Report};
 use rouse_os::env::Environment;
@@ -27,13 +27,14 @@ impl Actor {
             self.outbox.send(Report::Session(None));
         }
         let stage = Stage::Preparing(self.host.clone().prepare(start.clone()));
-        self.pending = Some(PendingTurn { start, stage });
+        self.pending = Some(PendingTurn { start, stage, attachments: Vec::new() });
     }
 
     pub(super) fn on_prepared(&mut self, result: Result<Prepared, Failure>) {
         match (result, &mut self.pending) {
             (Ok(mut prepared), Some(pending)) => {
                 let notice = prepared.notice.take();
+                pending.attachments = std::mem::take(&mut prepared.attachments);
                 pending.stage = Stage::Prepared(prepared.into());
                 notice.into_iter().for_each(|text| self.notice(text));
             }
@@ -44,7 +45,7 @@ impl Actor {
 
     /// Takes the pending turn one stage further, unless it has to wait. Returns whether it did.
     pub(super) async fn advance_pending(&mut self) -> bool {
-        let Some(PendingTurn { start, stage }) = &self.pending else { return false };
+        let Some(PendingTurn { start, stage, .. }) = &self.pending else { return false };
         if self.turn.is_some() || self.is_in_handshake() {
             return false;
         }
@@ -93,6 +94,7 @@ impl Actor {
             environment,
             options: options.clone(),
             resume: start.session.clone(),
+            attachments_dir: self.home.attachments(&start.location.key).to_str().map(Into::into),
         };
         let (session, open) = Session::from_spec(&self.home, &spec, config).await?;
         if start.has_history && !resumes && !start.needs_handover {
@@ -107,6 +109,7 @@ impl Actor {
             opened_at: Instant::now(),
             is_ready: false,
             can_steer: false,
+            capabilities: Vec::new(),
             can_resume: resumes,
             is_blank: !resumes,
             is_superseded: false,
@@ -117,20 +120,5 @@ impl Actor {
         self.inputs.push_back(open);
         self.pending.iter_mut().for_each(|pending| pending.stage = Stage::Handshake);
         Ok(())
-    }
-
-    async fn send_prompt(&mut self, start: &Arc<Start>, options: wit::Options) {
-        let is_blank = self.agent.as_mut().is_some_and(|agent| std::mem::take(&mut agent.is_blank));
-        let mut text = start.prompt.clone();
-        if (start.needs_handover || (is_blank && start.has_history))
-            && let Some(handover) = self.host.clone().handover(start.clone()).await
-        {
-            text = format!("{handover}\n\n{text}");
-        }
-        self.pending = None;
-        self.begin_turn(start.turn);
-        let now = Timestamp::now().0;
-        let turn = wit::Turn { text, options, now, labels: Vec::new() };
-        self.inputs.push_back(wit::Input::StartTurn(turn));
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use rouse_api::{Failure, Usage};
+use rouse_api::Failure;
 use rouse_core::effect::{Start, Turn};
 use rouse_core::model::head;
 use rouse_core::report::{Activity, Report, Stream};
@@ -12,8 +12,8 @@ use serde::Deserialize;
 use tokio::time::Instant;
 
 use super::outbox::Outbox;
-use crate::extensions::TOOL_OUTPUT;
-use crate::host::{BoxFuture, Prepared};
+use crate::extensions::{FORK_POINT, TOOL_OUTPUT};
+use crate::host::{AttachedFile, BoxFuture, Prepared};
 use crate::translate::{self, LABEL_BYTES, PROSE_BYTES, truncate};
 
 /// A turn that stores more than this fails.
@@ -29,6 +29,7 @@ const MAX_REDRAWN: usize = 128;
 pub struct PendingTurn {
     pub start: Arc<Start>,
     pub stage: Stage,
+    pub attachments: Vec<AttachedFile>,
 }
 
 pub enum Stage {
@@ -102,6 +103,11 @@ impl LiveTurn {
                 }
             }
             wit::Event::Other((name, value)) if name == TOOL_OUTPUT => self.redraw(&value, outbox),
+            wit::Event::Other((name, value))
+                if name == FORK_POINT && value.len() <= PROSE_BYTES =>
+            {
+                self.add(ENTRY_BYTES, Activity::ForkPoint(value), outbox);
+            }
             wit::Event::Plan(steps) => {
                 let plan = translate::plan(steps);
                 self.add(ENTRY_BYTES + plan.len(), Activity::Plan(plan), outbox);
@@ -119,12 +125,8 @@ impl LiveTurn {
                 self.add(ENTRY_BYTES + bytes, Activity::Tool(call), outbox);
             }
             wit::Event::Notice(text) => self.notice(text, outbox),
-            wit::Event::Usage(wit::Usage { input_tokens, output_tokens, .. }) => {
-                self.add(
-                    ENTRY_BYTES,
-                    Activity::Usage(Usage { input_tokens, output_tokens }),
-                    outbox,
-                );
+            wit::Event::Usage(usage) => {
+                self.add(ENTRY_BYTES, Activity::Usage(translate::usage(&usage)), outbox)
             }
             wit::Event::Request(request) => return self.open_request(request, cwd, outbox),
             wit::Event::RequestWithdrawn(id) if self.requests.remove(&id) => {

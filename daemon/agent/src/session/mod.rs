@@ -77,6 +77,8 @@ pub struct SessionConfig {
     pub options: wit::Options,
     /// What an earlier session saved, to resume its conversation.
     pub resume: Option<String>,
+    /// The folder for the thread's attachments.
+    pub attachments_dir: Option<String>,
 }
 
 /// What a session leaves for its owner to do.
@@ -97,7 +99,7 @@ impl Session {
         config: SessionConfig,
     ) -> (Self, wit::Input) {
         let ProviderConfig { name, plugin, command, settings, env } = provider;
-        let SessionConfig { cwd, environment, options, resume } = config;
+        let SessionConfig { cwd, environment, options, resume, attachments_dir } = config;
         let token = blake3::Hash::from_bytes(random()).to_hex();
         let private_dir = PrivateDir::new_in(&home.agent_files());
         let open = wit::Input::Open(wit::Session {
@@ -115,7 +117,7 @@ impl Session {
             private_dir: private_dir.path().to_string_lossy().into_owned(),
             seed: random::<16>().into(),
             now: Timestamp::now().0,
-            labels: extensions::labels(),
+            labels: extensions::labels(attachments_dir),
         });
         let session = Self {
             provider: name,

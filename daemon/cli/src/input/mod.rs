@@ -2,6 +2,7 @@
 
 mod agents;
 mod argument;
+mod attachments;
 pub mod count;
 mod default_agent;
 mod directory;
@@ -11,6 +12,7 @@ mod values;
 
 pub use self::agents::Agents;
 pub use self::argument::{claim_stdin, message, text, text_within};
+pub use self::attachments::Attachments;
 pub use self::default_agent::{installed_agents, with_an_agent};
 pub use self::directory::{current_project, working_directory};
 pub use self::keyboard::{Keyboard, is_yes};

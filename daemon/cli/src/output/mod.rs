@@ -1,5 +1,6 @@
 //! Formats text for people, and writes it to the standard streams.
 
+pub mod diffstat;
 pub mod jobs;
 pub mod out;
 pub mod report;

@@ -31,6 +31,16 @@ pub fn span(millis: u64) -> String {
     }
 }
 
+/// An age in one unit, as in `now`, `5m` and `3d`.
+pub fn age(millis: u64) -> String {
+    match millis / 60_000 {
+        0 => "now".into(),
+        minutes @ 1..60 => format!("{minutes}m"),
+        minutes @ 60..1_440 => format!("{}h", minutes / 60),
+        minutes => format!("{}d", minutes / 1_440),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

@@ -8,7 +8,7 @@ use rouse_client::transcript::{Entry, Transcript};
 
 use super::out::{ACCENT, BAD, BOLD, DIM, PLAIN, WARN};
 use super::styled::StyledText;
-use super::text::{one_line, short_count};
+use super::text::{one_line, short_bytes, short_count};
 use super::time::{clock, span};
 use crate::output::request;
 
@@ -66,6 +66,13 @@ impl TranscriptView {
                     None => {
                         let cut = if message.omitted_bytes.is_some() { "…" } else { "" };
                         self.styled.item(BOLD, "› ", &(message.text + cut));
+                        for file in &message.attachments {
+                            self.styled.item(
+                                DIM,
+                                "  + ",
+                                &format!("{} ({})", file.name, short_bytes(file.bytes)),
+                            );
+                        }
                     }
                 },
                 Entry::Answer { id, text } => self.styled.stream(&id, PLAIN, &text),
@@ -97,8 +104,8 @@ impl TranscriptView {
                 let (from, to) = (run.started_at.unwrap_or(run.created_at), run.completed_at);
                 let took = span(to.unwrap_or(from).0.saturating_sub(from.0));
                 let spent = run.usage.map(|usage| {
-                    let tokens = usage.input_tokens.saturating_add(usage.output_tokens);
-                    format!(", {} tokens", short_count(tokens))
+                    let cost = usage.cost_usd.map(|cost| format!(", {cost}")).unwrap_or_default();
+                    format!(", {} tokens{cost}", short_count(usage.tokens()))
                 });
                 self.styled.line(DIM, &format!("Done in {took}{}", spent.unwrap_or_default()));
             }
@@ -108,7 +115,7 @@ impl TranscriptView {
 
     fn attempt(&mut self, reason: AttemptReason) {
         let why = match reason {
-            AttemptReason::Retry => "The agent exited before it took the prompt. Trying again.",
+            AttemptReason::Retry => "The last attempt failed. Trying again.",
             AttemptReason::Recovery => "The daemon restarted. The turn goes on.",
             AttemptReason::Restart => "The turn was cut, and begins again with that message.",
             _ => return,

@@ -3,7 +3,7 @@
 use rouse_api::{Accepted, Command, Refusal, RefusalCode};
 
 use super::{Result, check_id};
-use crate::model::Receipt;
+use crate::model::{PastTurn, Receipt};
 use crate::rows::key::{self, Owned};
 use crate::{Step, Tables, ThreadNo};
 
@@ -44,6 +44,21 @@ pub struct Resolved {
     pub wait_ms: Option<u64>,
     /// The id of the caller's environment. Its file is removed unless the command retains it.
     pub env: Option<String>,
+    /// The files that a message is sent with.
+    pub attachments: Vec<NewAttachment>,
+    /// The last run that a fork knows.
+    pub fork_run: Option<u32>,
+    /// The turns that a fork inherits.
+    pub past: Vec<PastTurn>,
+    /// The tree of files that a fork's worktree starts with, over its base.
+    pub fork_files: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct NewAttachment {
+    pub name: String,
+    pub media_type: String,
+    pub content: Vec<u8>,
 }
 
 #[derive(Debug, Clone)]
@@ -110,7 +125,13 @@ impl Step<'_> {
         resolved: Resolved,
     ) -> Result<Accepted> {
         match command {
-            Command::Dispatch(message) => return self.dispatch(no, message, by_agent),
+            Command::Dispatch(message) => {
+                return self.dispatch(no, message, resolved.attachments, by_agent);
+            }
+            Command::Fork(fork) => return self.fork(no, fork, resolved),
+            Command::Attach { lock_file, interrupt, .. } => {
+                self.attach(no, lock_file, interrupt == Some(true))?;
+            }
             Command::PromoteToSteer { queued_run_id, target_run_id, .. } => {
                 return self.promote(no, &queued_run_id, target_run_id.as_deref());
             }
@@ -156,8 +177,11 @@ impl Step<'_> {
 }
 
 fn disturbs_a_landing(command: &Command) -> bool {
-    use Command::{Archive, Delegate, Delete, Dispatch, Stop};
-    matches!(command, Dispatch(_) | Delegate(_) | Stop { .. } | Archive { .. } | Delete { .. })
+    use Command::{Archive, Attach, Delegate, Delete, Dispatch, Stop};
+    matches!(
+        command,
+        Dispatch(_) | Delegate(_) | Stop { .. } | Archive { .. } | Delete { .. } | Attach { .. }
+    )
 }
 
 /// The id of the thread that a command is about. None if it is about jobs or schedules.
@@ -178,6 +202,7 @@ fn thread_id_of(command: &Command) -> Option<&str> {
         | Command::RemoveSchedule { .. } => return None,
         Command::CreateThread(create) => create.thread_id.as_deref().unwrap_or_default(),
         Command::UpdateThread(update) => &update.thread_id,
+        Command::Fork(fork) => &fork.thread_id,
         Command::Dispatch(message) => &message.thread_id,
         Command::Delegate(delegate) => &delegate.parent_thread_id,
         Command::CancelTask { parent_thread_id: thread_id, .. }
@@ -185,6 +210,7 @@ fn thread_id_of(command: &Command) -> Option<&str> {
         | Command::Reorder { thread_id, .. }
         | Command::EditQueued { thread_id, .. }
         | Command::PromoteToSteer { thread_id, .. }
+        | Command::Attach { thread_id, .. }
         | Command::Hold { thread_id }
         | Command::Resume { thread_id }
         | Command::Retry { thread_id }

@@ -8,7 +8,7 @@ mod job;
 pub mod prune;
 mod reconcile;
 mod recovery;
-mod run;
+pub(crate) mod run;
 mod scheduling;
 mod slots;
 mod task;

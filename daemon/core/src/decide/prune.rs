@@ -3,13 +3,15 @@
 use rouse_api::method::Pruned;
 
 use crate::effect::Effect;
-use crate::model::{Item, Purge, Receipt, Run};
+use crate::model::{Item, LEDGER_PERIOD_MS, Purge, Receipt, Run};
 use crate::rows::key::{self, Owned};
 use crate::rows::{Direction, Key};
 use crate::{JobNo, Step, ThreadNo};
 
 /// A command can be repeated for at least this long, whatever the retention.
 const RECEIPT_MS: u64 = 7 * 24 * 3_600_000;
+/// Spend is kept for this long, whatever the retention.
+const LEDGER_MS: u64 = 400 * 24 * 3_600_000;
 /// The most log rows, or runs, that one step prunes.
 const ITEMS_PER_STEP: usize = 128;
 
@@ -23,6 +25,7 @@ pub struct Sweep {
 
 #[derive(Debug, Clone, PartialEq)]
 enum Stage {
+    Ledger,
     Events,
     Receipts {
         from: Key,
@@ -42,7 +45,7 @@ enum Stage {
 impl Sweep {
     /// Begins a prune of what ended before the time `before`.
     pub fn new(before: u64) -> Self {
-        Self { before, stage: Stage::Events, removed: Pruned::default() }
+        Self { before, stage: Stage::Ledger, removed: Pruned::default() }
     }
 
     pub fn is_done(&self) -> bool {
@@ -54,6 +57,7 @@ impl Step<'_> {
     /// Does the next bounded part of the sweep.
     pub(crate) fn prune(&mut self, mut sweep: Sweep) -> Sweep {
         sweep.stage = match sweep.stage.clone() {
+            Stage::Ledger => self.prune_ledger(),
             Stage::Events => self.prune_events(&mut sweep),
             Stage::Receipts { from } => self.prune_receipts(&mut sweep, from),
             Stage::Threads { at, from_run } => self.prune_thread(&mut sweep, at, from_run),
@@ -67,6 +71,15 @@ impl Step<'_> {
             self.globals_mut().pruned_at = self.env.now;
         }
         sweep
+    }
+
+    fn prune_ledger(&mut self) -> Stage {
+        let first_kept = self.env.now.saturating_sub(LEDGER_MS) / LEDGER_PERIOD_MS;
+        let old = vec![key::LEDGER]..key::numbered(key::LEDGER, &[first_kept as u32]);
+        let old = Vec::from_iter(self.tables().scan(old).take(ITEMS_PER_STEP));
+        let next = if old.is_empty() { Stage::Events } else { Stage::Ledger };
+        old.into_iter().for_each(|(key, _)| self.batch.remove(key));
+        next
     }
 
     fn prune_events(&mut self, sweep: &mut Sweep) -> Stage {
@@ -146,7 +159,10 @@ impl Step<'_> {
         let mut message_ids = Vec::from_iter(run.origin.id.clone());
         for (_, item, _) in self.tables().items(no, &[run.no]) {
             match item {
-                Item::Message(message) => message_ids.extend(message.origin.id),
+                Item::Message(message) => {
+                    self.erase_attachments(no, &message.extras);
+                    message_ids.extend(message.origin.id);
+                }
                 Item::Task(task) => {
                     self.batch.remove(key::owned(no, Owned::ClosedTask, &[task]));
                     self.batch.remove(key::owned(no, Owned::ResultTail, &[task]));
@@ -155,6 +171,7 @@ impl Step<'_> {
                 Item::Node(_) | Item::Request(_) => {}
             }
         }
+        self.erase_attachments(no, &run.extras);
         message_ids.iter().for_each(|id| self.batch.remove(key::message_id(no, id)));
         self.batch.remove_all(self.env.rows, key::under(key::owned(no, Owned::Item, &[run.no])));
         self.batch.remove(key::owned(no, Owned::PromptTail, &[run.no]));

@@ -24,6 +24,9 @@ impl Step<'_> {
                 self.thread_mut(no).background = false;
                 self.notice(no, "The agent's own subagents ended when Rouse restarted.".into());
             }
+            if let Some(lock_file) = self.thread(no).attached.clone() {
+                self.batch.push_effect(Effect::AwaitDetach { thread: no, lock_file });
+            }
             if let Some(run) = self.thread(no).active {
                 self.recover_run(no, run);
             }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 pub use self::job::*;
 use crate::ThreadNo;
-use crate::model::{Cleanup, Location};
+use crate::model::{Cleanup, Extras, Location};
 
 /// Identifies one turn of an agent, so that a late report can't be applied to the next turn.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -41,6 +41,11 @@ pub enum Effect {
     DropEnv(String),
     Job(Box<JobEffect>),
     Notify(Notification),
+    /// Waits until no process has the lock. Answered with [`Detached`](crate::input::Detached).
+    AwaitDetach {
+        thread: ThreadNo,
+        lock_file: String,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -63,6 +68,8 @@ pub struct Start {
     pub turn: Turn,
     pub run: u32,
     pub prompt: String,
+    /// Its effort is the thread's, unless the message has one.
+    pub extras: Extras,
     pub provider: String,
     pub location: Location,
     pub mode: RuntimeMode,

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rouse_api::method::ProviderHold;
 use rouse_api::{Accepted, Hold, HoldReason, ModelSelection, Timestamp};
 
-use super::{Location, Thread};
+use super::{LimitWindow, Location, Thread};
 use crate::ThreadNo;
 
 /// When a usage limit resets, threads resume at this many different times, to spread the load.
@@ -29,6 +29,8 @@ stored! {
         disabled_in: BTreeMap<String, BTreeSet<String>>,
         /// The usage limits that were reached, by `PROVIDER` or, for one model, `PROVIDER:MODEL`.
         limits: BTreeMap<String, UsageLimit>,
+        /// By provider.
+        limit_windows: BTreeMap<String, Vec<LimitWindow>>,
         cleanups: Vec<Cleanup>,
         purges: Vec<Purge>,
         /// The latest event from before the clock was last set back.
@@ -84,7 +86,9 @@ stored! {
 impl Globals {
     /// The first hold that applies to `thread`. `waiting` says whether it has a run to start.
     pub fn hold(&self, thread: &Thread, root: &Thread, waiting: bool, now: u64) -> Option<Hold> {
-        let reason = if thread.held {
+        let reason = if thread.attached.is_some() {
+            HoldReason::Attached
+        } else if thread.held {
             HoldReason::Manual
         } else if let Some(reason) = thread.halted.filter(|_| waiting) {
             reason
@@ -94,7 +98,7 @@ impl Globals {
             HoldReason::ProviderDisabled
         } else if let Some(hold) = self.usage_hold(thread, now) {
             return Some(hold);
-        } else if root.budget.out_of_wakes || root.is_out_of_tokens() {
+        } else if root.budget.out_of_wakes || root.is_over_budget() {
             HoldReason::Budget
         } else {
             let until = thread.retry_at.filter(|&at| now < at).map(Timestamp);

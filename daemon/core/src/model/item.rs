@@ -27,7 +27,30 @@ stored! {
     } if_set {
         origin: Origin,
         wake: Option<Wake>,
+        extras: Extras,
     }
+}
+
+stored! {
+    /// What a message carries beside its text.
+    #[derive(Default)]
+    Extras {} if_set {
+        attachments: Vec<Attachment>,
+        effort: Option<String>,
+        /// The text is one of the agent's own commands.
+        is_command: bool,
+    }
+}
+
+stored! {
+    /// A file that was sent with a message. Its content has rows of its own.
+    Attachment {
+        /// Its number in its thread.
+        no: u32,
+        name: String,
+        media_type: String,
+        bytes: u64,
+    } if_set {}
 }
 
 stored! {

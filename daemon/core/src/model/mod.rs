@@ -44,6 +44,7 @@ mod phase;
 mod run;
 mod schedule;
 mod shared;
+mod spend;
 mod task;
 mod thread;
 
@@ -54,6 +55,7 @@ pub use past::*;
 pub use phase::*;
 pub use run::*;
 pub use schedule::*;
+pub use spend::*;
 pub use task::*;
 pub use thread::*;
 

@@ -3,7 +3,7 @@
 use rouse_api::{AttemptReason, Disposition, Failure, ModelSelection, RuntimeMode, Status, Usage};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::item::{Origin, Wake};
+use super::item::{Extras, Origin, Wake};
 use super::phase::{Ending, Phase};
 
 stored! {
@@ -22,6 +22,7 @@ stored! {
         /// Its position in the queue, while it is queued.
         position: Option<u32>,
         wake: Option<Wake>,
+        extras: Extras,
         cohort: Option<Cohort>,
         /// 1 for the first of the thread's runs that started, and so on. 0 until it starts.
         turn: u32,
@@ -29,6 +30,7 @@ stored! {
         completed_at: Option<u64>,
         failure: Option<Failure>,
         usage: Option<Usage>,
+        fork_point: Option<ForkPoint>,
 
         /// How many items follow its message.
         items: u32,
@@ -124,6 +126,14 @@ stored! {
         /// It is parked for a failure other than a usage limit.
         is_retry: bool,
     }
+}
+
+stored! {
+    /// How a provider copies a session as it was at the end of a run.
+    ForkPoint {
+        provider: String,
+        session: String,
+    } if_set {}
 }
 
 stored! {

@@ -55,6 +55,16 @@ macro_rules! enums {
     )*};
 }
 
+impl Stored for api::Usd {
+    fn encode<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.encode(serializer)
+    }
+
+    fn decode<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        u64::decode(deserializer).map(Self)
+    }
+}
+
 structs! {
     Accepted {
         sequence: u64 = "sequence",
@@ -101,6 +111,9 @@ structs! {
     Usage {
         input_tokens: u64 = "inputTokens",
         output_tokens: u64 = "outputTokens",
+    } if_set {
+        cached_tokens: u64 = "cachedTokens",
+        cost_usd: Option<api::Usd> = "costNanoUsd",
     };
 }
 
@@ -134,7 +147,7 @@ enums! {
     HoldReason {
         Manual = "manual", Stopped = "stopped", RunFailed = "run_failed",
         ProviderDisabled = "provider_disabled", UsageLimit = "usage_limit", Budget = "budget",
-        Retrying = "retrying",
+        Retrying = "retrying", Attached = "attached",
     } or Unknown;
     Settled { Settled = "settled", Active = "active" } or Unknown;
     Disposition { Open = "open", Stopped = "stopped", Disposed = "disposed" } or Unknown;

@@ -1,6 +1,6 @@
 //! A thread, and where it works.
 
-use rouse_api::{Disposition, HoldReason, ModelSelection, PolicyChoice, RuntimeMode, Settled};
+use rouse_api::{Disposition, HoldReason, ModelSelection, PolicyChoice, RuntimeMode, Settled, Usd};
 
 use super::JobBase;
 use crate::{JobNo, ThreadNo};
@@ -18,6 +18,7 @@ stored! {
     } if_set {
         title: Option<String>,
         model: Option<String>,
+        effort: Option<String>,
         /// The other agents that it may go on with, in order of preference.
         fallbacks: Vec<ModelSelection>,
         /// How many of `fallbacks` are preferred to the current agent.
@@ -60,6 +61,8 @@ stored! {
         archived_at: Option<u64>,
 
         held: bool,
+        /// A person has its session for as long as this file is locked.
+        attached: Option<String>,
         /// Why its queue is halted: `Stopped` or `RunFailed`. This stays set on an empty queue
         /// until the last turn has ended, since a missed steer can still be queued.
         halted: Option<HoldReason>,
@@ -68,6 +71,9 @@ stored! {
 
         /// What the provider needs to resume the conversation.
         session: Option<String>,
+        terminal: Option<Terminal>,
+        /// What the session has cost, for an agent that reports only that total.
+        session_cost: Usd,
         /// An agent has had a prompt, so there is a conversation to lose.
         prompted: bool,
         /// The session can't take another turn, so the next one begins a new session.
@@ -84,6 +90,7 @@ stored! {
         runs_started: u32,
         tasks_made: u32,
         children_made: u32,
+        attachments_made: u32,
         /// The cohorts of the tasks up to this number have been closed, with the disposition
         /// `closed_as`.
         tasks_closed: u32,
@@ -95,6 +102,10 @@ stored! {
 
         /// The tokens that this thread and its descendants have spent.
         tokens: u64,
+        /// What they are known to have cost.
+        cost: Option<Usd>,
+        /// The tokens that `cost` covers.
+        priced_tokens: u64,
         /// The tree's budget. It is used only on a root.
         budget: Budget,
         /// Set on a root whose tree has run since the user was last notified that it is idle.
@@ -148,6 +159,15 @@ impl Thread {
         self.budget.tokens.is_some_and(|tokens| spent >= tokens)
     }
 
+    pub fn is_out_of_money(&self) -> bool {
+        let spent = self.cost.unwrap_or_default().minus(self.budget.cost_granted_at);
+        self.budget.cost.is_some_and(|cost| spent >= cost)
+    }
+
+    pub fn is_over_budget(&self) -> bool {
+        self.is_out_of_tokens() || self.is_out_of_money()
+    }
+
     pub fn location(&self) -> Location {
         Location {
             // The key includes the time, since another home may use the same repository and
@@ -169,9 +189,27 @@ stored! {
         tokens: Option<u64>,
         /// What had been spent when `tokens` were last granted.
         granted_at: u64,
+        cost: Option<Usd>,
+        cost_granted_at: Usd,
+        /// Running out interrupts live turns.
+        is_hard: bool,
+        /// The user has been told that a turn could not be measured against it.
+        has_warned: bool,
         /// How many wakes the tree has had since a person last wrote to it.
         wakes: u32,
         out_of_wakes: bool,
+    }
+}
+
+stored! {
+    /// How a person opens a session in the agent's own interface.
+    Terminal {
+        session_id: String,
+    } if_set {
+        /// Follows the provider's command. Empty if the agent has no such interface.
+        args: Vec<String>,
+        /// The words of the provider's command that are left out.
+        omit: Vec<String>,
     }
 }
 
@@ -185,6 +223,8 @@ stored! {
     } if_set {
         /// The commit to start from. Without one, it starts from the origin's current files.
         base: Option<String>,
+        /// For a fork: the tree of files that it starts with, uncommitted, over its base.
+        files: Option<String>,
         branch: Option<String>,
         /// Set for a job's worktree, in place of `base`. It is resolved when the worktree is made.
         job: Option<JobBase>,

@@ -58,7 +58,8 @@ impl Reader<'_> {
             None => Some(self.tables.message_text(thread.no, run, run.answer?)),
         });
         let (sequence, outcome) = (self.tables.sequence(), last.map(|run| run.status));
-        Ok(Explanation { sequence, state, summary, hint, hold, outcome, result })
+        let session_id = thread.terminal.as_ref().map(|it| it.session_id.clone());
+        Ok(Explanation { sequence, state, summary, hint, hold, outcome, result, session_id })
     }
 
     pub(super) fn snapshot(&self, thread: Thread) -> ThreadSnapshot {

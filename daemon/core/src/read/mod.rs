@@ -10,6 +10,7 @@ mod projection;
 mod report;
 mod search;
 mod slots;
+mod usage;
 
 use rouse_api::method::ProviderHold;
 use rouse_api::{self as api, Hold, Refusal};

@@ -3,10 +3,14 @@
 use rouse_api::{NodeKind, Role};
 
 use super::Reader;
+use super::handover::clip;
 use crate::ThreadNo;
 use crate::model::{Item, Message, PastTurn, Remark, RemarkKind, Run};
 use crate::rows::Direction;
 use crate::rows::key::{self, Owned};
+
+/// The most of one message that a fork inherits, and of all its turns beside the first.
+const INHERITED_BYTES: (usize, usize) = (16_000, 8 << 20);
 
 /// Where one turn of a thread's past is stored.
 #[derive(Clone, Copy)]
@@ -24,6 +28,25 @@ impl Reader<'_> {
         own.sort_unstable();
         let inherited = (0..self.inherited_count(no)).map(Place::Inherited);
         inherited.chain(own.into_iter().map(|(_, run)| Place::Run(run))).collect()
+    }
+
+    /// What a fork inherits: the thread's first turn, and as many of the latest up to `last` as fit.
+    pub fn inheritance(&self, no: ThreadNo, last: Option<&Run>) -> Vec<PastTurn> {
+        let places = self.past(no, last.map_or(0, |run| run.turn));
+        let (mut turns, mut bytes) = (Vec::new(), 0);
+        for (index, &place) in places.iter().enumerate().rev() {
+            let fits = index == 0 || bytes < INHERITED_BYTES.1;
+            let Some(mut turn) = fits.then(|| self.past_turn(no, place)).flatten() else {
+                continue;
+            };
+            for remark in &mut turn.remarks {
+                remark.text = clip(&remark.text, INHERITED_BYTES.0).into();
+                bytes += remark.text.len();
+            }
+            turns.push(turn);
+        }
+        turns.reverse();
+        turns
     }
 
     /// How many turns a fork has inherited.

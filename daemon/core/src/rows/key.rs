@@ -10,6 +10,7 @@
 //! | `j` ... | jobs and schedules: see [`jobs`](super::jobs) |
 //! | `o` root thread | nothing: it has open work, and is loaded at start-up |
 //! | `t` thread ... | all that belongs to that thread |
+//! | `u` period, provider, NUL, project | a [`LedgerEntry`](crate::model::LedgerEntry) |
 //! | `v` environment, holder | nothing: that record needs the environment's file |
 
 use std::ops::Range;
@@ -21,6 +22,8 @@ use crate::ThreadNo;
 #[derive(Clone, Copy)]
 #[repr(u8)]
 pub enum Owned {
+    /// The content of an attachment. Keyed by its number and part.
+    Attachment = b'a',
     /// Marks a child. Keyed by its number.
     Child = b'c',
     /// Marks a message id that a client has used.
@@ -49,6 +52,7 @@ pub const NAMES: u8 = b'n';
 pub const LISTED: u8 = b'l';
 pub const ARCHIVED: u8 = b'a';
 pub const OPEN: u8 = b'o';
+pub const LEDGER: u8 = b'u';
 pub const ENV_HOLDERS: u8 = b'v';
 const THREADS: u8 = b't';
 

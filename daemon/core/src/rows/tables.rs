@@ -125,6 +125,12 @@ impl<'a> Tables<'a> {
         }
     }
 
+    /// The content of one of a thread's attachments.
+    pub fn attachment(self, thread: ThreadNo, attachment: u32) -> Vec<u8> {
+        let parts = self.scan(key::under(key::owned(thread, Owned::Attachment, &[attachment])));
+        Vec::from_iter(parts.map(|(_, part)| part)).concat()
+    }
+
     pub fn result(self, thread: ThreadNo, task: &Task) -> Option<String> {
         let tail = key::owned(thread, Owned::ResultTail, &[task.no]);
         Some(self.whole(&task.finish.as_ref()?.result, tail))
@@ -151,7 +157,7 @@ impl<'a> Tables<'a> {
         self.0.into_scan(keys, Direction::Backwards)
     }
 
-    pub(super) fn get<T: DeserializeOwned>(self, key: &[u8]) -> Option<T> {
+    pub(crate) fn get<T: DeserializeOwned>(self, key: &[u8]) -> Option<T> {
         self.parse(key, &self.0.get(key)?)
     }
 

@@ -45,6 +45,14 @@ pub(crate) fn hold_sentence(
         (HoldReason::Retrying, Some(until), _) => {
             format!("an attempt failed. It is tried again on {provider} at {until}.")
         }
+        (HoldReason::Attached, ..) => {
+            hint = "leave the agent's own interface".into();
+            "its session is open in a terminal, through `rouse attach`.".into()
+        }
+        (HoldReason::Budget, ..) if root.is_out_of_money() => {
+            hint = format!("rouse resume {}", root.name);
+            format!("its tree has spent its budget of {}.", root.budget.cost.unwrap_or_default())
+        }
         (HoldReason::Budget, ..) => {
             hint = format!("rouse resume {}", root.name);
             match root.budget.tokens.filter(|_| root.is_out_of_tokens()) {

@@ -97,9 +97,9 @@ fn a_run_may_start(core: &Core, loaded: &LoadedThread, before: ThreadBefore) -> 
         .hold
         .filter(|hold| !is_late(hold) || (hold.until.is_some() && before.hold == Some(*hold)));
     let root = core.threads.get(&loaded.thread.root());
-    let is_out_of_tokens = root.is_some_and(|root| root.thread.is_out_of_tokens());
+    let is_over_budget = root.is_some_and(|root| root.thread.is_over_budget());
     let is_disabled = core.globals.is_disabled(&loaded.thread.provider, &loaded.thread.project);
-    let is_held = held || halted.is_some() || hold.is_some() || is_out_of_tokens || is_disabled;
+    let is_held = held || halted.is_some() || hold.is_some() || is_over_budget || is_disabled;
     ensure!(!is_held, "it started a run while it was held");
     ensure!(!loaded.locked, "it started a run while its files were being changed");
 

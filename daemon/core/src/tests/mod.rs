@@ -16,5 +16,6 @@ mod schedules;
 mod search;
 mod simulator;
 mod slots;
+mod spend;
 mod story;
 mod world;

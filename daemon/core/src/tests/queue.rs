@@ -73,7 +73,7 @@ fn a_usage_limit_fails_nothing_and_its_delay_grows() {
 fn a_spent_budget_holds_the_tree_and_resume_grants_as_much_again() {
     let mut story = Story::new();
     let lead = story.thread_with(json!({"tokenBudget": 100}));
-    let spend = |tokens| Activity::Usage(Usage { input_tokens: tokens, output_tokens: 0 });
+    let spend = |tokens| Activity::Usage(Usage::new(tokens, 0).into());
     story.send(lead, "lead");
     let task = story.delegate(lead, "A");
     story.act(task.child, spend(130));

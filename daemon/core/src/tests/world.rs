@@ -122,7 +122,9 @@ impl World {
                 checkpoint @ Effect::Checkpoint { after: true, .. } => {
                     self.pending_effects.push_back(checkpoint)
                 }
-                Effect::Checkpoint { .. } | Effect::DropCheckpoints { .. } => {}
+                Effect::AwaitDetach { .. }
+                | Effect::Checkpoint { .. }
+                | Effect::DropCheckpoints { .. } => {}
             }
         }
     }

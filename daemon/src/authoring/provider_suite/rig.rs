@@ -41,8 +41,13 @@ impl Rig {
         let cwd = scratch.path().join("work");
         std::fs::create_dir(&cwd).map_err(SuiteError::Setup)?;
         let cwd = cwd.display().to_string();
-        let config =
-            SessionConfig { cwd, environment: Default::default(), options: OPTIONS, resume: None };
+        let config = SessionConfig {
+            cwd,
+            environment: Default::default(),
+            options: OPTIONS,
+            resume: None,
+            attachments_dir: None,
+        };
         // No daemon runs in this home, so the agent can list Rouse's tools, but calls of them fail.
         let home = Home::at(&scratch.path().join("home"));
         let (session, open) = Session::new(&home, instance, provider, config);

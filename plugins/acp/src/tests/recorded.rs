@@ -155,7 +155,10 @@ fn a_resumed_session_repeats_none_of_its_history() {
         let mut recording = recording(agent, &["resume"]);
         play(&mut host, &mut recording);
         assert_eq!(host.sent()[1]["params"]["sessionId"].as_str(), resume.as_deref());
-        assert!(matches!(host.events().collect::<Vec<_>>()[..], [Event::Ready(_)]));
+        assert!(matches!(
+            host.events().collect::<Vec<_>>()[..],
+            [Event::Other(_), Event::Ready(_)]
+        ));
         host.start_turn("go");
         play(&mut host, &mut recording);
         assert_eq!(host.text(), "recall: yes");

@@ -4,6 +4,8 @@ mod api;
 mod daemon;
 mod demo;
 mod doctor;
+mod models;
+mod usage;
 
 use clap::Subcommand;
 
@@ -12,6 +14,10 @@ use crate::exit::Outcome;
 
 #[derive(Debug, Subcommand)]
 pub enum AdminCommand {
+    /// Show what has been spent, and how near each agent is to its usage limits
+    Usage(usage::Usage),
+    /// List each agent's models, and their levels of effort
+    Models(models::Models),
     /// Start, stop, install or look after the daemon
     #[command(subcommand)]
     Daemon(daemon::Daemon),
@@ -26,6 +32,8 @@ pub enum AdminCommand {
 impl AdminCommand {
     pub fn run(self, cx: &Context) -> Outcome {
         match self {
+            Self::Usage(args) => args.run(cx),
+            Self::Models(args) => args.run(cx),
             Self::Daemon(args) => args.run(cx),
             Self::Doctor => doctor::run(cx),
             Self::Demo => demo::run(cx),

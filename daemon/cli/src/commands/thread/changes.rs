@@ -9,9 +9,9 @@ use rouse_client::{Connection, transcript};
 use super::target::Target;
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
-use crate::output::out;
 use crate::output::styled::StyledText;
 use crate::output::text::{clean, plural};
+use crate::output::{diffstat, out};
 
 #[derive(Debug, clap::Args)]
 pub struct Diff {
@@ -23,6 +23,9 @@ pub struct Diff {
     /// Only the names of the files
     #[arg(long)]
     name_only: bool,
+    /// Only how many lines changed in each file
+    #[arg(long, conflicts_with = "name_only")]
+    stat: bool,
 }
 
 impl Diff {
@@ -31,10 +34,19 @@ impl Diff {
         let run = self.turn.map(|n| turn(&mut connection, &thread, Some(n))).transpose()?;
         let diff =
             connection.call(&GetDiff { thread_id: thread.id, run_id: run.map(|run| run.id) })?;
-        if cx.json {
+        if cx.json && self.stat {
+            out::json(
+                &serde_json::json!({"files": diff.files, "stat": diffstat::of(&diff.patch)}),
+            )?;
+        } else if cx.json {
             out::json(&diff)?;
         } else if diff.files.is_empty() {
             out::note("No changes.");
+        } else if self.stat {
+            out::write(&diffstat::graph(&diffstat::of(&diff.patch)))?;
+            if diff.patch.lines().next_back().is_some_and(|line| line.starts_with("[Cut short")) {
+                out::warn("the change is too large to count whole; --name-only lists every file");
+            }
         } else if self.name_only {
             list(&diff.files)?;
         } else if io::stdout().is_terminal() {
@@ -102,7 +114,11 @@ fn list(files: &[String]) -> anyhow::Result<()> {
 }
 
 /// The turn with this number, or the last.
-fn turn(connection: &mut Connection, thread: &Thread, number: Option<u32>) -> anyhow::Result<Run> {
+pub(super) fn turn(
+    connection: &mut Connection,
+    thread: &Thread,
+    number: Option<u32>,
+) -> anyhow::Result<Run> {
     for depth in [20, u32::MAX] {
         let view = connection.history(thread, depth)?;
         let mut latest_first = transcript::turns(&view).into_iter().rev();

@@ -1,8 +1,10 @@
 //! The commands that act on threads.
 
 mod approve;
+mod attach;
 mod changes;
 mod control;
+mod fork;
 mod log;
 mod ls;
 mod new;
@@ -60,6 +62,10 @@ pub enum ThreadCommand {
     /// Change a thread, from its next turn on
     #[command(after_help = "An empty value, or a budget of 0, goes back to the default.")]
     Set(set::Set),
+    /// Start a thread that knows another's conversation up to a turn, and print its name
+    Fork(fork::Fork),
+    /// Hold a thread, and open its session in the agent's own terminal interface
+    Attach(attach::Attach),
     /// Mark a thread's work as done, so that late results don't wake it
     Settle(control::Targets),
     /// Mark a settled thread as active again
@@ -103,6 +109,8 @@ impl ThreadCommand {
             Self::Queue(args) => args.run(cx),
             Self::Stop(args) => args.run(cx),
             Self::Set(args) => args.run(cx),
+            Self::Fork(args) => args.run(cx),
+            Self::Attach(args) => args.run(cx),
             Self::Delete(args) => args.run(cx),
             Self::Diff(args) => args.run(cx),
             Self::Rollback(args) => args.run(cx),

@@ -58,6 +58,9 @@ impl ThreadOptions {
             isolation: (self.worktree || self.base.is_some()).then_some(Isolation::Worktree),
             base: self.base,
             token_budget: settings.token_budget.filter(|&budget| budget > 0),
+            max_cost_usd: settings.max_cost_usd,
+            hard_budget: settings.hard_budget,
+            effort: settings.effort,
             path: input::path(),
             policies: settings.policies,
             ..CreateThread::default()

@@ -8,7 +8,7 @@ use super::target::Target;
 use super::wait::{self, Timeout};
 use crate::context::Context;
 use crate::exit::Outcome;
-use crate::input;
+use crate::input::{self, Attachments};
 use crate::watch::interrupt;
 
 #[derive(Debug, clap::Args)]
@@ -24,6 +24,14 @@ pub struct Send {
     /// Interrupt the live turn, and begin it again with this message
     #[arg(long, conflicts_with = "steer")]
     restart: bool,
+    /// Run the text as one of the agent's own commands or skills, such as /compact
+    #[arg(long, conflicts_with_all = ["steer", "restart", "attach"])]
+    command: bool,
+    /// The reasoning effort for this message, in place of the thread's
+    #[arg(long, value_name = "LEVEL")]
+    effort: Option<String>,
+    #[command(flatten)]
+    attachments: Attachments,
     /// Send it only once, however often the command is repeated with this key
     #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     key: Option<String>,
@@ -48,6 +56,9 @@ impl Send {
             thread_id: thread.id.clone(),
             text,
             dispatch_mode: Some(DispatchMode { r#type }),
+            attachments: self.attachments.read()?,
+            effort: self.effort,
+            command: self.command.then_some(true),
             ..DispatchMessage::default()
         };
         let name = &thread.name;

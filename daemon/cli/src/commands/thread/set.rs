@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::bail;
-use rouse_api::{Command, PolicyChoice, RuntimeMode, UpdateThread};
+use rouse_api::{Command, PolicyChoice, RuntimeMode, UpdateThread, Usd};
 
 use super::target::Target;
 use crate::context::Context;
@@ -16,6 +16,9 @@ pub struct Settings {
     /// The model, as the agent names it
     #[arg(short, long)]
     model: Option<String>,
+    /// The reasoning effort, as `rouse models` lists it
+    #[arg(long, value_name = "LEVEL")]
+    effort: Option<String>,
     /// What the agent may do unasked. A new thread's default is approval-required
     #[arg(long, value_parser = input::mode())]
     mode: Option<RuntimeMode>,
@@ -25,6 +28,13 @@ pub struct Settings {
     /// Hold the tree once it has spent this many tokens, such as 500k
     #[arg(long, value_name = "TOKENS", value_parser = input::count::count)]
     budget: Option<u64>,
+    /// Hold the tree once it has spent this many US dollars
+    #[arg(long, value_name = "USD")]
+    max_cost: Option<Usd>,
+    /// Also interrupt live turns when a budget is spent. --hard-budget=false undoes it
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true", hide_possible_values = true)]
+    hard_budget: Option<bool>,
     /// Try a run again this often if its agent is overloaded, crashes or loses its conversation
     #[arg(long, value_name = "N")]
     retries: Option<u32>,
@@ -67,6 +77,9 @@ impl Settings {
             runtime_mode: self.mode,
             instructions: self.instructions.map(input::text).transpose()?,
             token_budget: self.budget,
+            max_cost_usd: self.max_cost,
+            hard_budget: self.hard_budget,
+            effort: self.effort,
             policies: (policies != PolicyChoice::default()).then_some(policies),
             path: None,
             model: self.model,

@@ -14,7 +14,7 @@ use crate::output::request;
 use crate::output::styled::StyledText;
 use crate::output::table;
 use crate::output::text::{clean, one_line};
-use crate::output::threads::{queue_table, state_label, thread_table, token_usage};
+use crate::output::threads::{cost_usage, queue_table, state_label, thread_table, token_usage};
 use crate::output::time::{clock, local_summary};
 
 const QUEUE_ROWS: usize = 10;
@@ -45,7 +45,7 @@ impl Show {
         if let Some(hint) = &now.hint {
             head += &format!("{} {}\n", paint(DIM, "next:"), clean(hint));
         }
-        let mut sections = vec![head, fields(&thread)];
+        let mut sections = vec![head, fields(&thread, now.session_id.clone())];
         for request in connection.call(&ListRuntimeRequests {})?.runtime_requests {
             if let Some(requester) = member(&request.thread_id) {
                 let mut styled = StyledText::default();
@@ -81,7 +81,7 @@ fn heading(thread: &Thread, summary: Option<&ThreadSummary>) -> String {
     format!("{}  {}\n", paint(BOLD, &thread.name), paint(style, &state))
 }
 
-fn fields(thread: &Thread) -> String {
+fn fields(thread: &Thread, session: Option<String>) -> String {
     let (agent, own) = (&thread.model_selection, &thread.policies);
     let model = agent.model.as_ref().map(|model| format!(" ({model})")).unwrap_or_default();
     let fallbacks = Vec::from_iter(thread.fallbacks.iter().map(ToString::to_string));
@@ -89,6 +89,8 @@ fn fields(thread: &Thread) -> String {
         ("title", thread.title.clone()),
         ("id", Some(thread.id.clone())),
         ("agent", Some(format!("{}{model}", agent.instance_id))),
+        ("effort", thread.effort.clone()),
+        ("session", session),
         ("fallbacks", (!fallbacks.is_empty()).then(|| fallbacks.join(", "))),
         ("retries", thread.retries.map(|retries| retries.to_string())),
         ("mode", Some(thread.runtime_mode.to_string())),
@@ -103,6 +105,8 @@ fn fields(thread: &Thread) -> String {
         ("decline after", thread.decline_after_ms.map(crate::output::time::span)),
         ("instructions", thread.instructions.as_deref().map(|text| one_line(text, 60))),
         ("tokens", Some(token_usage(thread.tokens, thread.token_budget))),
+        ("cost", cost_usage(thread)),
+        ("budget", thread.hard_budget.then(|| "hard: it interrupts live turns".into())),
         ("created", Some(clock(thread.created_at))),
         ("archived", thread.archived_at.map(clock)),
     ];

@@ -93,6 +93,7 @@ impl Step<'_> {
             cwd,
             provider: agent.instance_id,
             model: agent.model,
+            effort: None,
             fallbacks: Vec::new(),
             mode: RuntimeMode::ReadOnly,
             instructions: None,

@@ -6,9 +6,11 @@ use rouse_api::{
 };
 
 use super::turns::MAX_ATTEMPTS;
-use crate::decide::{Result, check_id, check_label, check_text, invalid};
+use crate::decide::command::NewAttachment;
+use crate::decide::thread::settings::check_effort;
+use crate::decide::{Result, check_id, check_label, check_text, invalid, nonempty};
 use crate::effect::Instruction;
-use crate::model::{Item, Message, Origin, Steer};
+use crate::model::{Extras, Item, Message, Origin, Steer};
 use crate::refusals::thread_archived;
 use crate::rows::key::{self, Owned};
 use crate::{Step, ThreadNo};
@@ -21,11 +23,16 @@ impl Step<'_> {
         &mut self,
         no: ThreadNo,
         message: DispatchMessage,
+        files: Vec<NewAttachment>,
         by_agent: bool,
     ) -> Result<Accepted> {
         self.check_message(no, &message, by_agent)?;
         let mode = message.dispatch_mode.unwrap_or_default().r#type;
+        let (effort, is_command) = (nonempty(message.effort), message.command == Some(true));
         let joined = match mode {
+            // A command needs a turn of its own, and a steer carries only text.
+            _ if is_command => None,
+            DispatchType::SteerActive if effort.is_some() || !files.is_empty() => None,
             DispatchType::SteerActive => self.steerable(no).map(|run| (run, Delivery::Steered)),
             DispatchType::RestartActive => {
                 self.restartable(no).map(|run| (run, Delivery::Restarted))
@@ -47,7 +54,9 @@ impl Step<'_> {
         if self.thread(no).settled == Some(Settled::Settled) {
             self.thread_mut(no).settled = None;
         }
-        let message = Message { origin, ..Message::new(Role::User, message.text, self.env.now) };
+        let extras = Extras { attachments: self.store_attachments(no, files), effort, is_command };
+        let message =
+            Message { origin, extras, ..Message::new(Role::User, message.text, self.env.now) };
         let (run, delivery) = match joined {
             Some((run, Delivery::Steered)) => {
                 self.steer(no, run, message, self.core.sequence);
@@ -83,9 +92,11 @@ impl Step<'_> {
         check_label("createdBy", &message.created_by)?;
         check_label("creationSource", &message.creation_source)?;
         let unsupported = |text: &str| Refusal::new(RefusalCode::Unsupported, text);
-        if message.attachments.as_ref().is_some_and(|attachments| !attachments.is_empty()) {
-            return Err(unsupported("A message can't have attachments.")
-                .hint("put the file where the agent can read it, and name it in the text"));
+        check_effort(&message.effort)?;
+        let name = message.text.strip_prefix('/').unwrap_or_default();
+        if message.command == Some(true) && !name.starts_with(|c: char| !c.is_whitespace()) {
+            return Err(invalid("A command begins with / and its name.")
+                .hint("write it as in the agent's own interface, such as /compact"));
         }
         self.check_not_archived(no)?;
         let thread = self.thread(no);
@@ -144,7 +155,8 @@ impl Step<'_> {
         {
             return Err(super::turns::not_active(id));
         }
-        let Some(run) = self.steerable(no) else {
+        let is_only_text = self.run(no, queued).extras == Extras::default();
+        let Some(run) = self.steerable(no).filter(|_| is_only_text) else {
             return Ok(delivered(no, queued, Delivery::Queued));
         };
         let source = self.run(no, queued).clone();

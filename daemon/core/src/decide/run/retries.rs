@@ -200,8 +200,9 @@ impl Step<'_> {
         self.check_room(no)?;
         let texts = items.iter().map(|&item| self.tables().message_text(no, &failed, item));
         let message = failed.message(Vec::from_iter(texts).join("\n\n"));
+        let extras = self.copy_extras(no, self.extras_of_prompt(no, &failed));
         let (run, delivery) =
-            self.send(no, Message { origin, wake: None, at: self.env.now, ..message });
+            self.send(no, Message { origin, extras, wake: None, at: self.env.now, ..message });
         // The queue may hold messages that came after the failure.
         if delivery == Delivery::Queued {
             self.thread_mut(no).pinned = Some(run);

@@ -35,6 +35,7 @@ impl Step<'_> {
         let run = Run {
             origin: message.origin.clone(),
             wake: message.wake.clone(),
+            extras: message.extras.clone(),
             arrived,
             position,
             ..Run::new(number, status, text, vec![attempt], now)

@@ -1,6 +1,6 @@
 //! Records what an agent does during a turn.
 
-use rouse_api::{Decision, MessageUpdate, NodeKind, NodeUpdate, Payload, Role, Status, Usage};
+use rouse_api::{Decision, MessageUpdate, NodeKind, NodeUpdate, Payload, Role, Status};
 
 use crate::effect::Turn;
 use crate::loaded::{Streaming, Transcript};
@@ -22,7 +22,7 @@ impl Step<'_> {
                 Activity::Request(request) => {
                     self.send_response(no, (turn, request.id), Decision::Cancel, Vec::new(), None);
                 }
-                Activity::Usage(usage) => self.spend(no, usage),
+                Activity::Usage(report) => self.spend(no, None, &report),
                 _ => {}
             };
         };
@@ -32,12 +32,8 @@ impl Step<'_> {
             Activity::Tool(call) => self.tool_call(no, run, call),
             Activity::ToolOutput { id, text } => self.replace_output(no, run, id, &text),
             Activity::Notice(text) => self.add_notice(no, run, text),
-            Activity::Usage(usage) => {
-                let sum = self.run_mut(no, run).usage.get_or_insert(Usage::default());
-                sum.input_tokens = sum.input_tokens.saturating_add(usage.input_tokens);
-                sum.output_tokens = sum.output_tokens.saturating_add(usage.output_tokens);
-                self.spend(no, usage);
-            }
+            Activity::Usage(report) => self.spend(no, Some(run), &report),
+            Activity::ForkPoint(session) => self.save_fork_point(no, run, session),
             Activity::Request(request) => self.open_request(no, run, turn, request),
             Activity::Withdrawn { id } => self.withdraw(no, run, &id),
             Activity::SteerTaken(item) => self.steer_ended(no, run, item, true),

@@ -7,7 +7,7 @@ use rouse_api::{
 use crate::decide::Result;
 use crate::effect::{Effect, Instruction, Start, Turn};
 use crate::loaded::LiveTurn;
-use crate::model::{Attempt, Ending, Message, Origin, Phase};
+use crate::model::{Attempt, Ending, Extras, Message, Origin, Phase};
 use crate::report::{Outcome, Report};
 use crate::{Step, ThreadNo};
 
@@ -23,6 +23,10 @@ const UNPROMPTED_TURN: &str = "(The agent began this turn by itself.)";
 impl Step<'_> {
     pub(crate) fn reports(&mut self, no: ThreadNo, reports: Vec<Report>) {
         reports.into_iter().for_each(|report| self.report(no, report));
+        // A turn that has ended with these reports keeps its outcome.
+        if self.exists(no) {
+            self.enforce_hard_budget(no);
+        }
     }
 
     fn report(&mut self, no: ThreadNo, report: Report) {
@@ -37,6 +41,10 @@ impl Step<'_> {
             Report::Session(session) if session != loaded.thread.session => {
                 self.thread_mut(no).session = session;
             }
+            Report::Terminal(terminal) if Some(&terminal) != loaded.thread.terminal.as_ref() => {
+                self.thread_mut(no).terminal = Some(terminal);
+            }
+            Report::LimitWindow(window) => self.record_limit_window(no, window),
             Report::Background(busy) if busy != loaded.thread.background && !is_archived => {
                 self.thread_mut(no).background = busy;
             }
@@ -94,7 +102,7 @@ impl Step<'_> {
             }
             run.prompt.append(&mut run.restart);
         }
-        (run.phase, run.mode) = (Phase::InTurn, mode);
+        (run.phase, run.mode, run.fork_point) = (Phase::InTurn, mode, None);
         run.attempts.push(Attempt { reason, status: Status::Starting, at, after_item: run.items });
         let attempt = run.attempt_view(no, run.attempts.len());
         self.emit(no, &Payload::AttemptCreated(attempt));
@@ -105,14 +113,16 @@ impl Step<'_> {
     /// Tells the agent to begin the active run's latest attempt.
     pub(crate) fn launch(&mut self, no: ThreadNo) {
         let leaves_session = self.leave_session(no);
-        let prompt = self.prompt(no);
+        let (prompt, mut extras) = self.prompt(no);
         let loaded = self.loaded(no);
         let (thread, run) = (&loaded.thread, loaded.active().expect("a run is active"));
         let turn = Turn::Prompted { run: run.no, attempt: run.attempts.len() as u32 };
+        extras.effort = extras.effort.or_else(|| thread.effort.clone());
         let start = Start {
             turn,
             run: run.no,
             prompt,
+            extras,
             provider: thread.provider.clone(),
             location: thread.location(),
             mode: run.mode,
@@ -129,11 +139,15 @@ impl Step<'_> {
         self.instruct(no, Instruction::Start(Box::new(start)));
     }
 
-    fn prompt(&self, no: ThreadNo) -> String {
+    fn prompt(&self, no: ThreadNo) -> (String, Extras) {
         let loaded = &self.core.threads[&no];
         let run = loaded.active().expect("a run is active");
         let items = if run.prompt.is_empty() { &[0] } else { &run.prompt[..] };
         let is_repeat = run.times_sent > 0;
+        let extras = self.extras_of_prompt(no, run);
+        if extras.is_command && (!is_repeat || self.results_with(no, run.no).is_empty()) {
+            return (self.tables().message_text(no, run, 0), extras);
+        }
         let mut parts: Vec<String> = loaded.thread.note.iter().cloned().collect();
         parts.extend(is_repeat.then(|| CONTINUE.into()));
         parts.extend(items.iter().map(|&item| self.tables().message_text(no, run, item)));
@@ -146,7 +160,7 @@ impl Step<'_> {
                 .collect();
             parts.extend((!others.is_empty()).then(|| self.wake_text(no, &others)));
         }
-        parts.join("\n\n")
+        (parts.join("\n\n"), Extras { is_command: false, ..extras })
     }
 
     fn began(&mut self, no: ThreadNo, can_steer: bool, checkpoints: bool) {
@@ -239,6 +253,7 @@ impl Step<'_> {
             Outcome::Completed => {
                 self.began(no, false, false);
                 self.provider_answered(no);
+                self.warn_if_unmeasured(no);
             }
             Outcome::UsageLimit { resets_at, .. } => self.limit_provider(no, *resets_at),
             Outcome::ExitedEarly(_) if self.run(no, number).attempt().status == Status::Running => {
@@ -336,12 +351,14 @@ impl Step<'_> {
         run.failure = failure;
         let next_note = run.next_note.take();
         let results_seen = run.results_seen && status != Status::Failed;
-        let had_handover = results_seen && !run.is_unprompted();
+        // Nothing goes before a command, so a note or a handover waits for the next message.
+        let had_note = results_seen && !run.extras.is_command;
+        let had_handover = had_note && !run.is_unprompted();
         self.set_status(no, number, status);
         let thread = self.thread_mut(no);
         (thread.active, thread.last_ended) = (None, Some(number));
         thread.task_had_run = thread.task.is_some();
-        thread.note.take_if(|_| results_seen);
+        thread.note.take_if(|_| had_note);
         thread.note = thread.note.take().or(next_note);
         (thread.needs_handover, thread.retry_at) = (thread.needs_handover && !had_handover, None);
         let root = thread.root();

@@ -41,7 +41,8 @@ impl Step<'_> {
     fn assign(&mut self, no: ThreadNo, agent: ModelSelection) {
         let thread = self.thread_mut(no);
         let last = thread.agent_in_use();
-        thread.last_agent = (thread.runs_started > 0 && last != agent).then_some(last);
+        let has_begun = thread.runs_started > 0 || thread.session.is_some();
+        thread.last_agent = (has_begun && last != agent).then_some(last);
         (thread.provider, thread.model) = (agent.instance_id, agent.model);
         // A thread that waits for a slot may have one now.
         self.slots_changed();
@@ -127,6 +128,7 @@ impl Step<'_> {
     pub(crate) fn lose_session(&mut self, no: ThreadNo) {
         let thread = self.thread_mut(no);
         (thread.session, thread.needs_handover) = (None, thread.prompted);
+        (thread.terminal, thread.session_cost) = Default::default();
     }
 }
 
@@ -135,6 +137,7 @@ pub(crate) fn inherit_agents(child: &mut Thread, parent: &Thread) {
     child.retries = parent.retries;
     let agent = child.agent();
     if agent == parent.agent() {
+        child.effort = parent.effort.clone();
         child.fallbacks = parent.fallbacks.clone();
         (child.rank, child.displaced) = (parent.rank, parent.displaced);
     } else if !parent.fallbacks.is_empty() {

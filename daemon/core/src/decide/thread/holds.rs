@@ -1,7 +1,7 @@
 //! What sets and lifts holds. `Globals::hold` decides which of them applies.
 
 use rouse_api::method::UpdateSettings;
-use rouse_api::{Accepted, HoldReason, ModelSelection, Payload, Usage};
+use rouse_api::{Accepted, HoldReason, ModelSelection, Payload};
 
 use crate::decide::{Result, check_id};
 use crate::effect::NotificationKind;
@@ -25,9 +25,12 @@ impl Step<'_> {
         }
         let thread = self.thread_mut(no);
         (thread.held, thread.halted, thread.retry_at) = (false, None, None);
-        if thread.parent().is_none() && (thread.is_out_of_tokens() || thread.budget.out_of_wakes) {
+        if thread.parent().is_none() && (thread.is_over_budget() || thread.budget.out_of_wakes) {
             if thread.is_out_of_tokens() {
                 thread.budget.granted_at = thread.tokens;
+            }
+            if thread.is_out_of_money() {
+                thread.budget.cost_granted_at = thread.cost.unwrap_or_default();
             }
             (thread.budget.wakes, thread.budget.out_of_wakes) = (0, false);
             self.reconcile_where(|thread| thread.root() == no);
@@ -110,19 +113,6 @@ impl Step<'_> {
         });
     }
 
-    pub(crate) fn spend(&mut self, no: ThreadNo, usage: Usage) {
-        let tokens = usage.input_tokens.saturating_add(usage.output_tokens);
-        let root = self.thread(no).root();
-        let was_out = self.thread(root).is_out_of_tokens();
-        for spender in [self.thread(no).ancestors.clone(), vec![no]].concat() {
-            let thread = self.thread_mut(spender);
-            thread.tokens = thread.tokens.saturating_add(tokens);
-        }
-        if self.thread(root).is_out_of_tokens() != was_out {
-            self.reconcile_where(|thread| thread.root() == root);
-        }
-    }
-
     pub(crate) fn may_wake(&mut self, no: ThreadNo) -> bool {
         let root = self.thread(no).root();
         self.thread(root).budget.wakes < self.core.config.limits.max_unattended_wakes
@@ -169,6 +159,7 @@ impl Step<'_> {
         let root = loaded.thread.root();
         let hold = loaded.hold.filter(|hold| match hold.reason {
             HoldReason::Manual | HoldReason::Stopped | HoldReason::Retrying => false,
+            HoldReason::Attached => false,
             // A child's failure goes to its parent.
             HoldReason::RunFailed => no == root,
             _ => loaded.is_waiting(),

@@ -81,6 +81,7 @@ impl Step<'_> {
         let now = self.env.now;
         let thread = self.thread_mut(no);
         (thread.archived_at, thread.background) = (Some(now), false);
+        thread.attached = None;
         let name = key::named(key::NAMES, &thread.name);
         self.batch.remove(name);
         self.list(no, false);

@@ -1,7 +1,9 @@
 //! Decisions about a thread as a whole.
 
 pub mod agents;
+mod attach;
 mod files;
+mod fork;
 mod holds;
 mod lifecycle;
 mod purge;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use rouse_api::{
     Accepted, CreateThread, Isolation, MAX_TEXT_BYTES, Payload, PolicyChoice, Refusal, RefusalCode,
-    RuntimeMode, UpdateThread,
+    RuntimeMode, UpdateThread, Usd,
 };
 
 use super::agents::{check_retries, checked_agent, checked_fallbacks};
@@ -37,6 +37,7 @@ impl Step<'_> {
         check_size("PATH", create.path.as_deref().unwrap_or_default(), MAX_PATH_BYTES)?;
         check_settings(&create.title, &create.model_selection.model, &create.instructions)?;
         check_retries(create.retries)?;
+        check_effort(&create.effort)?;
         let fallbacks = checked_fallbacks(create.fallbacks.unwrap_or_default())?;
         if let Some(id) = &create.thread_id
             && self.tables().thread_no(id).is_ok()
@@ -65,6 +66,9 @@ impl Step<'_> {
         thread.search_path = nonempty(create.path);
         thread.env = resolved.env.clone();
         thread.budget.tokens = create.token_budget.filter(|&tokens| tokens > 0);
+        thread.budget.cost = create.max_cost_usd.filter(|cost| cost.0 > 0);
+        thread.budget.is_hard = create.hard_budget == Some(true);
+        thread.effort = nonempty(create.effort);
         choose(&mut thread.policies, create.policies.unwrap_or_default());
         if create.isolation == Some(Isolation::Worktree) {
             isolate(&mut thread, resolved)?;
@@ -143,11 +147,15 @@ impl Step<'_> {
         check_size("PATH", update.path.as_deref().unwrap_or_default(), MAX_PATH_BYTES)?;
         check_settings(&update.title, &update.model, &update.instructions)?;
         check_retries(update.retries)?;
+        check_effort(&update.effort)?;
         let agent = update.model_selection.map(checked_agent).transpose()?;
         let fallbacks = update.fallbacks.map(checked_fallbacks).transpose()?;
         if let Some(parent) = self.thread(no).parent() {
             self.check_mode(parent, update.runtime_mode)?;
-            if update.token_budget.is_some_and(|tokens| tokens > 0) {
+            if update.token_budget.is_some_and(|tokens| tokens > 0)
+                || update.max_cost_usd.is_some_and(|cost| cost.0 > 0)
+                || update.hard_budget == Some(true)
+            {
                 let root = self.thread(no).root();
                 return Err(invalid("A budget is for a whole tree.")
                     .hint(format!("set it on {}", self.thread(root).name)));
@@ -156,8 +164,11 @@ impl Step<'_> {
         self.set_agents(no, agent, update.model, fallbacks);
         self.refresh_env(no, env, update.path);
         let thread = self.thread_mut(no);
-        let texts =
-            [(&mut thread.title, update.title), (&mut thread.instructions, update.instructions)];
+        let texts = [
+            (&mut thread.title, update.title),
+            (&mut thread.effort, update.effort),
+            (&mut thread.instructions, update.instructions),
+        ];
         for (field, text) in texts.into_iter().filter(|(_, text)| text.is_some()) {
             *field = nonempty(text);
         }
@@ -165,10 +176,7 @@ impl Step<'_> {
         choose(&mut thread.policies, update.policies.unwrap_or_default());
         self.loaded(no).waits.clear();
         self.update_inherited(no, update.priority, update.decline_after_ms);
-        if let Some(tokens) = update.token_budget {
-            self.thread_mut(no).budget.tokens = Some(tokens).filter(|&tokens| tokens > 0);
-            self.reconcile_where(|thread| thread.root() == no);
-        }
+        self.update_budget(no, update.token_budget, update.max_cost_usd, update.hard_budget);
         if let Some(mode) = update.runtime_mode {
             self.thread_mut(no).mode = mode;
             for descendant in self.tables().tree(no) {
@@ -178,6 +186,24 @@ impl Step<'_> {
             }
         }
         Ok(())
+    }
+
+    fn update_budget(
+        &mut self,
+        no: ThreadNo,
+        tokens: Option<u64>,
+        cost: Option<Usd>,
+        is_hard: Option<bool>,
+    ) {
+        if (tokens, cost, is_hard) == (None, None, None) {
+            return;
+        }
+        let budget = &mut self.thread_mut(no).budget;
+        budget.tokens = tokens.or(budget.tokens).filter(|&tokens| tokens > 0);
+        budget.cost = cost.or(budget.cost).filter(|cost| cost.0 > 0);
+        (budget.is_hard, budget.has_warned) = (is_hard.unwrap_or(budget.is_hard), false);
+        self.reconcile_where(|thread| thread.root() == no);
+        self.enforce_hard_budget(no);
     }
 
     /// Changes what tasks inherit, also for the tasks that exist and have no value of their own.
@@ -253,6 +279,17 @@ pub(crate) fn check_spelling(name: &str) -> Result {
 
 pub(crate) fn not_a_repository(dir: &str) -> Refusal {
     Refusal::new(RefusalCode::NotARepository, format!("{dir} is not in a git repository."))
+}
+
+pub(crate) fn check_effort(effort: &Option<String>) -> Result {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    match effort {
+        Some(level) if level.starts_with('-') || !level.chars().all(is_plain) => {
+            Err(invalid("An effort is one word, such as low or high.")
+                .hint("`rouse models` lists each model's levels"))
+        }
+        _ => check_size("effort", effort.as_deref().unwrap_or_default(), MAX_NAME_BYTES),
+    }
 }
 
 /// Moves a new thread to the same subfolder of a worktree of its own.

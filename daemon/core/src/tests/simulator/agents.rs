@@ -67,7 +67,7 @@ impl Simulation {
             8 => return self.stop_waiting(no),
             18..29 => return self.delegate(no),
             29 => return self.world.report(no, Report::Background(self.rng.u8(..3) == 0)),
-            30..32 => Activity::Usage(Usage { input_tokens: 100, output_tokens: 10 }),
+            30..32 => Activity::Usage(Usage::new(100, 10).into()),
             9..18 | 32..36 => {
                 let streams =
                     [Stream::Message, Stream::Message, Stream::Reasoning, Stream::ToolOutput];
