@@ -60,7 +60,8 @@ results! {
         pub since: Timestamp,
         /// All that waits for a person, however old.
         pub needs_person: Vec<Attention>,
-        /// The jobs that ended since then, and all unfinished ones. Oldest first.
+        /// The jobs that ended since then, and all unfinished ones. Those that have not started
+        /// come last.
         pub jobs: Vec<Job>,
         /// The root threads that belong to no job, and have worked since then.
         pub threads: Vec<ThreadSummary>,

@@ -50,6 +50,7 @@ impl Reader<'_> {
         is_wanted: &dyn Fn(&str) -> bool,
     ) {
         let (mut viewer, mut waiting) = (self.job_viewer(config), BTreeSet::new());
+        let mut unstarted = Vec::new();
         for job in self.tables.jobs_from(JobNo(0)).filter(|job| is_wanted(&job.project)) {
             let is_recent = !job.state().is_finished() || job.updated_at >= report.since.0;
             let has_failed = matches!(job.stage, Stage::Failed { .. })
@@ -66,9 +67,12 @@ impl Reader<'_> {
             }
             if is_recent {
                 report.tokens = report.tokens.saturating_add(view.tokens);
-                push(&mut report.jobs, view, &mut report.omitted);
+                let list = if job.stage == Stage::Pending { &mut unstarted } else { &mut report.jobs };
+                push(list, view, &mut report.omitted);
             }
         }
+        // A long backlog must not crowd out what happened in the night.
+        unstarted.into_iter().for_each(|view| push(&mut report.jobs, view, &mut report.omitted));
         for folder in waiting.into_iter().filter(|folder| self.tables.project(folder).paused) {
             let summary = format!("{folder} is paused, and has jobs that wait to start.");
             attend(report, "project", folder, summary, Some("rouse job resume".into()));

@@ -130,6 +130,18 @@ fn three_failures_in_a_row_pause_the_project_and_the_report_says_what_to_do() {
 }
 
 #[test]
+fn a_long_backlog_does_not_crowd_a_started_job_out_of_the_report() {
+    let mut story = Story::backlog(|_| ());
+    story.add("first", &[]);
+    story.is_batching = true;
+    story.import(json!(vec![json!({"prompt": "later"}); 1_000]), json!({"after": ["first"]})).unwrap();
+    story.add("last", &[]);
+    story.commit();
+    let report = story.reader().report(&GetReport::default(), &story.core.config);
+    assert_eq!((&*report.jobs[1].name, report.omitted), ("last", 2));
+}
+
+#[test]
 fn a_message_voids_a_yes() {
     let mut story = Story::backlog(|it| it.land = Some(api::LandMode::Ask));
     story.add("fix", &[]);

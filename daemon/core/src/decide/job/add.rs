@@ -180,7 +180,7 @@ impl Step<'_> {
                         || self.tables().named(name).is_some()
                         || self.tables().jobs_named(name).next().is_some()
                 };
-                let mut name = slug(&title);
+                let mut name = slug(&title, "job");
                 while is_used(&name) {
                     name = format!("{name}-{}", no.0);
                 }

@@ -48,7 +48,7 @@ impl Step<'_> {
         }
         let name = match create.name {
             Some(name) => self.check_name(name)?,
-            None => slug(create.title.as_deref().unwrap_or_default()),
+            None => slug(create.title.as_deref().unwrap_or_default(), "thread"),
         };
         let repository = resolved.repository.as_ref();
         let project = nonempty(create.project_id)
@@ -321,8 +321,8 @@ fn choose(policies: &mut PolicyChoice, choice: PolicyChoice) {
     }
 }
 
-/// The first few words of `title`.
-pub(crate) fn slug(title: &str) -> String {
+/// The first few words of `title`, or `fallback` if none can be in a name.
+pub(crate) fn slug(title: &str, fallback: &str) -> String {
     let title = title.to_ascii_lowercase().replace('\'', "");
     let mut slug = String::new();
     for word in title.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()) {
@@ -334,5 +334,5 @@ pub(crate) fn slug(title: &str) -> String {
             break;
         }
     }
-    if slug.is_empty() { "thread".into() } else { slug }
+    if slug.is_empty() { fallback.into() } else { slug }
 }
