@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::vocabulary::string_enum;
-use crate::{CreateThread, ModelSelection, Timestamp};
+use crate::{CreateThread, ModelSelection, Timestamp, Usd};
 
 /// The most jobs in one import.
 pub const MAX_IMPORTED_JOBS: usize = 10_000;
@@ -121,6 +121,10 @@ pub struct Job {
     pub publish: Option<PublishState>,
     /// Spent by its thread's tree and its reviewers.
     pub tokens: u64,
+    /// What they are known to have cost.
+    pub cost_usd: Option<Usd>,
+    /// The tokens that this cost does not cover.
+    pub unpriced_tokens: u64,
     pub created_at: Timestamp,
     pub started_at: Option<Timestamp>,
     /// When it entered its state.

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::ThreadSummary;
-use crate::{Job, JobCheck, JobHistoryEntry, JobState, Schedule, Timestamp};
+use crate::{Job, JobCheck, JobHistoryEntry, JobState, Schedule, Timestamp, Usd};
 
 params! {
     /// Jobs, oldest first.
@@ -69,6 +69,9 @@ results! {
         pub omitted: u64,
         /// Spent by these jobs and threads, the omitted ones included.
         pub tokens: u64,
+        pub cost_usd: Option<Usd>,
+        /// The tokens that this cost does not cover.
+        pub unpriced_tokens: u64,
     }
 
     /// Something that waits for a person.

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use anstyle::Style;
-use rouse_api::{Job, JobState};
+use rouse_api::{Job, JobState, Usd};
 
 use super::out::{ACCENT, BAD, DIM, GOOD, PLAIN, WARN};
 use super::table::{Cell, Table};
@@ -90,8 +90,9 @@ pub fn size(job: &Job) -> Option<String> {
     (job.files_changed > 0).then(|| format!("{files} +{} -{}", job.insertions, job.deletions))
 }
 
-pub fn spend(tokens: u64) -> Option<String> {
-    (tokens > 0).then(|| format!("{} tokens", short_count(tokens)))
+pub fn spend(tokens: u64, usd: Option<Usd>, unpriced_tokens: u64) -> Option<String> {
+    let cost = usd.map(|_| format!(" ({})", super::threads::cost(usd, unpriced_tokens)));
+    (tokens > 0 || usd.is_some()).then(|| format!("{} tokens{}", short_count(tokens), cost.unwrap_or_default()))
 }
 
 pub fn short_commit(commit: &str) -> &str {

@@ -1,6 +1,6 @@
 //! A job, and what is kept for each project that has jobs.
 
-use rouse_api::{JobState, LandMode, ModelSelection};
+use rouse_api::{JobState, LandMode, ModelSelection, Usd};
 use serde::{Deserialize, Serialize};
 
 use super::Thread;
@@ -61,7 +61,7 @@ stored! {
         reviewers: Vec<ThreadNo>,
         started_at: Option<u64>,
         /// Spent by those of its threads that have been deleted.
-        tokens: u64,
+        spent: Spent,
         fixes: u32,
         /// The number of its latest operation.
         operations: u32,
@@ -85,6 +85,31 @@ stored! {
         /// The reviewer has.
         reviewed: bool,
         publish: Option<Publish>,
+    }
+}
+
+stored! {
+    /// What some threads have spent together.
+    #[derive(Default, Copy)]
+    Spent {} if_set {
+        tokens: u64,
+        cost: Option<Usd>,
+        unpriced_tokens: u64,
+    }
+}
+
+impl Spent {
+    pub fn by(thread: &Thread) -> Self {
+        Self { tokens: thread.tokens, cost: thread.cost, unpriced_tokens: thread.tokens.saturating_sub(thread.priced_tokens) }
+    }
+
+    #[must_use]
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            tokens: self.tokens.saturating_add(other.tokens),
+            cost: self.cost.into_iter().chain(other.cost).reduce(Usd::plus),
+            unpriced_tokens: self.unpriced_tokens.saturating_add(other.unpriced_tokens),
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use rouse_api::{
 };
 
 use super::{Reader, parse_cursor};
-use crate::model::{CheckRecord, HistoryEntry, Job, Publish, Stage, Thread};
+use crate::model::{CheckRecord, HistoryEntry, Job, Publish, Spent, Stage, Thread};
 use crate::summary::job_sentence;
 use crate::{CoreConfig, JobNo};
 
@@ -96,7 +96,7 @@ impl JobViewer<'_> {
         let reviewers: Vec<Thread> =
             job.reviewers.iter().filter_map(|&no| tables.thread(no)).collect();
         let Standing { summary, hint, needs_person, .. } = self.standing(job);
-        let spenders = || thread.iter().chain(&reviewers);
+        let spent = thread.iter().chain(&reviewers).map(Spent::by).fold(job.spent, Spent::plus);
         api::Job {
             id: job.no.id(),
             name: job.name.clone(),
@@ -127,7 +127,9 @@ impl JobViewer<'_> {
                 Publish::Published => PublishState::Published,
                 Publish::Failed(_) => PublishState::Failed,
             }),
-            tokens: spenders().map(|it| it.tokens).fold(job.tokens, u64::saturating_add),
+            tokens: spent.tokens,
+            cost_usd: spent.cost,
+            unpriced_tokens: spent.unpriced_tokens,
             created_at: Timestamp(job.created_at),
             started_at: job.started_at.map(Timestamp),
             updated_at: Timestamp(job.updated_at),

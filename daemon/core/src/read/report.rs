@@ -9,7 +9,7 @@ use rouse_api::{
 };
 
 use super::Reader;
-use crate::model::{Action, Firing, Publish, Schedule, Stage, When};
+use crate::model::{Action, Firing, Publish, Schedule, Spent, Stage, When};
 use crate::rows::key;
 use crate::{CoreConfig, JobNo};
 
@@ -28,6 +28,8 @@ impl Reader<'_> {
             threads: Vec::new(),
             omitted: 0,
             tokens: 0,
+            cost_usd: None,
+            unpriced_tokens: 0,
         };
         let is_wanted = |project: &str| params.project_id.iter().all(|it| it == project);
         self.report_jobs(&mut report, config, &is_wanted);
@@ -66,7 +68,8 @@ impl Reader<'_> {
                 waiting.insert(job.project);
             }
             if is_recent {
-                report.tokens = report.tokens.saturating_add(view.tokens);
+                let api::Job { tokens, cost_usd: cost, unpriced_tokens, .. } = view;
+                count(report, Spent { tokens, cost, unpriced_tokens });
                 let list = if job.stage == Stage::Pending { &mut unstarted } else { &mut report.jobs };
                 push(list, view, &mut report.omitted);
             }
@@ -90,7 +93,7 @@ impl Reader<'_> {
             let (tree, last) = (self.open_tree(thread.no), self.last_run(&thread));
             let ended_at = last.as_ref().and_then(|run| run.completed_at);
             let has_worked = ended_at.is_some_and(|at| at >= report.since.0);
-            let (name, tokens) = (thread.name.clone(), thread.tokens);
+            let (name, spent) = (thread.name.clone(), Spent::by(&thread));
             let has_failed = has_worked
                 && thread.archived_at.is_none()
                 && last.as_ref().is_some_and(|run| run.status == Status::Failed);
@@ -103,7 +106,7 @@ impl Reader<'_> {
                 attend(report, "thread", name, found.summary, found.hint);
             }
             if has_worked || found.state != ThreadState::Idle {
-                report.tokens = report.tokens.saturating_add(tokens);
+                count(report, spent);
                 push(&mut report.threads, self.summary(snapshot, &tree), &mut report.omitted);
             }
         }
@@ -117,6 +120,12 @@ impl Reader<'_> {
 fn attend(report: &mut Report, kind: &str, name: String, summary: String, hint: Option<String>) {
     let attention = Attention { kind: kind.into(), name, summary, hint };
     push(&mut report.needs_person, attention, &mut report.omitted);
+}
+
+fn count(report: &mut Report, spent: Spent) {
+    let Report { tokens, cost_usd: cost, unpriced_tokens, .. } = *report;
+    Spent { tokens: report.tokens, cost: report.cost_usd, unpriced_tokens: report.unpriced_tokens } =
+        spent.plus(Spent { tokens, cost, unpriced_tokens });
 }
 
 fn push<T>(list: &mut Vec<T>, entry: T, omitted: &mut u64) {

@@ -68,7 +68,7 @@ fn facts(job: &Job) -> String {
         ("change", size(job)),
         ("fixes", Some(format!("{} of {}", job.fixes, job.max_fixes))),
         ("publish", job.publish.map(|state| state.to_string())),
-        ("spent", spend(job.tokens)),
+        ("spent", spend(job.tokens, job.cost_usd, job.unpriced_tokens)),
     ])
 }
 

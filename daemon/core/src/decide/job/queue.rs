@@ -75,12 +75,13 @@ impl Step<'_> {
         }
     }
 
-    /// Whether no agent, merge, rollback or archive is changing the job's files.
+    /// Whether no agent, terminal, merge, rollback or archive is changing the job's files.
     fn files_are_free(&mut self, no: JobNo) -> bool {
         let thread = self.job_thread(no);
         let mut cleaned = self.core.globals.cleanups.iter().flat_map(|it| &it.locations);
         !cleaned.any(|location| location.thread == thread)
             && !self.loaded(thread).locked
+            && self.thread(thread).attached.is_none()
             && self.activity(thread) == Activity::Idle
     }
 

@@ -1,6 +1,6 @@
 //! Jobs after a restart, a change of the config, a deleted thread and a prune.
 
-use crate::model::{Job, JobKey, Publish, Stage, Template, Thread};
+use crate::model::{Job, JobKey, Publish, Spent, Stage, Template, Thread};
 use crate::rows::jobs as keys;
 use crate::rows::key;
 use crate::{Holder, JobNo, Step};
@@ -48,7 +48,7 @@ impl Step<'_> {
             self.change_job(no, |job| {
                 job.thread.take_if(|no| *no == thread.no);
                 job.reviewers.retain(|&no| no != thread.no);
-                job.tokens = job.tokens.saturating_add(thread.tokens);
+                job.spent = job.spent.plus(Spent::by(thread));
             });
         }
     }
