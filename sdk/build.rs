@@ -13,8 +13,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=wit");
     let mut resolve = wit_parser::Resolve::default();
     for (folder, kinds) in [
-        ("wit", ["ordering", "delivery", "approval"]),
-        ("wit/1.1.0", ["scheduling", "gate", "recovery"]),
+        ("wit", &["ordering", "delivery"][..]),
+        ("wit/1.1.0", &["approval", "tool-approval", "scheduling", "gate", "recovery"]),
     ] {
         let (package, _) = resolve.push_dir(folder)?;
         for kind in kinds {

@@ -1,7 +1,8 @@
 // An approval policy: it answers an agent's permission requests before the thread's mode does.
 //
-// `request` has kind, title, command and paths. Answer allow(reason), deny(reason), or ask(reason)
-// to leave it to the mode. `ctx.settings` is the table [policies.settings.{{name}}] of the config.
+// `request` has kind, title, command, cwd and paths. Answer allow(reason), deny(reason),
+// require_person(reason), interrupt(reason), or ask(reason) to leave it to the mode.
+// `ctx.settings` is the table [policies.settings.{{name}}] of the config.
 
 fn approve(request, ctx) {
     // `runs` and `only_runs` read the line as a shell does.

@@ -40,6 +40,38 @@ pub trait ApprovalPolicy: DeserializeOwned {
     fn check(&self) -> Result<(), String> {
         Ok(())
     }
+
+    /// Likely mistakes in settings that still load, each with its cause and its cure.
+    /// `rouse plugin ls` and `rouse doctor` show them, and they fail `rouse plugin test`.
+    fn warnings(&self) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+/// Also answers an agent's calls of `delegate_task` and `task_merge`. Export it with
+/// `export_approval!(Policy, tools)`.
+pub trait ToolPolicy: ApprovalPolicy {
+    /// `allow` and `ask` both let the call go on, since no mode asks about Rouse's own tools.
+    fn approve_tool(&self, call: &ToolCall, ctx: &Context) -> Approval;
+}
+
+/// A call of one of Rouse's own tools.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct ToolCall {
+    /// `delegate_task` or `task_merge`.
+    pub name: String,
+    /// An object, as the agent gave it.
+    pub arguments: serde_json::Value,
+    /// Extra fields from a newer daemon.
+    pub labels: Labels,
+}
+
+impl ToolCall {
+    /// A call, for a test.
+    pub fn new(name: &str, arguments: serde_json::Value) -> Self {
+        Self { name: name.into(), arguments, labels: Labels::new() }
+    }
 }
 
 /// What an agent asks to do.
@@ -56,6 +88,13 @@ pub struct Request {
     pub paths: Vec<String>,
     /// Extra fields from a newer daemon.
     pub labels: Labels,
+}
+
+impl Request {
+    /// The directory in which the command would run, if the agent says. Else it is the thread's.
+    pub fn cwd(&self) -> Option<&str> {
+        crate::context::label(&self.labels, "cwd")
+    }
 }
 
 /// The kind of a request.
@@ -104,6 +143,10 @@ pub enum Ruling {
     Deny,
     /// See [`Approval::ask`].
     Ask,
+    /// See [`Approval::require_person`].
+    RequirePerson,
+    /// See [`Approval::interrupt`].
+    Interrupt,
 }
 
 impl Approval {
@@ -120,5 +163,15 @@ impl Approval {
     /// Leaves it to the thread's mode: `approval-required` asks a person, and `full-access` accepts.
     pub fn ask(reason: impl Into<String>) -> Self {
         Self { ruling: Ruling::Ask, reason: reason.into() }
+    }
+
+    /// Asks a person, even in `full-access`.
+    pub fn require_person(reason: impl Into<String>) -> Self {
+        Self { ruling: Ruling::RequirePerson, reason: reason.into() }
+    }
+
+    /// Declines the request, and ends the turn.
+    pub fn interrupt(reason: impl Into<String>) -> Self {
+        Self { ruling: Ruling::Interrupt, reason: reason.into() }
     }
 }

@@ -1,5 +1,7 @@
 //! The input that every kind of policy gets.
 
+use crate::PastRequest;
+
 /// Extra fields from a newer daemon. Ignore the keys that you don't know.
 pub type Labels = Vec<(String, String)>;
 
@@ -38,6 +40,31 @@ impl Context {
     pub fn local_time(&self) -> LocalTime {
         LocalTime::at(self.now, self.utc_offset)
     }
+
+    /// The name of the thread's provider.
+    pub fn provider(&self) -> &str {
+        label(&self.labels, "provider").unwrap_or_default()
+    }
+
+    /// 0 for a root thread, 1 for its tasks, and so on.
+    pub fn depth(&self) -> u32 {
+        label(&self.labels, "depth").and_then(|text| text.parse().ok()).unwrap_or(0)
+    }
+
+    /// The tokens that the thread and its descendants have spent.
+    pub fn tokens(&self) -> u64 {
+        label(&self.labels, "tokens").and_then(|text| text.parse().ok()).unwrap_or(0)
+    }
+
+    /// For an approval policy, the turn's latest 20 requests before this one, oldest first.
+    pub fn recent(&self) -> Vec<PastRequest> {
+        let json = label(&self.labels, "recent");
+        json.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+    }
+}
+
+pub(crate) fn label<'a>(labels: &'a Labels, key: &str) -> Option<&'a str> {
+    labels.iter().find(|(known, _)| known == key).map(|(_, value)| value.as_str())
 }
 
 impl Default for Context {

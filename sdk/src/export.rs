@@ -18,6 +18,8 @@ wit_bindgen::generate!({
         export rouse:plugin/scheduling@1.1.0;
         export rouse:plugin/gate@1.1.0;
         export rouse:plugin/recovery@1.1.0;
+        export rouse:plugin/tool-approval@1.1.0;
+        export rouse:plugin/lint@1.1.0;
     }",
     world: "rouse:sdk/policies",
     generate_all,
@@ -150,23 +152,47 @@ pub mod delivery {
 }
 
 pub mod approval {
-    use super::decode_context;
-    use super::wit::approval as wit;
-    use crate::approval::{ApprovalPolicy, Kind, Request, Ruling};
+    use super::wit::{approval as wit, lint, tool_approval};
+    use super::{decode_context, load};
+    use crate::approval::{Approval, ApprovalPolicy, Kind, Request, Ruling, ToolCall, ToolPolicy};
 
     kind!("approval", ApprovalPolicy);
+
+    pub const WORLD_WITH_TOOLS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/tool-approval"));
 
     impl<P: ApprovalPolicy> wit::Guest for Adapter<P> {
         fn approve(input: wit::Request, ctx: wit::Context) -> Result<wit::Verdict, String> {
             let (policy, ctx) = decode_context::<P>(ctx)?;
-            let answer = policy.approve(&request(input), &ctx);
-            let ruling = match answer.ruling {
-                Ruling::Allow => wit::Ruling::Allow,
-                Ruling::Deny => wit::Ruling::Deny,
-                Ruling::Ask => wit::Ruling::Ask,
-            };
-            Ok(wit::Verdict { ruling, reason: answer.reason, labels: Vec::new() })
+            Ok(verdict(policy.approve(&request(input), &ctx)))
         }
+    }
+
+    impl<P: ApprovalPolicy> lint::Guest for Adapter<P> {
+        fn warnings(settings: String) -> Vec<String> {
+            load::<P>(&settings).map(|policy| policy.warnings()).unwrap_or_default()
+        }
+    }
+
+    impl<P: ToolPolicy> tool_approval::Guest for Adapter<P> {
+        fn approve_tool(
+            tool_approval::ToolCall { name, arguments, labels }: tool_approval::ToolCall,
+            ctx: wit::Context,
+        ) -> Result<wit::Verdict, String> {
+            let (policy, ctx) = decode_context::<P>(ctx)?;
+            let arguments = serde_json::from_str(&arguments).map_err(|error| error.to_string())?;
+            Ok(verdict(policy.approve_tool(&ToolCall { name, arguments, labels }, &ctx)))
+        }
+    }
+
+    fn verdict(answer: Approval) -> wit::Verdict {
+        let ruling = match answer.ruling {
+            Ruling::Allow => wit::Ruling::Allow,
+            Ruling::Deny => wit::Ruling::Deny,
+            Ruling::Ask => wit::Ruling::Ask,
+            Ruling::RequirePerson => wit::Ruling::Other(("require-person".into(), "{}".into())),
+            Ruling::Interrupt => wit::Ruling::Other(("interrupt".into(), "{}".into())),
+        };
+        wit::Verdict { ruling, reason: answer.reason, labels: Vec::new() }
     }
 
     fn request(wit::Request { kind, title, command, paths, labels }: wit::Request) -> Request {

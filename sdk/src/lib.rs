@@ -40,6 +40,7 @@ pub mod ordering;
 pub mod provider;
 pub mod recovery;
 pub mod scheduling;
+mod recent;
 mod settings;
 #[cfg(feature = "shell")]
 pub mod shell;
@@ -47,6 +48,7 @@ pub mod testing;
 
 pub use context::{Context, Labels, LocalTime};
 pub use host::log;
+pub use recent::PastRequest;
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

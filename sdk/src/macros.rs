@@ -29,15 +29,23 @@ macro_rules! export_delivery {
 }
 
 /// Makes an [`ApprovalPolicy`](crate::approval::ApprovalPolicy) this crate's plugin. Use it once.
-/// [`approval`](crate::approval) has an example.
+/// [`approval`](crate::approval) has an example. Write `export_approval!(Policy, tools)` for one that
+/// is also a [`ToolPolicy`](crate::approval::ToolPolicy).
 #[macro_export]
 macro_rules! export_approval {
     ($policy:ty) => {
         $crate::__export_policy!(
-            $policy,
-            approval,
-            ApprovalPolicy,
-            __export_rouse_plugin_approval_1_0_0_cabi
+            $policy, approval, ApprovalPolicy, WORLD;
+            approval __export_rouse_plugin_approval_1_0_0_cabi,
+            lint __export_rouse_plugin_lint_1_1_0_cabi
+        );
+    };
+    ($policy:ty, tools) => {
+        $crate::__export_policy!(
+            $policy, approval, ApprovalPolicy, WORLD_WITH_TOOLS;
+            approval __export_rouse_plugin_approval_1_0_0_cabi,
+            lint __export_rouse_plugin_lint_1_1_0_cabi,
+            tool_approval __export_rouse_plugin_tool_approval_1_1_0_cabi
         );
     };
 }
@@ -83,16 +91,19 @@ macro_rules! export_recovery {
 #[macro_export]
 macro_rules! __export_policy {
     ($policy:ty, $kind:ident, $trait:ident, $exports:ident) => {
+        $crate::__export_policy!($policy, $kind, $trait, WORLD; $kind $exports);
+    };
+    ($policy:ty, $kind:ident, $trait:ident, $world:ident; $($interface:ident $exports:ident),+) => {
         #[cfg(target_arch = "wasm32")]
         const _: () = {
             use $crate::__private::wit as __wit;
-            use $crate::__private::$kind::WORLD as __WORLD;
+            use $crate::__private::$kind::$world as __WORLD;
             type __Exported = $crate::__private::$kind::Adapter<$policy>;
 
             __wit::policy::__export_rouse_plugin_policy_1_0_0_cabi!(
                 __Exported with_types_in __wit::policy
             );
-    __wit::$kind::$exports!(__Exported with_types_in __wit::$kind);
+            $(__wit::$interface::$exports!(__Exported with_types_in __wit::$interface);)+
 
             #[unsafe(link_section = "component-type:rouse-sdk")]
             static __SECTION: [u8; __WORLD.len()] = *__WORLD.first_chunk().unwrap();

@@ -154,6 +154,22 @@ pub fn command(line: &str) -> Request {
     Request { command: Some(line.into()), ..request(Kind::Command, line) }
 }
 
+/// The default [`Context`], after these shell lines, each with its outcome.
+///
+/// ```
+/// let ctx = rouse_sdk::testing::after([("make", "allowed"), ("git push", "denied")]);
+/// assert_eq!(ctx.recent()[1].outcome, "denied");
+/// ```
+pub fn after<'a>(commands: impl IntoIterator<Item = (&'a str, &'a str)>) -> Context {
+    let past = |(line, outcome)| {
+        serde_json::json!({
+            "kind": "command", "title": line, "command": line, "paths": [], "outcome": outcome,
+        })
+    };
+    let recent: serde_json::Value = commands.into_iter().map(past).collect();
+    Context { labels: vec![("recent".into(), recent.to_string())], ..Context::default() }
+}
+
 /// A request to edit absolute `paths`. The default [`Context`]'s directory is `/work`.
 ///
 /// ```

@@ -135,7 +135,7 @@ fn the_suite_finds_what_a_scripts_own_tests_miss() {
     assert_eq!(*error("test_passes"), Value::Null);
     assert_eq!(error("test_fails"), "mine.rhai:5: expected 2, got 1");
     assert_eq!(error("it answers edits"), "its answer has no reason");
-    assert!(error("it answers commands").as_str().unwrap().starts_with("mine.rhai:2: Array index"));
+    assert!(error("it answers commands").as_str().unwrap().starts_with("mine.rhai:2: there is no"));
     tested.fails(1);
     assert_snapshot!(rouse.run("plugin test mine.rhai"), @"
     $ rouse plugin test mine.rhai
@@ -143,17 +143,20 @@ fn the_suite_finds_what_a_scripts_own_tests_miss() {
     FAIL  test_fails
           mine.rhai:5: expected 2, got 1
     ok    it takes its settings
+    ok    it has no likely mistake
     FAIL  it answers commands
-          mine.rhai:2: Array index 0 out of bounds: array is empty
+          mine.rhai:2: there is no item 0 in a list of 0: check `.len()` first
     FAIL  it answers empty and odd commands
-          mine.rhai:2: Array index 0 out of bounds: array is empty
+          mine.rhai:2: there is no item 0 in a list of 0: check `.len()` first
     FAIL  it answers a long command
-          mine.rhai:2: Array index 0 out of bounds: array is empty
+          mine.rhai:2: there is no item 0 in a list of 0: check `.len()` first
     FAIL  it answers edits
           its answer has no reason
     FAIL  it answers requests with no command or path
-          mine.rhai:2: Array index 0 out of bounds: array is empty
-    2 passed, 6 failed.
+          mine.rhai:2: there is no item 0 in a list of 0: check `.len()` first
+    FAIL  it answers a request that was made before
+          mine.rhai:2: there is no item 0 in a list of 0: check `.len()` first
+    3 passed, 7 failed.
     [exit 1]
     ");
 }
@@ -181,7 +184,7 @@ fn add_replaces_a_version_in_any_language_and_cures_a_broken_file() {
     retry          recovery    [HASH]  ok       bundled
     rules          approval    [HASH]  ok       bundled
 
-    mine: mine.rhai:1: Expecting ')' to close the parameters list of function 'order'
+    mine: mine.rhai:1: a `)` is missing to close the parameters list of function 'order'
     [exit 0]
     ");
 
@@ -207,7 +210,7 @@ fn a_refused_add_leaves_the_old_file() {
 
     assert_snapshot!(add("fn order("), @"
     $ rouse plugin add
-    ! error: ./mine.rhai does not load: mine.rhai:1: Expecting ')' to close the parameters list of function 'order'
+    ! error: ./mine.rhai does not load: mine.rhai:1: a `)` is missing to close the parameters list of function 'order'
     [exit 1]
     ");
     let picky = format!("{ORDER} fn check(settings) {{ assert(settings.size > 0, `too small`) }}");
@@ -259,12 +262,14 @@ fn a_candidate_is_replayed_on_what_the_live_policy_was_asked() {
     assert_snapshot!(rouse.cli(&replay), @r#"
     $ rouse plugin test --replay --settings '{"safe": ["ls"]}'
     ok    it takes its settings
+    ok    it has no likely mistake
     ok    it answers commands
     ok    it answers empty and odd commands
     ok    it answers a long command
     ok    it answers edits
     ok    it answers requests with no command or path
-    6 passed, 0 failed.
+    ok    it answers a request that was made before
+    8 passed, 0 failed.
     [TIME]  thread  command make all
       was, by rules: allow  allow_commands covers each command
       now, by mine: ask  unsure

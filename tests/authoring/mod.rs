@@ -1,6 +1,7 @@
 //! `rouse plugin`, as an author uses it: in a folder outside the checkout.
 
 mod commands;
+mod mistakes;
 mod provider;
 
 use std::path::Path;

@@ -60,6 +60,9 @@ fn section(page: &mut String, key: &str, schema: &Value) {
 }
 
 fn kind(schema: &Value) -> &str {
+    if schema["type"][1] == "array" {
+        return "string or list";
+    }
     match schema["type"].as_str().or(schema["type"][0].as_str()).unwrap() {
         "array" => "list of strings",
         "object" => "table",

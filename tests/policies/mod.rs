@@ -1,6 +1,7 @@
 //! The bundled policies and the examples, in the sandbox of a real daemon.
 
 mod approvals;
+mod chains;
 mod examples;
 mod scheduling;
 

@@ -350,4 +350,7 @@ pub struct Accepted {
     /// The paths that a merge or a rollback changed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub files: Option<Vec<String>>,
+    /// What the sender should know, though the command was carried out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }

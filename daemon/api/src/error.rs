@@ -35,6 +35,8 @@ string_enum! {
         TaskNotFinished = "task_not_finished",
         ModeTooWide = "mode_too_wide",
         PolicyRefused = "policy_refused",
+        /// An approval policy or a person declined an agent's call of a tool.
+        Declined = "declined",
         /// A value that is well formed but can't be used, such as an empty message.
         InvalidValue = "invalid_value",
         /// Something that Rouse can't honour, such as a message with a model of its own.

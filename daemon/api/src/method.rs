@@ -473,6 +473,14 @@ results! {
         pub error: Option<String>,
         /// Null for a bundled plugin.
         pub path: Option<String>,
+        /// The config's `[policies]` names it for this kind.
+        #[serde(default)]
+        pub is_default: bool,
+        /// Why the policy's latest call failed, if it did.
+        pub failure: Option<String>,
+        /// Likely mistakes in the policy or its settings.
+        #[serde(default)]
+        pub warnings: Vec<String>,
     }
 
     pub struct PluginLog {
@@ -494,6 +502,8 @@ results! {
         pub answer: Value,
         /// The policy's reason, or the cause of its failure.
         pub reason: String,
+        /// The limit that kept the answer from being followed, if one did.
+        pub overruled: Option<String>,
     }
 
     pub struct ToolResult {

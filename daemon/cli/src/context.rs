@@ -21,7 +21,8 @@ pub struct Context {
 impl Context {
     /// Connects, and starts the daemon if it isn't running.
     pub fn connect(&self) -> anyhow::Result<Connection> {
-        let connection = Connection::open(&self.home)?;
+        let mut connection = Connection::open(&self.home)?;
+        connection.on_warning = out::warn;
         warn_of_stale_daemon(&connection);
         Ok(connection)
     }

@@ -20,5 +20,5 @@ pub use self::commands::manual;
 pub use self::commands::thread::ThreadCommand;
 pub use self::context::Context;
 pub use self::exit::{CliError, Exit, Outcome};
-pub use self::input::count;
+pub use self::input::{count, mode};
 pub use self::output::{out, table, text, time};

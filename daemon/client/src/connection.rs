@@ -34,6 +34,8 @@ const QUEUED_BYTES: u32 = 4 << 20;
 pub struct Connection {
     home: Home,
     channel: Channel,
+    /// Is given each warning about an accepted command.
+    pub on_warning: fn(&str),
 }
 
 impl Connection {
@@ -44,12 +46,16 @@ impl Connection {
 
     /// Like [`Connection::open`], and tells a daemon that it starts why it was started.
     pub fn start(home: &Home, started_by: StartedBy) -> Result<Self> {
-        Ok(Self { home: home.clone(), channel: launch::connect_or_start(home, started_by, None)? })
+        Ok(Self::new(home, launch::connect_or_start(home, started_by, None)?))
+    }
+
+    fn new(home: &Home, channel: Channel) -> Self {
+        Self { home: home.clone(), channel, on_warning: |_| {} }
     }
 
     /// Connects if the daemon is running. See [`Connection::set_deadline`] for `deadline`.
     pub fn attach(home: &Home, deadline: Option<Instant>) -> Result<Option<Self>> {
-        Ok(Channel::connect(home, deadline)?.map(|channel| Self { home: home.clone(), channel }))
+        Ok(Channel::connect(home, deadline)?.map(|channel| Self::new(home, channel)))
     }
 
     /// The daemon that is connected now.
@@ -109,7 +115,9 @@ impl Connection {
     /// Like [`Connection::command_as_caller`], unless a command was applied under this id before.
     pub fn command_with_id(&mut self, command_id: String, command: Command) -> Result<Accepted> {
         let request = DispatchCommand { command_id, env: self.caller_env(), command };
-        repeat_while_unknown(|| self.call(&request))
+        let accepted = repeat_while_unknown(|| self.call(&request))?;
+        accepted.warnings.iter().for_each(|warning| (self.on_warning)(warning));
+        Ok(accepted)
     }
 
     /// Finds a thread by its id, its name, or a prefix of either.

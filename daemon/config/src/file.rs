@@ -12,6 +12,7 @@ use schemars::generate::SchemaSettings;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::chain::Chain;
 use super::source::Source;
 use super::{Cause, ConfigError, Env, EnvFileError, Project, expand_tilde};
 
@@ -88,7 +89,8 @@ pub(super) struct Policies {
     /// Decides when finished tasks wake their parent: `eager`, `batch`, or the stem of a file.
     pub delivery: String,
     /// Answers permission requests before the runtime mode does: `rules`, or the stem of a file.
-    pub approval: String,
+    /// In a list, each is asked: `interrupt` wins, then `deny`, `require_person` and `allow`.
+    pub approval: Chain,
     /// Decides which waiting work gets the next slot, in the whole daemon: `priority`, or the stem
     /// of a file.
     pub scheduling: String,
@@ -109,7 +111,7 @@ impl Policies {
         match kind {
             PluginKind::Ordering => Some(&self.ordering),
             PluginKind::Delivery => Some(&self.delivery),
-            PluginKind::Approval => Some(&self.approval),
+            PluginKind::Approval => Some(&self.approval.0),
             PluginKind::Scheduling => Some(&self.scheduling),
             PluginKind::Gate => Some(&self.gate),
             PluginKind::Recovery => Some(&self.recovery),
@@ -129,6 +131,7 @@ impl Default for Policies {
             recovery_policy: recovery,
             ..
         } = CoreConfig::default();
+        let approval = Chain(approval);
         let (settings, shadow) = Default::default();
         Self { ordering, delivery, approval, scheduling, gate, recovery, settings, shadow }
     }

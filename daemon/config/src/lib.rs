@@ -2,9 +2,11 @@
 //!
 //! The plugin host checks the plugins that the config names: see [`Use`].
 
+mod chain;
 mod env;
 mod error;
 mod file;
+mod project_policies;
 mod mismatch;
 mod project;
 mod source;
@@ -17,6 +19,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use rouse_api::PluginKind;
 use rouse_core::CoreConfig;
 use rouse_os::home::expand_tilde;
 use rouse_os::user_file;
@@ -100,6 +103,11 @@ impl Config {
         self.settings.get(policy).cloned().unwrap_or_else(none)
     }
 
+    /// Whether `[policies]` names this policy for `kind`.
+    pub fn is_default(&self, kind: PluginKind, policy: &str) -> bool {
+        self.uses.iter().any(|usage| usage.plugin == policy && usage.is_default_for(kind))
+    }
+
     /// Each place that names a plugin, in the order of the file.
     pub fn uses(&self) -> &[Use] {
         &self.uses
@@ -122,7 +130,7 @@ fn core_config(file: &File) -> CoreConfig {
         recovery: file.recovery,
         ordering: file.policies.ordering.clone(),
         delivery: file.policies.delivery.clone(),
-        approval: file.policies.approval.clone(),
+        approval: file.policies.approval.0.clone(),
         scheduling: file.policies.scheduling.clone(),
         gate: file.policies.gate.clone(),
         recovery_policy: file.policies.recovery.clone(),

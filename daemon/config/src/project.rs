@@ -1,12 +1,13 @@
 //! A table of `[projects]`. The doc comments become the reference in `docs/config.md`.
 
-use rouse_api::{CreateThread, LandMode, ModelSelection, PolicyChoice, RuntimeMode};
+use rouse_api::{CreateThread, LandMode, ModelSelection, RuntimeMode};
 use rouse_core::JobSettings;
 use rouse_os::user_file;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::file::{command, positive};
+use super::project_policies::ProjectPolicies;
 use super::{Cause, TEN_YEARS_MS};
 
 #[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
@@ -52,7 +53,7 @@ pub struct Project {
     /// the first of those.
     pub model: Option<String>,
     /// The policies of each thread and job here that names none of its own.
-    pub policies: PolicyChoice,
+    pub policies: ProjectPolicies,
 }
 
 /// A list, or one text as for `--agent`.
@@ -80,7 +81,7 @@ impl Default for Project {
             agent: Agents::List(Vec::new()),
             mode: None,
             model: None,
-            policies: PolicyChoice::default(),
+            policies: ProjectPolicies::default(),
         }
     }
 }
@@ -111,17 +112,7 @@ impl Project {
             chosen.model = chosen.model.take().or(self.model.clone());
         }
         create.runtime_mode = create.runtime_mode.or(self.mode);
-        if self.policies != PolicyChoice::default() {
-            let (own, defaults) =
-                (create.policies.take().unwrap_or_default(), self.policies.clone());
-            create.policies = Some(PolicyChoice {
-                ordering: own.ordering.or(defaults.ordering),
-                delivery: own.delivery.or(defaults.delivery),
-                approval: own.approval.or(defaults.approval),
-                gate: own.gate.or(defaults.gate),
-                recovery: own.recovery.or(defaults.recovery),
-            });
-        }
+        self.fill_policies(&mut create.policies);
     }
 
     pub(super) fn job_settings(&self) -> JobSettings {

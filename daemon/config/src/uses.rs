@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rouse_api::PluginKind;
-use rouse_core::policy::KINDS;
+use rouse_core::policy::{KINDS, members};
 use serde_json::Value;
 
 use super::file::{File, Settings};
@@ -32,6 +32,10 @@ pub enum Need {
 }
 
 impl Use {
+    pub(super) fn is_default_for(&self, kind: PluginKind) -> bool {
+        self.key == dotted(&["policies", kind.as_str()])
+    }
+
     /// An error at the first setting that `cause` names in backticks, or else at the plugin's name.
     pub fn problem(&self, cause: &str) -> ConfigError {
         let named = |(key, line): &(String, _)| Some((cause.find(&format!("`{key}`"))?, *line));
@@ -70,7 +74,7 @@ pub(super) fn find(file: &File, source: &Source) -> Vec<Use> {
     }
     let policies = &file.policies;
     for &kind in KINDS {
-        if let Some(live) = policies.of(kind) {
+        for live in policies.of(kind).into_iter().flat_map(|names| members(kind, names)) {
             uses.push(at(&["policies", kind.as_str()], live, Need::Policy(kind)));
         }
         if let Some(shadow) = policies.shadow.of(kind) {
@@ -80,6 +84,17 @@ pub(super) fn find(file: &File, source: &Source) -> Vec<Use> {
             if let Some(chosen) = project.policies.of(kind).filter(|name| !name.is_empty()) {
                 let keys = ["projects", dir, "policies", kind.as_str()];
                 uses.push(at(&keys, chosen, Need::Policy(kind)));
+            }
+        }
+    }
+    for (dir, project) in &file.projects {
+        let mut choice = None;
+        project.fill_policies(&mut choice);
+        for &kind in KINDS {
+            let names = choice.as_ref().and_then(|choice| choice.of(kind));
+            for name in names.into_iter().flat_map(|names| members(kind, names)) {
+                let keys = ["projects", dir, "policies", kind.as_str()];
+                uses.push(at(&keys, name, Need::Policy(kind)));
             }
         }
     }

@@ -11,6 +11,8 @@ use crate::decide::prune::Sweep;
 use crate::effect::{
     CandidateOutcome, CheckOutcome, Conflicts, LandOutcome, Obstacle, Operation, ScheduleOutcome,
 };
+pub use crate::decide::run::tool_approval::ToolRuling;
+use crate::policy::ToolCall;
 use crate::ids::ThreadNo;
 use crate::model::Location;
 use crate::report::Report;
@@ -144,6 +146,10 @@ inputs! {
         -> Result<Task, Refusal> => read_task;
     /// A tool call no longer waits for `task`, so a wake will bring its result.
     StopWaiting { thread: ThreadNo, task: u32 } -> () => stop_waiting;
+    /// Asks the approval policies about an agent's call of one of Rouse's tools.
+    RuleOnTool { thread: ThreadNo, call: ToolCall } -> ToolRuling => rule_on_tool;
+    /// The agent no longer waits for a person to approve its tool call.
+    AbandonTool { thread: ThreadNo, run: u32, item: u32 } -> () => abandon_tool;
     /// Adds a line to the transcript of the thread's latest run.
     Notice { thread: ThreadNo, text: String } -> () => notice;
 

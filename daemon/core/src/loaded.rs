@@ -1,6 +1,6 @@
 //! A thread in memory, with its unfinished runs and its open tasks.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
 use rouse_api::{self as api, Hold, HoldReason};
 
@@ -9,7 +9,9 @@ use crate::decide::run::spend::Meter;
 use crate::effect::Turn;
 use crate::line::Place;
 use crate::model::{Run, Task, Thread};
-use crate::policy::{Context, Entry, Fault, Order, Policies, ThreadContext, VISIBLE_MESSAGES};
+use crate::policy::{
+    Context, Entry, Fault, Order, PastRequest, Policies, ThreadContext, VISIBLE_MESSAGES,
+};
 use crate::report::Stream;
 use crate::rows::key::Owned;
 
@@ -59,6 +61,8 @@ pub struct Transcript {
     pub plan: Option<u32>,
     pub meter: Meter,
     pub requests: BTreeMap<u32, (Turn, String)>,
+    /// The latest requests with their items, for approval policies.
+    pub recent: VecDeque<(u32, PastRequest)>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -197,6 +201,9 @@ impl LoadedThread {
             mode: self.thread.mode,
             busy: self.thread.active.is_some(),
             messages_since_wake: self.thread.messages_since_wake,
+            provider: self.thread.provider.clone(),
+            depth: self.thread.ancestors.len(),
+            tokens: self.thread.tokens,
         };
         Context { policy: chosen.as_deref().unwrap_or(default).into(), now, thread: Some(thread) }
     }

@@ -260,6 +260,12 @@ impl Step<'_> {
         }
     }
 
+    /// Notes in the log of decisions that a limit has overruled the policy that was just asked.
+    pub(crate) fn overrule(&mut self, no: ThreadNo, kind: PluginKind, why: &str) {
+        let policies = self.env.policies;
+        policies.overruled(kind, &self.thread(no).name, why);
+    }
+
     /// Reconciles, and writes every change back. Idle threads leave memory.
     pub(crate) fn finish(&mut self) {
         self.reconcile();

@@ -1,10 +1,12 @@
 //! `rouse plugin add`: puts a plugin in its folder, and waits until the daemon serves it.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, bail};
+use rouse_api::PluginKind;
 use rouse_api::method::{self, ListPlugins};
 
 use super::Target;
@@ -76,6 +78,9 @@ impl Add {
                 "it takes the place of the bundled {name}, until {file} is removed"
             ));
         }
+        for warning in plugins.iter().flat_map(|it| &it.warnings).collect::<BTreeSet<_>>() {
+            out::warn(warning);
+        }
         let sentence = match before {
             Some(_) => format!("Replaced {name}, {}.", built.describe()),
             None => format!("Added {name}, {}. {}", built.describe(), usage(&built, cx)),
@@ -88,7 +93,7 @@ impl Add {
 fn is_entry_for(listed: &method::Plugin, name: &str, built: &Built) -> bool {
     let folder = listed.path.as_ref().and_then(|path| Path::new(path).parent());
     let provides = match listed.kind {
-        Some(kind) => kind == rouse_api::PluginKind::Provider,
+        Some(kind) => kind == PluginKind::Provider,
         None => folder.is_some_and(|dir| dir.ends_with("plugins")),
     };
     listed.name == name && provides == built.is_provider()
@@ -173,9 +178,13 @@ fn usage(built: &Built, cx: &Context) -> String {
         Ok(described) => {
             return format!("Try it:\n  rouse run --agent {} Hello", described.agents[0].name);
         }
-        Err(_) => kinds
-            .iter()
-            .fold("[policies]".into(), |table, kind| format!("{table}\n  {kind} = \"{name}\"")),
+        Err(_) => kinds.iter().fold("[policies]".into(), |table, kind| match kind {
+            // On its own it would switch off the config's rules.
+            PluginKind::Approval if name != "rules" => {
+                format!("{table}\n  {kind} = [\"rules\", \"{name}\"]")
+            }
+            _ => format!("{table}\n  {kind} = \"{name}\""),
+        }),
     };
     format!("To use it, put this in {}:\n  {lines}", config_path(cx))
 }

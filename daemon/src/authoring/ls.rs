@@ -15,14 +15,17 @@ pub fn run(cx: &Context) -> Outcome {
         return out::json(&list).map(|()| Exit::Done);
     }
     let mut table = Table::new(["NAME", "KIND", "VERSION", "STATE", "FILE"]);
-    let mut errors = BTreeSet::new();
+    let (mut errors, mut warnings) = (BTreeSet::new(), BTreeSet::new());
     for plugin in &list.plugins {
-        errors.extend(plugin.error.as_ref().map(|error| (&plugin.name, error)));
+        let error = plugin.error.as_ref().or(plugin.failure.as_ref());
+        errors.extend(error.map(|error| (&plugin.name, error)));
+        warnings.extend(plugin.warnings.iter().map(|warning| (&plugin.name, warning)));
         table.row([
             plugin.name.as_str().into(),
             plugin.kind.map_or("-", |kind| kind.as_str()).into(),
             format!("{:.8}", plugin.hash.as_deref().unwrap_or("-")).into(),
-            match (&plugin.hash, &plugin.error) {
+            match (&plugin.hash, error) {
+                (_, None) if !plugin.warnings.is_empty() => Cell::new(WARN, "warning"),
                 (_, None) => Cell::new(GOOD, "ok"),
                 (Some(_), Some(_)) => Cell::new(WARN, "error"),
                 (None, Some(_)) => Cell::new(BAD, "refused"),
@@ -34,6 +37,9 @@ pub fn run(cx: &Context) -> Outcome {
     // Errors go below the table, which would truncate them.
     for (name, error) in errors {
         out::line(format_args!("\n{}: {}", paint(BAD, name), clean(error)))?;
+    }
+    for (name, warning) in warnings {
+        out::line(format_args!("\n{}: {}", paint(WARN, name), clean(warning)))?;
     }
     Ok(Exit::Done)
 }

@@ -28,6 +28,8 @@ pub enum Plugin {
     Build(Target),
     /// Run a plugin's own tests, and the conformance suite for its kind
     Test(test::Test),
+    /// Ask a policy one question, and print its answer
+    Try(policy::try_one::Try),
     /// Build a plugin, and have the daemon load it
     Add(add::Add),
     /// List the plugins, and why any was refused
@@ -56,6 +58,7 @@ impl Plugin {
             Self::New(verb) => verb.run(cx),
             Self::Build(target) => build(&target, cx),
             Self::Test(verb) => verb.run(cx),
+            Self::Try(verb) => verb.run(cx),
             Self::Add(verb) => verb.run(cx),
             Self::Ls => ls::run(cx),
             Self::Log(verb) => verb.run(cx),

@@ -118,12 +118,19 @@ impl Built {
         if self.is_provider() {
             return Ok(json!({}));
         }
-        let file = cx.home.config_file();
-        let config = Config::read(&file).map_err(|problem| {
-            Exit::Refused.because(problem.in_file(&file)).hint("fix the config first")
-        })?;
-        Ok(Value::clone(&config.settings(&self.plugin.name)))
+        configured_settings(&self.plugin.name, cx)
     }
+}
+
+pub fn configured_settings(policy: &str, cx: &Context) -> anyhow::Result<Value> {
+    Ok(Value::clone(&read_config(cx)?.settings(policy)))
+}
+
+pub fn read_config(cx: &Context) -> anyhow::Result<Config> {
+    let file = cx.home.config_file();
+    Config::read(&file).map_err(|problem| {
+        Exit::Refused.because(problem.in_file(&file)).hint("fix the config first").into()
+    })
 }
 
 /// Writes a file in one step, so that a daemon that watches it never sees a part.

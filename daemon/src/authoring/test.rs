@@ -43,7 +43,7 @@ impl Check {
     }
 }
 
-fn object(text: &str) -> serde_json::Result<Value> {
+pub fn object(text: &str) -> serde_json::Result<Value> {
     serde_json::from_str::<Map<_, _>>(text).map(Value::Object)
 }
 
@@ -65,6 +65,10 @@ impl Test {
         }
         let taken = plugin.check(&settings);
         checks.push(Check::new("it takes its settings", taken.clone()));
+        if let (Ok(()), Ok(policy)) = (&taken, plugin.policy()) {
+            let mistakes = Some(policy.warnings(&settings).join("\n      ")).filter(|it| !it.is_empty());
+            checks.push(Check::new("it has no likely mistake", mistakes.map_or(Ok(()), Err)));
+        }
         if taken.is_ok() {
             checks.extend(conformance(plugin, &settings, self.agent));
         }

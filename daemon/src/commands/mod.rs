@@ -8,6 +8,7 @@ mod idempotency;
 mod jobs;
 mod request;
 mod resolve;
+mod warnings;
 
 use std::sync::Arc;
 
@@ -23,6 +24,12 @@ use crate::daemon::Daemon;
 /// Submits a command. Once this returns, no later command can overtake it.
 pub async fn submit(daemon: &Arc<Daemon>, mut request: CommandRequest) -> Submitted {
     defaults::apply(daemon, &mut request.command);
+    let warnings = warnings::of(daemon, &request.command);
+    let submitted = route(daemon, request).await;
+    if warnings.is_empty() { submitted } else { Submitted::Warned(submitted.into(), warnings) }
+}
+
+async fn route(daemon: &Arc<Daemon>, request: CommandRequest) -> Submitted {
     let isolated = Some(Isolation::Worktree);
     match &request.command {
         Command::Merge { thread_id } => {

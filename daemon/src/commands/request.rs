@@ -40,6 +40,8 @@ impl CommandRequest {
 pub enum Submitted {
     Enqueued(PendingReply<Result<Accepted, Refusal>>),
     Done(Result<Accepted, Refusal>),
+    /// With warnings to add to its result.
+    Warned(Box<Self>, Vec<String>),
 }
 
 impl Submitted {
@@ -47,6 +49,11 @@ impl Submitted {
         match self {
             Self::Enqueued(reply) => reply.wait().await?,
             Self::Done(result) => result,
+            Self::Warned(submitted, warnings) => {
+                let mut accepted = Box::pin(submitted.result()).await?;
+                accepted.warnings.extend(warnings);
+                Ok(accepted)
+            }
         }
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! Their descriptions and argument types are in [`rouse_api::tools`].
 
+mod approval;
 mod call;
 mod queue;
 mod review;
@@ -39,7 +40,7 @@ pub async fn call(
             "delegate_task" => call.delegate_task(cancelled).await,
             "task_status" => call.task_status().await,
             "task_cancel" => call.task_cancel().await,
-            "task_merge" => call.task_merge().await,
+            "task_merge" => call.task_merge(cancelled).await,
             "queue" => call.queue().await,
             "capabilities" => call.capabilities().await,
             "thread_read" => call.thread_read().await,

@@ -43,6 +43,10 @@ impl ToolCall<'_> {
         let key = self.idempotency_key(args.client_request_id)?;
         let lookup = |key: &IdempotencyKey| self.daemon.read(|reader| key.lookup(reader.tables));
         let is_repeat = key.as_ref().map(lookup).transpose()?.flatten().is_some();
+        let mut cancelled = std::pin::pin!(cancelled);
+        if !is_repeat {
+            self.await_approval("delegate_task", cancelled.as_mut()).await?;
+        }
         let accepted =
             self.submit_with(command, key, wait_ms.map(|ms| ms + WAIT_MARGIN_MS)).await?;
         let id = accepted.task_id.unwrap_or_default();
@@ -137,7 +141,7 @@ impl ToolCall<'_> {
         Ok(output)
     }
 
-    pub(super) async fn task_merge(&self) -> Result {
+    pub(super) async fn task_merge(&self, cancelled: impl Future<Output = ()>) -> Result {
         let TaskRef { task_id, .. } = self.parse()?;
         let (owner, task) = self.task(&task_id)?;
         // Another thread's task would be merged into another directory.
@@ -153,6 +157,7 @@ impl ToolCall<'_> {
             let refusal = Refusal::new(RefusalCode::TaskNotFinished, message);
             return Err(refusal.hint("end your turn: you will be woken when it has").into());
         }
+        self.await_approval("task_merge", cancelled).await?;
         let merged = self.submit(Command::Merge { thread_id: task.child_id }).await?;
         Ok(json!({"taskId": task_id, "sequence": merged.sequence, "files": merged.files}))
     }

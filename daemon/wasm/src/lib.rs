@@ -20,7 +20,7 @@ pub use self::loader::{LoadError, Loader, MAX_SCRIPT_BYTES, MAX_WASM_BYTES, Plug
 pub use self::plugins::{Plugins, StartError};
 pub use self::policy::{CallOutcome, Policy, PolicyInput};
 pub use self::provider::{Provider, ProviderInstance};
-pub use self::registry::{Decider, InvalidConfig, ProviderSpec};
+pub use self::registry::{Decider, InvalidConfig, ProviderSpec, utc_offset};
 pub use self::sandbox::{CallError, CodeError, compile};
 
 /// The types of the provider interface, generated from `sdk/wit/provider.wit`.

@@ -82,8 +82,7 @@ impl Loader {
         let is_interpreter = |each: &&Bundled| has_interface(each.exports, "interpreter");
         let interpreter = BUNDLED.iter().find(is_interpreter).map(code);
         let bundled = BUNDLED.iter().filter(|each| !is_interpreter(each)).map(|each| {
-            let kinds = exported_kinds(each.exports);
-            Arc::new(Plugin::new(each.name, each.hash.into(), kinds, code(each)))
+            Arc::new(Plugin::new(each.name, each.hash.into(), each.exports, code(each)))
         });
         Self { interpreter, bundled: bundled.collect(), compiler }
     }
@@ -128,13 +127,12 @@ impl Loader {
         let code = Code::link(&component)?;
         let shape = component.component_type();
         let exports: Vec<_> = shape.exports(component.engine()).map(|(name, _)| name).collect();
-        let kinds = exported_kinds(&exports);
-        match kinds[..] {
+        match exported_kinds(&exports)[..] {
             [] => return Err(LoadError::NoInterface),
             [PluginKind::Provider, _, ..] => return Err(LoadError::ProviderAndPolicy),
             _ => {}
         }
-        let plugin = Plugin::new(name, hash, kinds, code);
+        let plugin = Plugin::new(name, hash, &exports, code);
         match &plugin.role {
             Role::Provider(provider) => provider.describe().map(drop)?,
             Role::Policy(policy) => policy.check_exports(&plugin.kinds)?,
@@ -144,11 +142,12 @@ impl Loader {
 }
 
 impl Plugin {
-    fn new(name: &str, hash: String, kinds: Vec<PluginKind>, code: Code) -> Self {
+    fn new(name: &str, hash: String, exports: &[&str], code: Code) -> Self {
+        let kinds = exported_kinds(exports);
         let role = if kinds == [PluginKind::Provider] {
             Role::Provider(Provider::new(name, code))
         } else {
-            Role::Policy(Policy::component(name, code))
+            Role::Policy(Policy::component(name, code, has_interface(exports, "tool-approval")))
         };
         Self { name: name.into(), hash, kinds, role }
     }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use rouse_api::{PluginKind, Refusal, RefusalCode, method};
 use rouse_config::Config;
+use rouse_core::policy::{MAX_CHAIN, members};
 use rouse_os::home::Home;
 
 use crate::registry::{
@@ -73,12 +74,22 @@ impl Plugins {
         };
         let _ = tokio::time::timeout(LIST_TIMEOUT, loaded).await;
         let catalog = self.registry.catalog();
-        [catalog.providers.list(), catalog.policies.list()].concat()
+        // Warnings come from the policies' own code.
+        let list = tokio::task::spawn_blocking(move || catalog.list()).await;
+        list.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
     }
 
     /// The latest `limit` decisions, of one policy or of all, oldest first.
     pub fn decisions(&self, name: Option<&str>, limit: usize) -> Vec<method::PolicyDecision> {
         self.registry.decisions.recent(name, limit)
+    }
+
+    /// Whether a member of this chain, or the shadow, is asked about calls of Rouse's own tools.
+    pub async fn approves_tools(&self, chain: &str) -> bool {
+        let names = members(PluginKind::Approval, chain);
+        let catalog = self.registry.wait_for(DirKind::Policies, |it| names.contains(&it)).await;
+        let names = names.iter().copied().chain(catalog.config.shadow.of(PluginKind::Approval));
+        names.filter_map(|name| catalog.policies.get(name)?.policy().ok()).any(|it| it.approves_tools)
     }
 
     /// Policies for the writer, which record decisions, run the shadows and count failures.
@@ -96,8 +107,21 @@ impl Plugins {
         self.registry.wait_for(DirKind::Policies, |it| it == name).await;
     }
 
-    /// Loads and compiles a policy and its shadow, so that a later call does not block.
-    pub async fn prepare_policy(&self, kind: PluginKind, name: &str) -> Result<(), Refusal> {
+    /// Loads and compiles a policy or a chain, and its shadow, so that a later call does not block.
+    pub async fn prepare_policy(&self, kind: PluginKind, names: &str) -> Result<(), Refusal> {
+        let names = members(kind, names);
+        if names.len() > MAX_CHAIN {
+            let message = format!("The chain has {} policies.", names.len());
+            return Err(Refusal::new(RefusalCode::InvalidValue, message)
+                .hint(format!("Name at most {MAX_CHAIN}.")));
+        }
+        for name in names {
+            self.prepare_member(kind, name).await?;
+        }
+        Ok(())
+    }
+
+    async fn prepare_member(&self, kind: PluginKind, name: &str) -> Result<(), Refusal> {
         let mut catalog = self.registry.wait_for(DirKind::Policies, |it| it == name).await;
         if catalog.policy(kind, name).is_err() {
             catalog = self.registry.rescan(DirKind::Policies, name).await;

@@ -36,8 +36,7 @@ fn context(policy: &str) -> Context {
             name: "lead".into(),
             cwd: "/work".into(),
             mode: RuntimeMode::ApprovalRequired,
-            busy: false,
-            messages_since_wake: 0,
+            ..ThreadContext::default()
         }),
     }
 }

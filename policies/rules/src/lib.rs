@@ -22,15 +22,43 @@ impl ApprovalPolicy for Rules {
     fn approve(&self, request: &Request, ctx: &Context) -> Approval {
         let has_rules = !self.allow_commands.is_empty() || !self.deny_commands.is_empty();
         let line = request.command.as_deref().filter(|_| has_rules).map(CommandLine::parse);
+        let line = line.map(CommandLine::ignoring_discarded_output);
         let denies = |rule: &&Prefix| line.as_ref().is_some_and(|line| line.runs(rule));
         if let Some(rule) = self.deny_commands.iter().find(denies) {
             return Approval::deny(format!("deny_commands has `{rule}`"));
+        }
+        let doubts = |rule: &&Prefix| line.as_ref().is_some_and(|line| line.appears_to_run(rule));
+        if let Some(rule) = self.deny_commands.iter().find(doubts) {
+            let reason = format!("it appears to run `{rule}`, which deny_commands has");
+            return Approval::require_person(reason);
         }
         match (&request.kind, line) {
             (Kind::Command, Some(line)) => self.command(&line),
             (Kind::Edit, _) => self.edit(&request.paths, &ctx.cwd),
             _ => Approval::ask("no rule covers it"),
         }
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let edits = self.deny_edits.iter().filter_map(|rule| {
+            Some(format!("`{rule}` in deny_edits matches nothing: {}", rule.flaw()?))
+        });
+        let commands = self.deny_commands.iter().filter_map(|rule| {
+            Some(format!("`{rule}` in deny_commands matches nothing: {}", command_flaw(rule)?))
+        });
+        commands.chain(edits).collect()
+    }
+}
+
+/// Why a rule is unlikely to match any command, if it is.
+fn command_flaw(rule: &Prefix) -> Option<&'static str> {
+    let written = rule.to_string();
+    if written.starts_with("Bash(") {
+        Some("write the command's leading words alone")
+    } else if written.contains(['*', '^']) {
+        Some("a rule has no wildcards, and already covers whatever follows its words")
+    } else {
+        None
     }
 }
 
@@ -67,7 +95,7 @@ rouse_sdk::export_approval!(Rules);
 
 #[cfg(test)]
 mod tests {
-    use rouse_sdk::approval::Ruling::{self, Allow, Ask, Deny};
+    use rouse_sdk::approval::Ruling::{self, Allow, Ask, Deny, RequirePerson};
     use rouse_sdk::testing::{command, edit, load, try_load};
 
     use super::*;
@@ -95,8 +123,15 @@ mod tests {
             ("cargo test; make clean", Ask),
             ("cargo test > log", Ask),
             ("bash -lc 'cargo test > log'", Ask),
-            ("git -C .. push", Ask),
-            ("git {push,origin}", Ask),
+            ("cargo test 2>&1 >/dev/null", Allow),
+            ("git commit -m 'about git push'", Allow),
+            ("$CARGO test", Ask),
+            ("git -C .. push", RequirePerson),
+            ("git {push,origin}", RequirePerson),
+            ("uv run git push", RequirePerson),
+            ("git submodule foreach git push", RequirePerson),
+            ("git rebase -x 'git push'", RequirePerson),
+            ("echo 'git push' | sh", RequirePerson),
             ("git push origin", Deny),
             ("make; git push > log", Deny),
             ("cargo test $(git push)", Deny),
@@ -142,6 +177,18 @@ mod tests {
             request.kind = Kind::Tool;
             assert_eq!(ruling(SETTINGS, &request), Ask);
         }
+    }
+
+    #[test]
+    fn a_deny_rule_that_can_match_nothing_is_reported() {
+        let warnings = |rule: &str| load::<Rules>(&format!(r#"{{"deny_edits": [{rule:?}]}}"#)).warnings();
+        for rule in ["$HOME/.aws/**", "${HOME}/a", "~me/a", "a//b", "a/./b", "a/../b", " .env", "a\\b"] {
+            assert_eq!(warnings(rule).len(), 1, "{rule}");
+        }
+        for rule in ["**/.env", "/etc/**", "../**", "./docs/", "routes/$id.tsx", "a\\*"] {
+            assert_eq!(warnings(rule), [""; 0], "{rule}");
+        }
+        assert_eq!(load::<Rules>(r#"{"deny_commands": ["'git push*'"]}"#).warnings().len(), 1);
     }
 
     #[test]

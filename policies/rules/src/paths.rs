@@ -58,6 +58,24 @@ impl TryFrom<String> for Glob {
 }
 
 impl Glob {
+    /// Why no resolved path is likely to match, with the cure.
+    pub fn flaw(&self) -> Option<&'static str> {
+        let glob = self.0.as_str();
+        let mut segments = glob.trim_start_matches('/').split('/').skip_while(|it| *it == "..");
+        let mut escaped = glob.split('\\').skip(1).filter_map(|rest| rest.chars().next());
+        if glob.starts_with(['$', '~', '%']) {
+            Some("nothing in a rule is expanded, so write the folder's full path")
+        } else if glob.trim() != glob {
+            Some("remove the space at its start or end")
+        } else if segments.any(|segment| matches!(segment, "" | "." | "..")) {
+            Some("paths are resolved first, so write it with no `//`, `.` or `..` inside")
+        } else if escaped.any(char::is_alphanumeric) {
+            Some("separate folders with `/`")
+        } else {
+            None
+        }
+    }
+
     pub fn matches(&self, file: &FilePath) -> bool {
         let path = if self.0.starts_with('/') { &file.absolute } else { &file.relative };
         fast_glob::glob_match(&self.0, path)

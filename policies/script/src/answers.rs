@@ -10,7 +10,9 @@ use crate::inputs::map;
 use crate::wit::{approval, delivery, gate, ordering, recovery, scheduling};
 
 /// The answers that take nothing but a reason.
-const PLAIN_ANSWERS: [&str; 10] = [
+pub const PLAIN_ANSWERS: [&str; 12] = [
+    "require_person",
+    "interrupt",
     "allow",
     "deny",
     "ask",
@@ -131,6 +133,8 @@ pub fn parse_approval(answer: Dynamic) -> Result<approval::Verdict, AnswerError>
         "allow" => approval::Ruling::Allow,
         "deny" => approval::Ruling::Deny,
         "ask" => approval::Ruling::Ask,
+        "require_person" => approval::Ruling::Other(("require-person".into(), "{}".into())),
+        "interrupt" => approval::Ruling::Other(("interrupt".into(), "{}".into())),
         _ => return Err(wrong_type(&answer, "allow(reason), deny(reason) or ask(reason)")),
     };
     Ok(approval::Verdict { ruling, reason: text(&answer, "reason"), labels: Vec::new() })

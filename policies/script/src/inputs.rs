@@ -34,6 +34,8 @@ fn value(json: Value) -> Dynamic {
 
 pub fn context(ctx: policy::Context) -> Result<Map, Error> {
     let local = LocalTime::at(ctx.now, ctx.utc_offset);
+    let mut known = rouse_sdk::Context::default();
+    known.labels = ctx.labels;
     Ok(map([
         ("now", int(ctx.now)),
         ("utc_offset", int(ctx.utc_offset)),
@@ -47,7 +49,24 @@ pub fn context(ctx: policy::Context) -> Result<Map, Error> {
         ("mode", ctx.mode.into()),
         ("busy", ctx.busy.into()),
         ("messages_since_wake", int(ctx.messages_since_wake)),
+        ("provider", known.provider().into()),
+        ("depth", int(known.depth())),
+        ("tokens", int(known.tokens())),
+        ("recent", recent(&known).into()),
     ]))
+}
+
+pub fn recent(ctx: &rouse_sdk::Context) -> Array {
+    let past = |past: rouse_sdk::PastRequest| {
+        map([
+            ("kind", past.kind.into()),
+            ("title", past.title.into()),
+            ("command", past.command.unwrap_or_default().into()),
+            ("paths", past.paths.into()),
+            ("outcome", past.outcome.into()),
+        ])
+    };
+    ctx.recent().into_iter().map(past).map(Dynamic::from_map).collect()
 }
 
 pub fn queue(entries: impl IntoIterator<Item = ordering::Entry>) -> Array {
@@ -76,8 +95,15 @@ pub fn cohort(cohort: delivery::Cohort) -> Map {
     map([("finished", finished.into()), ("unfinished", int(cohort.unfinished))])
 }
 
-pub fn request(request: approval::Request) -> Map {
+pub fn tool_call(name: &str, arguments: Dynamic) -> Map {
+    map([("name", name.into()), ("arguments", arguments)])
+}
+
+/// `cwd` is the thread's directory, which counts unless the request has one of its own.
+pub fn request(request: approval::Request, cwd: &str) -> Map {
+    let own = request.labels.iter().find(|(key, _)| key == "cwd");
     map([
+        ("cwd", own.map_or(cwd, |(_, cwd)| cwd).into()),
         ("kind", request.kind.into()),
         ("title", request.title.into()),
         ("command", request.command.unwrap_or_default().into()),

@@ -7,9 +7,12 @@
 
 mod answers;
 mod error;
+mod explain;
 mod inputs;
 mod library;
 mod samples;
+mod lint;
+mod patterns;
 mod script;
 #[cfg(test)]
 mod tests;
@@ -131,10 +134,31 @@ impl delivery::Guest for Interpreter {
     }
 }
 
+impl wit::lint::Guest for Interpreter {
+    fn warnings(_settings: String) -> Vec<String> {
+        with_script(|script| Ok(script.warnings())).unwrap_or_default()
+    }
+}
+
+impl wit::tool_approval::Guest for Interpreter {
+    fn approve_tool(
+        call: wit::tool_approval::ToolCall,
+        ctx: Context,
+    ) -> Result<approval::Verdict, String> {
+        let call = inputs::tool_call(&call.name, inputs::settings(&call.arguments)?);
+        let arguments = (call, inputs::context(ctx)?);
+        with_script(|script| script.call("approve_tool", arguments, 0, answers::parse_approval))
+    }
+}
+
 impl approval::Guest for Interpreter {
     fn approve(request: approval::Request, ctx: Context) -> Result<approval::Verdict, String> {
+        if with_script(|script| Ok(!script.defines("approve")))? {
+            let (ruling, reason) = (approval::Ruling::Ask, "it judges only Rouse's tools".into());
+            return Ok(approval::Verdict { ruling, reason, labels: Vec::new() });
+        }
         let items = request.paths.len();
-        let arguments = (inputs::request(request), inputs::context(ctx)?);
+        let arguments = (inputs::request(request, &ctx.cwd), inputs::context(ctx)?);
         with_script(|script| script.call("approve", arguments, items, answers::parse_approval))
     }
 }

@@ -4,7 +4,7 @@ use rhai::{Array, Dynamic, Engine, EvalAltResult, INT, Map};
 use rouse_sdk::shell::{CommandLine, Prefix};
 
 use crate::wit::{approval, delivery, ordering, policy};
-use crate::{answers, inputs};
+use crate::{answers, inputs, patterns};
 
 pub type RhaiResult<T> = Result<T, Box<EvalAltResult>>;
 
@@ -13,6 +13,7 @@ pub fn register(engine: &mut Engine) {
     engine.register_fn("sleep", |_: INT| no_sleep()).register_fn("sleep", |_: f64| no_sleep());
     answers::register(engine);
     shell(engine);
+    patterns::register(engine);
     assertions(engine);
     samples(engine);
     crate::samples::register(engine);
@@ -32,7 +33,8 @@ pub fn strings(value: Dynamic) -> RhaiResult<Vec<String>> {
 
 fn shell(engine: &mut Engine) {
     type Predicate = fn(&CommandLine, &[Prefix]) -> bool;
-    let predicates: [(&str, Predicate); 3] = [
+    let predicates: [(&str, Predicate); 4] = [
+        ("appears_to_run", |line, prefixes| prefixes.iter().any(|it| line.appears_to_run(it))),
         ("runs", |line, prefixes| prefixes.iter().any(|prefix| line.runs(prefix))),
         ("might_run", |line, prefixes| prefixes.iter().any(|prefix| line.might_run(prefix))),
         ("only_runs", |line, prefixes| line.only_runs(prefixes).is_ok()),
@@ -65,6 +67,13 @@ fn samples(engine: &mut Engine) {
     engine.register_fn("sample_command", |line: &str| request("command", Some(line), Vec::new()));
     engine.register_fn("sample_edit", |paths: Dynamic| -> RhaiResult<Map> {
         Ok(request("edit", None, strings(paths)?))
+    });
+    engine.register_fn("sample_call", |name: &str, arguments: Map| {
+        inputs::tool_call(name, arguments.into())
+    });
+    engine.register_fn("sample_recent", |lines: Dynamic, outcome: &str| -> RhaiResult<Array> {
+        let lines = strings(lines)?;
+        Ok(inputs::recent(&rouse_sdk::testing::after(lines.iter().map(|it| (&**it, outcome)))))
     });
     engine.register_fn("sample_ctx", || sample_ctx(Map::new()));
     engine.register_fn("sample_ctx", sample_ctx);
@@ -99,13 +108,16 @@ fn sample_cohort(statuses: Array, unfinished: INT) -> RhaiResult<Map> {
 }
 
 fn request(kind: &str, command: Option<&str>, paths: Vec<String>) -> Map {
-    inputs::request(approval::Request {
-        kind: kind.into(),
-        title: command.unwrap_or("Edit").into(),
-        command: command.map(String::from),
-        paths,
-        labels: Vec::new(),
-    })
+    inputs::request(
+        approval::Request {
+            kind: kind.into(),
+            title: command.unwrap_or("Edit").into(),
+            command: command.map(String::from),
+            paths,
+            labels: Vec::new(),
+        },
+        "/work",
+    )
 }
 
 pub fn default_context() -> policy::Context {

@@ -1,27 +1,28 @@
 //! Compiles a script and calls its functions. Every error starts with the file and the line.
 
 use rhai::{AST, CallFnOptions, Dynamic, Engine, EvalAltResult, FnPtr, FuncArgs, Module};
-use rhai::{Position, Scope};
+use rhai::{ASTNode, OptimizationLevel, ParseError, Position, Scope, Stmt, Token};
 
 use crate::error::{AnswerError, Error};
-use crate::library;
+use crate::{explain, library, lint};
 
 /// The functions that the daemon calls: name, parameters, and the policy kind that each implements.
-const FUNCTIONS: [(&str, &[&str], Option<&str>); 9] = [
+const FUNCTIONS: [(&str, &[&str], Option<&str>); 10] = [
     ("order", &["queue", "ctx"], Some("ordering")),
     ("deliver", &["cohort", "ctx"], Some("delivery")),
     ("approve", &["request", "ctx"], Some("approval")),
     ("schedule", &["waiting", "running", "ctx"], Some("scheduling")),
     ("gate", &["change", "ctx"], Some("gate")),
     ("recover", &["failure", "ctx"], Some("recovery")),
+    ("approve_tool", &["call", "ctx"], Some("tool-approval")),
     ("check_move", &["proposed", "moved", "ctx"], None),
     ("on_cancel", &["siblings", "ctx"], None),
     ("check", &["settings"], None),
 ];
 
 /// With other parameters, a function of one of these names is the author's own. Scripts were
-/// written before the last three had a meaning.
-const FREE_NAMES: [&str; 4] = ["check", "schedule", "gate", "recover"];
+/// written before the last four had a meaning.
+const FREE_NAMES: [&str; 5] = ["check", "schedule", "gate", "recover", "approve_tool"];
 
 /// A plain endless loop reaches this limit before the sandbox's fuel runs out, so the error has a
 /// line and the instance survives.
@@ -41,21 +42,28 @@ struct Source {
     text: String,
 }
 
+fn engine() -> Engine {
+    let mut engine = Engine::new();
+    engine.set_max_operations(MAX_OPERATIONS).set_max_call_levels(32).set_max_expr_depths(64, 64);
+    engine.disable_symbol("eval");
+    // Rhai reserves `call`, the natural name for `approve_tool`'s parameter. `f.call()` is found by
+    // its name at run time, and so still works.
+    #[allow(deprecated, reason = "Rhai marks what is unstable in this way")]
+    engine.on_parse_token(|token, _, _| match token {
+        Token::Reserved(word) if word.as_str() == "call" => Token::Identifier(word),
+        other => other,
+    });
+    library::register(&mut engine);
+    engine
+}
+
 impl Script {
     pub fn compile(name: String, source: String) -> Result<Self, Error> {
         // With one kind of line end, line numbers are right and no string holds a carriage return.
         let text = source.replace("\r\n", "\n").replace('\r', "\n");
         let source = Source { name, text };
-        let mut engine = Engine::new();
-        engine
-            .set_max_operations(MAX_OPERATIONS)
-            .set_max_call_levels(32)
-            .set_max_expr_depths(64, 64);
-        engine.disable_symbol("eval");
-        library::register(&mut engine);
-        let ast = engine
-            .compile(&source.text)
-            .map_err(|error| source.error_at(error.1, &error.0.to_string()))?;
+        let engine = engine();
+        let ast = engine.compile(&source.text).map_err(|error| source.parse_error(&error))?;
         let mut script = Self { engine, ast, source };
         script.check_parameters()?;
         script.define_constants()?;
@@ -93,8 +101,28 @@ impl Script {
             }
             constants.set_var(name, value);
         }
+        self.let_closures_capture(&constants);
         self.engine.register_global_module(constants.into());
         Ok(())
+    }
+
+    /// A closure looks for what it captures among the local variables only. The resolver makes a
+    /// value read-only, so it is used for no other name.
+    fn let_closures_capture(&mut self, constants: &Module) {
+        let mut captured = rhai::Map::new();
+        self.ast.walk(&mut |path| {
+            if let Some(ASTNode::Stmt(Stmt::Share(variables))) = path.last() {
+                let names = variables.iter().map(|(variable, _)| variable.name.as_str());
+                captured.extend(names.filter_map(|it| Some((it.into(), constants.get_var(it)?))));
+            }
+            true
+        });
+        if !captured.is_empty() {
+            #[allow(deprecated, reason = "Rhai marks what is unstable in this way")]
+            self.engine.on_var(move |name, _, context| {
+                Ok(captured.get(name).filter(|_| !context.scope().contains(name)).cloned())
+            });
+        }
     }
 
     fn defines_any(&self, name: &str) -> bool {
@@ -124,6 +152,19 @@ impl Script {
         tests.sort_by_cached_key(|name| (self.source.definition_of(name), name.clone()));
         tests.dedup();
         tests
+    }
+
+    /// The script's likely mistakes, in source order.
+    pub fn warnings(&self) -> Vec<String> {
+        // Another engine, because this one has the script's constants and optimises with them.
+        let mut engine = engine();
+        engine.set_optimization_level(OptimizationLevel::None);
+        let Ok(ast) = engine.compile(&self.source.text) else { return Vec::new() };
+        let hooks = FUNCTIONS.iter().map(|&(name, parameters, _)| (name, parameters));
+        let mistakes = lint::lint(&engine, &ast, hooks, |name| self.source.definition_of(name));
+        let message =
+            |it: lint::Mistake| self.source.error_at(it.position, &it.message).to_string();
+        mistakes.into_iter().map(message).collect()
     }
 
     pub fn run_test(&mut self, name: &str) -> Result<(), Error> {
@@ -157,6 +198,11 @@ impl Source {
         Error::Script { file: self.name.clone(), line, message: message.into() }
     }
 
+    fn parse_error(&self, ParseError(cause, position): &ParseError) -> Error {
+        let line = position.line().and_then(|line| self.text.lines().nth(line - 1));
+        self.error_at(*position, &explain::parse_error(cause, line.unwrap_or_default()))
+    }
+
     /// The line that defines `name`, which Rhai doesn't record.
     fn definition_of(&self, name: &str) -> Position {
         let defines = |line: &str| {
@@ -174,16 +220,10 @@ impl Source {
     /// Reports the innermost error, at the innermost known position.
     fn runtime_error(&self, mut error: EvalAltResult, outer: Position) -> Error {
         let position = Some(error.take_position()).filter(|at| !at.is_none()).unwrap_or(outer);
-        let message = match error {
-            EvalAltResult::ErrorInFunctionCall(.., inner, _) => {
-                return self.runtime_error(*inner, position);
-            }
-            EvalAltResult::ErrorRuntime(thrown, _) if !thrown.is_unit() => thrown.to_string(),
-            EvalAltResult::ErrorTooManyOperations(_) => {
-                "it ran out of fuel: check for an endless loop".into()
-            }
-            other => other.to_string(),
-        };
+        if let EvalAltResult::ErrorInFunctionCall(.., inner, _) = error {
+            return self.runtime_error(*inner, position);
+        }
+        let message = explain::runtime_error(error);
         self.error_at(position, &message)
     }
 }

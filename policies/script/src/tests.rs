@@ -57,13 +57,13 @@ fn an_order_is_ids_with_or_without_a_reason() {
 #[test]
 fn every_error_names_the_file_and_the_line() {
     for (body, start) in [
-        ("this is not a script", "mine.rhai:2: Expecting"),
-        ("queue.map(|e|\n e.id + nope)", "mine.rhai:3: Variable not found: nope"),
-        ("queue.sort(|a, b|\n nope); queue.map(|e| e.id)", "mine.rhai:3: Variable not found: nope"),
+        ("this is not a script", "mine.rhai:2: a `;` is missing"),
+        ("queue.map(|e|\n e.id + nope)", "mine.rhai:3: there is no variable `nope`"),
+        ("queue.sort(|a, b|\n nope); queue.map(|e| e.id)", "mine.rhai:3: there is no variable `nope`"),
         ("throw \"no\"", "mine.rhai:2: no"),
         // For these two, Rhai gives the place of the call.
         ("loop {}", "mine.rhai:1: it ran out of fuel"),
-        ("order(queue, ctx)", "mine.rhai:1: Stack overflow"),
+        ("order(queue, ctx)", "mine.rhai:1: its calls nest too deeply"),
         ("sleep(1)", "mine.rhai:2: a policy can't sleep"),
         ("\"a\".runs(\"b | c\")", "mine.rhai:2: \"b | c\" must be"),
         ("", "mine.rhai:1: `order` returned nothing"),
@@ -158,6 +158,20 @@ fn a_failed_test_says_what_was_expected() {
             Err("mine.rhai:4: `test_b` returned false".into()),
         ]
     );
+}
+
+#[test]
+fn a_closure_sees_the_constants_unless_a_local_hides_one() {
+    load(
+        r#"const SAFE = ["ls"];
+        fn approve(request, ctx) { ask("") }
+        fn test_constant() { assert(["ls"].all(|it| it in SAFE)); }
+        fn test_local() { let SAFE = ["rm"]; assert(["rm"].all(|it| it in SAFE)); }"#,
+    )
+    .unwrap();
+    for test in ["test_constant", "test_local"] {
+        assert_eq!(Interpreter::run_test(test.into()), Ok(()));
+    }
 }
 
 #[test]

@@ -63,6 +63,9 @@ pub fn describe(styled: &mut StyledText, thread_name: &str, request: &RuntimeReq
     if let Some(cwd) = &request.cwd {
         styled.item(WARN, "  ", &format!("in {cwd}"));
     }
+    if let Some(reason) = &request.reason {
+        styled.item(DIM, "  ", &format!("a policy asks you: {reason}"));
+    }
     styled.diff("  ", diff(request));
     for question in &request.questions {
         styled.item(BOLD, "  ", &question.text);

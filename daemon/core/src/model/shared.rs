@@ -68,6 +68,8 @@ impl Stored for api::Usd {
 structs! {
     Accepted {
         sequence: u64 = "sequence",
+        #[serde(skip)]
+        warnings: Vec<String> = "warnings",
     } if_set {
         thread_id: Option<String> = "threadId",
         name: Option<String> = "name",

@@ -6,6 +6,7 @@ use super::hook::{Hook, InputSize, Verdict};
 
 /// What a job would change on its target.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Change {
     pub name: String,
     pub title: String,

@@ -4,7 +4,7 @@ use rouse_api::PluginKind;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::approval::Approve;
+use super::approval::{Approve, ApproveTool};
 use super::delivery::{Deliver, OnCancel};
 use super::gate::Gate;
 use super::hook::{Hook, InputSize};
@@ -99,7 +99,7 @@ macro_rules! hooks {
 hooks! {
     Ordering: Order, CheckMove;
     Delivery: Deliver, OnCancel;
-    Approval: Approve;
+    Approval: Approve, ApproveTool;
     Scheduling: Schedule;
     Gate: Gate;
     Recovery: Recover;

@@ -96,7 +96,7 @@ impl<'a> Tables<'a> {
     }
 
     /// An item, without the text that was streamed to it later.
-    pub(crate) fn item(self, thread: ThreadNo, run: u32, item: u32) -> Option<Item> {
+    pub fn item(self, thread: ThreadNo, run: u32, item: u32) -> Option<Item> {
         self.get(&key::owned(thread, Owned::Item, &[run, item, 0]))
     }
 

@@ -77,8 +77,9 @@ impl NativePolicies {
     }
 
     fn approve(&self, context: &Context) -> Result<Ruling, Fault> {
-        let rulings = [Ruling::Ask, Ruling::Allow, Ruling::Deny];
-        Ok(rulings[self.rng(context)?.map_or(0, |mut rng| rng.usize(..3))])
+        use Ruling::{Allow, Ask, Deny, Interrupt, RequirePerson};
+        let rulings = [Ask, Ask, Allow, Allow, RequirePerson, Deny, Deny, Interrupt];
+        Ok(self.rng(context)?.map_or(Ask, |mut rng| rulings[rng.usize(..rulings.len())]))
     }
 
     fn schedule(&self, context: &Context, hook: &Schedule) -> Result<Admission, Fault> {
@@ -136,6 +137,7 @@ impl Policies for NativePolicies {
             AnyHook::CheckMove(it) => AnyAnswer::CheckMove(self.check_move(context, it)?),
             AnyHook::Deliver(it) => AnyAnswer::Deliver(self.deliver(context, &it.cohort)?),
             AnyHook::OnCancel(_) => AnyAnswer::OnCancel(self.on_cancel(context)?),
+            AnyHook::ApproveTool(_) => AnyAnswer::ApproveTool(self.approve(context)?),
             AnyHook::Approve(_) => AnyAnswer::Approve(self.approve(context)?),
             AnyHook::Schedule(it) => AnyAnswer::Schedule(self.schedule(context, it)?),
             AnyHook::Gate(_) => AnyAnswer::Gate(self.gate(context)?),

@@ -6,7 +6,7 @@ use rouse_core::policy::AnyAnswer;
 use rouse_core::with_hook;
 use serde::Deserialize;
 
-use rouse_cli::out::{self, ACCENT, BAD, BOLD, DIM, paint};
+use rouse_cli::out::{self, ACCENT, BAD, BOLD, DIM, WARN, paint};
 use rouse_cli::text::one_line;
 use rouse_cli::time::clock;
 use rouse_cli::{Connection, Context, Exit, Outcome};
@@ -37,6 +37,9 @@ impl Log {
             let shadow = if decision.shadow { " (shadow)" } else { "" };
             out::line(heading(decision, &input))?;
             out::line(verdict(&format!("{}{shadow}", decision.policy), &input, &outcome))?;
+            if let Some(why) = &decision.overruled {
+                out::line(format_args!("  {} {}", paint(WARN, "overruled:"), one_line(why, 400)))?;
+            }
         }
         Ok(Exit::Done)
     }

@@ -8,3 +8,4 @@ pub mod log;
 pub mod replay;
 mod sample;
 pub mod suite;
+pub mod try_one;

@@ -48,6 +48,9 @@ impl Replay {
                 continue;
             }
             let (mut input, then) = log::parse(&recorded)?;
+            if !policy.has(&input.hook) {
+                continue;
+            }
             input.settings = settings.clone();
             let now = CallOutcome::from(policy.call(&input));
             replay.replayed += 1;

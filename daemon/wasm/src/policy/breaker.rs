@@ -28,6 +28,11 @@ impl CircuitBreaker {
         ))
     }
 
+    /// Why the latest call failed, if it did.
+    pub fn last_failure(&self) -> Option<String> {
+        lock(&self.0).as_ref().map(|failures| failures.last.to_string())
+    }
+
     pub fn reset(&self) {
         *lock(&self.0) = None;
     }

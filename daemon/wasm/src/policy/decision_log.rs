@@ -1,7 +1,7 @@
 //! The recent decisions of policies, kept in memory for `rouse plugin log`.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use rouse_api::method::PolicyDecision;
 use rouse_api::{PluginKind, Timestamp};
@@ -20,6 +20,8 @@ pub struct Decision {
     pub shadow: bool,
     pub input: PolicyInput,
     pub outcome: CallOutcome,
+    /// The limit that kept the answer from being followed.
+    pub overruled: OnceLock<String>,
 }
 
 #[derive(Default)]
@@ -51,6 +53,15 @@ impl DecisionLog {
         decisions.push_back((*last_sequence, Arc::new(decision)));
     }
 
+    /// Marks the latest live decision of this kind about `thread`, which is empty for none.
+    pub fn overrule(&self, kind: PluginKind, thread: &str, why: &str) {
+        let state = lock(&self.0);
+        let mut all = state.by_kind.get(&kind).into_iter().flat_map(|ring| &ring.decisions);
+        if let Some((_, decision)) = all.rfind(|(_, it)| !it.shadow && it.thread() == thread) {
+            decision.overruled.get_or_init(|| why.into());
+        }
+    }
+
     /// The latest `limit` decisions, oldest first.
     pub fn recent(&self, policy: Option<&str>, limit: usize) -> Vec<PolicyDecision> {
         let mut all: Vec<_> =
@@ -62,6 +73,10 @@ impl DecisionLog {
 }
 
 impl Decision {
+    fn thread(&self) -> &str {
+        self.input.ctx.thread.as_ref().map_or("", |thread| &thread.name)
+    }
+
     fn estimated_bytes(&self) -> usize {
         let size = self.input.hook.size();
         512 + 160 * size.items + size.text_bytes + self.outcome.reason.len()
@@ -74,11 +89,12 @@ impl Decision {
             policy: ctx.policy.clone(),
             hash: self.hash.clone(),
             kind: self.input.hook.kind(),
-            thread: ctx.thread.as_ref().map(|it| it.name.clone()).unwrap_or_default(),
+            thread: self.thread().into(),
             shadow: self.shadow,
             input: json!(self.input),
             answer: json!(self.outcome.answer),
             reason: self.outcome.reason.clone(),
+            overruled: self.overruled.get().cloned(),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rouse_core::policy::{AnyAnswer, AnyHook, Context, Verdict};
+use rouse_core::policy::{AnyAnswer, AnyHook, Context, ThreadContext, Verdict};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -34,9 +34,17 @@ impl PolicyInput {
             mode: thread.map(|it| it.mode.to_string()).unwrap_or_default(),
             busy: thread.is_some_and(|it| it.busy),
             messages_since_wake: thread.map_or(0, |it| it.messages_since_wake),
-            labels: Vec::new(),
+            labels: thread.into_iter().flat_map(labels).collect(),
         }
     }
+}
+
+fn labels(thread: &ThreadContext) -> [(String, String); 3] {
+    [
+        ("provider".into(), thread.provider.clone()),
+        ("depth".into(), thread.depth.to_string()),
+        ("tokens".into(), thread.tokens.to_string()),
+    ]
 }
 
 /// How a call ended. Its JSON is a `PolicyDecision`'s `answer` and `reason`.

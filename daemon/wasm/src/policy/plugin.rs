@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use rouse_api::PluginKind;
-use rouse_core::policy::{AnyAnswer, Verdict};
+use rouse_core::policy::{AnyAnswer, AnyHook, Verdict};
 use rouse_core::with_hook;
 use rouse_os::lock;
 use serde_json::Value;
@@ -12,7 +12,7 @@ use super::breaker::CircuitBreaker;
 use super::hook::WasmHook;
 use super::input::PolicyInput;
 use super::kinds::BINDINGS;
-use crate::sandbox::bindings::{interpreter, policy};
+use crate::sandbox::bindings::{interpreter, lint, policy};
 use crate::sandbox::{CallError, Code, Instance, Limits, PluginLog, impl_exports, sanitize};
 
 const LIMITS: Limits = Limits { memory: 128 << 20, output: 4 << 20 };
@@ -29,6 +29,9 @@ const POOL_SIZE: usize = 2;
 /// Wasm memory never shrinks, so an interpreter that has grown past this is not reused.
 const MAX_POOLED_MEMORY: usize = 8 << 20;
 
+const MAX_WARNINGS: usize = 50;
+
+impl_exports!(lint);
 impl_exports!(policy);
 impl_exports!(interpreter);
 
@@ -37,6 +40,10 @@ pub struct Policy {
     pub(crate) code: Code,
     log: Arc<PluginLog>,
     script: Option<Script>,
+    /// It is asked about calls of Rouse's own tools.
+    pub(crate) approves_tools: bool,
+    /// The warnings for the settings that it was last asked about.
+    warnings: Mutex<Option<(Value, Vec<String>)>>,
     pub(crate) breaker: CircuitBreaker,
     /// Separate, so that shadowing with a policy can't suspend it for the threads that use it.
     pub(crate) shadow_breaker: CircuitBreaker,
@@ -50,9 +57,10 @@ struct Script {
 }
 
 impl Policy {
-    pub(crate) fn component(name: &str, code: Code) -> Self {
-        let (breaker, shadow_breaker) = Default::default();
-        Self { code, log: PluginLog::new(name), script: None, breaker, shadow_breaker }
+    pub(crate) fn component(name: &str, code: Code, approves_tools: bool) -> Self {
+        let (breaker, shadow_breaker, warnings) = Default::default();
+        let log = PluginLog::new(name);
+        Self { code, log, script: None, approves_tools, warnings, breaker, shadow_breaker }
     }
 
     /// Loads a script, and also returns the kinds of policy that it defines.
@@ -62,13 +70,38 @@ impl Policy {
         source: String,
     ) -> Result<(Self, Vec<PluginKind>), CallError> {
         let script = Script { file_name: format!("{name}.rhai"), source, pool: Mutex::default() };
-        let policy = Self::component(name, interpreter);
+        let policy = Self::component(name, interpreter, false);
         let mut instance = policy.instantiate()?;
         let defined = script.load_into(&mut instance)?;
         script.release(instance);
-        let kinds = BINDINGS.iter().map(|binding| binding.kind);
-        let kinds = kinds.filter(|kind| defined.iter().any(|name| name == kind.as_str()));
-        Ok((Self { script: Some(script), ..policy }, kinds.collect()))
+        let defines = |kind: &str| defined.iter().any(|name| name == kind);
+        let approves_tools = defines("tool-approval");
+        let serves = |kind: &PluginKind| {
+            defines(kind.as_str()) || (approves_tools && *kind == PluginKind::Approval)
+        };
+        let kinds = BINDINGS.iter().map(|binding| binding.kind).filter(serves).collect();
+        Ok((Self { script: Some(script), approves_tools, ..policy }, kinds))
+    }
+
+    /// Whether it has this hook, given that it is of the hook's kind.
+    pub fn has(&self, hook: &AnyHook) -> bool {
+        self.approves_tools || !matches!(hook, AnyHook::ApproveTool(_))
+    }
+
+    /// Likely mistakes in the policy, or in these settings.
+    pub fn warnings(&self, settings: &Value) -> Vec<String> {
+        let mut known = lock(&self.warnings);
+        known.take_if(|(asked, _)| asked != settings);
+        let find = || {
+            let json = settings.to_string();
+            let found = self.with_instance(MAX_FUEL, |instance| match instance.exports::<lint::Guest>() {
+                Ok(_) => instance.call(|guest: &lint::Guest, store| guest.call_warnings(store, &json)),
+                Err(_) => Ok(Vec::new()),
+            });
+            let found = found.unwrap_or_else(|error| vec![format!("it can't be checked: {error}")]);
+            (settings.clone(), found.iter().take(MAX_WARNINGS).map(|it| sanitize(it)).collect())
+        };
+        known.get_or_insert_with(find).1.clone()
     }
 
     /// Calls a hook, and checks the answer.

@@ -6,9 +6,10 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use rouse_api::{PluginKind, Refusal, RefusalCode};
+use rouse_api::{PluginKind, Refusal, RefusalCode, method};
 use rouse_config::{Config, ConfigError, Need, Use};
 use rouse_os::home::Home;
+use serde_json::json;
 
 use super::dir::PluginDir;
 use super::file::DirKind;
@@ -100,6 +101,26 @@ impl Catalog {
         file.is_some_and(|file| file.latest.loaded().is_none())
     }
 
+    /// Every plugin, with what the config makes of it.
+    pub fn list(&self) -> Vec<method::Plugin> {
+        let mut policies = self.policies.list();
+        for entry in &mut policies {
+            let Some(kind) = entry.kind else { continue };
+            entry.is_default = self.config.is_default(kind, &entry.name);
+            let settings = self.config.settings(&entry.name);
+            // A bundled policy with no settings has no mistakes, and may not be compiled yet.
+            if (entry.path.is_some() || *settings != json!({}))
+                && let Some(Ok(policy)) = self.policies.get(&entry.name).map(|it| it.policy())
+            {
+                entry.warnings = policy.warnings(&settings);
+            }
+            if kind == PluginKind::Approval && entry.is_default {
+                entry.warnings.extend(self.config.unused_deny_rules(&self.config.core.approval));
+            }
+        }
+        [self.providers.list(), policies].concat()
+    }
+
     /// The change takes effect in [`Catalog::reconcile`].
     pub fn read_config(&mut self) {
         self.latest_config = Config::read(&self.config_file).map(Arc::new);
@@ -149,6 +170,9 @@ impl Catalog {
     }
 
     fn warn_of_unused_settings(&self) {
+        if let Some(warning) = self.config.unused_deny_rules(&self.config.core.approval) {
+            tracing::warn!("{warning}");
+        }
         let (names, dir) = (self.policies.names(), self.policies.path.display());
         for Use { plugin, need, .. } in self.config.uses() {
             if matches!(need, Need::Settings(_)) && !names.contains(plugin.as_str()) {

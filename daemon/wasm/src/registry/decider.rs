@@ -1,10 +1,10 @@
 //! Answers the core's calls with the policies that are in use.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-use rouse_api::Timestamp;
-use rouse_core::policy::{AnyAnswer, AnyHook, Context, Fault, Policies, Verdict};
+use rouse_api::{PluginKind, Timestamp};
+use rouse_core::policy::{AnyAnswer, AnyHook, Context, Fault, Policies, Ruling, Verdict};
 
 use super::catalog::Catalog;
 use super::reloader::Registry;
@@ -34,16 +34,12 @@ impl Policies for Decider {
         {
             return Ok(verdict.map(AnyAnswer::Schedule));
         }
-        let catalog = self.registry.blocking_wait_for_policy(&context.policy);
+        let catalog = self.registry.catalog();
         let kind = hook.kind();
         let shadow = (catalog.config.shadow.of(kind))
             .filter(|name| !self.preview && *name != context.policy)
             .and_then(|name| Some((catalog.policy(kind, name).ok()?, hook.clone())));
-
-        let verdict = catalog
-            .policy(kind, &context.policy)
-            .map_err(|refusal| Fault::Failed(refusal.message))
-            .and_then(|plugin| self.call_plugin(&catalog, plugin, Role::Live, context, hook));
+        let verdict = self.call_next(context, hook);
         if let Some((plugin, hook)) = shadow {
             let _ = self.call_plugin(&catalog, plugin, Role::Shadow, context, hook);
         }
@@ -54,6 +50,19 @@ impl Policies for Decider {
         let catalog = self.registry.catalog();
         let files = catalog.policies.files.iter().filter(|(_, file)| file.startup_pending);
         files.map(|(name, _)| name.clone()).collect()
+    }
+
+    fn call_next(&self, context: &Context, hook: AnyHook) -> Result<Verdict<AnyAnswer>, Fault> {
+        let catalog = self.registry.blocking_wait_for_policy(&context.policy);
+        let plugin = catalog.policy(hook.kind(), &context.policy);
+        let plugin = plugin.map_err(|refusal| Fault::Failed(refusal.message))?;
+        self.call_plugin(&catalog, plugin, Role::Live, context, hook)
+    }
+
+    fn overruled(&self, kind: PluginKind, thread: &str, why: &str) {
+        if !self.preview {
+            self.registry.decisions.overrule(kind, thread, why);
+        }
     }
 }
 
@@ -67,6 +76,9 @@ impl Decider {
         hook: AnyHook,
     ) -> Result<Verdict<AnyAnswer>, Fault> {
         let policy = plugin.policy().map_err(|error| Fault::Failed(error.to_string()))?;
+        if !policy.has(&hook) {
+            return Ok(Verdict::new(AnyAnswer::ApproveTool(Ruling::Ask), ""));
+        }
         let shadow = role == Role::Shadow;
         let breaker = if shadow { &policy.shadow_breaker } else { &policy.breaker };
         if breaker.suspension().is_some() {
@@ -95,10 +107,20 @@ impl Decider {
             );
             match &result {
                 Ok(_) => breaker.reset(),
-                Err(error) => breaker.record_failure(error),
+                Err(error) => {
+                    breaker.record_failure(error);
+                    let cause = breaker.suspension().unwrap_or_else(|| error.to_string());
+                    tracing::warn!(shadow, "the policy `{}` failed: {cause}", plugin.name);
+                }
             }
             let (hash, outcome) = (plugin.hash.clone(), result.clone().into());
-            self.registry.decisions.add(Decision { hash, shadow, input, outcome });
+            self.registry.decisions.add(Decision {
+                hash,
+                shadow,
+                input,
+                outcome,
+                overruled: OnceLock::new(),
+            });
         }
         result.map_err(|error| {
             Fault::Failed(breaker.suspension().unwrap_or_else(|| error.to_string()))
@@ -106,6 +128,7 @@ impl Decider {
     }
 }
 
-fn utc_offset(now: u64) -> i32 {
+/// How far local time is ahead of UTC at `now`, in seconds.
+pub fn utc_offset(now: u64) -> i32 {
     jiff::tz::TimeZone::system().to_offset(Timestamp(now).into()).seconds()
 }

@@ -109,6 +109,9 @@ impl PluginDir {
                 hash: plugin.map(|plugin| plugin.hash.clone()),
                 error: file.and_then(|file| file.error.clone()).or_else(suspension),
                 path: file.map(|file| file.latest.path().to_string_lossy().into_owned()),
+                is_default: false,
+                failure: policy.and_then(|it| it.breaker.last_failure()),
+                warnings: Vec::new(),
             };
             match plugin {
                 Some(plugin) => list.extend(

@@ -14,7 +14,7 @@ mod scheduling;
 mod watch;
 
 pub use self::catalog::InvalidConfig;
-pub use self::decider::Decider;
+pub use self::decider::{Decider, utc_offset};
 pub use self::file::DirKind;
 pub use self::reloader::Registry;
 pub use self::resolver::{ProviderResolver, ProviderSpec};

@@ -12,6 +12,8 @@ wasmtime::component::bindgen!({
         export rouse:plugin/scheduling@1.1.0;
         export rouse:plugin/gate@1.1.0;
         export rouse:plugin/recovery@1.1.0;
+        export rouse:plugin/tool-approval@1.1.0;
+        export rouse:plugin/lint@1.1.0;
     }",
     world: "rouse:daemon/all",
     exports: { "rouse:plugin/provider.handle": async },

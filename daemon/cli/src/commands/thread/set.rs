@@ -53,7 +53,7 @@ pub struct Settings {
     /// The policy that decides when results wake the agent
     #[arg(long, value_name = "POLICY")]
     delivery: Option<String>,
-    /// The policy that answers permission requests
+    /// The policy that answers permission requests, or a chain such as rules,mine
     #[arg(long, value_name = "POLICY")]
     approval: Option<String>,
     /// The policy that decides whether a job may land

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use rouse_api::method::{ExplainThread, ListRuntimeRequests, ThreadSummary};
+use rouse_api::method::{ExplainThread, ListPlugins, ListRuntimeRequests, Plugin, ThreadSummary};
 use rouse_api::{Status, Thread};
 use rouse_client::tree_of;
 
@@ -46,6 +46,7 @@ impl Show {
             head += &format!("{} {}\n", paint(DIM, "next:"), clean(hint));
         }
         let mut sections = vec![head, fields(&thread, now.session_id.clone())];
+        sections.extend(failed_policies(&thread, &connection.call(&ListPlugins {})?.plugins));
         for request in connection.call(&ListRuntimeRequests {})?.runtime_requests {
             if let Some(requester) = member(&request.thread_id) {
                 let mut styled = StyledText::default();
@@ -111,6 +112,23 @@ fn fields(thread: &Thread, session: Option<String>) -> String {
         ("archived", thread.archived_at.map(clock)),
     ];
     table::fields(fields)
+}
+
+/// A section for each of the thread's policies whose latest call failed.
+fn failed_policies(thread: &Thread, plugins: &[Plugin]) -> Vec<String> {
+    let describe = |plugin: &Plugin| {
+        let (name, kind, failure) = (&plugin.name, plugin.kind?, plugin.failure.as_ref()?);
+        let is_used = thread
+            .policies
+            .of(kind)
+            .map_or(plugin.is_default, |chain| chain.split(',').any(|it| it.trim() == name));
+        // The error is there once it is suspended, and says so.
+        let cause = plugin.error.as_ref().filter(|it| it.starts_with(failure)).unwrap_or(failure);
+        let mut styled = StyledText::default();
+        styled.line(BAD, &format!("The {kind} policy `{name}` failed: {cause}"));
+        is_used.then(|| styled.take())
+    };
+    plugins.iter().filter_map(describe).collect()
 }
 
 fn last_answer(thread: &Thread, result: &str, outcome: Option<Status>) -> String {

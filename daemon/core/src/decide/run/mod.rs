@@ -1,5 +1,6 @@
 //! Decisions about runs, from the queue to the end of the last turn.
 
+mod approval;
 mod attachments;
 mod messages;
 mod queue;
@@ -7,6 +8,7 @@ mod requests;
 mod retries;
 pub(crate) mod spend;
 mod status;
+pub mod tool_approval;
 mod transcript;
 pub mod turns;
 mod unanswered;

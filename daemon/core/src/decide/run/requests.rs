@@ -1,20 +1,19 @@
 //! Permission requests and questions: the policy, then the mode, then a person.
 
-use std::path::Path;
-
 use rouse_api::{
     Answer, Answers, DecidedBy, Decision, MAX_TEXT_BYTES, PluginKind, Question, Refusal,
-    RefusalCode, RequestKind, RequestStatus, RuntimeMode,
+    RefusalCode, RequestKind, RequestStatus,
 };
 
+use super::approval::summarize;
 use crate::decide::{Result, check_size, invalid};
 use crate::effect::{Instruction, NotificationKind, Response, Turn};
 use crate::model::{Item, RuntimeRequest};
-use crate::policy::{Approve, Fault, PermissionRequest, Ruling, Verdict};
+use crate::policy::{PermissionRequest, Ruling, Verdict};
 use crate::{Step, ThreadNo, ids, report};
 
 /// The most pending requests in one turn. Further ones are declined.
-const MAX_PENDING: usize = 64;
+pub(super) const MAX_PENDING: usize = 64;
 
 type Replies = Vec<(String, Vec<String>)>;
 
@@ -31,14 +30,23 @@ impl Step<'_> {
             return self.send_response(no, (turn, asked.id), Decision::Cancel, Vec::new(), None);
         }
         let is_full = active.pending_requests.len() >= MAX_PENDING;
-        let Verdict { answer, reason } = self.decide_request(no, run, &asked);
+        let request = PermissionRequest {
+            kind: asked.kind,
+            title: asked.title.clone(),
+            command: asked.command.clone(),
+            paths: asked.paths.clone(),
+            cwd: asked.cwd.clone(),
+        };
+        let Verdict { answer, reason } = self.rule_on(no, run, request);
         let (decision, reason) = match answer {
             Ruling::Allow => (Some(Decision::Accept), reason),
-            Ruling::Deny => (Some(Decision::Decline), reason),
-            Ruling::Ask if is_full => {
-                (Some(Decision::Decline), format!("{MAX_PENDING} requests are already pending"))
+            Ruling::Deny | Ruling::Interrupt => (Some(Decision::Decline), reason),
+            Ruling::Ask | Ruling::RequirePerson if is_full => {
+                let reason = format!("{MAX_PENDING} requests are already pending");
+                self.overrule(no, PluginKind::Approval, &reason);
+                (Some(Decision::Decline), reason)
             }
-            Ruling::Ask => (None, reason),
+            Ruling::Ask | Ruling::RequirePerson => (None, reason),
         };
         let status = decision.map_or(RequestStatus::Pending, |_| RequestStatus::Resolved);
         let request = RuntimeRequest {
@@ -49,13 +57,19 @@ impl Step<'_> {
             questions: asked.questions,
             decision,
             decided_by: decision.map(|_| DecidedBy::Policy),
-            reason: decision.map(|_| reason.clone()),
+            reason: (decision.is_some() || answer == Ruling::RequirePerson).then(|| reason.clone()),
             ..RuntimeRequest::new(asked.kind, asked.title, status, self.env.now)
         };
         let summary = request.sentence(&self.thread(no).name);
+        let past = summarize(&request);
         let item = self.add_item(no, run, Item::Request(request));
+        self.remember_request(no, item, past);
         if let Some(decision) = decision {
-            return self.send_response(no, (turn, asked.id), decision, Vec::new(), Some(reason));
+            self.send_response(no, (turn, asked.id), decision, Vec::new(), Some(reason.clone()));
+            if answer == Ruling::Interrupt {
+                self.interrupt_by_policy(no, run, &reason);
+            }
+            return;
         }
         self.run_mut(no, run).pending_requests.push(item);
         self.asking_changed(no);
@@ -66,53 +80,6 @@ impl Step<'_> {
             summary,
             Some(no.request_id(run, item)),
         );
-    }
-
-    fn decide_request(
-        &mut self,
-        no: ThreadNo,
-        run: u32,
-        request: &report::AgentRequest,
-    ) -> Verdict<Ruling> {
-        let loaded = &self.core.threads[&no];
-        let mode = loaded.runs[&run].mode.min(loaded.thread.mode);
-        let chosen = &loaded.runs[&run].approval;
-        let mut context = loaded.policy_context(chosen, &self.core.config.approval, self.env.now);
-        if let Some(thread) = &mut context.thread {
-            thread.mode = mode;
-        }
-        let is_inside = |path: &String| Path::new(path).starts_with(&loaded.thread.cwd);
-        let stays_inside = !request.paths.is_empty() && request.paths.iter().all(is_inside);
-        let hook = Approve {
-            request: PermissionRequest {
-                kind: request.kind,
-                title: request.title.clone(),
-                command: request.command.clone(),
-                paths: request.paths.clone(),
-            },
-        };
-        let (verdict, fault) = self.env.policies.decide(&context, &hook);
-        if let Some(Fault::Failed(cause)) = &fault {
-            let notice = format!("The approval policy `{}` failed: {cause}", context.policy);
-            self.add_notice(no, run, notice);
-        }
-        let failed = fault.is_some();
-        self.report_policy_fault(no, PluginKind::Approval, context, fault);
-
-        let by_mode = |ruling| Verdict::new(ruling, format!("the mode is {mode}"));
-        match (verdict.answer, request.kind, mode) {
-            (Ruling::Deny, ..) => verdict,
-            (_, RequestKind::Edit, RuntimeMode::ReadOnly) => by_mode(Ruling::Deny),
-            // A policy that failed might have denied it, so not even the mode may accept.
-            _ if failed => verdict,
-            (_, RequestKind::Question, _) => Verdict::new(Ruling::Ask, ""),
-            (Ruling::Allow, ..) => verdict,
-            (_, _, RuntimeMode::FullAccess) => by_mode(Ruling::Allow),
-            (_, RequestKind::Edit, RuntimeMode::AutoAcceptEdits) if stays_inside => {
-                by_mode(Ruling::Allow)
-            }
-            (Ruling::Ask, ..) => verdict,
-        }
     }
 
     pub(crate) fn respond(
@@ -178,7 +145,7 @@ impl Step<'_> {
         }
     }
 
-    fn expire(&mut self, no: ThreadNo, run: u32, item: u32) {
+    pub(super) fn expire(&mut self, no: ThreadNo, run: u32, item: u32) {
         let request = self.request(no, run, item).expect("a pending request has its item");
         self.close_request(
             no,
@@ -197,6 +164,7 @@ impl Step<'_> {
         item: u32,
         request: RuntimeRequest,
     ) -> Option<(Turn, String)> {
+        self.remember_outcome(no, item, request.decision);
         self.put_item(no, run, item, Item::Request(request));
         self.run_mut(no, run).pending_requests.retain(|&other| other != item);
         self.asking_changed(no);
@@ -204,7 +172,7 @@ impl Step<'_> {
     }
 
     /// A run has no slot while it waits for a person.
-    fn asking_changed(&mut self, no: ThreadNo) {
+    pub(super) fn asking_changed(&mut self, no: ThreadNo) {
         self.needs_reconcile.insert(no);
         self.slots_changed();
     }

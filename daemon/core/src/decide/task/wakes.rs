@@ -46,6 +46,11 @@ impl Step<'_> {
         let deadline = first.saturating_add(self.core.config.limits.max_wake_delay_ms);
         let (verdict, fault) = self.env.policies.decide(&context, &Deliver { cohort: seen });
         self.report_policy_fault(no, PluginKind::Delivery, context, fault);
+        if matches!(verdict.answer, Timing::Wait(ms) if now.saturating_add(ms) > deadline) {
+            let limit = self.core.config.limits.max_wake_delay_ms;
+            let why = format!("no result waits longer than max_wake_delay_ms ({limit})");
+            self.overrule(no, PluginKind::Delivery, &why);
+        }
         match verdict.answer {
             Timing::Wait(ms) if now < deadline => {
                 let until = now.saturating_add(ms.max(MIN_WAIT_MS)).min(deadline);

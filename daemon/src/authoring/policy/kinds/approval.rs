@@ -2,7 +2,9 @@
 
 use rouse_api::RequestKind::{self, Command, Edit, Fetch, Question, Read, Tool};
 use rouse_cli::text::one_line;
-use rouse_core::policy::{Approve, PermissionRequest};
+use rouse_core::policy::RequestOutcome::{Allowed, Denied, Expired, Pending};
+use rouse_core::policy::{Approve, ApproveTool, ToolCall, PastRequest, PermissionRequest};
+use serde_json::json;
 
 use crate::authoring::policy::describe::{Describe, list};
 use crate::authoring::policy::sample::{Case, ODD_TEXTS};
@@ -20,7 +22,22 @@ pub fn cases() -> Vec<Case> {
         Case::new("it answers a long command", [command(&long)]),
         Case::new("it answers edits", paths.map(|paths| approve(Edit, None, paths))),
         Case::new("it answers requests with no command or path", bare),
+        Case::new("it answers a request that was made before", [repeated(command("make"))]),
+        Case::new("it answers calls of Rouse's tools", tool_calls()),
     ]
+}
+
+fn tool_calls() -> [ApproveTool; 3] {
+    let whole = json!({"task": "Review it.", "provider": "codex", "isolation": "worktree"});
+    let calls = [
+        ("delegate_task", json!({"task": "Review it."})),
+        ("delegate_task", whole),
+        ("task_merge", json!({"taskId": "t1"})),
+    ];
+    calls.map(|(name, arguments)| ApproveTool {
+        call: ToolCall { name: name.into(), arguments },
+        recent: Vec::new(),
+    })
 }
 
 fn approve(kind: RequestKind, command: Option<&str>, paths: &[&str]) -> Approve {
@@ -29,15 +46,29 @@ fn approve(kind: RequestKind, command: Option<&str>, paths: &[&str]) -> Approve 
         title: "A step".into(),
         command: command.map(String::from),
         paths: paths.iter().map(|path| path.to_string()).collect(),
+        cwd: None,
     };
-    Approve { request }
+    Approve { request, recent: Vec::new() }
+}
+
+/// The same request after many like it, with each outcome.
+fn repeated(mut hook: Approve) -> Approve {
+    let past = |outcome| PastRequest { request: hook.request.clone(), outcome };
+    hook.recent = [Allowed, Denied, Pending, Expired].repeat(5).into_iter().map(past).collect();
+    hook
 }
 
 impl Describe for Approve {
     fn describe(&self) -> String {
-        let PermissionRequest { kind, title, command, paths } = &self.request;
+        let PermissionRequest { kind, title, command, paths, .. } = &self.request;
         let paths = (!paths.is_empty()).then(|| list(paths.iter().cloned()));
         let what = command.as_ref().or(paths.as_ref()).unwrap_or(title);
         format!("{kind} {}", one_line(&what.replace('\n', " ⏎ "), 200))
+    }
+}
+
+impl Describe for ApproveTool {
+    fn describe(&self) -> String {
+        format!("{} {}", self.call.name, one_line(&self.call.arguments.to_string(), 200))
     }
 }

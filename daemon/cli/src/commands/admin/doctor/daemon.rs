@@ -1,5 +1,7 @@
 //! The checks that only the daemon can make.
 
+use std::collections::BTreeSet;
+
 use rouse_api::method::{
     CheckProvider, GetStatus, ListPlugins, ListProviders, Provider, ServerStatus,
 };
@@ -49,6 +51,9 @@ impl Daemon {
             Ok(listing) => listing.plugins,
             Err(error) => return vec![Finding::from_error("plugins", &error.into())],
         };
+        let warnings: BTreeSet<String> = (plugins.iter())
+            .flat_map(|it| it.warnings.iter().map(|warning| format!("{}: {warning}", it.name)))
+            .collect();
         // A file is listed once for each kind that it serves as.
         plugins.dedup_by(|a, b| (&a.name, &a.path, &a.error) == (&b.name, &b.path, &b.error));
         let loaded = plugins.iter().filter(|plugin| plugin.hash.is_some()).count();
@@ -60,11 +65,12 @@ impl Daemon {
                 ..finding
             })
         });
-        let faults: Vec<_> = faults.collect();
-        match faults.is_empty() {
-            true => vec![Level::Ok.of("plugins", plural(loaded as u64, "plugin") + " ready")],
-            false => faults,
+        let mut findings: Vec<_> = faults.collect();
+        if findings.is_empty() {
+            findings.push(Level::Ok.of("plugins", plural(loaded as u64, "plugin") + " ready"));
         }
+        findings.extend(warnings.into_iter().map(|warning| Level::Warning.of("plugins", warning)));
+        findings
     }
 
     pub fn agents(&mut self, home: &Home) -> Vec<Finding> {
