@@ -16,6 +16,7 @@ pub const CODEX: &str = "codex";
 pub const CLAUDE: &str = "claude";
 pub const OPENCODE: &str = "opencode";
 pub const GEMINI: &str = "gemini";
+pub const PI: &str = "pi";
 
 /// What the agents and their shells run, beside what every test has on its PATH.
 const PROGRAMS: [&str; 4] = ["bash", "node", "ps", "uname"];
@@ -65,6 +66,7 @@ impl Lab {
                 CLAUDE => lab.set_up_claude(),
                 OPENCODE => lab.set_up_opencode(),
                 GEMINI => lab.set_up_gemini(),
+                PI => lab.set_up_pi(),
                 _ => panic!("no such agent: {agent}"),
             }
         }
@@ -155,6 +157,18 @@ impl Lab {
         }
     }
 
+    fn set_up_pi(&self) {
+        let mock = json!({
+            "baseUrl": format!("{}/v1", self.model.url()), "api": "openai-completions",
+            "apiKey": "dummy", "models": [{"id": "mock"}],
+        });
+        self.write(".pi/agent/models.json", json!({"providers": {"mock": mock}}));
+        let retry = json!({"maxRetries": 1, "baseDelayMs": 10, "provider": {"maxRetries": 0}});
+        let settings = json!({"defaultProvider": "mock", "defaultModel": "mock", "retry": retry});
+        self.write(".pi/agent/settings.json", settings);
+        self.set_env("PI_OFFLINE", "1");
+    }
+
     fn set_up_gemini(&self) {
         let settings = json!({
             "model": {"name": "gemini-2.5-pro"},
@@ -176,6 +190,13 @@ fn installed(agent: &str) -> PathBuf {
     let cache = var("XDG_CACHE_HOME").or_else(|| Some(var("HOME")?.join(".cache")));
     let agents = cache.expect("HOME to be set").join("rouse/agents");
     let pins = fs::read_to_string(agents.join("installed.json")).unwrap_or_default();
-    assert!(pins == include_str!("package-lock.json"), "run scripts/install-agents first");
-    agents.join("node_modules/.bin").join(agent)
+    let program = agents.join("node_modules/.bin").join(agent);
+    // Pinning one more agent leaves the installed ones good.
+    let [installed, pinned] = [&pins, include_str!("package-lock.json")]
+        .map(|lock| lock.parse::<serde_json::Value>().unwrap_or_default()["packages"].take());
+    let is_current = installed.as_object().is_some_and(|packages| {
+        packages.iter().all(|(path, package)| path.is_empty() || pinned[path] == *package)
+    });
+    assert!(is_current && program.exists(), "run scripts/install-agents first");
+    program
 }

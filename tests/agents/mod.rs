@@ -12,7 +12,8 @@ mod lab;
 pub mod mock;
 mod native;
 mod night;
+mod pi;
 mod projects;
 mod tools;
 
-pub use lab::{CLAUDE, CODEX, GEMINI, Lab, OPENCODE};
+pub use lab::{CLAUDE, CODEX, GEMINI, Lab, OPENCODE, PI};

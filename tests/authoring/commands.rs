@@ -172,6 +172,7 @@ fn add_replaces_a_version_in_any_language_and_cures_a_broken_file() {
     acp            provider    [HASH]  ok       bundled
     claude         provider    [HASH]  ok       bundled
     codex          provider    [HASH]  ok       bundled
+    pi             provider    [HASH]  ok       bundled
     replay         provider    [HASH]  ok       bundled
     batch          delivery    [HASH]  ok       bundled
     eager          delivery    [HASH]  ok       bundled

@@ -13,7 +13,9 @@ fn with_provider(config: &str) -> Rouse {
 fn a_session_lists_the_hosts_features() {
     let rouse = with_provider("");
     let labels = rouse.thread_on("frozen", None).send("features").await_answer();
-    assert_eq!(labels, "feature=keep-warm;");
+    for feature in ["keep-warm", "signal", "http"] {
+        assert!(labels.contains(&format!("feature={feature};")), "{labels}");
+    }
 }
 
 #[test]

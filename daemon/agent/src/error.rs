@@ -25,6 +25,8 @@ pub enum AgentError {
     Spawn { program: String, cause: io::Error },
     #[error("Can't write to {}: {cause}. Check the disk.", dir.display())]
     PrivateDir { dir: PathBuf, cause: io::Error },
+    #[error("There is no free port on this machine for the agent: {0}.")]
+    NoPort(io::Error),
     #[error("The agent has stopped reading its input. Send the message again.")]
     InputFull,
     #[error(
@@ -77,6 +79,10 @@ pub enum PluginFault {
     FileOutsidePrivateDir(String),
     #[error("it saved a session of over {mib} MiB")]
     SessionTooLarge { mib: usize },
+    #[error("it wrote to its agent when none was running")]
+    WroteWithNoProcess,
+    #[error("it sent a malformed `{0}` action")]
+    MalformedAction(&'static str),
     #[error("it ended a turn before it was ready")]
     EndedTurnBeforeReady,
     #[error("it ended the turn with the unknown outcome {:?}", format!("{:.40}", .0))]
@@ -106,7 +112,7 @@ impl AgentError {
             }
             // A shell, `env` and the shim all exit with 127 when a program is missing.
             Self::Exited { code: Some(127), .. } => FailureClass::NotInstalled,
-            Self::Spawn { .. } | Self::InputFull | Self::Exited { .. } => FailureClass::Crashed,
+            Self::Spawn { .. } | Self::NoPort(_) | Self::InputFull | Self::Exited { .. } => FailureClass::Crashed,
             Self::PrivateDir { .. } => FailureClass::Workspace,
             Self::StartTimeout { .. } | Self::SilenceTimeout { .. } => FailureClass::TimedOut,
             Self::HandshakeAbandoned | Self::OutputLimit { .. } => FailureClass::Agent,

@@ -14,6 +14,11 @@ pub const TOOL_OUTPUT: &str = "tool-output";
 pub const LIMIT_WINDOW: &str = "limit-window";
 pub const TERMINAL: &str = "terminal";
 pub const FORK_POINT: &str = "fork-point";
+/// The session itself performs these three actions.
+pub const SIGNAL: &str = "signal";
+pub const PORT: &str = "port";
+pub const HTTP: &str = "http";
+pub const RAW_OUTPUT: &str = "raw-output";
 
 struct Extension {
     name: &'static str,
@@ -23,12 +28,18 @@ struct Extension {
 }
 
 const EXTENSIONS: &[Extension] = &[
-    Extension { name: "keep-warm", handle: keep_warm },
+    Extension { name: "keep-warm", handle: |state, value| set(&mut state.keep_warm, value) },
     Extension { name: "project-files", handle: project_files },
     Extension { name: LIMIT_WINDOW, handle: |_, _| None },
     Extension { name: TERMINAL, handle: |_, _| None },
     Extension { name: FORK_POINT, handle: |_, _| None },
     Extension { name: TOOL_OUTPUT, handle: |_, _| None },
+    Extension { name: SIGNAL, handle: |_, _| None },
+    Extension { name: PORT, handle: |_, _| None },
+    Extension { name: HTTP, handle: |_, _| None },
+    Extension { name: RAW_OUTPUT, handle: |state, value| set(&mut state.raw_output, value) },
+    Extension { name: "outlive-process", handle: |state, value| set(&mut state.outlives_process, value) },
+    Extension { name: "tools", handle: |_, _| Some(tools()) },
 ];
 
 /// What a session's plugin has asked for through extensions.
@@ -36,12 +47,24 @@ const EXTENSIONS: &[Extension] = &[
 pub struct ExtensionState {
     /// The agent has left a command running, which would end with it, so it must not be evicted.
     pub keep_warm: bool,
+    /// The plugin gets the agent's output as it arrives, not by the line.
+    pub raw_output: bool,
+    /// The session goes on when its process exits.
+    pub outlives_process: bool,
     cwd: PathBuf,
 }
 
-fn keep_warm(state: &mut ExtensionState, value: &str) -> Option<String> {
-    state.keep_warm = value == "true";
+fn set(switch: &mut bool, value: &str) -> Option<String> {
+    *switch = value == "true";
     None
+}
+
+/// Rouse's tools, for an agent that has no MCP client.
+fn tools() -> String {
+    let describe = |rouse_api::tools::Tool { name, description, schema, .. }| {
+        serde_json::json!({"name": name, "description": description, "inputSchema": schema})
+    };
+    rouse_api::tools::tools().into_iter().map(describe).collect::<serde_json::Value>().to_string()
 }
 
 /// Finds which of the named files the project has, from the thread's directory up to the root of
@@ -84,7 +107,7 @@ pub struct Dispatcher {
 
 impl Dispatcher {
     pub fn new(cwd: &str) -> Self {
-        Self { state: ExtensionState { cwd: cwd.into(), keep_warm: false }, answers: 0 }
+        Self { state: ExtensionState { cwd: cwd.into(), ..ExtensionState::default() }, answers: 0 }
     }
 
     pub fn start_turn(&mut self) {

@@ -18,4 +18,4 @@ pub use self::agents::Agents;
 pub use self::check::{check, list_models};
 pub use self::error::{AgentError, PluginFault};
 pub use self::host::{AttachedFile, BoxFuture, Host, Prepared};
-pub use self::session::{ProviderConfig, Session, SessionConfig, SessionOutput};
+pub use self::session::{ProviderConfig, Session, SessionConfig, SessionOutput, Traffic};

@@ -99,7 +99,8 @@ impl Connection {
 
     /// Applies a command exactly once.
     pub fn command(&mut self, command: Command) -> Result<Accepted> {
-        dispatch(new_command_id(), command, |request| self.call(request))
+        let accepted = dispatch(new_command_id(), command, |request| self.call(request))?;
+        Ok(self.warn_of(accepted))
     }
 
     /// Like [`Connection::command`], and gives what the command makes this process's environment.
@@ -116,8 +117,12 @@ impl Connection {
     pub fn command_with_id(&mut self, command_id: String, command: Command) -> Result<Accepted> {
         let request = DispatchCommand { command_id, env: self.caller_env(), command };
         let accepted = repeat_while_unknown(|| self.call(&request))?;
+        Ok(self.warn_of(accepted))
+    }
+
+    fn warn_of(&self, accepted: Accepted) -> Accepted {
         accepted.warnings.iter().for_each(|warning| (self.on_warning)(warning));
-        Ok(accepted)
+        accepted
     }
 
     /// Finds a thread by its id, its name, or a prefix of either.

@@ -80,12 +80,6 @@ pub(super) fn find(file: &File, source: &Source) -> Vec<Use> {
         if let Some(shadow) = policies.shadow.of(kind) {
             uses.push(at(&["policies", "shadow", kind.as_str()], shadow, Need::Policy(kind)));
         }
-        for (dir, project) in &file.projects {
-            if let Some(chosen) = project.policies.of(kind).filter(|name| !name.is_empty()) {
-                let keys = ["projects", dir, "policies", kind.as_str()];
-                uses.push(at(&keys, chosen, Need::Policy(kind)));
-            }
-        }
     }
     for (dir, project) in &file.projects {
         let mut choice = None;

@@ -33,6 +33,21 @@ impl<R: AsyncRead + Unpin> Lines<R> {
         std::mem::take(&mut self.tail)
     }
 
+    /// Whatever has arrived, up to the last whole character. Cancel safe.
+    pub async fn next_chunk(&mut self) -> io::Result<Option<Vec<u8>>> {
+        loop {
+            let buffer = self.reader.fill_buf().await?;
+            let arrived = buffer.len();
+            self.line.extend_from_slice(buffer);
+            self.reader.consume(arrived);
+            let last = self.line.utf8_chunks().last().filter(|_| arrived > 0);
+            let whole = self.line.len() - last.map_or(0, |chunk| chunk.invalid().len());
+            if whole > 0 || arrived == 0 {
+                return Ok((whole > 0).then(|| self.line.drain(..whole).collect()));
+            }
+        }
+    }
+
     /// The next line, without its line feed, which the last one need not have. Cancel safe.
     pub async fn next(&mut self) -> io::Result<Option<Line>> {
         loop {

@@ -54,8 +54,8 @@ impl Project {
         let mut cargo = self.cargo("build");
         cargo.args(["--lib", "--release", "--target", TARGET]);
         cargo.arg("--message-format=json-render-diagnostics");
-        // Empty, so that flags for this machine in a Cargo config file don't apply.
-        cargo.env("CARGO_ENCODED_RUSTFLAGS", "").stderr(Stdio::inherit());
+        // These take the place of any flags for this machine in a Cargo config file.
+        cargo.env("CARGO_ENCODED_RUSTFLAGS", remapped_paths()).stderr(Stdio::inherit());
         let output = cargo.output().context("can't run cargo")?;
         if !output.status.success() {
             bail!("{} did not build: Cargo's errors are above", self.name);
@@ -93,4 +93,15 @@ impl Project {
         cargo.current_dir(&self.dir).arg(verb).stdin(Stdio::null());
         cargo
     }
+}
+
+/// Flags that keep this machine's folders out of a plugin's panic messages. The project's own
+/// paths are relative already.
+fn remapped_paths() -> String {
+    let folders = [("HOME", "/home"), ("RUSTUP_HOME", "/rustup"), ("CARGO_HOME", "/cargo")];
+    let flags = folders.into_iter().filter_map(|(variable, neutral)| {
+        let folder = std::env::var(variable).ok().filter(|folder| folder.len() > 1)?;
+        Some(format!("--remap-path-prefix={folder}={neutral}"))
+    });
+    flags.collect::<Vec<_>>().join("\x1f")
 }

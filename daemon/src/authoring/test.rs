@@ -24,9 +24,8 @@ pub struct Test {
     /// Replay only this policy's decisions
     #[arg(long, value_name = "POLICY", requires = "replay")]
     of: Option<String>,
-    /// The agent to try a provider on, which gets a few short prompts [default: the plugin's own]
-    #[arg(last = true, value_name = "COMMAND")]
-    agent: Vec<String>,
+    #[command(flatten)]
+    suite: provider_suite::SuiteOptions,
 }
 
 /// One test's result.
@@ -70,7 +69,7 @@ impl Test {
             checks.push(Check::new("it has no likely mistake", mistakes.map_or(Ok(()), Err)));
         }
         if taken.is_ok() {
-            checks.extend(conformance(plugin, &settings, self.agent));
+            checks.extend(conformance(plugin, &settings, &self.suite));
         }
 
         let failed = checks.iter().filter(|check| check.error.is_some()).count();
@@ -97,11 +96,11 @@ impl Test {
 }
 
 /// What the daemon relies on from each plugin of its kind.
-fn conformance(plugin: &Plugin, settings: &Value, agent: Vec<String>) -> Vec<Check> {
+fn conformance(plugin: &Plugin, settings: &Value, options: &provider_suite::SuiteOptions) -> Vec<Check> {
     let policy = plugin.policy().map(|policy| {
         let results = policy::suite::run(policy, &plugin.kinds, settings);
         results.into_iter().map(|(name, result)| Check::new(name, result)).collect()
     });
-    let provider = |provider| provider_suite::run(provider, &plugin.name, agent, settings);
+    let provider = |provider| provider_suite::run(provider, &plugin.name, options, settings);
     policy.or_else(|_| plugin.provider().map(provider)).unwrap_or_default()
 }

@@ -2,7 +2,7 @@
 //! standard output is the answer, and its exit status says whether the turn failed.
 
 use rouse_sdk::provider::{
-    Capabilities, Context, Event, Exit, Failure, Launch, Outcome, Provider, Session, Turn,
+    Capabilities, Context, Event, Exit, Failure, Launch, Outcome, Provider, Session, Signal, Turn,
 };
 use serde::Deserialize;
 
@@ -29,15 +29,18 @@ enum Prompt {
 struct Command {
     settings: Settings,
     private_dir: String,
-    has_printed: bool,
+    is_interrupted: bool,
+    /// The line feed that ends the output so far. It is part of the answer only if more follows.
+    held: String,
 }
 
 impl Provider for Command {
     type Settings = Settings;
 
     fn open(session: Session, settings: Settings, cx: &mut Context) -> Result<Self, Failure> {
+        cx.raw_output(true);
         cx.ready(Capabilities::default());
-        Ok(Self { settings, private_dir: session.private_dir, has_printed: false })
+        Ok(Self { settings, private_dir: session.private_dir, is_interrupted: false, held: String::new() })
     }
 
     fn start_turn(&mut self, turn: Turn, cx: &mut Context) {
@@ -64,20 +67,23 @@ impl Provider for Command {
         cx.close_stdin();
         // It may have done its work before it dies, so Rouse must not run it again.
         cx.emit(Event::PromptTaken);
-        self.has_printed = false;
+        (self.is_interrupted, self.held) = (false, String::new());
     }
 
-    // The program can't be asked to stop. Rouse kills it once `interrupt_grace_ms` has passed.
-    fn interrupt(&mut self, _: &mut Context) {}
+    // If the program ignores this, Rouse kills it once `interrupt_grace_ms` has passed.
+    fn interrupt(&mut self, cx: &mut Context) {
+        self.is_interrupted = true;
+        cx.signal(Signal::Interrupt);
+    }
 
-    fn line(&mut self, line: &str, cx: &mut Context) {
-        let separator = if self.has_printed { "\n" } else { "" };
-        cx.text("output", format!("{separator}{line}"));
-        self.has_printed = true;
+    fn output(&mut self, text: &str, cx: &mut Context) {
+        let (text, end) = text.split_at(text.strip_suffix('\n').unwrap_or(text).len());
+        cx.text("output", std::mem::replace(&mut self.held, end.into()) + text);
     }
 
     fn exited(&mut self, exit: Exit, cx: &mut Context) {
         match exit.code {
+            _ if self.is_interrupted => cx.end_turn(Outcome::Interrupted),
             Some(0) => cx.end_turn(Outcome::Completed),
             Some(code) => {
                 let cause = format!("The program exited with status {code}. {}", exit.stderr);
@@ -107,8 +113,8 @@ mod tests {
     fn the_programs_output_is_the_answer() {
         let mut host = turn("{}", "count");
         assert_eq!(host.written(), "count");
-        for line in ["one", "", "two"] {
-            host.line(line);
+        for text in ["one\n", "\n", "tw", "o\n"] {
+            host.extension_input(rouse_sdk::provider::extension::RAW_OUTPUT, text);
         }
         host.exit(0, "a warning");
         assert_eq!(host.text(), "one\n\ntwo");

@@ -53,6 +53,24 @@ pub const FORK_POINT: &str = "fork-point";
 /// The feature behind [`Context::find_project_files`](super::Context::find_project_files).
 pub const PROJECT_FILES: &str = "project-files";
 
+/// The feature behind [`Context::signal`](super::Context::signal).
+pub const SIGNAL: &str = "signal";
+
+/// The feature behind [`Context::reserve_port`](super::Context::reserve_port).
+pub const PORT: &str = "port";
+
+/// The feature behind [`Context::http`](super::Context::http).
+pub const HTTP: &str = "http";
+
+/// The feature behind [`Context::list_tools`](super::Context::list_tools).
+pub const TOOLS: &str = "tools";
+
+/// The feature behind [`Context::raw_output`](super::Context::raw_output). It is an event.
+pub const RAW_OUTPUT: &str = "raw-output";
+
+/// The feature behind [`Context::outlive_process`](super::Context::outlive_process). It is an event.
+pub const OUTLIVE_PROCESS: &str = "outlive-process";
+
 /// The input that follows each overlong line. Its value is how that line ended, as plain text.
 pub const OVERLONG_LINE_END: &str = "overlong-line-end";
 

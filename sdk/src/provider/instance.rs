@@ -1,6 +1,7 @@
 //! Turns the plugin interface's three functions into calls on a [`Provider`].
 
-use super::extension::{MODELS, PROJECT_FILES};
+use super::extension::{HTTP, MODELS, PORT, PROJECT_FILES, RAW_OUTPUT, TOOLS};
+use super::http::Addressed;
 use super::{Action, Context, Description, Failure, Input, Provider, Session};
 use crate::host::install_panic_hook;
 use crate::settings::parse_settings;
@@ -47,6 +48,14 @@ impl<P: Provider> Instance<P> {
             (Input::Timer(id), Some(provider)) => provider.timer(id, cx),
             (Input::ToolResult(result), Some(provider)) => provider.tool_result(result, cx),
             (Input::Other((name, value)), Some(provider)) => match name.as_str() {
+                RAW_OUTPUT => provider.output(&value, cx),
+                PORT => provider.port(value.parse().unwrap_or_default(), cx),
+                TOOLS => provider.tools(serde_json::from_str(&value).unwrap_or_default(), cx),
+                HTTP => match serde_json::from_str(&value) {
+                    Ok(Addressed { id, reply }) => provider.http(id, reply, cx),
+                    // It is a kind of reply that is newer than this SDK.
+                    Err(_) => provider.extension_input(&name, &value, cx),
+                },
                 MODELS => provider.list_models(cx),
                 PROJECT_FILES => {
                     provider.project_files(serde_json::from_str(&value).unwrap_or_default(), cx)

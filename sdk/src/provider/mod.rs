@@ -39,11 +39,13 @@ mod diff;
 pub mod extension;
 mod failure;
 mod form;
+pub mod http;
 mod ids;
 mod instance;
 pub mod jsonrpc;
 mod lenient;
 mod models;
+mod process;
 mod prompt;
 mod records;
 mod spend;
@@ -76,6 +78,7 @@ pub use ids::Uuids;
 pub use instance::Instance;
 pub use lenient::Lenient;
 pub use models::Model;
+pub use process::Signal;
 pub use prompt::Attachment;
 pub use records::SESSION_VARIABLES;
 
@@ -134,6 +137,19 @@ pub trait Provider: Sized {
 
     /// Receives the result of a [`Context::call_tool`].
     fn tool_result(&mut self, result: ToolResult, cx: &mut Context) {}
+
+    /// Reads more of the agent's standard output, while [`Context::raw_output`] is on.
+    fn output(&mut self, text: &str, cx: &mut Context) {}
+
+    /// Receives the port that [`Context::reserve_port`] asked for.
+    fn port(&mut self, port: u16, cx: &mut Context) {}
+
+    /// Receives a reply to the [`Context::http`] that had this `id`.
+    fn http(&mut self, id: u64, reply: http::Reply, cx: &mut Context) {}
+
+    /// Receives what [`Context::list_tools`] asked for. Each has a `name`, a `description` and an
+    /// `inputSchema`.
+    fn tools(&mut self, tools: Vec<serde_json::Value>, cx: &mut Context) {}
 
     /// Receives the paths that [`Context::find_project_files`] found.
     fn project_files(&mut self, paths: Vec<String>, cx: &mut Context) {}

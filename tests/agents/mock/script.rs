@@ -103,7 +103,7 @@ fn arguments(verb: &str, rest: &str, tool: &str) -> Option<Value> {
             json!({"command": rest, "description": "A scripted command"})
         }
         ("create", "Write" | "write_file") => json!({"file_path": first, "content": content}),
-        ("create", "write") => json!({"filePath": first, "content": content}),
+        ("create", "write") => json!({"filePath": first, "path": first, "content": content}),
         // Codex gives an unknown model no edit tool, but takes this command for one.
         ("create", "exec_command") => {
             let patch = format!("*** Begin Patch\n*** Add File: {first}\n+{content}*** End Patch");

@@ -3,8 +3,10 @@
 //! Actors, `rouse doctor` and `rouse plugin test` all run plugins through [`Session`], so a plugin
 //! meets the same rules and limits in each.
 
+mod http;
 mod private_dir;
 mod process;
+mod requests;
 mod spawn;
 
 use std::collections::BTreeMap;
@@ -22,6 +24,7 @@ use rouse_os::repair::repair;
 use rouse_wasm::{ProviderInstance, ProviderSpec, wit};
 use tokio::time::{Instant, sleep_until};
 
+use self::http::HttpClient;
 use self::private_dir::PrivateDir;
 pub(crate) use self::process::Shutdown;
 use self::process::{Process, ProcessEvent};
@@ -49,6 +52,13 @@ pub struct Session {
     /// The value of `launches` when the last prompt was sent.
     launches_before_turn: u32,
     wrote_before_launch: bool,
+    /// The plugin owes the end of its handshake or of a turn.
+    is_busy: bool,
+    /// The port that is reserved for the next process.
+    next_port: Option<u16>,
+    /// Set while a process that was given a port runs.
+    http: Option<HttpClient>,
+    observer: Option<Observer>,
     timers: BTreeMap<u64, Instant>,
     extensions: Dispatcher,
     /// How an overlong line ended. The plugin gets it after its start.
@@ -58,6 +68,14 @@ pub struct Session {
     cwd_handle: Option<File>,
     token_hash: blake3::Hash,
 }
+
+/// What passes between the host and a plugin.
+pub enum Traffic<'a> {
+    Input(&'a wit::Input),
+    Action(&'a wit::Action),
+}
+
+type Observer = Box<dyn FnMut(Traffic) + Send + Sync>;
 
 /// Which agent a session runs.
 pub struct ProviderConfig {
@@ -131,6 +149,10 @@ impl Session {
             launches: 0,
             launches_before_turn: 0,
             wrote_before_launch: false,
+            is_busy: true,
+            next_port: None,
+            http: None,
+            observer: None,
             timers: BTreeMap::new(),
             line_end: None,
             private_dir,
@@ -158,6 +180,11 @@ impl Session {
         Ok(Self::new(home, instance, provider, config))
     }
 
+    /// Shows `observer` each input and action from now on.
+    pub fn observe(&mut self, observer: impl FnMut(Traffic) + Send + Sync + 'static) {
+        self.observer = Some(Box::new(observer));
+    }
+
     /// Waits for a line, an exit or a timer, which the owner must then feed. This is cancel safe.
     pub async fn next(&mut self) -> wit::Input {
         if let Some(end) = self.line_end.take() {
@@ -165,9 +192,14 @@ impl Session {
         }
         let timer = self.timers.iter().map(|(&id, &at)| (at, id)).min();
         let is_late = timer.is_some_and(|(at, _)| at.elapsed() > MAX_TIMER_DELAY);
-        let process = self.process.as_mut().filter(|_| !is_late);
+        let mut process = self.process.as_mut().filter(|_| !is_late);
+        process.iter_mut().for_each(|it| it.is_raw = self.extensions.state.raw_output);
+        let http = self.http.as_mut().filter(|_| !is_late);
         let event = tokio::select! {
             biased;
+            Some(reply) = async { http?.next().await } => {
+                return wit::Input::Other((extensions::HTTP.into(), reply.to_string()));
+            }
             Some(event) = async { Some(process?.next().await) } => event,
             Some(id) = async { sleep_until(timer?.0).await; Some(timer?.1) } => {
                 self.timers.remove(&id);
@@ -181,10 +213,14 @@ impl Session {
                 self.line_end = self.process.as_mut().map(|it| repair(it.take_line_end()));
                 wit::Input::OverlongLine(repair(head))
             }
+            ProcessEvent::Output(bytes) => {
+                let text = String::from_utf8_lossy(&bytes).into_owned();
+                wit::Input::Other((extensions::RAW_OUTPUT.into(), text))
+            }
             ProcessEvent::Exited(code) => {
                 tracing::debug!(code, "the agent exited");
                 let exit = wit::Exit { code, stderr: self.stderr_tail() };
-                (self.process, self.exit) = (None, Some(exit.clone()));
+                (self.process, self.http, self.exit) = (None, None, Some(exit.clone()));
                 wit::Input::Exited(exit)
             }
         }
@@ -195,11 +231,21 @@ impl Session {
         if matches!(input, wit::Input::StartTurn(_)) {
             self.launches_before_turn = self.launches;
             self.extensions.start_turn();
+            self.is_busy = true;
+            // An earlier turn's process is no cause of this one's end.
+            self.exit.take_if(|_| self.extensions.state.outlives_process);
         }
+        self.observer.iter_mut().for_each(|observe| observe(Traffic::Input(&input)));
         let actions = self.instance.handle(input).await;
-        let mut outputs = Vec::new();
+        let (mut outputs, mut has_lost_text) = (Vec::new(), false);
         for action in actions.map_err(|cause| self.blame(PluginFault::Call(cause.into())))? {
+            self.observer.iter_mut().for_each(|observe| observe(Traffic::Action(&action)));
+            has_lost_text |= matches!(action, wit::Action::Write(_)) && self.process.is_none();
             outputs.extend(self.perform(action).await?);
+        }
+        // The plugin would wait for an answer that can't come.
+        if has_lost_text && self.is_busy && self.process.is_none() && self.exit().is_none() {
+            return Err(self.blame(PluginFault::WroteWithNoProcess));
         }
         Ok(outputs)
     }
@@ -215,13 +261,16 @@ impl Session {
             wit::Action::SetTimer(timer) => self.set_timer(&timer)?,
             wit::Action::CallTool(call) => return Ok(Some(SessionOutput::ToolCall(call))),
             wit::Action::Emit(event) => {
-                if let wit::Event::Other((name, value)) = &event {
-                    self.extensions.event(name, value);
+                match &event {
+                    wit::Event::Other((name, value)) => self.extensions.event(name, value),
+                    wit::Event::Ready(_) | wit::Event::TurnEnded(_) => self.is_busy = false,
+                    wit::Event::TurnBegan => self.is_busy = true,
+                    _ => {}
                 }
                 return Ok(Some(SessionOutput::Event(event)));
             }
             wit::Action::Other((name, value)) => {
-                return Ok(self.extensions.action(&name, &value).map(SessionOutput::Reply));
+                return Ok(self.perform_extension(&name, &value)?.map(SessionOutput::Reply));
             }
         }
         Ok(None)
@@ -252,6 +301,7 @@ impl Session {
             })?;
         }
         (self.process, self.exit) = (Some(Process::new(self.spawn.spawn(launch)?)), None);
+        self.http = self.next_port.take().map(HttpClient::new);
         Ok(())
     }
 
@@ -264,14 +314,17 @@ impl Session {
 
     /// Returns when the process and all that it started are gone. The plugin is not told.
     pub(crate) async fn end_process(&mut self, how: Shutdown) {
+        self.http = None;
         if let Some(process) = self.process.take() {
             process.end(how).await;
         }
     }
 
-    /// How the agent's process ended, unless the plugin has launched another since.
+    /// How the agent's process ended, unless the plugin has launched another since. A plugin that
+    /// outlives its processes goes on, unless nothing is left that could end its turn.
     pub fn exit(&self) -> Option<&wit::Exit> {
-        self.exit.as_ref()
+        let is_stuck = self.is_busy && self.timers.is_empty();
+        self.exit.as_ref().filter(|_| is_stuck || !self.extensions.state.outlives_process)
     }
 
     /// How many processes the plugin has launched.
@@ -327,7 +380,7 @@ impl Session {
 
     /// [`Session::exit`] as an error.
     pub(crate) fn exit_error(&self) -> Option<AgentError> {
-        let wit::Exit { code, stderr } = self.exit.clone()?;
+        let wit::Exit { code, stderr } = self.exit()?.clone();
         Some(AgentError::Exited { provider: self.provider.clone(), code, stderr })
     }
 

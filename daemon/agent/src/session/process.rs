@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use rouse_api::MAX_LINE_BYTES;
 use rouse_os::lines::{Line, Lines};
+use rouse_os::process::shim::{self, Stop};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
 use tokio::time::timeout;
@@ -29,10 +30,13 @@ pub struct Process {
     /// Standard input is to be closed once `unsent` is empty.
     closes_stdin: bool,
     stderr_tail: Vec<u8>,
+    /// Output is passed on as it arrives, not by the line.
+    pub is_raw: bool,
 }
 
 pub enum ProcessEvent {
     Line(Line),
+    Output(Vec<u8>),
     /// The exit status, or none if a signal ended the process.
     Exited(Option<i32>),
 }
@@ -55,6 +59,7 @@ impl Process {
             unsent: VecDeque::new(),
             closes_stdin: false,
             stderr_tail: Vec::new(),
+            is_raw: false,
         }
     }
 
@@ -73,6 +78,10 @@ impl Process {
         self.closes_stdin = true;
     }
 
+    pub fn signal(&self, stop: Stop) {
+        shim::signal(&self.child, stop);
+    }
+
     /// Waits for a line of output, or for the exit. This is cancel safe.
     pub async fn next(&mut self) -> ProcessEvent {
         let mut chunk = [0; 1024];
@@ -82,7 +91,7 @@ impl Process {
                 self.unsent = VecDeque::new();
                 self.stdin.take_if(|_| self.closes_stdin);
             }
-            let Self { stdin, stdout, stderr, unsent, .. } = self;
+            let Self { stdin, stdout, stderr, unsent, is_raw, .. } = self;
             let stdin = stdin.as_mut().filter(|_| !unsent.is_empty());
             tokio::select! {
                 Some(sent) = async { Some(stdin?.write(unsent.as_slices().0).await) } => match sent {
@@ -90,8 +99,8 @@ impl Process {
                     // The exit that follows will give the cause.
                     Err(_) => (self.stdin, self.unsent) = (None, VecDeque::new()),
                 },
-                Some(line) = async { Some(stdout.as_mut()?.next().await) } => match line {
-                    Ok(Some(line)) => return ProcessEvent::Line(line),
+                Some(read) = async { Some(read(stdout.as_mut()?, *is_raw).await) } => match read {
+                    Ok(Some(event)) => return event,
                     Ok(None) | Err(_) => (self.stdout, self.stdin) = (None, None),
                 },
                 Some(read) = async { Some(stderr.as_mut()?.read(&mut chunk).await) } => match read {
@@ -120,7 +129,7 @@ impl Process {
         tracing::debug!(pid = self.child.id(), ?how, "ending the agent");
         if how == Shutdown::Graceful {
             self.close_stdin();
-            let exit = async { while let ProcessEvent::Line(_) = self.next().await {} };
+            let exit = async { while !matches!(self.next().await, ProcessEvent::Exited(_)) {} };
             let _ = timeout(GRACEFUL_WAIT, exit).await;
         }
         // The shim kills its descendants when its standard output is closed.
@@ -139,4 +148,14 @@ impl Process {
         // The shim reports a signal as 128 plus its number.
         code.filter(|code| !(129..160).contains(code))
     }
+}
+
+async fn read(
+    stdout: &mut Lines<ChildStdout>,
+    is_raw: bool,
+) -> std::io::Result<Option<ProcessEvent>> {
+    Ok(match is_raw {
+        true => stdout.next_chunk().await?.map(ProcessEvent::Output),
+        false => stdout.next().await?.map(ProcessEvent::Line),
+    })
 }

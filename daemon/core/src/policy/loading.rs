@@ -15,6 +15,7 @@ impl Thread {
             &config.scheduling,
         ]
         .into_iter()
+        .flat_map(|names| super::chain(names))
         .any(|used| used == name)
     }
 }

@@ -16,7 +16,7 @@ use rustix::io::Errno;
 use rustix::process::{
     Pid, Signal, WaitOptions, WaitStatus, kill_process, kill_process_group, wait,
 };
-use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2};
 
 pub const SUBCOMMAND: &str = "__shim";
 
@@ -24,6 +24,30 @@ pub const SUBCOMMAND: &str = "__shim";
 const GRACE: Duration = Duration::from_millis(200);
 /// The shim exits after this long, since a process that is stuck in the kernel may never die.
 const KILL_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// What [`signal`] can do to the program under a shim.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Stop {
+    /// SIGINT to its process group, as Ctrl-C sends.
+    Interrupt,
+    /// SIGTERM to its process group.
+    Terminate,
+    /// Ends it and all that it started, whatever they do about signals.
+    Kill,
+}
+
+/// The shim takes SIGINT and SIGTERM for its own end, so other signals stand for them.
+pub fn signal(shim: &tokio::process::Child, stop: Stop) {
+    let signal = match stop {
+        Stop::Interrupt => Signal::USR1,
+        Stop::Terminate => Signal::USR2,
+        Stop::Kill => Signal::TERM,
+    };
+    // A child has no id once it has been reaped, so no other process can be hit.
+    if let Some(pid) = shim.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
+        let _ = kill_process(pid, signal);
+    }
+}
 
 /// Exits as the program did, with 128 plus the number of a signal that ended it.
 pub fn main(mut args: impl Iterator<Item = OsString>) -> ExitCode {
@@ -46,7 +70,12 @@ fn supervise(command: &mut Command) -> io::Result<u8> {
     for signal in [SIGTERM, SIGINT, SIGHUP] {
         signal_hook::flag::register(signal, is_terminating.clone())?;
     }
-    for signal in [SIGCHLD, SIGTERM, SIGINT, SIGHUP] {
+    let relayed = [(SIGUSR1, Signal::INT), (SIGUSR2, Signal::TERM)]
+        .map(|(received, sent)| (received, sent, Arc::new(AtomicBool::new(false))));
+    for (received, _, is_due) in &relayed {
+        signal_hook::flag::register(*received, is_due.clone())?;
+    }
+    for signal in [SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2] {
         signal_hook::low_level::pipe::register(signal, wake_sender.try_clone()?)?;
     }
 
@@ -55,6 +84,11 @@ fn supervise(command: &mut Command) -> io::Result<u8> {
     rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
     let mut tree = ProcessTree { child, status: None };
     while tree.reap() && tree.status.is_none() && !is_terminating.load(Ordering::Relaxed) {
+        for (_, sent, is_due) in &relayed {
+            if is_due.swap(false, Ordering::Relaxed) {
+                let _ = kill_process_group(child, *sent);
+            }
+        }
         let stdout = io::stdout();
         // With no flags, only a broken pipe is reported.
         let mut fds =

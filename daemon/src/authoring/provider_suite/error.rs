@@ -43,6 +43,8 @@ pub enum SuiteError {
     EndedOnJunk,
     #[error("in the next turn, {0}")]
     InNextTurn(Box<Self>),
+    #[error("{0}\n      The last traffic:{1}")]
+    After(Box<Self>, String),
     #[error("given {input}, {cause}")]
     OnInput { input: String, cause: Box<Self> },
 }

@@ -3,12 +3,16 @@
 
 mod error;
 mod rig;
+mod trace;
 
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use rouse_agent::{PluginFault, ProviderConfig};
 use rouse_cli::out;
 use rouse_core::Limits;
+use rouse_os::lock;
 use rouse_wasm::Provider;
 use rouse_wasm::wit::{Input, Outcome};
 use serde_json::Value;
@@ -16,6 +20,7 @@ use tokio::time::timeout;
 
 use self::error::SuiteError;
 use self::rig::Rig;
+use self::trace::Trace;
 use super::test::Check;
 
 const PROMPT: &str = "Reply with the one word: ok";
@@ -39,21 +44,37 @@ const JUNK: [&str; 12] = [
     r#"{"jsonrpc":"2.0","method":"unheard/of"}"#,
 ];
 
+#[derive(Debug, clap::Args)]
+pub struct SuiteOptions {
+    /// Show all that passes between Rouse, a provider and its agent
+    #[arg(long)]
+    trace: bool,
+    /// Save the lines of a provider's first turn, for testing::Recording
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
+    /// The agent to try a provider on, which gets a few short prompts [default: the plugin's own]
+    #[arg(last = true, value_name = "COMMAND")]
+    agent: Vec<String>,
+}
+
 /// A plugin, and the agent to try it on.
 struct Subject<'a> {
     provider: &'a Provider,
     name: &'a str,
     command: Vec<String>,
     settings: String,
+    options: &'a SuiteOptions,
+    /// Of the latest check.
+    trace: Arc<Mutex<Trace>>,
 }
 
-/// An empty `command` stands for the plugin's default.
-pub fn run(provider: &Provider, name: &str, command: Vec<String>, settings: &Value) -> Vec<Check> {
-    let checks = agent_command(provider, name, command).and_then(|command| {
+pub fn run(provider: &Provider, name: &str, options: &SuiteOptions, settings: &Value) -> Vec<Check> {
+    let checks = agent_command(provider, name, options.agent.clone()).and_then(|command| {
         if !command.is_empty() {
             out::note(format!("Trying it on `{}`, in a scratch folder.", command.join(" ")));
         }
-        let subject = Subject { provider, name, command, settings: settings.to_string() };
+        let (settings, trace) = (settings.to_string(), Arc::default());
+        let subject = Subject { provider, name, command, settings, options, trace };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         Ok(runtime.map_err(SuiteError::Setup)?.block_on(subject.checks()))
     });
@@ -81,6 +102,10 @@ impl Subject<'_> {
         let turn = self.check(turn).await;
         let has_process = turn.as_ref().ok().copied();
         let mut checks = vec![Check::new("a turn completes with an answer", turn.map(drop))];
+        if let Some(file) = &self.options.record {
+            let saved = std::fs::write(file, &lock(&self.trace).recording);
+            checks.push(Check::new(format!("it is recorded in {}", file.display()), saved));
+        }
         // If a plain turn fails, the other checks would only fail in the same way.
         let Some(has_process) = has_process else { return checks };
         checks.push(Check::new("an interrupt ends a turn, once", self.check(interrupt).await));
@@ -107,13 +132,16 @@ impl Subject<'_> {
             env: Vec::new(),
         };
         let mut rig = Rig::new(instance, provider)?;
+        *lock(&self.trace) = Trace::new(self.options.trace);
+        let trace = self.trace.clone();
+        rig.session.observe(move |traffic| lock(&trace).add(traffic));
         let result = timeout(CHECK_TIMEOUT, async {
             rig.handshake().await?;
             scenario(&mut rig).await
         });
         let result = result.await.unwrap_or_else(|_| Err(rig.timed_out(CHECK_TIMEOUT)));
         rig.end().await;
-        result
+        result.map_err(|cause| SuiteError::After(cause.into(), lock(&self.trace).tail()))
     }
 }
 

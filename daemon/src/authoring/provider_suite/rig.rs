@@ -18,7 +18,7 @@ const OPTIONS: Options = Options { mode: Mode::ApprovalRequired, model: None, in
 const MAX_QUEUED_INPUTS: usize = 1024;
 
 pub struct Rig {
-    session: Session,
+    pub session: Session,
     /// The inputs that wait to be fed to the plugin, in order.
     inputs: VecDeque<Input>,
     phase: Phase,
