@@ -26,7 +26,7 @@ fn approve_answers_the_one_request_in_a_tree_and_lists_several() {
     other.await_request();
     assert_snapshot!(rouse.run("wait lead"), @"
     $ rouse wait lead
-    ! error: lead needs approval: git push
+    ! lead needs approval: git push
     ! hint: rouse approve lead
     [exit 4]
     ");

@@ -196,10 +196,10 @@ fn a_home_too_deep_for_a_socket_address_works() {
     ok       git         version [VERSION]
     warning  service     not installed, so after a reboot work waits for your next command
                          hint: `rouse daemon install`
-    ok       plugins     10 plugins ready
-    warning  agents      none was found on the PATH
+    ok       plugins     [N] plugins ready
+    problem  agents      none was found on the PATH
                          hint: install one, or name it in [ROOT]/[DEEP]/config.toml
-    ! No problems found.
-    [exit 0]
+    ! 1 problem found.
+    [exit 1]
     ");
 }

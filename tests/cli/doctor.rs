@@ -26,7 +26,7 @@ fn doctor_tries_each_agents_handshake() {
     ok       git         version [VERSION]
     warning  service     not installed, so after a reboot work waits for your next command
                          hint: `rouse daemon install`
-    ok       plugins     14 plugins ready
+    ok       plugins     [N] plugins ready
     ok       fake        version unknown, and its handshake works
     ! No problems found.
     [exit 0]
@@ -47,7 +47,7 @@ fn doctor_tries_each_agents_handshake() {
     ok       git         version [VERSION]
     warning  service     not installed, so after a reboot work waits for your next command
                          hint: `rouse daemon install`
-    ok       plugins     14 plugins ready
+    ok       plugins     [N] plugins ready
     problem  absent      The agent's command `absent` is not on the PATH ([ROOT]/bin). Install it, or give its full path as the provider's `command` in the config.
                          hint: try it by hand: `absent`
     problem  broken      The agent broken exited with status 1. Check it with `rouse doctor`, or send the message again.

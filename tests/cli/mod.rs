@@ -28,6 +28,7 @@ pub fn doctor(rouse: &Rouse) -> String {
         (r"\w+ +disk +\[SIZE\] free\n( +hint: .*\n)?", "[the disk's free space]\n"),
         (r"(git +version) .*", "$1 [VERSION]"),
         (r"its path has \d+ bytes", "its path has [N] bytes"),
+        (r"\d+ plugins ready", "[N] plugins ready"),
     ];
     patterns.into_iter().fold(rouse.run("doctor").to_string(), |text, (pattern, with)| {
         Regex::new(pattern).unwrap().replace(&text, with).into()

@@ -40,7 +40,7 @@ fn entries_are_named_by_place_or_id() {
 
     assert_snapshot!(rouse.run("wait job"), @"
     $ rouse wait job
-    ! error: job is held: its queue was put on hold.
+    ! job is held: its queue was put on hold.
     ! hint: rouse resume job
     [exit 4]
     ");

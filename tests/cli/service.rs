@@ -106,6 +106,8 @@ fn print_shows_the_file_for_each_service_manager() {
     \t\t<key>PATH</key>
     \t\t<string>[ROOT]/bin</string>
     \t</dict>
+    \t<key>ProcessType</key>
+    \t<string>Interactive</string>
     \t<key>RunAtLoad</key>
     \t<true/>
     \t<key>KeepAlive</key>
@@ -152,11 +154,11 @@ fn install_hands_the_daemon_over_to_the_service_for_good() {
     ok       service     [ROOT]/.config/systemd/user/rouse.service
     warning  lingering   off, so the daemon stops when you log out
                          hint: keep it running with `loginctl enable-linger`
-    ok       plugins     10 plugins ready
-    warning  agents      none was found on the PATH
+    ok       plugins     [N] plugins ready
+    problem  agents      none was found on the PATH
                          hint: install one, or name it in [ROOT]/home/config.toml
-    ! No problems found.
-    [exit 0]
+    ! 1 problem found.
+    [exit 1]
     ");
 
     rouse.run("daemon stop").ok();

@@ -185,7 +185,7 @@ fn stop_with_turn_ends_the_turn_alone() {
     second.await_cancel();
     assert_snapshot!(rouse.run("wait job"), @"
     $ rouse wait job
-    ! error: job is held: it was stopped.
+    ! job is held: it was stopped.
     ! hint: rouse resume job
     [exit 4]
     ");

@@ -78,7 +78,7 @@ async fn changed_thread(daemon: &Daemon, update: &UpdateThread) -> Result<Resolv
         daemon.engine.barrier().await?;
         let thread = daemon.read(|reader| reader.tables.thread_by_id(&update.thread_id))?;
         for agent in update.model_selection.iter().chain(update.fallbacks.iter().flatten()) {
-            daemon.plugins.provider(&agent.instance_id, thread.search_path.as_deref()).await?;
+            daemon.provider(&agent.instance_id, &thread.location()).await.0?;
         }
     }
     Ok(Resolved::default())

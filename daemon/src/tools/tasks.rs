@@ -81,7 +81,7 @@ impl ToolCall<'_> {
             Ok(child.and_then(|child| Some((reader.usage_hold(&child)?, child.agent()))))
         })?;
         if let Some((hold, agent)) = held {
-            let until = hold.until.map_or("the user resumes it".into(), |until| until.to_string());
+            let until = hold.until.map_or("the user resumes it".into(), |until| until.in_words());
             (output["held"], output["heldUntil"]) = (json!(hold.reason), json!(hold.until));
             output["note"] = json!(format!(
                 "{agent} is held at its usage limit until {until}, and the task starts then. End \

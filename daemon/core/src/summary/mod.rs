@@ -43,7 +43,7 @@ pub(crate) fn hold_sentence(
         }
         (HoldReason::UsageLimit, ..) => format!("{provider} is at its usage limit."),
         (HoldReason::Retrying, Some(until), _) => {
-            format!("an attempt failed. It is tried again on {provider} at {until}.")
+            format!("an attempt failed. It is tried again on {provider} at {}.", until.in_words())
         }
         (HoldReason::Attached, ..) => {
             hint = "leave the agent's own interface".into();
