@@ -60,7 +60,8 @@ fn cold_script() -> Finding {
     );
     rouse.run("new --agent replay --model echo --name scripted --ordering mine").ok();
     let (scripted, other) = (rouse.find("scripted"), rouse.thread());
-    [&scripted, &other].map(|thread| thread.hold());
+    scripted.hold();
+    other.hold();
     let runs = [(); 2].map(|()| scripted.send(TEXT));
     rouse.shut_down(Signal::TERM);
     std::fs::remove_dir_all(rouse.files().cache()).unwrap();
