@@ -15,7 +15,7 @@ fn usd(dollars: f64) -> Usd {
 
 fn priced() -> Story {
     let price = Price { input: usd(2.0), output: usd(10.0), cached: Some(usd(0.5)) };
-    Story::with(|config| drop(config.prices.insert("agent".into(), price)))
+    Story::with(|config| config.prices = [("agent".into(), price)].into())
 }
 
 impl Story {

@@ -109,7 +109,7 @@ fn a_thread_that_never_had_a_turn_is_replaced_without_a_notice() {
     reply(&mut host, json!({"thread": {"id": "new"}}));
     assert!(matches!(
         host.events().collect::<Vec<_>>()[..],
-        [Event::SessionSaved(_), Event::Ready(_)]
+        [Event::SessionSaved(_), Event::Other(_), Event::Ready(_)]
     ));
 }
 
