@@ -38,9 +38,9 @@ mod host;
 mod macros;
 pub mod ordering;
 pub mod provider;
+mod recent;
 pub mod recovery;
 pub mod scheduling;
-mod recent;
 mod settings;
 #[cfg(feature = "shell")]
 pub mod shell;

@@ -11,7 +11,8 @@ use crate::harness::{Signal, is_alive, until, until_some};
 #[test]
 fn a_turn_is_shown_whole_and_nothing_happens_unasked() {
     let lab = Lab::start(&[PI]);
-    let extension = "import fs from 'node:fs'; fs.writeFileSync('ran', ''); export default () => {}";
+    let extension =
+        "import fs from 'node:fs'; fs.writeFileSync('ran', ''); export default () => {}";
     fs::create_dir_all(lab.work().join(".pi/extensions")).unwrap();
     fs::write(lab.work().join(".pi/extensions/own.js"), extension).unwrap();
     let (thread, note) = (lab.thread(PI), lab.work().join("note.txt"));
@@ -66,7 +67,9 @@ fn an_interrupt_ends_the_command_and_the_conversation_survives_a_crash() {
 fn a_failure_has_its_class_and_a_lost_session_is_noticed() {
     let lab = Lab::start(&[PI]);
     let thread = lab.thread(PI);
-    for (cause, class) in [("login", FailureClass::NotLoggedIn), ("overload", FailureClass::Overloaded)] {
+    for (cause, class) in
+        [("login", FailureClass::NotLoggedIn), ("overload", FailureClass::Overloaded)]
+    {
         let failure = thread.send(&format!("% refuse {cause}")).await_failure();
         assert_eq!(failure.class, class, "{failure:?}");
     }

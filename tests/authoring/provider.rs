@@ -59,9 +59,13 @@ fn the_suite_finds_a_provider_that_trips_on_junk_and_hides_a_crash() {
     });
 
     let tested = author(&rouse, &["test", "careless"]);
-    for line in
-        ["ok    a turn", "ok    an interrupt", "FAIL  a crash", r#"given Input::Line("null")"#, "recv   null"]
-    {
+    for line in [
+        "ok    a turn",
+        "ok    an interrupt",
+        "FAIL  a crash",
+        r#"given Input::Line("null")"#,
+        "recv   null",
+    ] {
         assert!(tested.stdout.contains(line), "{line}: {tested:?}");
     }
     tested.fails(1);
@@ -151,8 +155,12 @@ fn a_provider_signals_its_processes_and_outlives_them() {
     project(&rouse, "patient", |_| PATIENT.into());
     author(&rouse, &["add", "patient"]).ok();
     let thread = rouse.thread_on("patient", None);
-    for (word, answer) in [("int", "turn 1 ended with Some(7)"), ("term", "turn 2 ended with Some(8)")] {
-        let line = format!("trap 'exit 7' INT; trap 'exit 8' TERM; echo {word}; while :; do sleep 1; done");
+    for (word, answer) in
+        [("int", "turn 1 ended with Some(7)"), ("term", "turn 2 ended with Some(8)")]
+    {
+        let line = format!(
+            "trap 'exit 7' INT; trap 'exit 8' TERM; echo {word}; while :; do sleep 1; done"
+        );
         assert_eq!(thread.send(&line).await_answer(), answer);
     }
     let failure = thread.send("write").await_failure();

@@ -63,7 +63,9 @@ fn a_project_gives_its_chain_to_its_threads() {
     crate::harness::until("the project's chain", || {
         rouse.thread().view().thread.policies.approval.as_deref() == Some("rules,mine")
     });
-    for (thread, verdict) in [(thread_in(&rouse, FullAccess), Denied), (under(&rouse, "rules"), Allowed)] {
+    for (thread, verdict) in
+        [(thread_in(&rouse, FullAccess), Denied), (under(&rouse, "rules"), Allowed)]
+    {
         assert_eq!(thread.verdict(thread.begin("work").1.ask_to_run("make")), verdict);
     }
 }

@@ -112,7 +112,9 @@ impl AgentError {
             }
             // A shell, `env` and the shim all exit with 127 when a program is missing.
             Self::Exited { code: Some(127), .. } => FailureClass::NotInstalled,
-            Self::Spawn { .. } | Self::NoPort(_) | Self::InputFull | Self::Exited { .. } => FailureClass::Crashed,
+            Self::Spawn { .. } | Self::NoPort(_) | Self::InputFull | Self::Exited { .. } => {
+                FailureClass::Crashed
+            }
             Self::PrivateDir { .. } => FailureClass::Workspace,
             Self::StartTimeout { .. } | Self::SilenceTimeout { .. } => FailureClass::TimedOut,
             Self::HandshakeAbandoned | Self::OutputLimit { .. } => FailureClass::Agent,

@@ -38,7 +38,10 @@ const EXTENSIONS: &[Extension] = &[
     Extension { name: PORT, handle: |_, _| None },
     Extension { name: HTTP, handle: |_, _| None },
     Extension { name: RAW_OUTPUT, handle: |state, value| set(&mut state.raw_output, value) },
-    Extension { name: "outlive-process", handle: |state, value| set(&mut state.outlives_process, value) },
+    Extension {
+        name: "outlive-process",
+        handle: |state, value| set(&mut state.outlives_process, value),
+    },
     Extension { name: "tools", handle: |_, _| Some(tools()) },
 ];
 
@@ -61,9 +64,7 @@ fn set(switch: &mut bool, value: &str) -> Option<String> {
 
 /// Rouse's tools, for an agent that has no MCP client.
 fn tools() -> String {
-    let describe = |rouse_api::tools::Tool { name, description, schema, .. }| {
-        serde_json::json!({"name": name, "description": description, "inputSchema": schema})
-    };
+    let describe = |rouse_api::tools::Tool { name, description, schema, .. }| serde_json::json!({"name": name, "description": description, "inputSchema": schema});
     rouse_api::tools::tools().into_iter().map(describe).collect::<serde_json::Value>().to_string()
 }
 

@@ -6,9 +6,9 @@ mod chain;
 mod env;
 mod error;
 mod file;
-mod project_policies;
 mod mismatch;
 mod project;
+mod project_policies;
 mod source;
 #[cfg(test)]
 mod tests;

@@ -8,13 +8,13 @@ use rouse_api::{Accepted, Refusal, Task};
 use crate::config::CoreConfig;
 use crate::decide::command::ResolvedCommand;
 use crate::decide::prune::Sweep;
+pub use crate::decide::run::tool_approval::ToolRuling;
 use crate::effect::{
     CandidateOutcome, CheckOutcome, Conflicts, LandOutcome, Obstacle, Operation, ScheduleOutcome,
 };
-pub use crate::decide::run::tool_approval::ToolRuling;
-use crate::policy::ToolCall;
 use crate::ids::ThreadNo;
 use crate::model::Location;
+use crate::policy::ToolCall;
 use crate::report::Report;
 use crate::rows::Batch;
 use crate::step::{Core, Env, Step};

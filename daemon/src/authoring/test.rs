@@ -65,7 +65,8 @@ impl Test {
         let taken = plugin.check(&settings);
         checks.push(Check::new("it takes its settings", taken.clone()));
         if let (Ok(()), Ok(policy)) = (&taken, plugin.policy()) {
-            let mistakes = Some(policy.warnings(&settings).join("\n      ")).filter(|it| !it.is_empty());
+            let mistakes =
+                Some(policy.warnings(&settings).join("\n      ")).filter(|it| !it.is_empty());
             checks.push(Check::new("it has no likely mistake", mistakes.map_or(Ok(()), Err)));
         }
         if taken.is_ok() {
@@ -96,7 +97,11 @@ impl Test {
 }
 
 /// What the daemon relies on from each plugin of its kind.
-fn conformance(plugin: &Plugin, settings: &Value, options: &provider_suite::SuiteOptions) -> Vec<Check> {
+fn conformance(
+    plugin: &Plugin,
+    settings: &Value,
+    options: &provider_suite::SuiteOptions,
+) -> Vec<Check> {
     let policy = plugin.policy().map(|policy| {
         let results = policy::suite::run(policy, &plugin.kinds, settings);
         results.into_iter().map(|(name, result)| Check::new(name, result)).collect()

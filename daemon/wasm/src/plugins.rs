@@ -89,7 +89,9 @@ impl Plugins {
         let names = members(PluginKind::Approval, chain);
         let catalog = self.registry.wait_for(DirKind::Policies, |it| names.contains(&it)).await;
         let names = names.iter().copied().chain(catalog.config.shadow.of(PluginKind::Approval));
-        names.filter_map(|name| catalog.policies.get(name)?.policy().ok()).any(|it| it.approves_tools)
+        names
+            .filter_map(|name| catalog.policies.get(name)?.policy().ok())
+            .any(|it| it.approves_tools)
     }
 
     /// Policies for the writer, which record decisions, run the shadows and count failures.

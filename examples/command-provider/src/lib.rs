@@ -40,7 +40,12 @@ impl Provider for Command {
     fn open(session: Session, settings: Settings, cx: &mut Context) -> Result<Self, Failure> {
         cx.raw_output(true);
         cx.ready(Capabilities::default());
-        Ok(Self { settings, private_dir: session.private_dir, is_interrupted: false, held: String::new() })
+        Ok(Self {
+            settings,
+            private_dir: session.private_dir,
+            is_interrupted: false,
+            held: String::new(),
+        })
     }
 
     fn start_turn(&mut self, turn: Turn, cx: &mut Context) {

@@ -103,7 +103,9 @@ impl Provider for Opencode {
 
     fn http(&mut self, id: u64, reply: Reply, cx: &mut Context) {
         match (id, reply) {
-            (EVENTS, Reply::Event { data, .. }) => self.event(&data.parse().unwrap_or_default(), cx),
+            (EVENTS, Reply::Event { data, .. }) => {
+                self.event(&data.parse().unwrap_or_default(), cx)
+            }
             // Without its events no turn could end, so the agent must go.
             (EVENTS, _) => cx.signal(Signal::Kill),
             (RESUME, Reply::Response { status: 404, .. }) => {

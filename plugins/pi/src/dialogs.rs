@@ -29,7 +29,9 @@ impl Dialogs {
             // Another extension's dialog would wait for ever.
             ("input" | "select" | "confirm" | "editor", title, _) => {
                 cx.notice(format!("An extension's dialog was cancelled: {title}"));
-                cx.write_json(&json!({"type": "extension_ui_response", "id": id, "cancelled": true}));
+                cx.write_json(
+                    &json!({"type": "extension_ui_response", "id": id, "cancelled": true}),
+                );
             }
             _ => {}
         }
@@ -56,7 +58,9 @@ fn reply(dialog: &str, ok: bool, text: &str, cx: &mut Context) {
 fn request(id: &str, tool: &str, input: &Value) -> Request {
     let new = |kind| Request::new(id, kind, title(tool, input));
     match tool {
-        "bash" => Request { command: Some(input["command"].text().into()), ..new(RequestKind::Command) },
+        "bash" => {
+            Request { command: Some(input["command"].text().into()), ..new(RequestKind::Command) }
+        }
         "write" | "edit" => {
             let paths = vec![input["path"].text().into()];
             Request { paths, diff: diff(tool, input), ..new(RequestKind::Edit) }

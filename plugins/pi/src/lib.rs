@@ -53,7 +53,10 @@ impl Provider for Pi {
         let valued = [
             ("--mode", Some("rpc".into())),
             ("--extension", Some(file("rouse.js", include_str!("extension.js")))),
-            ("--append-system-prompt", options.instructions.as_ref().map(|it| file("instructions.md", it))),
+            (
+                "--append-system-prompt",
+                options.instructions.as_ref().map(|it| file("instructions.md", it)),
+            ),
             ("--model", options.model.clone()),
             ("--session", resume.clone()),
         ];
@@ -74,7 +77,9 @@ impl Provider for Pi {
         // pi would take it for a command or a template.
         let prefix = if turn.text.starts_with('/') { "Message:\n" } else { "" };
         let message = format!("{prefix}{}", turn.text);
-        cx.write_json(&json!({"type": "prompt", "id": "prompt", "message": message, "images": images}));
+        cx.write_json(
+            &json!({"type": "prompt", "id": "prompt", "message": message, "images": images}),
+        );
     }
 
     fn interrupt(&mut self, cx: &mut Context) {
@@ -96,7 +101,8 @@ impl Provider for Pi {
             ("extension_ui_request", _) => self.dialogs.open(&message, cx),
             (kind, Some(turn)) => {
                 turn.event(&message, cx);
-                let has_replied = kind == "message_end" && message["message"]["role"] == "assistant";
+                let has_replied =
+                    kind == "message_end" && message["message"]["role"] == "assistant";
                 if let Some(file) = self.unsaved_file.take_if(|_| has_replied) {
                     cx.save_session(file);
                 }
@@ -129,7 +135,8 @@ impl Pi {
                     cx.emit(Event::SessionLost("pi no longer has the session's file".into()));
                 }
                 self.unsaved_file = data["sessionFile"].as_str().map(String::from);
-                if let Some(file) = self.unsaved_file.take_if(|_| data["messageCount"].count() > 0) {
+                if let Some(file) = self.unsaved_file.take_if(|_| data["messageCount"].count() > 0)
+                {
                     cx.save_session(file);
                 }
                 cx.ready(Capabilities::default().with_attachments(&["image/"]));

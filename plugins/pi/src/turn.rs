@@ -99,7 +99,9 @@ impl LiveTurn {
                 let progress = if has_failed { Progress::Failed } else { Progress::Completed };
                 cx.tool(Tool { progress: Some(progress), ..Tool::new(call) });
             }
-            "extension_error" => cx.notice(format!("An extension failed: {}", event["error"].text())),
+            "extension_error" => {
+                cx.notice(format!("An extension failed: {}", event["error"].text()))
+            }
             _ => {}
         }
     }

@@ -181,8 +181,11 @@ mod tests {
 
     #[test]
     fn a_deny_rule_that_can_match_nothing_is_reported() {
-        let warnings = |rule: &str| load::<Rules>(&format!(r#"{{"deny_edits": [{rule:?}]}}"#)).warnings();
-        for rule in ["$HOME/.aws/**", "${HOME}/a", "~me/a", "a//b", "a/./b", "a/../b", " .env", "a\\b"] {
+        let warnings =
+            |rule: &str| load::<Rules>(&format!(r#"{{"deny_edits": [{rule:?}]}}"#)).warnings();
+        for rule in
+            ["$HOME/.aws/**", "${HOME}/a", "~me/a", "a//b", "a/./b", "a/../b", " .env", "a\\b"]
+        {
             assert_eq!(warnings(rule).len(), 1, "{rule}");
         }
         for rule in ["**/.env", "/etc/**", "../**", "./docs/", "routes/$id.tsx", "a\\*"] {

@@ -10,9 +10,9 @@ mod error;
 mod explain;
 mod inputs;
 mod library;
-mod samples;
 mod lint;
 mod patterns;
+mod samples;
 mod script;
 #[cfg(test)]
 mod tests;

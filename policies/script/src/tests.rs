@@ -59,7 +59,10 @@ fn every_error_names_the_file_and_the_line() {
     for (body, start) in [
         ("this is not a script", "mine.rhai:2: a `;` is missing"),
         ("queue.map(|e|\n e.id + nope)", "mine.rhai:3: there is no variable `nope`"),
-        ("queue.sort(|a, b|\n nope); queue.map(|e| e.id)", "mine.rhai:3: there is no variable `nope`"),
+        (
+            "queue.sort(|a, b|\n nope); queue.map(|e| e.id)",
+            "mine.rhai:3: there is no variable `nope`",
+        ),
         ("throw \"no\"", "mine.rhai:2: no"),
         // For these two, Rhai gives the place of the call.
         ("loop {}", "mine.rhai:1: it ran out of fuel"),

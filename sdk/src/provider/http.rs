@@ -36,7 +36,14 @@ impl Request {
     /// A request with no body.
     pub fn new(method: &str, path: impl Into<String>) -> Self {
         let (headers, body, basic_auth) = Default::default();
-        Self { method: method.into(), path: path.into(), headers, body, basic_auth, timeout_ms: 60_000 }
+        Self {
+            method: method.into(),
+            path: path.into(),
+            headers,
+            body,
+            basic_auth,
+            timeout_ms: 60_000,
+        }
     }
 
     /// A `POST` of JSON.

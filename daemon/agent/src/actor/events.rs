@@ -28,8 +28,10 @@ const MAX_REPLIES: usize = 1024;
 impl Actor {
     /// Queues a line, an exit, a timer or a tool's result for the plugin.
     pub(super) fn on_input(&mut self, input: wit::Input) {
-        if let (wit::Input::Line(_) | wit::Input::OverlongLine(_) | wit::Input::Other(_), Some(turn)) =
-            (&input, &mut self.turn)
+        if let (
+            wit::Input::Line(_) | wit::Input::OverlongLine(_) | wit::Input::Other(_),
+            Some(turn),
+        ) = (&input, &mut self.turn)
         {
             turn.last_activity = Instant::now();
         }

@@ -3,8 +3,8 @@
 use rouse_os::process::shim::Stop;
 use rouse_wasm::wit;
 
-use super::http::{self, HttpClient};
 use super::Session;
+use super::http::{self, HttpClient};
 use crate::error::{AgentError, PluginFault};
 use crate::extensions::{HTTP, PORT, SIGNAL};
 

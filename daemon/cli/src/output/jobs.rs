@@ -92,7 +92,8 @@ pub fn size(job: &Job) -> Option<String> {
 
 pub fn spend(tokens: u64, usd: Option<Usd>, unpriced_tokens: u64) -> Option<String> {
     let cost = usd.map(|_| format!(" ({})", super::threads::cost(usd, unpriced_tokens)));
-    (tokens > 0 || usd.is_some()).then(|| format!("{} tokens{}", short_count(tokens), cost.unwrap_or_default()))
+    (tokens > 0 || usd.is_some())
+        .then(|| format!("{} tokens{}", short_count(tokens), cost.unwrap_or_default()))
 }
 
 pub fn short_commit(commit: &str) -> &str {

@@ -100,7 +100,11 @@ stored! {
 
 impl Spent {
     pub fn by(thread: &Thread) -> Self {
-        Self { tokens: thread.tokens, cost: thread.cost, unpriced_tokens: thread.tokens.saturating_sub(thread.priced_tokens) }
+        Self {
+            tokens: thread.tokens,
+            cost: thread.cost,
+            unpriced_tokens: thread.tokens.saturating_sub(thread.priced_tokens),
+        }
     }
 
     #[must_use]

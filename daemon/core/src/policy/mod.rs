@@ -18,7 +18,8 @@ use rouse_api::{PluginKind, RuntimeMode};
 use serde::{Deserialize, Serialize};
 
 pub use self::approval::{
-    Approve, ApproveTool, MAX_CHAIN, PastRequest, PermissionRequest, RequestOutcome, Ruling, ToolCall, chain,
+    Approve, ApproveTool, MAX_CHAIN, PastRequest, PermissionRequest, RequestOutcome, Ruling,
+    ToolCall, chain,
 };
 pub use self::delivery::{Cohort, CohortFate, Deliver, FinishedTask, OnCancel, Timing};
 pub use self::gate::{Change, Gate, GateRuling};

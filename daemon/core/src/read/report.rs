@@ -70,7 +70,8 @@ impl Reader<'_> {
             if is_recent {
                 let api::Job { tokens, cost_usd: cost, unpriced_tokens, .. } = view;
                 count(report, Spent { tokens, cost, unpriced_tokens });
-                let list = if job.stage == Stage::Pending { &mut unstarted } else { &mut report.jobs };
+                let list =
+                    if job.stage == Stage::Pending { &mut unstarted } else { &mut report.jobs };
                 push(list, view, &mut report.omitted);
             }
         }
@@ -124,8 +125,11 @@ fn attend(report: &mut Report, kind: &str, name: String, summary: String, hint: 
 
 fn count(report: &mut Report, spent: Spent) {
     let Report { tokens, cost_usd: cost, unpriced_tokens, .. } = *report;
-    Spent { tokens: report.tokens, cost: report.cost_usd, unpriced_tokens: report.unpriced_tokens } =
-        spent.plus(Spent { tokens, cost, unpriced_tokens });
+    Spent {
+        tokens: report.tokens,
+        cost: report.cost_usd,
+        unpriced_tokens: report.unpriced_tokens,
+    } = spent.plus(Spent { tokens, cost, unpriced_tokens });
 }
 
 fn push<T>(list: &mut Vec<T>, entry: T, omitted: &mut u64) {

@@ -40,7 +40,9 @@ fn has_a_reason(core: &Core, tables: Tables, job: &Job) -> bool {
         let mut cleaned = core.globals.cleanups.iter().flat_map(|it| &it.locations);
         let mut tree = core.threads.values().filter(|it| it.thread.root() == root);
         let is_attached = tables.thread(root).is_some_and(|it| it.attached.is_some());
-        is_attached || tree.any(|it| it.has_work() || it.locked) || cleaned.any(|it| it.thread == root)
+        is_attached
+            || tree.any(|it| it.has_work() || it.locked)
+            || cleaned.any(|it| it.thread == root)
     };
     let files_are_busy = job.thread.is_some_and(is_busy);
     match job.stage {

@@ -134,7 +134,9 @@ fn a_long_backlog_does_not_crowd_a_started_job_out_of_the_report() {
     let mut story = Story::backlog(|_| ());
     story.add("first", &[]);
     story.is_batching = true;
-    story.import(json!(vec![json!({"prompt": "later"}); 1_000]), json!({"after": ["first"]})).unwrap();
+    story
+        .import(json!(vec![json!({"prompt": "later"}); 1_000]), json!({"after": ["first"]}))
+        .unwrap();
     story.add("last", &[]);
     story.commit();
     let report = story.reader().report(&GetReport::default(), &story.core.config);

@@ -34,7 +34,8 @@ pub fn run(
         let mut inputs = case.calls.iter().flat_map(|hook| inputs(hook, &settings));
         (case.name, inputs.try_for_each(|input| check(policy, &input)))
     };
-    let applies = |case: &Case| kinds.contains(&case.kind) && case.calls.iter().all(|it| policy.has(it));
+    let applies =
+        |case: &Case| kinds.contains(&case.kind) && case.calls.iter().all(|it| policy.has(it));
     kinds::cases().filter(applies).map(run_case).collect()
 }
 
@@ -54,7 +55,8 @@ fn inputs(hook: &AnyHook, settings: &Arc<Value>) -> [PolicyInput; 2] {
     let input = |now, mode, busy, messages_since_wake| {
         let (name, cwd) = ("login".into(), "/work".into());
         let (provider, depth, tokens) = ("codex".into(), busy as usize, 40_000 * busy as u64);
- let thread = ThreadContext { name, cwd, mode, busy, messages_since_wake, provider, depth, tokens };
+        let thread =
+            ThreadContext { name, cwd, mode, busy, messages_since_wake, provider, depth, tokens };
         let thread = (hook.kind() != PluginKind::Scheduling).then_some(thread);
         let ctx = Context { policy: "candidate".into(), now, thread };
         PolicyInput { hook: hook.clone(), ctx, utc_offset: 0, settings: settings.clone() }

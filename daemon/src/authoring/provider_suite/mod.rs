@@ -68,7 +68,12 @@ struct Subject<'a> {
     trace: Arc<Mutex<Trace>>,
 }
 
-pub fn run(provider: &Provider, name: &str, options: &SuiteOptions, settings: &Value) -> Vec<Check> {
+pub fn run(
+    provider: &Provider,
+    name: &str,
+    options: &SuiteOptions,
+    settings: &Value,
+) -> Vec<Check> {
     let checks = agent_command(provider, name, options.agent.clone()).and_then(|command| {
         if !command.is_empty() {
             out::note(format!("Trying it on `{}`, in a scratch folder.", command.join(" ")));

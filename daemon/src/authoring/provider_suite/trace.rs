@@ -37,8 +37,12 @@ impl Trace {
             // These two would show the variables and files that hold secrets.
             Traffic::Input(Input::Open(_)) => self.show("call", "open"),
             Traffic::Action(Action::Launch(launch)) => self.show("launch", &launch.args.join(" ")),
-            Traffic::Input(Input::Other((name, value))) => self.show("call", &format!("{name} {value}")),
-            Traffic::Action(Action::Other((name, value))) => self.show("do", &format!("{name} {value}")),
+            Traffic::Input(Input::Other((name, value))) => {
+                self.show("call", &format!("{name} {value}"))
+            }
+            Traffic::Action(Action::Other((name, value))) => {
+                self.show("do", &format!("{name} {value}"))
+            }
             Traffic::Input(input) => self.show("call", &format!("{input:?}")),
             Traffic::Action(Action::Emit(event)) => self.show("emit", &format!("{event:?}")),
             Traffic::Action(action) => self.show("do", &format!("{action:?}")),

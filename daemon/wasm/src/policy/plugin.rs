@@ -94,10 +94,12 @@ impl Policy {
         known.take_if(|(asked, _)| asked != settings);
         let find = || {
             let json = settings.to_string();
-            let found = self.with_instance(MAX_FUEL, |instance| match instance.exports::<lint::Guest>() {
-                Ok(_) => instance.call(|guest: &lint::Guest, store| guest.call_warnings(store, &json)),
-                Err(_) => Ok(Vec::new()),
-            });
+            let found =
+                self.with_instance(MAX_FUEL, |instance| match instance.exports::<lint::Guest>() {
+                    Ok(_) => instance
+                        .call(|guest: &lint::Guest, store| guest.call_warnings(store, &json)),
+                    Err(_) => Ok(Vec::new()),
+                });
             let found = found.unwrap_or_else(|error| vec![format!("it can't be checked: {error}")]);
             (settings.clone(), found.iter().take(MAX_WARNINGS).map(|it| sanitize(it)).collect())
         };

@@ -38,7 +38,19 @@ const VOCABULARY: Vocabulary = &[
     ("request", "kind", REQUEST_KINDS),
 ];
 
-const FAILURE_CLASSES: &[&str] = &["not_installed", "not_logged_in", "usage_limit", "overloaded", "context_full", "crashed", "timed_out", "not_resumable", "workspace", "plugin", "agent_error"];
+const FAILURE_CLASSES: &[&str] = &[
+    "not_installed",
+    "not_logged_in",
+    "usage_limit",
+    "overloaded",
+    "context_full",
+    "crashed",
+    "timed_out",
+    "not_resumable",
+    "workspace",
+    "plugin",
+    "agent_error",
+];
 const WORK_KINDS: &[&str] = &["job", "message", "wake"];
 const REQUEST_KINDS: &[&str] = &["command", "edit", "read", "fetch", "tool", "question"];
 

@@ -45,7 +45,8 @@ async fn a_stream_gives_its_events_and_then_its_end() {
 async fn a_redirect_is_not_followed() {
     let (other, _) = server().await;
     let location = format!("http://{}/", other.local_addr().unwrap());
-    let replies = replies_to(format!("HTTP/1.1 302 Found\r\nlocation: {location}\r\n\r\nmoved")).await;
+    let replies =
+        replies_to(format!("HTTP/1.1 302 Found\r\nlocation: {location}\r\n\r\nmoved")).await;
     assert_eq!(replies, [json!({"id": 7, "type": "response", "status": 302, "body": "moved"})]);
     assert!(other.into_std().unwrap().accept().is_err());
 }

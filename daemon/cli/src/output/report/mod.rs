@@ -87,7 +87,9 @@ fn headline(report: &Report) -> String {
     let jobs = (!report.jobs.is_empty()).then(|| tally(&report.jobs));
     let work = join([jobs, threads]);
     let work = if work.is_empty() { "no work" } else { &work };
-    let spent = spend(report.tokens, report.cost_usd, report.unpriced_tokens).map(|spend| format!(" Spent {spend}.")).unwrap_or_default();
+    let spent = spend(report.tokens, report.cost_usd, report.unpriced_tokens)
+        .map(|spend| format!(" Spent {spend}."))
+        .unwrap_or_default();
     let calm = if report.needs_person.is_empty() { " Nothing needs you." } else { "" };
     format!("Since {}: {work}.{spent}{calm}", clock(report.since))
 }
@@ -131,7 +133,10 @@ impl Entry {
 
     fn of_thread(summary: &ThreadSummary) -> Self {
         let thread = &summary.thread;
-        let facts = join([Some(state_label(summary).1), spend(thread.tokens, thread.cost_usd, thread.unpriced_tokens)]);
+        let facts = join([
+            Some(state_label(summary).1),
+            spend(thread.tokens, thread.cost_usd, thread.unpriced_tokens),
+        ]);
         let last = summary.last.as_deref().map(|last| format!(": {}", one_line(last, 160)));
         let detail = facts + &last.unwrap_or_default();
         Self::new(&thread.name, thread.title.as_deref().unwrap_or_default(), &detail, None)

@@ -18,7 +18,10 @@ pub enum ToolRuling {
     /// With the reason.
     Declined(String),
     /// A person will answer the request that is this item.
-    Pending { run: u32, item: u32 },
+    Pending {
+        run: u32,
+        item: u32,
+    },
 }
 
 impl Step<'_> {

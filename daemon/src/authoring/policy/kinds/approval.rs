@@ -3,7 +3,7 @@
 use rouse_api::RequestKind::{self, Command, Edit, Fetch, Question, Read, Tool};
 use rouse_cli::text::one_line;
 use rouse_core::policy::RequestOutcome::{Allowed, Denied, Expired, Pending};
-use rouse_core::policy::{Approve, ApproveTool, ToolCall, PastRequest, PermissionRequest};
+use rouse_core::policy::{Approve, ApproveTool, PastRequest, PermissionRequest, ToolCall};
 use serde_json::json;
 
 use crate::authoring::policy::describe::{Describe, list};

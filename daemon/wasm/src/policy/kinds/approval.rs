@@ -33,7 +33,9 @@ impl WasmHook for ApproveTool {
         let call = tool_approval::ToolCall { name, arguments, labels: Vec::new() };
         let ctx = with_recent(ctx, &self.recent);
         let verdict = instance
-            .call(|guest: &tool_approval::Guest, store| guest.call_approve_tool(store, &call, &ctx))?
+            .call(|guest: &tool_approval::Guest, store| {
+                guest.call_approve_tool(store, &call, &ctx)
+            })?
             .map_err(CallError::reported)?;
         from_wit(verdict)
     }
