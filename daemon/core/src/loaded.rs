@@ -61,6 +61,8 @@ pub struct Transcript {
     pub plan: Option<u32>,
     pub meter: Meter,
     pub requests: BTreeMap<u32, (Turn, String)>,
+    /// How far the clock has been set back since each pending request was made.
+    pub clock_set_back: BTreeMap<u32, u64>,
     /// The latest requests with their items, for approval policies.
     pub recent: VecDeque<(u32, PastRequest)>,
 }

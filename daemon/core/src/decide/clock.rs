@@ -19,6 +19,9 @@ impl Step<'_> {
             }
             let loaded = self.loaded(no);
             loaded.waits.values_mut().chain(loaded.awaited.values_mut()).for_each(earlier);
+            for &item in loaded.transcript.requests.keys() {
+                *loaded.transcript.clock_set_back.entry(item).or_default() += by_ms;
+            }
             for task in loaded.tasks.values_mut() {
                 if let Some(finish) = &mut task.finish {
                     finish.clock_set_back += by_ms;

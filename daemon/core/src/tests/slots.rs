@@ -162,6 +162,19 @@ fn an_unanswered_request_is_declined_and_the_agent_is_told_why() {
 }
 
 #[test]
+fn a_request_is_declined_in_time_though_the_clock_is_set_back() {
+    let mut story = Story::new();
+    let no = story.sent(json!({"declineAfterMs": 600_000}));
+    story.asks_a_person(no);
+    story.wait(599_999);
+    story.now -= 3_600_000;
+    story.apply(crate::input::ClockSetBack { by_ms: 3_600_000 });
+    assert_eq!(story.state(no), WaitingForApproval);
+    story.wait(1);
+    assert_eq!(story.view(no).runtime_requests[0].decision, Some(Decision::Decline));
+}
+
+#[test]
 fn a_policy_that_waits_says_why_and_is_asked_again_when_a_run_ends() {
     let mut story = Story::with(|config| config.scheduling = "solo".into());
     let [a, b] = [(); 2].map(|()| story.sent(json!({})));

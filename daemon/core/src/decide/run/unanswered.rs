@@ -15,15 +15,16 @@ impl Step<'_> {
         let loaded = self.loaded(no);
         let (patience, run) = (loaded.thread.decline_after_ms?, loaded.active()?);
         let (run, item) = (run.no, *run.pending_requests.first()?);
+        let set_back = loaded.transcript.clock_set_back.get(&item).copied().unwrap_or(0);
         let request = self.request(no, run, item)?;
-        Some((request.at.saturating_add(patience), item, request))
+        Some((request.at.saturating_sub(set_back).saturating_add(patience), item, request))
     }
 
     pub(crate) fn decline_unanswered(&mut self, no: ThreadNo) {
         let now = self.env.now;
         let mut explanation = None;
-        while let Some((due, item, request)) = self.first_unanswered(no).filter(|it| it.0 <= now) {
-            let patience = SignedDuration::from_millis((due - request.at) as i64);
+        while let Some((_, item, request)) = self.first_unanswered(no).filter(|it| it.0 <= now) {
+            let patience = SignedDuration::from_millis(self.thread(no).decline_after_ms.unwrap_or(0) as i64);
             let why = format!("nobody answered within {patience:#}");
             explanation = Some(format!("Your request was declined, because {why}. {ADVICE}"));
             let declined = RuntimeRequest {
