@@ -12,6 +12,10 @@ OTHERS := --locked --workspace $(addprefix --exclude ,$(DAEMON_CRATES))
 PLUGINS := $(OTHERS)
 PARSERS := --manifest-path fuzz/Cargo.toml --no-default-features --target-dir $(TARGET)
 
+# The tests of daemon/workspace, which run again with a recent git and with Git LFS.
+GIT_TESTS := $(patsubst daemon/workspace/src/tests/%,tests::%::,\
+	$(basename $(wildcard daemon/workspace/src/tests/*)))
+
 FUZZ_TARGETS ?= wire providers shell text backlog
 FUZZ_SECONDS ?= 120
 
@@ -29,6 +33,8 @@ test: lint ## Run the lints and every test, those on real agents too
 	$(CARGO) test $(OTHERS)
 	$(CARGO) test $(PARSERS)
 	$(CARGO) test $(DAEMON)
+	git=$$(scripts/install-git); [ -z "$$git" ] || \
+		PATH="$$git:$$PATH" $(CARGO) test $(DAEMON) --lib -- $(GIT_TESTS)
 
 lint: fuzz/Cargo.lock ## Check formatting, and run the linters with warnings denied
 	$(CARGO) fmt --all --check

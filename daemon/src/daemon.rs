@@ -114,11 +114,15 @@ impl Daemon {
 
     /// Makes a thread's worktree unless it exists, and records its branch.
     pub async fn ensure_worktree(&self, location: &Location) -> Result<(), Refusal> {
-        let Some(worktree) = &location.worktree else { return Ok(()) };
-        let branch = self.workspaces.ensure(location).await?;
-        if worktree.branch.as_ref() != Some(&branch) {
-            self.engine.record(input::SetBranch { thread: location.thread, branch }).await;
+        if location.worktree.is_some() {
+            self.record_branch(location, self.workspaces.ensure(location).await?).await;
         }
         Ok(())
+    }
+
+    pub async fn record_branch(&self, location: &Location, branch: String) {
+        if location.worktree.as_ref().is_some_and(|it| it.branch.as_ref() != Some(&branch)) {
+            self.engine.record(input::SetBranch { thread: location.thread, branch }).await;
+        }
     }
 }

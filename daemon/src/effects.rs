@@ -67,6 +67,9 @@ async fn checkpoint(daemon: Arc<Daemon>, location: Location, run: u32, after: bo
     let when = if after { When::After } else { When::Before };
     let taken = daemon.workspaces.checkpoint(&location, run, when).await;
     debug!(?when, taken = taken.is_ok(), "checkpoint ended");
+    if let Some(branch) = daemon.workspaces.branch(&location).await {
+        daemon.record_branch(&location, branch).await;
+    }
     let (thread, notice) = (location.thread, taken.err().map(|error| error.to_string()));
     match notice {
         notice if after => daemon.engine.record(input::Checkpointed { thread, run, notice }).await,
@@ -82,9 +85,14 @@ async fn clean_up(daemon: Arc<Daemon>, cleanup: Cleanup, agents_ended: impl Futu
     debug!(threads = cleanup.locations.len(), "the agents have ended");
     let mut notices = Vec::new();
     for location in &cleanup.locations {
+        let (workspaces, user) = (&daemon.workspaces, other_user(&daemon, location).await);
         // If that fails, the job's work is saved on its branch like any other.
-        let has_landed = daemon.workspaces.retire_landed(location).await.unwrap_or(false);
-        let retired = if has_landed { Ok(()) } else { daemon.workspaces.retire(location).await };
+        let has_landed =
+            user.is_none() && workspaces.retire_landed(location).await.unwrap_or(false);
+        let retired = match has_landed {
+            true => Ok(()),
+            false => workspaces.retire_unless_used(location, user.as_deref()).await,
+        };
         match retired {
             Ok(()) if cleanup.drop_checkpoints => forget(&daemon, location, None).await,
             Ok(()) => {}
@@ -96,6 +104,15 @@ async fn clean_up(daemon: Arc<Daemon>, cleanup: Cleanup, agents_ended: impl Futu
         }
     }
     daemon.engine.record(input::CleanedUp { id: cleanup.id, notices }).await;
+}
+
+/// The name of a live thread that works in the worktree of the archived one at `location`.
+async fn other_user(daemon: &Arc<Daemon>, location: &Location) -> Option<String> {
+    let (folder, own) = (location.worktree.as_ref()?.folder.clone(), location.thread);
+    let users = daemon.spawn_read(move |reader, _| Ok(reader.threads_in(folder.as_ref())));
+    // If the tree has been unarchived meanwhile, it waits for this cleanup to end.
+    let mut others = users.await.ok()?.into_iter().filter(|thread| !thread.is_within(own));
+    others.next().map(|thread| thread.name)
 }
 
 /// Drops the checkpoints of `runs`, or all of the thread's refs.

@@ -166,7 +166,10 @@ pub fn checkpoint(options: &Options) -> Vec<Finding> {
 
     // A checkpoint that fails leaves only a notice, and would be quick.
     let run_id = thread.runs().pop().map(|run| run.id);
-    assert_eq!(rouse.call(&GetDiff { thread_id: thread.id(), run_id }).files.len(), 5);
+    assert_eq!(
+        rouse.call(&GetDiff { thread_id: thread.id(), run_id, ..GetDiff::default() }).files.len(),
+        5
+    );
     vec![
         Finding::new(format!("A checkpoint of {} files, p50", grouped(files)), checkpoint.p50())
             .against("git status", status.p50())

@@ -5,6 +5,7 @@
 
 mod budgets;
 mod checkpoints;
+mod files;
 mod forks;
 mod listing;
 mod messages;

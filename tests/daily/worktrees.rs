@@ -51,12 +51,12 @@ fn a_conflict_changes_nothing_and_an_archive_keeps_the_work() {
     let fix = named(&rouse, "fix", Worktree);
     edit(&fix, &[("a.txt", "agent\n"), ("new.txt", "new\n")]);
     repo.write("a.txt", "user\n");
-    assert_snapshot!(rouse.run("merge fix"), @"
+    assert_snapshot!(rouse.run("merge fix"), @r#"
     $ rouse merge fix
     ! error: Nothing was changed: it conflicts with other edits in a.txt.
-    ! hint: make the two sides agree, in [ROOT]/work or in the thread's worktree, then merge again
+    ! hint: commit your edits, `rouse send fix "Merge main and resolve the conflicts"`, then `rouse merge fix`
     [exit 3]
-    ");
+    "#);
     assert_eq!(repo.git(&["status", "--porcelain"]), " M a.txt\n");
 
     folder(&fix).git(&["checkout", "--detach"]);

@@ -145,6 +145,12 @@ params! {
     pub struct GetDiff {
         pub thread_id: String,
         pub run_id: Option<String>,
+        /// Asks for `patchBase64` in place of `patch`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub exact: Option<bool>,
+        /// The `nextCursor` of the previous page.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub cursor: Option<String>,
     }
 
     /// Finds the messages that have all of some words, in any thread, newest first.
@@ -325,9 +331,16 @@ results! {
         pub session_id: Option<String>,
     }
 
+    #[derive(Default)]
     pub struct Diff {
         pub patch: String,
         pub files: Vec<String>,
+        /// With `exact`: a page of the patch, byte for byte and with binary files, for `git apply`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub patch_base64: Option<String>,
+        /// Set if more pages follow. Only the first has `files`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub next_cursor: Option<String>,
     }
 
     pub struct UsageReport {

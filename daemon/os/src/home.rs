@@ -110,6 +110,16 @@ impl Home {
         self.state.join("rouse.lock")
     }
 
+    /// Locked for as long as any git of a daemon lives.
+    pub fn git_lock(&self) -> PathBuf {
+        self.state.join("rouse.git.lock")
+    }
+
+    /// The journals of the merges and rollbacks that are under way.
+    pub fn file_journals(&self) -> PathBuf {
+        self.state.join("state.changes")
+    }
+
     pub fn log(&self) -> PathBuf {
         self.state.join("rouse.log")
     }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use rouse_api::{Accepted, Refusal, RefusalCode};
 use rouse_core::model::{Location, head};
 use rouse_core::{Resolved, input};
+use rouse_workspace::{Changed, working_tree_root};
 use tracing::{debug, instrument};
 
 use super::request::CommandRequest;
@@ -42,9 +43,9 @@ pub async fn change_files(
         locked => locked,
     };
     let result = async {
-        let files = apply(&daemon, thread_id, &locked?, change).await?;
+        let Changed { files, notes } = apply(&daemon, thread_id, &locked?, change).await?;
         debug!(files = files.len(), "changed");
-        let resolved = Resolved { files, ..Resolved::default() };
+        let resolved = Resolved { files, notes, ..Resolved::default() };
         request.enqueue(&daemon.engine, Ok(resolved)).await.result().await
     }
     .await;
@@ -52,21 +53,25 @@ pub async fn change_files(
     result
 }
 
-/// Has git make the change, and returns the paths that changed.
+/// Has git make the change.
 async fn apply(
     daemon: &Arc<Daemon>,
     thread_id: String,
     location: &Location,
     change: FileChange,
-) -> Result<Vec<String>, Refusal> {
+) -> Result<Changed, Refusal> {
     match change {
         FileChange::Merge => daemon.workspaces.merge(location).await,
         FileChange::Rollback { run_id } => {
             let runs = daemon.spawn_read(move |reader, _| {
                 let thread = reader.tables.thread_by_id(&thread_id)?;
-                Ok(reader.runs_since(&thread, &reader.run(&thread, &run_id)?))
+                let runs = reader.runs_since(&thread, &reader.run(&thread, &run_id)?);
+                let top = working_tree_root(&thread.cwd);
+                let others = top.map(|top| reader.runs_beside(thread.no, &runs, &top));
+                Ok((runs, others.unwrap_or_default()))
             });
-            daemon.workspaces.rollback(location, &runs.await?).await
+            let (runs, others) = runs.await?;
+            daemon.workspaces.rollback(location, &runs, &others).await
         }
     }
 }

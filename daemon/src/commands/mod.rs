@@ -1,6 +1,7 @@
 //! Submits the commands of clients and tools: resolves what the core can't look up, hands the
 //! command to the engine, and does git's part.
 
+mod archive;
 mod defaults;
 mod files;
 mod fork;
@@ -45,6 +46,9 @@ async fn route(daemon: &Arc<Daemon>, request: CommandRequest) -> Submitted {
         Command::Fork(_) => submit_with_worktree(daemon, None, request).await,
         Command::Delegate(task) if task.isolation == isolated => {
             submit_with_worktree(daemon, None, request).await
+        }
+        Command::Archive { thread_id } | Command::Delete { thread_id } => {
+            archive::submit(daemon, thread_id.clone(), request).await
         }
         Command::Unarchive { thread_id } => {
             submit_with_worktree(daemon, Some(thread_id.clone()), request).await

@@ -9,7 +9,7 @@ use rouse_api::{
     UpdateThread,
 };
 use rouse_core::Resolved;
-use rouse_core::model::head;
+use rouse_core::model::{Thread, head};
 use rouse_os::env::Environment;
 use rouse_workspace::{repository_of, resolve_base, utf8_path};
 
@@ -66,7 +66,14 @@ pub(super) async fn new_thread(
     let mut resolved = paths(daemon, &cwd)?;
     if create.isolation == Some(Isolation::Worktree) {
         let revision = create.base.as_deref().unwrap_or("HEAD");
-        resolved.base = Some(resolve_base(&cwd, revision, environment).await?);
+        let commit = resolve_base(&cwd, revision, environment).await;
+        let work = match (&create.base, &resolved.repository) {
+            (Some(base), Some(it)) => {
+                work_of_thread(daemon, base, &it.project, commit.is_ok()).await?
+            }
+            _ => None,
+        };
+        resolved.base = Some(work.map_or(commit, Ok)?);
     }
     Ok(resolved)
 }
@@ -82,6 +89,36 @@ async fn changed_thread(daemon: &Daemon, update: &UpdateThread) -> Result<Resolv
         }
     }
     Ok(Resolved::default())
+}
+
+/// A commit with all the work of the thread that `base` means: the live one whose branch that is,
+/// or else, if it is no revision, the one with that name or id.
+async fn work_of_thread(
+    daemon: &Arc<Daemon>,
+    base: &str,
+    project: &str,
+    is_revision: bool,
+) -> Result<Option<String>> {
+    let (base, project) = (base.to_owned(), project.to_owned());
+    let thread = daemon.spawn_read(move |reader, daemon| {
+        let is_here =
+            |thread: &Thread| thread.worktree.as_ref().is_some_and(|it| it.project == project);
+        if !is_revision {
+            let named = reader.find(&base).ok().filter(|it| it.name == base || it.id == base);
+            return Ok(named.filter(is_here));
+        }
+        let branch = base.strip_prefix("refs/heads/").unwrap_or(&base);
+        let has_branch = |thread: &Thread| {
+            thread.worktree.as_ref().is_some_and(|it| it.branch.as_deref() == Some(branch))
+        };
+        let worktrees = daemon.home.worktrees();
+        let threads = reader.threads_in(&worktrees.canonicalize().unwrap_or(worktrees));
+        Ok(threads.into_iter().filter(is_here).find(has_branch))
+    });
+    match thread.await? {
+        Some(thread) => daemon.workspaces.commit_work(&thread.location()).await,
+        None => Ok(None),
+    }
 }
 
 async fn new_task(daemon: &Daemon, task: &Delegate) -> Result<Resolved> {

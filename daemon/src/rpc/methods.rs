@@ -126,14 +126,22 @@ fn dispatch_deferred(daemon: Arc<Daemon>, name: &str, params: &str) -> Result<Re
                 .spawn_read(move |it, daemon| Ok(it.report(&query, &daemon.plugins.config().core)))
                 .await
         }),
-        GetDiff::NAME => defer(params, async move |GetDiff { thread_id, run_id }| {
-            let (thread, run) = daemon.read(|reader| {
-                let thread = reader.tables.thread_by_id(&thread_id)?;
-                let run = run_id.map(|id| reader.run(&thread, &id)).transpose()?;
-                Ok((thread, run.map(|run| run.no)))
-            })?;
-            daemon.workspaces.diff(&thread.location(), run).await
-        }),
+        GetDiff::NAME => {
+            defer(params, async move |GetDiff { thread_id, run_id, exact, cursor }| {
+                let (thread, run) = daemon.read(|reader| {
+                    let thread = reader.tables.thread_by_id(&thread_id)?;
+                    let run = run_id.map(|id| reader.run(&thread, &id)).transpose()?;
+                    Ok((thread, run.map(|run| run.no)))
+                })?;
+                if exact == Some(true) || cursor.is_some() {
+                    return daemon
+                        .workspaces
+                        .exact_diff(&thread.location(), run, cursor.as_deref())
+                        .await;
+                }
+                daemon.workspaces.diff(&thread.location(), run).await
+            })
+        }
         SearchMessages::NAME => defer(params, async move |query: SearchMessages| {
             daemon.spawn_read(move |reader, _| reader.search(&query)).await
         }),

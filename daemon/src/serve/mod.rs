@@ -15,7 +15,7 @@ use rouse_os::home::Home;
 use rouse_os::socket;
 use rouse_store::Store;
 use rouse_wasm::Plugins;
-use rouse_workspace::Workspaces;
+use rouse_workspace::{Workspaces, supervise_git};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use sd_notify::NotifyState;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
@@ -30,6 +30,7 @@ use crate::{environment, maintenance, rpc};
 const LOCK_TIMEOUT: Duration = Duration::from_millis(200);
 /// How long a stopping daemon waits for its agents. Their shims end those that take longer.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(3);
+const RECOVERY_TIMEOUT: Duration = Duration::from_secs(60);
 /// Enough file descriptors for every connection and agent that the limits allow.
 const OPEN_FILES: u64 = 16_384;
 
@@ -69,6 +70,11 @@ pub fn serve(home: Home, started_by: StartedBy) -> anyhow::Result<()> {
         shutdown: Default::default(),
         notifier: Notifier::new(background.handle().clone()),
         home,
+    });
+    supervise_git(&daemon.home);
+    // No agent may find files half merged. What takes longer is left to the next merge or rollback.
+    let _ = background.block_on(async {
+        tokio::time::timeout(RECOVERY_TIMEOUT, daemon.workspaces.recover()).await
     });
     let writer = Writer::new(inbox, store, daemon.clone())
         .with_context(|| format!("can't read the store {}", daemon.home.store().display()))?;

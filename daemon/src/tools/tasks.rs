@@ -123,7 +123,7 @@ impl ToolCall<'_> {
         // The result matters more than this, so a slow git is not waited for.
         let diff =
             tokio::time::timeout(DIFF_TIME_LIMIT, self.daemon.workspaces.diff(&location, None));
-        if let Ok(Ok(Diff { mut files, patch })) = diff.await {
+        if let Ok(Ok(Diff { mut files, patch, .. })) = diff.await {
             let shown = patch.floor_char_boundary(MAX_PATCH_BYTES);
             summary["truncated"] = (shown < patch.len() || files.len() > MAX_FILES).into();
             files.truncate(MAX_FILES);
@@ -159,7 +159,12 @@ impl ToolCall<'_> {
         }
         self.await_approval("task_merge", cancelled).await?;
         let merged = self.submit(Command::Merge { thread_id: task.child_id }).await?;
-        Ok(json!({"taskId": task_id, "sequence": merged.sequence, "files": merged.files}))
+        let mut output =
+            json!({"taskId": task_id, "sequence": merged.sequence, "files": merged.files});
+        if let Some(notes) = merged.notes {
+            output["notes"] = notes.into();
+        }
+        Ok(output)
     }
 
     /// A task of the caller or of a descendant, with the thread that owns it.

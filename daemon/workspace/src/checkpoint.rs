@@ -8,8 +8,11 @@ use std::time::{Duration, Instant};
 use rouse_api::Refusal;
 use rouse_core::model::Location;
 
+use super::exact::Exact;
+use super::git::Git;
 use super::location::LocationExt;
 use super::refs::{Name, Refs};
+use super::repository::nearest_root;
 use super::{Result, Workspaces};
 
 const FIRST_PAUSE: Duration = Duration::from_secs(5 * 60);
@@ -72,30 +75,54 @@ impl Workspaces {
     ) -> Result<()> {
         let _thread = self.threads.lock(&location.key).await;
         let git = location.git(top);
-        let (tree, mut refs) =
-            tokio::try_join!(self.current_tree(&git), Refs::load(&git, location))?;
+        // Only the first checkpoint under this daemon has to look through all the thread's turns.
+        let open = rouse_os::lock(&self.open_runs.0).remove(&location.key);
+        let loading = async {
+            let Some(open) = open else { return Refs::load(&git, location).await };
+            let names = open.into_iter().chain([run]).flat_map(Name::of_run).chain([Name::First]);
+            Refs::load_only(&git, location, &Vec::from_iter(names)).await
+        };
+        let ((tree, exact), mut refs) = tokio::try_join!(self.exact_tree(&git), loading)?;
+        let exact = exact.save(&git).await?;
         refs.set_once(Name::First, &tree);
         refs.set(Name::Latest, &tree);
+        // For a run whose end was missed, this is the closest checkpoint.
+        let mut ended = refs.runs();
+        ended.retain(|&other| other != run && refs.get(Name::After(other)).is_none());
         if when == When::After {
-            refs.set(Name::After(run), &tree);
+            ended.push(run);
         } else {
-            // For a run whose end was missed, this is the closest checkpoint.
-            for other in refs.runs().into_iter().filter(|&other| other != run) {
-                refs.set_once(Name::After(other), &tree);
-            }
             // A run that is continued keeps its first checkpoint, unless it was rolled back.
             if refs.get(Name::Before(run)).is_none() || refs.get(Name::Undone(run)).is_some() {
                 refs.set(Name::Before(run), &tree);
+                refs.set_or_remove(Name::ExactBefore(run), exact.clone());
             }
-            refs.remove(Name::After(run));
-            refs.remove(Name::Undone(run));
+            for name in [Name::After(run), Name::ExactAfter(run), Name::Undone(run)] {
+                refs.remove(name);
+            }
         }
-        refs.save().await
+        for run in ended {
+            refs.set(Name::After(run), &tree);
+            refs.set_or_remove(Name::ExactAfter(run), exact.clone());
+        }
+        refs.save().await?;
+        self.open_runs.set(&location.key, (when == When::Before).then_some(run));
+        Ok(())
+    }
+
+    /// The files on disk as a tree, and what that leaves out.
+    pub(super) async fn exact_tree(&self, git: &Git) -> Result<(String, Exact)> {
+        let index = self.snapshot(git).await?.index;
+        tokio::try_join!(index.tree(), self.exact(&index))
     }
 
     /// Drops the checkpoints of `runs`, or all the thread's refs. Its branch stays.
     pub async fn forget(&self, location: &Location, runs: Option<&[u32]>) -> Result<()> {
-        let Ok(git) = location.repository() else { return Ok(()) };
+        // Rouse 0.1 took checkpoints in every folder below a repository of dotfiles.
+        let around = || nearest_root(Path::new(&location.cwd)).map(|top| location.git(top));
+        let git =
+            location.repository().ok().or_else(|| around().filter(|_| location.worktree.is_none()));
+        let Some(git) = git else { return Ok(()) };
         let _thread = self.threads.lock(&location.key).await;
         let mut refs = Refs::load(&git, location).await?;
         if runs.is_none() {
@@ -105,11 +132,25 @@ impl Workspaces {
             if let (Some(_), Some(first)) = (refs.get(Name::Before(run)), refs.get(Name::First)) {
                 refs.set_once(Name::Pruned, &first);
             }
-            for name in [Name::Before(run), Name::After(run), Name::Undone(run)] {
-                refs.remove(name);
-            }
+            Name::of_run(run).into_iter().for_each(|name| refs.remove(name));
         }
         refs.save().await
+    }
+}
+
+/// For each thread that has had a checkpoint, the run that lacks its second.
+#[derive(Default)]
+pub(super) struct OpenRuns(Mutex<HashMap<String, Option<u32>>>);
+
+impl OpenRuns {
+    const MAX_THREADS: usize = 10_000;
+
+    fn set(&self, key: &str, run: Option<u32>) {
+        let mut runs = rouse_os::lock(&self.0);
+        if runs.len() >= Self::MAX_THREADS {
+            runs.clear();
+        }
+        runs.insert(key.into(), run);
     }
 }
 

@@ -31,6 +31,9 @@ impl Workspaces {
             None if may_use_current => self.files_of(location, &git, &refs).await?,
             None => return Err(no_checkpoint(location, run)),
         };
+        // The fork runs `setup` itself.
+        let from_setup = self.untouched_setup(location, &git, &files).await?;
+        let files = self.revert(&git, &files, &from_setup).await?;
         // The original's work is not in its origin yet, so the fork's merge has to bring it too.
         if let Some(base) = refs.get(Name::Base) {
             return Ok(ForkPoint { base, files: Some(files) });

@@ -1,6 +1,7 @@
-//! Runs git: no hooks, no prompts, a time limit and bounded output.
+//! Runs git: no hooks, no prompts, a time limit, bounded output, and no life after the daemon.
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -13,16 +14,16 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 
-use super::Result;
+use super::{Result, crash, supervision};
 
 /// Long enough to check out a very large repository. Checkpoints and diffs have shorter limits.
 const TIME_LIMIT: Duration = Duration::from_secs(600);
-const OUTPUT_LIMIT: usize = 128 << 20;
+pub const OUTPUT_LIMIT: usize = 128 << 20;
 /// The time between SIGTERM and SIGKILL: enough for git to remove its lock files.
 const GRACE: Duration = Duration::from_millis(200);
 
 /// Settings of the user's that would run their hooks, or change what an operation means.
-const SETTINGS: [&str; 13] = [
+const SETTINGS: [&str; 17] = [
     "advice.addEmbeddedRepo=false",
     "core.fsmonitor=false",
     "core.hooksPath=/dev/null",
@@ -32,9 +33,15 @@ const SETTINGS: [&str; 13] = [
     "core.splitIndex=false",
     "diff.suppressBlankEmpty=false",
     "gc.auto=0",
+    // Hooks can be defined in config too.
+    "hook.post-checkout.enabled=false",
+    "hook.post-index-change.enabled=false",
+    "hook.reference-transaction.enabled=false",
     "merge.directoryRenames=false",
     "merge.renames=true",
     "merge.renormalize=false",
+    // Rouse runs git in a bare repository only where the user works in one of its worktrees.
+    "safe.bareRepository=all",
     "submodule.recurse=false",
 ];
 
@@ -54,6 +61,8 @@ pub struct Git {
     program: PathBuf,
     environment: Environment,
     index: Option<PathBuf>,
+    /// More settings, as names and values.
+    settings: Vec<(String, &'static str)>,
 }
 
 impl Git {
@@ -61,7 +70,7 @@ impl Git {
         let program =
             which::which_in("git", environment.path(), dir).or_else(|_| which::which("git"));
         let program = program.unwrap_or_else(|_| "git".into());
-        Self { dir: dir.into(), program, environment, index: None }
+        Self { dir: dir.into(), program, environment, index: None, settings: Vec::new() }
     }
 
     /// The same git, with a private index in place of the user's.
@@ -69,8 +78,29 @@ impl Git {
         Self { index: Some(index), ..self.clone() }
     }
 
+    /// The same git, with every file merged as plain text. A driver such as `ours` is meant for
+    /// branches, and would make a rollback do nothing.
+    pub async fn without_merge_drivers(&self) -> Result<Self> {
+        let mut drivers = self.setting_names(r"^merge\..*\.driver$").await?;
+        drivers.push("merge.union.driver".into());
+        let plain = drivers.into_iter().map(|name| (name, "git merge-file -q %A %O %B || exit 1"));
+        Ok(Self { settings: plain.collect(), ..self.clone() })
+    }
+
+    /// The same git with no filters, if it has any.
+    pub async fn without_filters(&self) -> Result<Option<Self>> {
+        let names = self.setting_names(r"^filter\..*\.(clean|smudge|process|required)$").await?;
+        let settings = Vec::from_iter(names.into_iter().map(|name| (name, "")));
+        Ok((!settings.is_empty()).then(|| Self { settings, ..self.clone() }))
+    }
+
+    async fn setting_names(&self, pattern: &str) -> Result<Vec<String>> {
+        let listing = self.command(&["config", "--name-only", "--get-regexp", pattern]).output();
+        Ok(listing.await?.line().lines().map(Into::into).collect())
+    }
+
     pub fn command(&self, args: &[&str]) -> GitCommand {
-        let mut command = Command::new(&self.program);
+        let mut command = supervision::command(&self.program);
         command.current_dir(&self.dir).process_group(0).envs(ENVIRONMENT);
         for name in rouse_os::process::GIT_LOCAL.into_iter().chain(["GIT_DIFF_OPTS"]) {
             command.env_remove(name);
@@ -79,19 +109,47 @@ impl Git {
         command.envs(self.dir.parent().map(|parent| ("GIT_CEILING_DIRECTORIES", parent)));
         self.environment.apply(command.as_std_mut());
         command.args(SETTINGS.into_iter().flat_map(|setting| ["-c", setting]));
+        for (name, value) in &self.settings {
+            command.arg("-c").arg(format!("{name}={value}"));
+        }
         if let Some(index) = &self.index {
             // A checksum is wasted on an index that lasts a moment.
             command.env("GIT_INDEX_FILE", index).args(["-c", "index.skipHash=true"]);
         }
         command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let description = format!("`git {}` in {}", args[0], self.dir.display());
+        supervision::hold_lock(&mut command);
         GitCommand {
             command,
+            dir: self.dir.clone(),
+            sink: None,
             description,
             input: Vec::new(),
             truncate_at: None,
             kill_on_drop: true,
         }
+    }
+
+    /// Checks out the index's files whose paths it is given, below `folder`.
+    pub fn check_out_to(&self, folder: &Path) -> GitCommand {
+        let checkout =
+            ["checkout-index", "--ignore-skip-worktree-bits", "-z", "--stdin", "--prefix"];
+        self.command(&checkout).arg(folder.join(""))
+    }
+
+    /// The object that each of `revisions` names, if any, from one process.
+    pub async fn objects_named(&self, revisions: &[String]) -> Result<Vec<Option<String>>> {
+        let lines: String = revisions.iter().map(|revision| format!("{revision}\n")).collect();
+        let batch = self.command(&["cat-file", "--batch-check=%(objectname)"]);
+        let listing = batch.input(lines).line().await?;
+        // Git answers "REVISION missing" for one that names nothing.
+        Ok(listing.lines().map(|line| (!line.contains(' ')).then(|| line.into())).collect())
+    }
+
+    /// The branch that is checked out, if any.
+    pub async fn current_branch(&self) -> Result<Option<String>> {
+        let head = self.command(&["symbolic-ref", "--quiet", "HEAD"]).output().await?.line();
+        Ok(head.strip_prefix("refs/heads/").map(Into::into))
     }
 
     /// The commit that `revision` names, if any.
@@ -117,6 +175,8 @@ impl Git {
 #[must_use]
 pub struct GitCommand {
     command: Command,
+    dir: PathBuf,
+    sink: Option<File>,
     description: String,
     input: Vec<u8>,
     truncate_at: Option<usize>,
@@ -164,6 +224,11 @@ impl GitCommand {
         Self { truncate_at: Some(bytes), ..self }
     }
 
+    /// Sends the output to `file`, however long it is.
+    pub fn write_to(self, file: File) -> Self {
+        Self { sink: Some(file), ..self }
+    }
+
     /// Lets git finish even if nobody waits for it any more: for work that must not be half done.
     pub fn run_to_completion(self) -> Self {
         Self { kill_on_drop: false, ..self }
@@ -182,7 +247,21 @@ impl GitCommand {
         self.finish(&[0, 1]).await
     }
 
-    async fn finish(mut self, expected: &[i32]) -> Result<Output> {
+    /// Runs a command that may fail, as long as git itself says so.
+    pub async fn whatever_its_status(self) -> Result<Output> {
+        self.finish(&[0, 1, 128]).await
+    }
+
+    async fn finish(self, expected: &'static [i32]) -> Result<Output> {
+        crash::point(&self.dir);
+        if self.kill_on_drop {
+            return self.wait(expected).await;
+        }
+        let joined = tokio::spawn(self.wait(expected)).await;
+        joined.unwrap_or_else(|error| Err(Refusal::new(RefusalCode::GitFailed, error.to_string())))
+    }
+
+    async fn wait(mut self, expected: &[i32]) -> Result<Output> {
         let failed = |cause: &str| {
             Refusal::new(RefusalCode::GitFailed, format!("{} failed: {cause}", self.description))
         };
@@ -190,11 +269,10 @@ impl GitCommand {
         let child = self.command.spawn().map_err(|error| {
             failed(&error.to_string()).hint("check that git is installed and on the PATH")
         })?;
-        let mut running = Running { child: Some(child), kill_on_drop: self.kill_on_drop };
+        let mut running = Running { child: Some(child) };
         let communicate =
-            running.communicate(&self.input, self.truncate_at.unwrap_or(OUTPUT_LIMIT));
+            running.communicate(&self.input, self.sink, self.truncate_at.unwrap_or(OUTPUT_LIMIT));
         let outcome = tokio::time::timeout(TIME_LIMIT, communicate).await;
-        running.kill_on_drop = true;
         let (code, output, stderr_tail) = outcome
             .map_err(|_| failed(&format!("it took over {} seconds", TIME_LIMIT.as_secs())))?
             .map_err(|error| failed(&error.to_string()))?;
@@ -203,6 +281,8 @@ impl GitCommand {
             Err(failed(&format!("it wrote over {} MiB", OUTPUT_LIMIT >> 20)))
         } else if truncated || code.is_some_and(|code| expected.contains(&code)) {
             Ok(Output { success: code == Some(0), stdout: output, stderr_tail })
+        } else if code == Some(127) {
+            Err(failed(&stderr_tail).hint("check that git is installed and on the PATH"))
         } else if code == Some(129) {
             Err(failed("it lacks an option").hint("Rouse needs git 2.38 or later"))
         } else {
@@ -211,21 +291,20 @@ impl GitCommand {
     }
 }
 
-/// Dropping this ends git and its process group. That spares every call the shim's extra `exec`,
-/// and a git that outlives a killed daemon ends by itself and removes its own locks.
+/// Dropping this ends git and all that it started.
 struct Running {
     child: Option<Child>,
-    kill_on_drop: bool,
 }
 
 impl Running {
     async fn communicate(
         &mut self,
         input: &[u8],
+        sink: Option<File>,
         limit: usize,
     ) -> io::Result<(Option<i32>, Vec<u8>, String)> {
         let child = self.child.as_mut().expect("taken only on drop");
-        let (Some(mut stdin), Some(stdout), Some(stderr)) =
+        let (Some(mut stdin), Some(mut stdout), Some(stderr)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
             unreachable!("all three are piped");
@@ -234,6 +313,10 @@ impl Running {
         let write = async move { drop(stdin.write_all(input).await) };
         let read = async move {
             let mut output = Vec::new();
+            if let Some(mut file) = sink.map(tokio::fs::File::from_std) {
+                tokio::io::copy(&mut stdout, &mut file).await?;
+                return file.flush().await.map(|()| output);
+            }
             stdout.take(limit as u64 + 1).read_to_end(&mut output).await.map(|_| output)
         };
         let ((), output, stderr_tail) = tokio::join!(write, read, tail(stderr));
@@ -243,11 +326,15 @@ impl Running {
 
 impl Drop for Running {
     fn drop(&mut self) {
-        let Some(child) = self.child.take().filter(|_| self.kill_on_drop) else { return };
+        let Some(child) = self.child.take() else { return };
         let Some(group) = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) else {
             return;
         };
         let _ = kill_process_group(group, Signal::TERM);
+        if supervision::is_on() {
+            // That was the shim, which must live to kill the rest.
+            return;
+        }
         let _ = std::thread::Builder::new().spawn(move || {
             std::thread::sleep(GRACE);
             let _ = kill_process_group(group, Signal::KILL);

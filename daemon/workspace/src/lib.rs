@@ -5,9 +5,12 @@
 //! The user's index, HEAD, branches and stash are only ever read.
 
 mod apply;
+mod base;
 mod branch;
 mod checkpoint;
+mod crash;
 mod diff;
+mod exact;
 mod fork;
 mod git;
 pub mod landing;
@@ -15,11 +18,13 @@ pub mod listing;
 mod location;
 mod locks;
 mod merge;
+mod objects;
 mod refs;
 mod repository;
 mod retire;
 mod rollback;
 mod setup;
+mod supervision;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -42,13 +47,28 @@ use self::locks::Locks;
 pub use self::repository::{repository_of, resolve_base, utf8_path, working_tree_root};
 pub use self::retire::RetireError;
 pub use self::setup::SetupError;
+pub use self::supervision::supervise_git;
 
 type Result<T, E = Refusal> = std::result::Result<T, E>;
+
+/// What a merge or a rollback did.
+#[derive(Debug, Default)]
+pub struct Changed {
+    pub files: Vec<String>,
+    /// What the user might not expect, in sentences.
+    pub notes: Vec<String>,
+}
 
 /// Performs the git operations of all threads, and serialises those that would collide.
 pub struct Workspaces {
     scratch: PathBuf,
     scratch_cleared: Once,
+    journals: PathBuf,
+    /// Rouse's own folders, which no snapshot may hold.
+    own_folders: Vec<PathBuf>,
+    quarantine: objects::QuarantineName,
+    scans: exact::Scans,
+    open_runs: checkpoint::OpenRuns,
     /// Locks are taken in this order: a thread, then a working tree, then a repository.
     threads: Locks<String>,
     working_trees: Locks<PathBuf>,
@@ -61,6 +81,14 @@ impl Workspaces {
         Self {
             scratch: home.cache().join("git"),
             scratch_cleared: Once::new(),
+            journals: home.file_journals(),
+            own_folders: [home.store().parent(), Some(home.cache())]
+                .into_iter()
+                .filter_map(|folder| folder?.canonicalize().ok())
+                .collect(),
+            quarantine: objects::QuarantineName::new(home.cache()),
+            scans: exact::Scans::default(),
+            open_runs: checkpoint::OpenRuns::default(),
             threads: Locks::default(),
             working_trees: Locks::default(),
             repositories: Locks::default(),

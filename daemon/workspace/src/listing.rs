@@ -16,6 +16,15 @@ impl Entry {
         self.mode != "000000"
     }
 
+    /// A regular file, and not a link.
+    pub fn is_file(&self) -> bool {
+        self.mode.starts_with("100")
+    }
+
+    pub fn is_executable(&self) -> bool {
+        self.mode == "100755"
+    }
+
     /// A submodule or nested repository, of which a tree knows only the commit.
     pub fn is_repository(&self) -> bool {
         self.mode == "160000"
@@ -52,4 +61,14 @@ pub fn changes(output: &[u8]) -> Vec<Change> {
         })
     };
     fields.as_chunks().0.iter().filter_map(change).collect()
+}
+
+/// The mode, id and path of each entry that `ls-files --stage` lists.
+pub fn index_entries(output: &[u8]) -> impl Iterator<Item = (&str, &str, &[u8])> {
+    fields(output).filter_map(|entry| {
+        // "MODE ID STAGE\tPATH"
+        let tab = entry.iter().position(|&byte| byte == b'\t')?;
+        let mut words = str::from_utf8(&entry[..tab]).ok()?.split(' ');
+        Some((words.next()?, words.next()?, &entry[tab + 1..]))
+    })
 }

@@ -19,6 +19,12 @@ pub enum Name<'a> {
     Latest,
     Before(u32),
     After(u32),
+    /// What the tree of `Before`, `After` or `Undo` leaves out, if anything: see `exact/`.
+    ExactBefore(u32),
+    ExactAfter(u32),
+    ExactUndo,
+    /// The same for `Saved`.
+    ExactSaved,
     /// This run was rolled back. Holds the files as they were before that.
     Undone(u32),
     /// Some runs' checkpoints were dropped.
@@ -35,6 +41,27 @@ pub enum Name<'a> {
     Merged,
     /// The origin's files before its first merge.
     Unmerged,
+    /// The base of the thread's files at its last merge.
+    MergedBase,
+    /// The branch of this name was checked out in the origin when the worktree was first made.
+    Origin(&'a str),
+    /// The worktree's files before and after its `setup`.
+    BeforeSetup,
+    AfterSetup,
+    /// The tip of a job's target that was last merged into its worktree.
+    JobMerged,
+}
+
+impl Name<'_> {
+    pub fn of_run(run: u32) -> [Self; 5] {
+        [
+            Self::Before(run),
+            Self::After(run),
+            Self::ExactBefore(run),
+            Self::ExactAfter(run),
+            Self::Undone(run),
+        ]
+    }
 }
 
 impl fmt::Display for Name<'_> {
@@ -52,6 +79,15 @@ impl fmt::Display for Name<'_> {
             Self::Branch(branch) => write!(f, "branch/{branch}"),
             Self::Merged => f.write_str("merged"),
             Self::Unmerged => f.write_str("unmerged"),
+            Self::ExactBefore(run) => write!(f, "turn/{run}/before-exact"),
+            Self::ExactAfter(run) => write!(f, "turn/{run}/after-exact"),
+            Self::ExactUndo => f.write_str("undo-exact"),
+            Self::ExactSaved => f.write_str("saved-exact"),
+            Self::MergedBase => f.write_str("merged-base"),
+            Self::Origin(branch) => write!(f, "origin/{branch}"),
+            Self::BeforeSetup => f.write_str("before-setup"),
+            Self::AfterSetup => f.write_str("after-setup"),
+            Self::JobMerged => f.write_str("job/merged"),
         }
     }
 }
@@ -73,6 +109,21 @@ impl Refs {
         Ok(Self { git: git.clone(), stored: stored.collect(), prefix, edits: BTreeMap::new() })
     }
 
+    /// Loads only `names`, at a cost that does not grow with the thread's turns.
+    pub async fn load_only(git: &Git, location: &Location, names: &[Name<'_>]) -> Result<Self> {
+        let prefix = format!("refs/rouse/{}/", location.key);
+        let full_names = Vec::from_iter(names.iter().map(|name| format!("{prefix}{name}")));
+        let found = names.iter().zip(git.objects_named(&full_names).await?);
+        let stored = found.filter_map(|(name, id)| Some((name.to_string(), id?))).collect();
+        Ok(Self { git: git.clone(), stored, prefix, edits: BTreeMap::new() })
+    }
+
+    /// A copy, for changes that must be saved ahead of those that are gathered here.
+    pub fn without_edits(&self) -> Self {
+        let (git, prefix, stored) = (self.git.clone(), self.prefix.clone(), self.stored.clone());
+        Self { git, prefix, stored, edits: BTreeMap::new() }
+    }
+
     /// The ref's value as loaded or last saved.
     pub fn get(&self, name: Name) -> Option<String> {
         self.stored.get(&name.to_string()).cloned()
@@ -90,6 +141,17 @@ impl Refs {
 
     pub fn claimed_branch(&self) -> Option<String> {
         self.stored.keys().find_map(|name| name.strip_prefix("branch/")).map(Into::into)
+    }
+
+    pub fn origin_branch(&self) -> Option<String> {
+        self.stored.keys().find_map(|name| name.strip_prefix("origin/")).map(Into::into)
+    }
+
+    pub fn set_or_remove(&mut self, name: Name, id: Option<String>) {
+        match id {
+            Some(id) => self.set(name, &id),
+            None => self.remove(name),
+        }
     }
 
     pub fn set(&mut self, name: Name, id: &str) {
@@ -117,24 +179,25 @@ impl Refs {
         self.edits.insert(full_name, id.map(Into::into));
     }
 
-    pub async fn save(&mut self) -> Result<()> {
-        self.save_with("").await
-    }
-
-    /// Saves only if `also`, a line for `git update-ref --stdin`, succeeds too.
-    pub async fn save_with(&mut self, also: &str) -> Result<()> {
-        let mut script = also.to_owned();
+    /// The unsaved changes, as lines for [`update`].
+    pub fn script(&self) -> String {
+        let mut script = String::new();
         for (name, id) in &self.edits {
             let _ = match id {
                 Some(id) => writeln!(script, "update {name} {id}"),
                 None => writeln!(script, "delete {name}"),
             };
         }
-        if !script.is_empty() {
-            // Without `commit`, a script that is cut short does nothing.
-            let script = format!("start\n{script}commit\n");
-            self.git.command(&["update-ref", "--stdin"]).input(script).run().await?;
-        }
+        script
+    }
+
+    pub async fn save(&mut self) -> Result<()> {
+        self.save_with("").await
+    }
+
+    /// Saves only if `also`, a line for `git update-ref --stdin`, succeeds too.
+    pub async fn save_with(&mut self, also: &str) -> Result<()> {
+        update(&self.git, &format!("{also}{}", self.script())).await?;
         for (name, id) in std::mem::take(&mut self.edits) {
             let Some(name) = name.strip_prefix(&self.prefix) else { continue };
             match id {
@@ -144,6 +207,16 @@ impl Refs {
         }
         Ok(())
     }
+}
+
+/// Runs lines of `git update-ref --stdin` as one transaction.
+pub async fn update(git: &Git, script: &str) -> Result<()> {
+    if !script.is_empty() {
+        // Without `commit`, a script that is cut short does nothing.
+        let script = format!("start\n{script}commit\n");
+        git.command(&["update-ref", "--stdin"]).input(script).run().await?;
+    }
+    Ok(())
 }
 
 /// The refs that match any of `patterns`, by full name, with what they point at.

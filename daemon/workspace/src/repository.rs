@@ -1,6 +1,7 @@
 //! Finds the repository around a directory without starting a process.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use rouse_api::{Refusal, RefusalCode};
@@ -12,9 +13,22 @@ use super::git::Git;
 use super::listing::path_from;
 
 /// The root of the working tree around `dir`, with symbolic links resolved.
+///
+/// A repository of dotfiles does not make a project of every folder in the user's home.
 pub fn working_tree_root(dir: impl AsRef<Path>) -> Option<PathBuf> {
     let dir = dir.as_ref().canonicalize().ok()?;
-    dir.ancestors().find(|top| git_dir(top).is_some()).map(Into::into)
+    nearest_root(&dir).filter(|top| *top == dir || !holds_home(top)).map(Into::into)
+}
+
+pub(super) fn nearest_root(dir: &Path) -> Option<&Path> {
+    dir.ancestors().find(|top| git_dir(top).is_some())
+}
+
+/// Whether the working tree at `top` has the user's whole home folder in it.
+pub(super) fn holds_home(top: &Path) -> bool {
+    static HOME: LazyLock<Option<PathBuf>> =
+        LazyLock::new(|| std::env::home_dir()?.canonicalize().ok());
+    HOME.as_ref().is_some_and(|home| home.starts_with(top))
 }
 
 /// The repository around `dir`, if any. Refuses one whose paths the store can't hold.
@@ -74,6 +88,12 @@ pub(super) fn git_dir(top: impl AsRef<Path>) -> Option<PathBuf> {
     let dot_git = top.as_ref().join(".git");
     let dir = if dot_git.is_dir() { dot_git } else { pointer(&dot_git, "gitdir: ")? };
     dir.join("HEAD").is_file().then_some(dir)
+}
+
+/// Where the working tree at `top` has its objects and refs, which it may share with others.
+pub(super) fn shared_git_dir(top: &Path) -> Result<PathBuf> {
+    let own = git_dir(top).ok_or_else(|| not_a_repository(top))?;
+    Ok(pointer(&own.join("commondir"), "").unwrap_or(own))
 }
 
 /// Where a [`Repository::project`] has its objects, refs and list of worktrees.

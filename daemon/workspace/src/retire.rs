@@ -1,22 +1,24 @@
 //! Archives a worktree: saves its work on its branch, and only then removes its folder.
 
+use std::path::{Path, PathBuf};
+
 use rouse_api::{Refusal, RefusalCode};
 use rouse_core::model::{Location, Worktree};
 
 use super::git::Git;
-use super::listing::{fields, path_from};
+use super::listing::{index_entries, path_from};
 use super::location::LocationExt;
 use super::refs::{Name, Refs};
-use super::repository::git_dir;
-use super::{Result, Workspaces, branch, worktree_dir};
+use super::repository::{git_dir, shared_git_dir};
+use super::worktree::own_branch;
+use super::{Result, Workspaces, branch, objects, worktree_dir};
 
-/// Where git keeps commits, and changes that it set aside, during a rebase or a merge.
-const UNFINISHED: [&str; 5] = [
+/// Where git keeps commits, and changes that it set aside, during a rebase.
+const UNFINISHED: [&str; 4] = [
     "rebase-merge/orig-head",
     "rebase-apply/orig-head",
     "rebase-merge/autostash",
     "rebase-apply/autostash",
-    "MERGE_AUTOSTASH",
 ];
 
 /// A worktree was not removed. The message is a notice for the user.
@@ -31,6 +33,8 @@ pub struct RetireError {
 #[derive(Default)]
 struct Contents {
     files: Option<String>,
+    /// The record of what `files` leaves out.
+    exact: Option<String>,
     commits: Vec<String>,
     /// Why the folder has to stay: it holds work that git can't save.
     unsaved: Option<String>,
@@ -39,15 +43,33 @@ struct Contents {
 impl Workspaces {
     /// Saves the work in the thread's worktree, if it has one, and removes the worktree.
     pub async fn retire(&self, location: &Location) -> Result<(), RetireError> {
+        self.retire_unless_used(location, None).await
+    }
+
+    /// The same, but the folder stays if another thread, the `user`, works in it.
+    pub async fn retire_unless_used(
+        &self,
+        location: &Location,
+        user: Option<&str>,
+    ) -> Result<(), RetireError> {
         let Some(worktree) = &location.worktree else { return Ok(()) };
         let _thread = self.threads.lock(&location.key).await;
         let _files = self.working_trees.lock(&worktree.folder).await;
-        self.save_and_remove(location, worktree)
+        self.save_and_remove(location, worktree, user)
             .await
             .map_err(|cause| RetireError { folder: worktree.folder.clone(), cause })
     }
 
-    async fn save_and_remove(&self, location: &Location, worktree: &Worktree) -> Result<()> {
+    async fn save_and_remove(
+        &self,
+        location: &Location,
+        worktree: &Worktree,
+        user: Option<&str>,
+    ) -> Result<()> {
+        self.recover_in(Path::new(&worktree.folder)).await?;
+        if worktree_dir::exists(worktree) {
+            own_branch(location, worktree).await?;
+        }
         let git = location.git(&worktree.project);
         let mut refs = Refs::load(&git, location).await?;
         let contents = if worktree_dir::exists(worktree) {
@@ -61,10 +83,19 @@ impl Workspaces {
 
         let branches = self.repositories.lock(&worktree.project).await;
         if let Some(files) = &contents.files {
-            save(&git, location, &mut refs, files, contents.commits).await?;
+            let from_setup = self.untouched_setup(location, &git, files).await?;
+            let files = self.revert(&git, files, &from_setup).await?;
+            refs.set_or_remove(Name::ExactSaved, contents.exact);
+            save(&git, location, &mut refs, &files, contents.commits).await?;
         }
-        if let Some(reason) = contents.unsaved {
+        let in_use = user.filter(|_| worktree_dir::exists(worktree));
+        if let Some(reason) = contents.unsaved.or(in_use.map(|it| format!("{it} works in it."))) {
             return Err(Refusal::new(RefusalCode::GitFailed, reason));
+        }
+        let has_work =
+            refs.get(Name::Saved) != refs.get(Name::Base) || refs.get(Name::ExactSaved).is_some();
+        if has_work && worktree_dir::exists(worktree) {
+            objects::sync(shared_git_dir(Path::new(&worktree.folder))?).await?;
         }
         worktree_dir::mark_disposable(worktree)?;
         worktree_dir::unregister(worktree)?;
@@ -89,6 +120,7 @@ impl Workspaces {
         let git = location.git(&worktree.folder);
         let snapshot = self.snapshot(&git).await?;
         let mut commits = Vec::from_iter(git.commit_named("HEAD").await?);
+        commits.extend(git.commit_named("MERGE_AUTOSTASH").await?);
         for file in UNFINISHED {
             if let Ok(commit) = std::fs::read_to_string(worktree_dir::private_file(worktree, file)?)
             {
@@ -99,7 +131,8 @@ impl Workspaces {
             Some(stderr) => Some(format!("Git could not save all of it: {stderr}")),
             None => work_in_inner_repository(location, &snapshot.index.git).await?,
         };
-        Ok(Contents { files: Some(snapshot.index.tree().await?), commits, unsaved })
+        let exact = self.exact(&snapshot.index).await?.save(&git).await?;
+        Ok(Contents { files: Some(snapshot.index.tree().await?), exact, commits, unsaved })
     }
 }
 
@@ -142,26 +175,33 @@ async fn save(
 /// Names a submodule or nested repository with work that exists nowhere else: no commit of the
 /// outer repository can hold that.
 async fn work_in_inner_repository(location: &Location, outer: &Git) -> Result<Option<String>> {
-    let entries = outer.command(&["ls-files", "-z", "--stage"]).run().await?;
-    // "MODE ID STAGE\tPATH"
-    let inner = fields(&entries).filter(|entry| entry.starts_with(b"160000 "));
-    let paths: Vec<_> = inner.filter_map(|e| e.splitn(2, |&byte| byte == b'\t').nth(1)).collect();
-    for path in paths.into_iter().map(path_from) {
+    for path in inner_repositories(outer).await? {
         let dir = outer.dir.join(&path);
-        let has_work = if git_dir(&dir).is_some() {
-            let git = location.git(&dir);
-            let status = ["status", "--porcelain", "--untracked-files=normal"];
-            let unpushed = ["rev-list", "-1", "--all", "--not", "--remotes", "--tags"];
-            !git.command(&status).run().await?.is_empty()
-                || !git.command(&unpushed).run().await?.is_empty()
-        } else {
-            // Git does not look into a submodule that was never checked out.
-            dir.read_dir().is_ok_and(|mut entries| entries.next().is_some())
-        };
-        if has_work {
+        let unpushed = ["rev-list", "-1", "--all", "--not", "--remotes", "--tags"];
+        if has_edits(location, &dir).await?
+            || git_dir(&dir).is_some()
+                && !location.git(&dir).command(&unpushed).run().await?.is_empty()
+        {
             let path = path.display();
             return Ok(Some(format!("The repository {path} in it has work that was not pushed.")));
         }
     }
     Ok(None)
+}
+
+/// The submodules and nested repositories in the index.
+pub(super) async fn inner_repositories(outer: &Git) -> Result<Vec<PathBuf>> {
+    let listing = outer.command(&["ls-files", "-z", "--stage"]).run().await?;
+    let inner = index_entries(&listing).filter(|(mode, ..)| *mode == "160000");
+    Ok(inner.map(|(.., path)| path_from(path)).collect())
+}
+
+/// Whether the inner repository at `dir` has changes that are not committed.
+pub(super) async fn has_edits(location: &Location, dir: &Path) -> Result<bool> {
+    if git_dir(dir).is_none() {
+        // Git does not look into a submodule that was never checked out.
+        return Ok(dir.read_dir().is_ok_and(|mut entries| entries.next().is_some()));
+    }
+    let status = ["status", "--porcelain", "--untracked-files=normal"];
+    Ok(!location.git(dir).command(&status).run().await?.is_empty())
 }

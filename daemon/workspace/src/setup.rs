@@ -1,5 +1,6 @@
 //! Runs a project's `setup` command in a new worktree.
 
+use std::collections::HashSet;
 use std::io;
 use std::process::ExitStatus;
 use std::time::Duration;
@@ -9,9 +10,12 @@ use rouse_core::model::{Location, Worktree};
 use rouse_os::process::shim_command;
 use tokio::net::unix::pipe;
 
-use super::git::tail;
+use super::git::{Git, tail};
 use super::location::LocationExt;
-use super::{Result, Workspaces, cannot, worktree_dir};
+use super::refs::{Name, Refs};
+use super::tree::{Change, changes};
+use super::worktree::UNFILTERED_FILE;
+use super::{Result, Workspaces, cannot, supervision, worktree_dir};
 
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
 const DONE_FILE: &str = "rouse-set-up";
@@ -35,31 +39,82 @@ pub enum SetupError {
 impl Workspaces {
     /// Runs `command` at the worktree's root, unless it has already succeeded in this folder.
     pub async fn set_up(&self, location: &Location, command: &[String]) -> Result<(), SetupError> {
-        let (Some(worktree), [program, args @ ..]) = (&location.worktree, command) else {
-            return Ok(());
-        };
+        let Some(worktree) = &location.worktree else { return Ok(()) };
         let _thread = self.threads.lock(&location.key).await;
+        let [program, args @ ..] = command else {
+            return Ok(self.finish_checkout(location, worktree).await?);
+        };
         let done = worktree_dir::private_file(worktree, DONE_FILE)?;
         if done.exists() {
             return Ok(());
         }
         tracing::debug!(thread = %location.thread, "running the setup command");
-        if worktree.job.is_some() {
-            self.note_before_setup(location).await?;
-        }
+        self.note_before_setup(location).await?;
         let ended = tokio::time::timeout(TIME_LIMIT, run(location, worktree, program, args)).await;
-        if worktree.job.is_some() {
-            self.note_after_setup(location).await?;
+        let noted = async {
+            self.finish_checkout(location, worktree).await?;
+            self.note_after_setup(location).await
         }
+        .await;
         let command = command.join(" ");
         match ended {
             Ok(Ok((status, _))) if status.success() => {
+                noted?;
                 Ok(std::fs::write(&done, "").map_err(cannot("write", &done))?)
             }
             Ok(Ok((status, output))) => Err(SetupError::Failed { command, status, output }),
             Ok(Err(cause)) => Err(SetupError::NotStarted { command, cause }),
             Err(_) => Err(SetupError::TimedOut { command }),
         }
+    }
+
+    pub(crate) async fn note_before_setup(&self, location: &Location) -> Result<()> {
+        let worktree = location.own_worktree()?;
+        let git = location.git(&worktree.folder);
+        let mut refs =
+            Refs::load_only(&git, location, &[Name::BeforeSetup, Name::AfterSetup]).await?;
+        if let (Some(_), None) = (refs.get(Name::BeforeSetup), refs.get(Name::AfterSetup)) {
+            // The last setup was cut short, so the first record still holds.
+            return Ok(());
+        }
+        let all = match worktree_dir::private_file(worktree, UNFILTERED_FILE)?.exists() {
+            true => git.tree_of("HEAD").await?,
+            false => self.current_tree(&git).await?,
+        };
+        // The files may have what an earlier setup made.
+        let earlier = self.untouched_setup(location, &git, &all).await?;
+        refs.set(Name::BeforeSetup, &self.revert(&git, &all, &earlier).await?);
+        refs.remove(Name::AfterSetup);
+        refs.save().await
+    }
+
+    pub(crate) async fn note_after_setup(&self, location: &Location) -> Result<()> {
+        let git = location.git(&location.own_worktree()?.folder);
+        let mut refs = Refs::load_only(&git, location, &[]).await?;
+        refs.set(Name::AfterSetup, &self.current_tree(&git).await?);
+        refs.save().await
+    }
+
+    /// The changes that `setup` made and that `files`, a tree of the worktree, still has as it
+    /// left them. They are nobody's work.
+    pub(crate) async fn untouched_setup(
+        &self,
+        location: &Location,
+        git: &Git,
+        files: &str,
+    ) -> Result<Vec<Change>> {
+        let refs = Refs::load_only(git, location, &[Name::BeforeSetup, Name::AfterSetup]).await?;
+        let (Some(before), Some(after)) = (refs.get(Name::BeforeSetup), refs.get(Name::AfterSetup))
+        else {
+            return Ok(Vec::new());
+        };
+        let mut made = changes(git, &before, &after).await?;
+        if !made.is_empty() {
+            let since = changes(git, &after, files).await?;
+            let since: HashSet<_> = since.into_iter().map(|change| change.path).collect();
+            made.retain(|change| !since.contains(&change.path));
+        }
+        Ok(made)
     }
 }
 
@@ -73,6 +128,7 @@ async fn run(
     let (reader, writer) = io::pipe()?;
     let (mut command, environment) = (shim_command(program), location.environment());
     environment.apply(command.as_std_mut());
+    supervision::hold_lock(&mut command);
     let mut child = command
         .args(args)
         .current_dir(&worktree.folder)

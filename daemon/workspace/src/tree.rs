@@ -1,5 +1,7 @@
 //! Git trees: taking one from the files on disk, comparing two, and merging three.
 
+use std::collections::HashSet;
+use std::ffi::OsString;
 use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -10,7 +12,7 @@ use tempfile::TempDir;
 use super::git::Git;
 pub use super::listing::Change;
 use super::listing::{self, Entry, fields, path_from};
-use super::repository::{git_dir, not_a_repository};
+use super::repository::{git_dir, holds_home, not_a_repository};
 use super::{Result, Workspaces, cannot};
 
 /// Git with a private index, which is deleted when this is dropped.
@@ -57,8 +59,19 @@ impl Workspaces {
         let (from, to) = (original.clone(), index.dir.path().join("index"));
         let copied = tokio::task::spawn_blocking(move || copy_index(&from, &to)).await;
         copied.unwrap_or_else(|error| Err(error.into())).map_err(cannot("copy", &original))?;
-        let add = ["add", "--all", "--sparse", "--ignore-errors"];
-        let added = index.git.command(&add).output().await?;
+        // In a home folder, what is not tracked is the user's whole life, and not a project.
+        let which = if holds_home(&git.dir) { "--update" } else { "--all" };
+        let mut add = index.git.command(&["add", which, "--sparse", "--ignore-errors", "--"]);
+        for folder in self.own_folders.iter().filter_map(|it| it.strip_prefix(&git.dir).ok()) {
+            // Git refuses to be told of a folder that it ignores.
+            let ignored =
+                git.command(&["check-ignore", "--quiet"]).arg(Path::new(".").join(folder));
+            if !folder.as_os_str().is_empty() && !ignored.output().await?.success {
+                add = add
+                    .arg(OsString::from_iter([":(exclude,literal)".as_ref(), folder.as_os_str()]));
+            }
+        }
+        let added = self.quarantined(git, add).await?;
         Ok(Snapshot { index, incomplete: (!added.success).then_some(added.stderr_tail) })
     }
 
@@ -81,6 +94,34 @@ impl Workspaces {
         let index = self.index_of(git, tree).await?;
         index.git.command(&["update-index", "-z", "--index-info"]).input(script).run().await?;
         index.tree().await
+    }
+
+    /// The deletions between `from` and `to` whose paths the rules in `to` ignore.
+    pub(super) async fn ignored_deletions(
+        &self,
+        git: &Git,
+        from: &str,
+        to: &str,
+    ) -> Result<Vec<Change>> {
+        let mut deleted = changes(git, from, to).await?;
+        deleted.retain(|change| !change.new.exists());
+        if deleted.is_empty() {
+            return Ok(deleted);
+        }
+        let index = self.index_of(git, to).await?;
+        let rules = index.dir.path().join("rules");
+        std::fs::create_dir(&rules).map_err(cannot("make", &rules))?;
+        let command = |args: &[&str]| index.git.command(args).env("GIT_WORK_TREE", &rules);
+        let files = command(&["ls-files", "-z", ":(glob)**/.gitignore"]).run().await?;
+        command(&["checkout-index", "-z", "--stdin"]).input(files).run().await?;
+        // After "./", a name that begins with a colon is only a name.
+        let dotted = |path: &Path| Path::new(".").join(path);
+        let check = command(&["check-ignore", "-z", "--stdin", "--no-index"]);
+        let ignored =
+            check.paths(deleted.iter().map(|change| dotted(&change.path))).output().await?;
+        let ignored: HashSet<_> = fields(&ignored.stdout).map(path_from).collect();
+        deleted.retain(|change| ignored.contains(&dotted(&change.path)));
+        Ok(deleted)
     }
 }
 

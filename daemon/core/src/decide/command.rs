@@ -40,6 +40,8 @@ pub struct Resolved {
     pub worktrees: String,
     /// The files that a merge or a rollback has changed.
     pub files: Vec<String>,
+    /// What the user should know about that change.
+    pub notes: Vec<String>,
     /// For how long a tool call waits for the task that it delegates.
     pub wait_ms: Option<u64>,
     /// The id of the caller's environment. Its file is removed unless the command retains it.
@@ -137,10 +139,12 @@ impl Step<'_> {
             }
             Command::Retry { .. } => return self.retry(no),
             Command::Delegate(delegate) => return self.delegate(no, delegate, resolved),
-            Command::Merge { .. } => return Ok(self.files_changed(no, None, resolved.files)),
+            Command::Merge { .. } => {
+                return Ok(self.files_changed(no, None, resolved.files, resolved.notes));
+            }
             Command::Rollback { run_id, .. } => {
                 let run = self.run_no(no, &run_id)?;
-                return Ok(self.files_changed(no, Some(run), resolved.files));
+                return Ok(self.files_changed(no, Some(run), resolved.files, resolved.notes));
             }
             Command::UpdateThread(update) => self.update_thread(no, *update, resolved.env)?,
             Command::CancelQueued { run_id, .. } => self.cancel_queued(no, &run_id)?,

@@ -78,6 +78,7 @@ structs! {
         task_id: Option<String> = "taskId",
         child_thread_id: Option<String> = "childThreadId",
         files: Option<Vec<String>> = "files",
+        notes: Option<Vec<String>> = "notes",
         jobs: Option<Vec<api::AddedJob>> = "jobs",
     };
     AddedJob {

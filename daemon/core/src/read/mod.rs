@@ -9,6 +9,7 @@ mod past;
 mod projection;
 mod report;
 mod search;
+mod sharing;
 mod slots;
 mod usage;
 

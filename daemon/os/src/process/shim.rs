@@ -19,6 +19,8 @@ use rustix::process::{
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2};
 
 pub const SUBCOMMAND: &str = "__shim";
+/// Names a file on which the shim holds a shared lock, until all its descendants are dead.
+pub const LOCK_VARIABLE: &str = "ROUSE_SHIM_LOCK";
 
 /// The time between SIGTERM and SIGKILL: enough for git to remove its lock files.
 const GRACE: Duration = Duration::from_millis(200);
@@ -52,7 +54,9 @@ pub fn signal(shim: &tokio::process::Child, stop: Stop) {
 /// Exits as the program did, with 128 plus the number of a signal that ended it.
 pub fn main(mut args: impl Iterator<Item = OsString>) -> ExitCode {
     let program = args.next().unwrap_or_default();
-    match supervise(Command::new(&program).args(args)) {
+    let lock = std::env::var_os(LOCK_VARIABLE).and_then(|path| std::fs::File::open(path).ok());
+    let _ = lock.as_ref().map(std::fs::File::lock_shared);
+    match supervise(Command::new(&program).args(args).env_remove(LOCK_VARIABLE)) {
         Ok(code) => ExitCode::from(code),
         Err(error) => {
             eprintln!("can't start {}: {error}", program.display());

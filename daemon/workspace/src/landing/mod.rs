@@ -11,7 +11,6 @@ mod conflicts;
 pub(crate) mod fast_forward;
 mod land;
 mod message;
-mod setup_files;
 mod target;
 mod work;
 

@@ -103,3 +103,35 @@ async fn the_folder_stays_while_an_inner_repository_has_the_only_copy_of_somethi
         assert_eq!(world.sh("git show rouse/fix:new"), "new");
     }
 }
+
+#[tokio::test]
+async fn what_a_merge_set_aside_is_kept_however_refs_are_stored() {
+    let world = World::new();
+    // An older git can't do this, and stays with files.
+    world.sh("rm -r .git/logs; git refs migrate --ref-format=reftable || true");
+    let location = world.worktree("fix").await;
+    world.sh("echo user >a.txt; git commit -qam User");
+    sh(
+        &location.cwd,
+        "echo agent >a.txt; git commit -qam Agent; echo aside >>.gitignore
+        git merge --autostash main || true",
+    );
+    world.workspaces.retire(&location).await.unwrap();
+    assert!(world.sh("git log -p -m rouse/fix").contains("+aside"));
+}
+
+#[tokio::test]
+async fn a_renamed_branch_is_followed_and_one_that_is_only_checked_out_is_not() {
+    for (script, own) in [
+        ("git branch -m feature; git branch -m rouse/fix/2", "rouse/fix/2"),
+        ("git checkout -q develop", "rouse/fix"),
+    ] {
+        let world = World::new();
+        world.sh("git branch develop");
+        let location = world.worktree("fix").await;
+        sh(&location.cwd, &format!("touch new; {script}"));
+        assert_eq!(world.workspaces.ensure(&location).await.unwrap(), own);
+        world.workspaces.retire(&location).await.unwrap();
+        assert_eq!(world.sh(&format!("git diff --name-only develop {own}")), "new");
+    }
+}

@@ -34,7 +34,7 @@ async fn the_users_hooks_and_settings_change_nothing() {
     let patch = world.workspaces.diff(&location, None).await.unwrap().patch;
     assert!(patch.starts_with("diff --git a/a.txt b/a.txt\n") && patch.contains("\n+agent\n"));
     world.sh("echo user >>a.txt");
-    assert_eq!(world.workspaces.merge(&location).await.unwrap(), ["a.txt", "dos"]);
+    assert_eq!(world.workspaces.merge(&location).await.unwrap().files, ["a.txt", "dos"]);
     world.workspaces.retire(&location).await.unwrap();
     assert!(!world.project.join("ran").exists());
 }
@@ -161,4 +161,48 @@ async fn in_a_large_new_worktree_only_the_changed_files_are_read() {
         git config filter.spy.clean \"echo %f >>$PWD/../read; cat\"");
     world.turn(&location, 1, "echo new >many/900").await;
     assert_eq!(sh(&world.root, "sort -u read"), "many/900");
+}
+
+#[tokio::test]
+async fn a_checkpoint_does_not_list_the_earlier_turns() {
+    let world = World::new();
+    world.turn(&world.shared(), 1, "true").await;
+    let path = world.path_with_git("case \"$*\" in *for-each-ref*) exit 128; esac");
+    world.turn(&Location { search_path: path, ..world.shared() }, 2, "touch new").await;
+    assert_eq!(world.changed(&world.shared(), Some(2)).await, ["new"]);
+}
+
+#[tokio::test]
+async fn one_that_is_given_up_leaves_no_half_written_object() {
+    let mut world = World::new();
+    world.workspaces.backoff.limit = Duration::from_secs(1);
+    world.sh("git config core.bigFileThreshold 1k; git config filter.slow.clean 'sleep 600'
+        echo 'z filter=slow' >.gitattributes; seq 9999 >big; echo z >z");
+    let ended = world.workspaces.checkpoint(&world.shared(), 1, When::Before).await;
+    assert!(matches!(ended, Err(CheckpointError::TimedOut { .. })));
+    assert_eq!(world.sh("find .git -name 'tmp_*'"), "");
+}
+
+#[tokio::test]
+async fn rouses_own_folders_are_in_no_checkpoint() {
+    for rules in ["", "state"] {
+        let mut world = World::new();
+        world.sh(&format!("mkdir state; echo {rules} >>.gitignore"));
+        world.workspaces = Workspaces::new(&Home::at(&world.project.join("state")));
+        world.turn(&world.shared(), 1, "touch new state/state.redb").await;
+        assert_eq!(world.changed(&world.shared(), None).await, ["new"]);
+    }
+}
+
+#[tokio::test]
+async fn hooks_that_are_defined_in_config_do_not_run() {
+    let world = World::new();
+    world.sh("git config hook.spy.command \"touch $PWD/../ran; true\"
+        for event in reference-transaction post-checkout post-index-change
+        do git config --add hook.spy.event $event; done");
+    let location = world.worktree("fix").await;
+    world.turn(&location, 1, "touch new").await;
+    world.workspaces.merge(&location).await.unwrap();
+    world.workspaces.retire(&location).await.unwrap();
+    assert!(!world.root.join("ran").exists());
 }

@@ -15,7 +15,7 @@ async fn a_merge_keeps_the_users_edits_and_commits_nothing() {
     sh(&location.cwd, "edit s/^1$/agent/ a.txt; git commit -qam Fix; echo new >new");
     world.sh("edit s/^20$/user/ a.txt; git add a.txt; echo mine >mine");
     let before = world.git_state();
-    assert_eq!(world.workspaces.merge(&location).await.unwrap(), ["a.txt", "new"]);
+    assert_eq!(world.workspaces.merge(&location).await.unwrap().files, ["a.txt", "new"]);
     assert_eq!(world.sh("grep -h '[a-z]' a.txt new mine"), "agent\nuser\nnew\nmine");
     assert_eq!(world.git_state(), before);
 }
@@ -61,10 +61,10 @@ async fn a_second_merge_brings_only_what_is_new() {
     let location = world.worktree("fix").await;
     sh(&location.cwd, "edit s/^1$/first/ a.txt; touch unwanted temporary");
     world.workspaces.merge(&location).await.unwrap();
-    assert!(world.workspaces.merge(&location).await.unwrap().is_empty());
+    assert!(world.workspaces.merge(&location).await.unwrap().files.is_empty());
     world.sh("edit s/first/polished/ a.txt; rm unwanted");
     sh(&location.cwd, "edit s/^20$/second/ a.txt; rm temporary");
-    assert_eq!(world.workspaces.merge(&location).await.unwrap(), ["a.txt", "temporary"]);
+    assert_eq!(world.workspaces.merge(&location).await.unwrap().files, ["a.txt", "temporary"]);
     assert_eq!(world.sh("grep '[a-z]' a.txt; ls"), "polished\nsecond\na.txt");
 }
 
@@ -75,10 +75,10 @@ async fn a_merge_that_was_thrown_away_can_be_had_again() {
     sh(&location.cwd, "echo agent >a.txt; touch new");
     world.workspaces.merge(&location).await.unwrap();
     world.sh("git checkout -q .");
-    assert_eq!(world.workspaces.merge(&location).await.unwrap(), ["a.txt"]);
+    assert_eq!(world.workspaces.merge(&location).await.unwrap().files, ["a.txt"]);
     world.sh("git stash -qu");
     sh(&location.cwd, "touch more");
-    assert_eq!(world.workspaces.merge(&location).await.unwrap(), ["a.txt", "more", "new"]);
+    assert_eq!(world.workspaces.merge(&location).await.unwrap().files, ["a.txt", "more", "new"]);
 }
 
 #[tokio::test]
@@ -107,7 +107,7 @@ async fn an_archived_child_merges_once_its_parent_is_back() {
     );
     world.workspaces.retire(&child).await.unwrap();
     world.workspaces.ensure(&parent).await.unwrap();
-    assert_eq!(world.workspaces.merge(&child).await.unwrap(), ["draft"]);
+    assert_eq!(world.workspaces.merge(&child).await.unwrap().files, ["draft"]);
     assert_eq!(sh(&parent.cwd, "cat draft"), "polished");
 }
 
@@ -119,7 +119,10 @@ async fn a_sparse_checkout_loses_nothing_outside_its_cone() {
     let location = world.worktree("fix").await;
     assert!(!cwd(&location).join("out").exists());
     world.turn(&location, 1, "echo 1 >in/a; mkdir out; echo 2 >out/a; echo 3 >out/new").await;
-    assert_eq!(world.workspaces.merge(&location).await.unwrap(), ["in/a", "out/a", "out/new"]);
+    assert_eq!(
+        world.workspaces.merge(&location).await.unwrap().files,
+        ["in/a", "out/a", "out/new"]
+    );
     assert_eq!(world.sh("cat in/* out/*"), "1\n2\n3");
 }
 
@@ -130,7 +133,7 @@ async fn line_endings_follow_the_repositorys_setting() {
     let location = world.worktree("fix").await;
     sh(&location.cwd, "edit s/^10/agent/ a.txt");
     world.sh("edit s/^20/user/ a.txt");
-    assert_eq!(world.workspaces.merge(&location).await.unwrap(), ["a.txt"]);
+    assert_eq!(world.workspaces.merge(&location).await.unwrap().files, ["a.txt"]);
     assert_eq!(world.sh("grep '[a-z]' a.txt; echo end"), "agent\r\nuser\r\nend");
 }
 
@@ -142,7 +145,7 @@ async fn submodules_are_left_as_they_are() {
         echo user >library/a.txt");
     let location = world.worktree("fix").await;
     world.turn(&location, 1, "touch new; git clone -q . nested").await;
-    assert_eq!(world.workspaces.merge(&location).await.unwrap(), ["new"]);
+    assert_eq!(world.workspaces.merge(&location).await.unwrap().files, ["new"]);
     assert_eq!(world.sh("cat library/a.txt; ls"), "user\na.txt\nlibrary\nnew");
 }
 

@@ -1,7 +1,10 @@
 //! Stories on scratch repositories, with the `git` that is on the PATH.
 
 mod archives;
+mod bases;
 mod checkpoints;
+mod exactness;
+mod generated;
 mod landing;
 mod merges;
 mod rollbacks;
@@ -85,6 +88,17 @@ impl World {
         self.sh("cksum .git/index .git/HEAD; git rev-parse main; git stash list")
     }
 
+    /// Attributes for each way in which git changes a file. `big` keeps content as Git LFS does.
+    fn with_filters(&self) {
+        self.sh(r#"mkdir -p ../big; cd ../big; big=$PWD; cd ../project
+            git config filter.strip.clean 'sed /^output/d'; git config merge.ours.driver true
+            git config filter.big.clean "cat >$big/\$\$; id=\$(git hash-object --stdin <$big/\$\$); mv $big/\$\$ $big/\$id; echo \$id"
+            git config filter.big.smudge "cat $big/\$(cat)"; git config filter.big.required true
+            printf '*.%s\n' 'nb filter=strip' 'big filter=big' 'auto text=auto' 'crlf text eol=crlf' \
+                'ours merge=ours' >.gitattributes
+            git add .gitattributes; git commit -qm Attributes --allow-empty"#);
+    }
+
     /// A PATH whose `git` runs `script` first.
     fn path_with_git(&self, script: &str) -> Option<String> {
         let (bin, real) = (self.root.join("bin"), which::which("git").unwrap());
@@ -165,7 +179,7 @@ fn its_futures_can_move_between_threads() {
     sendable((workspaces.checkpoint(location, 1, When::After), workspaces.diff(location, None)));
     sendable((
         workspaces.merge(location),
-        workspaces.rollback(location, &[]),
+        workspaces.rollback(location, &[], &[]),
         workspaces.forget(location, None),
     ));
     sendable(resolve_base(cwd(location), "HEAD", Default::default()));

@@ -51,7 +51,10 @@ async fn a_subfolder_that_git_does_not_keep_is_made() {
     location.cwd.push_str("/empty/folder");
     world.workspaces.ensure(&location).await.unwrap();
     world.turn(&location, 1, "touch here ../../there").await;
-    assert_eq!(world.workspaces.merge(&location).await.unwrap(), ["empty/folder/here", "there"]);
+    assert_eq!(
+        world.workspaces.merge(&location).await.unwrap().files,
+        ["empty/folder/here", "there"]
+    );
 }
 
 #[tokio::test]
@@ -125,7 +128,7 @@ async fn a_bare_repositorys_worktree_can_be_the_origin() {
     world.workspaces.ensure(&location).await.unwrap();
     sh(&location.cwd, "touch new");
     world.workspaces.retire(&location).await.unwrap();
-    assert_eq!(world.workspaces.merge(&location).await.unwrap(), ["new"]);
+    assert_eq!(world.workspaces.merge(&location).await.unwrap().files, ["new"]);
 }
 
 /// Fails the first call of git in a worktree's life, then the second, and so on.

@@ -2,6 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use rouse_api::method::GetDiff;
 use rouse_api::{Accepted, Command, Refusal, RefusalCode, Run, Thread};
 use rouse_client::{Connection, transcript};
@@ -32,8 +33,14 @@ impl Diff {
     pub fn run(self, cx: &Context) -> Outcome {
         let (mut connection, thread) = self.target.find(cx)?;
         let run = self.turn.map(|n| turn(&mut connection, &thread, Some(n))).transpose()?;
-        let diff =
-            connection.call(&GetDiff { thread_id: thread.id, run_id: run.map(|run| run.id) })?;
+        let is_piped = !cx.json && !self.name_only && !self.stat && !io::stdout().is_terminal();
+        let request = GetDiff {
+            thread_id: thread.id,
+            run_id: run.map(|run| run.id),
+            exact: is_piped.then_some(true),
+            cursor: None,
+        };
+        let mut diff = connection.call(&request)?;
         if cx.json && self.stat {
             out::json(
                 &serde_json::json!({"files": diff.files, "stat": diffstat::of(&diff.patch)}),
@@ -49,13 +56,17 @@ impl Diff {
             }
         } else if self.name_only {
             list(&diff.files)?;
-        } else if io::stdout().is_terminal() {
+        } else if !is_piped {
             let mut styled = StyledText::default();
             styled.diff("", &diff.patch);
             out::write(&styled.take())?;
         } else {
             // A piped patch must apply, so it is not sanitized.
-            out::exact(diff.patch.as_bytes())?;
+            loop {
+                out::exact(&BASE64_STANDARD.decode(diff.patch_base64.unwrap_or_default())?)?;
+                let cursor @ Some(_) = diff.next_cursor else { break };
+                diff = connection.call(&GetDiff { cursor, ..request.clone() })?;
+            }
         }
         Ok(Exit::Done)
     }
@@ -106,6 +117,7 @@ fn report(cx: &Context, done: &Accepted, what: &str) -> Outcome {
     if !cx.json {
         list(files)?;
     }
+    cx.warn_of(done);
     cx.done(done, &format!("{what}: {} changed.", plural(files.len() as u64, "file")))
 }
 

@@ -91,7 +91,9 @@ fn changes(connection: &mut Connection, threads: &[ThreadSummary]) -> HashMap<St
         if began.elapsed() > MEASURING_TIME {
             return Some((thread_id, "…".into()));
         }
-        let diff = connection.call(&GetDiff { thread_id: thread_id.clone(), run_id: None }).ok()?;
+        let diff = connection
+            .call(&GetDiff { thread_id: thread_id.clone(), ..GetDiff::default() })
+            .ok()?;
         (!diff.files.is_empty()).then(|| (thread_id, diffstat::total(&diffstat::of(&diff.patch))))
     };
     have_run.filter_map(measure).collect()

@@ -19,7 +19,7 @@ pub struct ThreadOptions {
     /// Work in a git worktree of its own, on the branch rouse/NAME
     #[arg(short, long)]
     worktree: bool,
-    /// Start the worktree from this revision, in place of HEAD. Implies --worktree
+    /// Start the worktree from this revision or thread's work, in place of HEAD. Implies --worktree
     #[arg(long, value_name = "REV")]
     base: Option<String>,
     #[command(flatten)]

@@ -24,7 +24,8 @@ impl Step<'_> {
         let now = self.env.now;
         let mut explanation = None;
         while let Some((_, item, request)) = self.first_unanswered(no).filter(|it| it.0 <= now) {
-            let patience = SignedDuration::from_millis(self.thread(no).decline_after_ms.unwrap_or(0) as i64);
+            let patience =
+                SignedDuration::from_millis(self.thread(no).decline_after_ms.unwrap_or(0) as i64);
             let why = format!("nobody answered within {patience:#}");
             explanation = Some(format!("Your request was declined, because {why}. {ADVICE}"));
             let declined = RuntimeRequest {

@@ -46,6 +46,7 @@ impl Step<'_> {
         no: ThreadNo,
         rolled_back: Option<u32>,
         files: Vec<String>,
+        notes: Vec<String>,
     ) -> Accepted {
         let listed = listed(&files);
         match rolled_back {
@@ -62,6 +63,8 @@ impl Step<'_> {
                 ));
             }
         }
-        Accepted { files: Some(files), ..Accepted::default() }
+        notes.iter().for_each(|note| self.notice(no, note.clone()));
+        let notes = Some(notes).filter(|notes| !notes.is_empty());
+        Accepted { files: Some(files), notes, ..Accepted::default() }
     }
 }
