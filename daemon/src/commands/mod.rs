@@ -47,14 +47,12 @@ async fn route(daemon: &Arc<Daemon>, request: CommandRequest) -> Submitted {
         Command::Delegate(task) if task.isolation == isolated => {
             submit_with_worktree(daemon, None, request).await
         }
-        Command::Archive { thread_id } | Command::Delete { thread_id } => {
-            archive::submit(daemon, thread_id.clone(), request).await
-        }
+        Command::Archive { thread_id } => archive::submit(daemon, thread_id.clone(), request).await,
         Command::Unarchive { thread_id } => {
             submit_with_worktree(daemon, Some(thread_id.clone()), request).await
         }
-        Command::Delete { .. } => {
-            let result = resolve_and_enqueue(daemon, request).await.result().await;
+        Command::Delete { thread_id } => {
+            let result = archive::submit(daemon, thread_id.clone(), request).await.result().await;
             // The answer promises that the thread's text is gone.
             crate::maintenance::purge(daemon.clone()).await;
             Submitted::Done(result)
