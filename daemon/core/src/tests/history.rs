@@ -110,6 +110,7 @@ impl HistoryChecker {
 
     pub fn committed(&mut self, changes: &Changes, effects: &[Effect]) {
         let rows = Overlay { changes, below: &BTreeMap::new() };
+        let mut policy_interrupts = false;
         for chunk in Tables::new(&rows).log_after(self.sequence) {
             for entry in chunk.entries() {
                 let Logged { sequence, thread_id, payload } =
@@ -120,6 +121,8 @@ impl HistoryChecker {
                     "a gap in the log"
                 );
                 self.sequence = sequence;
+                policy_interrupts |=
+                    memchr::memmem::find(entry.json, b"A policy ended the turn").is_some();
                 match (payload, thread_id) {
                     (Some(payload), Some(thread)) => self.see(thread, payload),
                     (None, Some(deleted)) => self.forget(&deleted),
@@ -137,7 +140,7 @@ impl HistoryChecker {
             self.withheld.extend(Vec::from_iter(unwanted.cloned()));
         }
 
-        // Promise 4: only a person, or a parent that cancels, cuts a turn.
+        // Promise 4: only a person, a parent that cancels, or an approval policy cuts a turn.
         let cuts = |command: &Command| match command {
             Command::Dispatch(it) => {
                 it.dispatch_mode.is_some_and(|it| it.r#type == DispatchType::RestartActive)
@@ -154,7 +157,7 @@ impl HistoryChecker {
             matches!(effect, Effect::Agent(_, Instruction::Interrupt(_) | Instruction::End))
         };
         assert!(
-            self.commands.iter().any(cuts) || !effects.iter().any(is_cut),
+            policy_interrupts || self.commands.iter().any(cuts) || !effects.iter().any(is_cut),
             "a turn was cut unasked"
         );
         self.commands.clear();

@@ -13,7 +13,7 @@ pub fn job(name: &str, special: Value) -> Job {
         "state": "ready", "summary": "It waits for a slot.", "needsPerson": false, "stalled": false,
         "priority": 0, "after": [], "target": "main", "land": "auto", "agent": "claude", "fixes": 0,
         "maxFixes": 3, "filesChanged": 0, "insertions": 0, "deletions": 0, "tokens": 0,
-        "updatedAt": AT,
+        "unpricedTokens": 0, "updatedAt": AT,
     });
     record(usual, special)
 }
