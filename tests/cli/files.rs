@@ -45,12 +45,12 @@ fn a_worktrees_turns_are_read_rolled_back_and_merged() {
 
     assert_eq!(rouse.run("rollback fix").ok(), "extra\n");
     repo.write("notes", "the user's own\n");
-    assert_snapshot!(rouse.run("merge fix"), @"
+    assert_snapshot!(rouse.run("merge fix"), @r#"
     $ rouse merge fix
     ! error: Nothing was changed: it conflicts with other edits in notes.
-    ! hint: make the two sides agree, in [ROOT]/work or in the thread's worktree, then merge again
+    ! hint: commit your edits, `rouse send fix "Merge main and resolve the conflicts"`, then `rouse merge fix`
     [exit 3]
-    ");
+    "#);
     repo.write("notes", "start\n");
     assert_eq!(rouse.run("merge fix").ok(), "notes\n");
     assert_eq!(repo.read("notes").unwrap(), "start\n\x1b[1mbold\r\n");

@@ -29,7 +29,7 @@ fn an_agent_gets_one_server_whose_tools_teach_it_not_to_poll() {
     names.sort();
     assert_eq!(
         names.join(" "),
-        "capabilities delegate_task queue task_cancel task_merge task_status thread_read thread_send"
+        "capabilities delegate_task job_review queue task_cancel task_merge task_status thread_read thread_send"
     );
     assert!(tools.iter().all(|tool| tool["inputSchema"]["type"] == "object"));
     let delegate = tools.iter().find(|tool| tool["name"] == "delegate_task").unwrap();

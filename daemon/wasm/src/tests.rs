@@ -140,6 +140,11 @@ fn recorded_inputs_and_answers_keep_their_released_json() {
         recorded["settings"] = json!({"size": 2});
         let input: PolicyInput = serde_json::from_value(recorded.clone()).unwrap();
         assert_eq!(input.ctx, context("fifo"));
+        // A recording from 0.1 lacks these.
+        for (added, default) in [("provider", json!("")), ("depth", json!(0)), ("tokens", json!(0))]
+        {
+            recorded["ctx"][added] = default;
+        }
         assert_eq!(json!(input), recorded);
         for answer in answers.as_array().unwrap() {
             assert_eq!(json!(input.hook.parse_answer(answer).unwrap()), *answer);

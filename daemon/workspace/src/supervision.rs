@@ -4,6 +4,7 @@
 //! until it is dead. A new daemon waits for that lock.
 
 use std::fs::File;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
@@ -21,7 +22,7 @@ static LOCK: OnceLock<PathBuf> = OnceLock::new();
 /// program that has the shim's subcommand may call this.
 pub fn supervise_git(home: &Home) {
     let path = LOCK.get_or_init(|| home.git_lock());
-    let Ok(file) = File::create(path) else { return };
+    let Ok(file) = File::options().append(true).create(true).mode(0o600).open(path) else { return };
     let began = Instant::now();
     while matches!(file.try_lock(), Err(std::fs::TryLockError::WouldBlock)) {
         if began.elapsed() > WAIT {
