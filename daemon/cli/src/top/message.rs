@@ -7,6 +7,7 @@ use rouse_api::{Accepted, Command, Job, RuntimeRequest};
 use super::draft::Draft;
 
 /// A message to the main loop.
+#[allow(clippy::large_enum_variant, reason = "only a few are in the channel at once")]
 pub enum Input {
     Terminal(Event),
     Daemon(Update),
