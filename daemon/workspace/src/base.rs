@@ -6,7 +6,7 @@ use super::git::Git;
 use super::location::LocationExt;
 use super::refs::{Name, Refs};
 use super::tree::{self, Merged, changes};
-use super::{Result, Workspaces, worktree_dir};
+use super::{Result, Workspaces, landing, worktree_dir};
 
 impl Workspaces {
     /// The tree that the thread's own work starts from: the commit that it began with, and all
@@ -20,7 +20,9 @@ impl Workspaces {
         also: Option<String>,
     ) -> Result<String> {
         let heads = heads(location, git, refs).await?;
-        if heads.iter().all(|head| head == start) {
+        // A landed job's commit is on the origin's branch, and is still its own work.
+        let landed = landing::landed_commit(git, location).await?;
+        if heads.iter().all(|head| head == start || Some(head) == landed.as_ref()) {
             return git.tree_of(start).await;
         }
         let head = match &heads[..] {

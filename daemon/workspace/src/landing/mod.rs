@@ -31,6 +31,14 @@ fn job_ref(location: &Location, name: &str) -> String {
     format!("refs/rouse/{}/job/{name}", location.key)
 }
 
+/// The commit with which the thread's job has landed, if it has.
+pub(crate) async fn landed_commit(git: &Git, location: &Location) -> Result<Option<String>> {
+    if location.worktree.as_ref().is_none_or(|worktree| worktree.job.is_none()) {
+        return Ok(None);
+    }
+    git.commit_named(&job_ref(location, "landed")).await
+}
+
 fn branch_ref(branch: &str) -> String {
     format!("refs/heads/{branch}")
 }
