@@ -34,12 +34,12 @@ fn the_guides_provider_conforms_and_asks_for_permission() {
     assert!(traced.stderr.contains("recv   ask date"), "{traced:?}");
     let recording = fs::read_to_string(rouse.work().join("turn.jsonl")).unwrap();
     assert!(recording.contains("{\"recv\":\"ask date\"}\n{\"send\":\"no\"}\n"), "{recording}");
-    let built = fs::read(rouse.work().join("acme/acme.wasm")).unwrap();
+
+    author(&rouse, &["add", "acme"]).ok();
+    let built = fs::read(rouse.files().plugins().join("acme.wasm")).unwrap();
     for folder in [std::env::var("HOME").unwrap(), rouse.work().display().to_string()] {
         assert!(!String::from_utf8_lossy(&built).contains(&format!("{folder}/")), "{folder}");
     }
-
-    author(&rouse, &["add", "acme"]).ok();
     let thread = rouse.thread_on("acme", None);
     let run = thread.send("hello");
     thread.decide(Decision::Decline);

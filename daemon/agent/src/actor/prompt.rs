@@ -40,9 +40,11 @@ impl Actor {
             }
             None => {}
         }
+        // A provider that keeps no sessions, such as a plain program, gets the prompt alone.
         if extras.is_command {
             labels.push(("command".into(), "true".into()));
-        } else if (start.needs_handover || (is_blank && start.has_history))
+        } else if (start.needs_handover
+            || (is_blank && start.has_history && start.session.is_some()))
             && let Some(handover) = self.host.clone().handover(start.clone()).await
         {
             text = format!("{handover}\n\n{text}");

@@ -98,7 +98,6 @@ impl Actor {
         };
         let (session, open) = Session::from_spec(&self.home, &spec, config).await?;
         if start.has_history && !resumes && !start.needs_handover {
-            self.outbox.send(Report::Session(None));
             self.notice_new_session("This agent can't resume a conversation");
         }
         self.agent = Some(Agent {
