@@ -62,7 +62,7 @@ fn a_new_agent_gets_one_handover_and_can_read_the_rest() {
 }
 
 #[test]
-fn a_lost_session_is_replaced_with_a_handover() {
+fn a_lost_session_is_replaced_with_a_handover_if_the_agent_keeps_sessions() {
     for cannot_resume in [false, true] {
         let rouse = Rouse::start();
         rouse.agents.behave(|it| (it.cannot_resume, it.fails_to_resume) = (cannot_resume, true));
@@ -70,7 +70,8 @@ fn a_lost_session_is_replaced_with_a_handover() {
         let (run, turn) = thread.begin("The word is quince.");
         turn.crash();
         run.await_failure();
-        assert!(thread.begin("<which word?>").1.text.contains("User: The word is quince."));
+        let (_, turn) = thread.begin("<which word?>");
+        assert_eq!(turn.text.contains("User: The word is quince."), !cannot_resume);
     }
 }
 
