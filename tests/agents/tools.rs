@@ -50,7 +50,7 @@ fn unclassed(agent: &str, models: &[Option<&str>]) -> BTreeSet<String> {
     }
     let mut tools = lab.model.tools();
     assert!(tools.len() > 10, "{tools:?}");
-    tools.retain(|name| !name.contains("rouse_"));
+    tools.retain(|name| !name.contains("rouse_") && !name.starts_with("mcp__rouse."));
     for (.., names) in SAFE.iter().filter(|(owner, ..)| *owner == agent) {
         tools.retain(|tool| names.split(' ').all(|name| tool.rsplit('.').next() != Some(name)));
     }
