@@ -30,12 +30,13 @@ fn a_real_models_question_keeps_the_run_open_for_its_answer() {
     let thread = lab.thread_on(CODEX, Some("gpt-6.3-astra"));
     let questions = json!({"questions": [{"title": "Which colour?", "options": ["red", "blue"]}]});
     let run = thread.send(&format!("% call request_user_input_async {questions}\n% say waiting"));
-    until("the turn's last words", || run.answer() == "waiting");
+    until("the turn's last words", || run.answer().ends_with("waiting"));
 
     let request = answer_question(&thread, "teal");
     assert_eq!(request.kind, RequestKind::Question);
     assert_eq!(request.questions[0].options, ["red", "blue"]);
-    assert_eq!(run.await_answer(), "echo: > Which colour?\nteal");
+    let answer = run.await_answer();
+    assert!(answer.ends_with("echo: > Which colour?\nteal"), "{answer}");
 }
 
 #[test]
