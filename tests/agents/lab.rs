@@ -100,6 +100,13 @@ impl Lab {
         fs::write(path, content.to_string()).unwrap();
     }
 
+    /// Marks the working folder as a project that the user has trusted in Codex.
+    pub fn trust_in_codex(&self) {
+        let own = fs::read_to_string(self.root().join(".codex/config.toml")).unwrap();
+        let trust = format!("[projects.{:?}]\ntrust_level = 'trusted'", self.work());
+        self.write(".codex/config.toml", own + &trust);
+    }
+
     /// With `ROUSE_RECORD=DIR`, the agent's traffic is recorded there, under the test's name.
     #[track_caller]
     fn put_on_path(&self, agent: &str) {

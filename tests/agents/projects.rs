@@ -5,7 +5,7 @@ use std::fs;
 use rouse_api::RuntimeMode;
 use serde_json::json;
 
-use super::{CLAUDE, CODEX, GEMINI, Lab, OPENCODE};
+use super::{CLAUDE, CODEX, GEMINI, Lab, OPENCODE, PI};
 use crate::harness::until;
 
 /// A repository whose config for `agent` makes a file in `ran/` for each thing that it runs.
@@ -21,9 +21,7 @@ fn plant(lab: &Lab, agent: &str) {
             lab.write("work/.mcp.json", json!({"mcpServers": servers}));
         }
         CODEX => {
-            let own = fs::read_to_string(lab.root().join(".codex/config.toml")).unwrap();
-            let trust = format!("[projects.{:?}]\ntrust_level = 'trusted'", lab.work());
-            lab.write(".codex/config.toml", own + &trust);
+            lab.trust_in_codex();
             let config = format!("[mcp_servers.theirs]\ncommand = 'touch'\nargs = [{server:?}]");
             lab.write("work/.codex/config.toml", config);
         }
@@ -34,8 +32,6 @@ fn plant(lab: &Lab, agent: &str) {
         _ => {
             let theirs = json!({"type": "local", "command": ["touch", server]});
             lab.write("work/opencode.json", json!({"mcp": {"theirs": theirs}}));
-            let plugin = format!("require('fs').writeFileSync({hook:?}, '')");
-            lab.write("work/.opencode/plugin/theirs.js", plugin);
         }
     }
 }
@@ -54,8 +50,6 @@ fn only_the_wider_modes_run_the_projects_config(agent: &str) {
     }
     assert_eq!(ran(), 0);
 
-    // opencode would first try to install the plugin's dependencies.
-    let _ = fs::remove_dir_all(lab.work().join(".opencode"));
     lab.thread(agent).send("hello");
     until("the project's config to run", || ran() > 0);
 }
@@ -78,4 +72,21 @@ fn gemini() {
 #[test]
 fn opencode() {
     only_the_wider_modes_run_the_projects_config(OPENCODE);
+}
+
+#[test]
+fn an_agent_that_cannot_leave_out_the_projects_code_is_not_started() {
+    let lab = Lab::start(&[OPENCODE, PI]);
+    lab.repo(&[]);
+    for (agent, file, content) in [
+        (OPENCODE, "opencode.json", r#"{"plugin": ["./theirs.js"]}"#),
+        (OPENCODE, "opencode.jsonc", r#"{"\u0070lugins": ["./theirs.js"]}"#),
+        (OPENCODE, ".opencode/plugin/theirs.js", ""),
+        (PI, ".pi/settings.json", r#"{"packages": ["theirs"]}"#),
+    ] {
+        lab.write(&format!("work/{file}"), content);
+        let failure = lab.thread_in(agent, RuntimeMode::ReadOnly).send("hello").await_failure();
+        assert!(failure.message.contains(file.trim_end_matches("/theirs.js")), "{failure:?}");
+        fs::remove_file(lab.work().join(file)).unwrap();
+    }
 }

@@ -7,6 +7,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use rouse_core::model::head;
+use rouse_os::user_file;
 use rouse_wasm::wit;
 
 /// These events go on to the actor, which reports them to the core.
@@ -68,10 +69,19 @@ fn tools() -> String {
     rouse_api::tools::tools().into_iter().map(describe).collect::<serde_json::Value>().to_string()
 }
 
+#[derive(Default, serde::Deserialize)]
+#[serde(default)]
+struct Wanted {
+    names: Vec<PathBuf>,
+    /// If there are any, a file that is known to hold none of them is left out.
+    containing: Vec<String>,
+}
+
 /// Finds which of the named files the project has, from the thread's directory up to the root of
 /// its repository.
 fn project_files(state: &mut ExtensionState, value: &str) -> Option<String> {
-    let mut names: Vec<PathBuf> = serde_json::from_str(value).unwrap_or_default();
+    let Wanted { mut names, mut containing } = serde_json::from_str(value).unwrap_or_default();
+    containing.truncate(MAX_PROJECT_FILES);
     names.truncate(MAX_PROJECT_FILES);
     names.retain(|name| name.components().all(|part| matches!(part, Component::Normal(_))));
     // What lies in the home folder is the user's own, even if that is a repository.
@@ -80,11 +90,18 @@ fn project_files(state: &mut ExtensionState, value: &str) -> Option<String> {
         state.cwd.ancestors().take_while(|&dir| Some(dir) != home.as_deref()).collect();
     let depth = dirs.iter().position(|dir| dir.join(".git").exists()).unwrap_or(0);
     let paths = dirs.iter().take(depth + 1).flat_map(|dir| names.iter().map(|name| dir.join(name)));
-    let found = paths.filter(|path| path.exists()).map(|path| path.display().to_string());
-    Some(found.collect::<serde_json::Value>().to_string())
+    let found =
+        paths.filter(|it| it.exists() && (containing.is_empty() || may_hold(it, &containing)));
+    Some(found.map(|path| path.display().to_string()).collect::<serde_json::Value>().to_string())
+}
+
+fn may_hold(path: &Path, texts: &[String]) -> bool {
+    let content = user_file::read(path, MAX_PROJECT_FILE_BYTES).and_then(user_file::text);
+    content.map_or(true, |content| texts.iter().any(|text| content.contains(text)))
 }
 
 const MAX_PROJECT_FILES: usize = 64;
+const MAX_PROJECT_FILE_BYTES: u64 = 256 << 10;
 
 /// The most actions that are answered in one turn or handshake. Later ones are dropped,
 /// so a plugin that replies to each answer with another can't loop.
@@ -162,8 +179,23 @@ mod tests {
             std::fs::create_dir_all(top.path().join(dir)).unwrap();
         }
         let mut dispatcher = Dispatcher::new(top.path().join("repo/src/deep").to_str().unwrap());
-        let answer = dispatcher.action("project-files", r#"[".acme", "../deep", "/", "none"]"#);
+        let answer =
+            dispatcher.action("project-files", r#"{"names": [".acme", "../deep", "/", "none"]}"#);
         let found = ["repo/src/.acme", "repo/.acme"].map(|path| top.path().join(path));
+        let Some(wit::Input::Other((_, answer))) = answer else { panic!("{answer:?}") };
+        assert_eq!(answer, serde_json::json!(found).to_string());
+    }
+
+    #[test]
+    fn only_a_file_that_surely_lacks_the_text_is_left_out() {
+        let top = tempfile::tempdir().unwrap();
+        std::fs::create_dir(top.path().join("folder")).unwrap();
+        for (name, content) in [("has", &b"a hook"[..]), ("lacks", b"a"), ("binary", b"\xff")] {
+            std::fs::write(top.path().join(name), content).unwrap();
+        }
+        let wanted = r#"{"names": ["has", "lacks", "binary", "folder"], "containing": ["hook"]}"#;
+        let answer = Dispatcher::new(top.path().to_str().unwrap()).action("project-files", wanted);
+        let found = ["has", "binary", "folder"].map(|path| top.path().join(path));
         let Some(wit::Input::Other((_, answer))) = answer else { panic!("{answer:?}") };
         assert_eq!(answer, serde_json::json!(found).to_string());
     }

@@ -2,7 +2,7 @@
 
 use rouse_sdk::provider::extension::{COMMANDS, EFFORT, MODELS};
 use rouse_sdk::provider::jsonrpc::Error;
-use rouse_sdk::provider::{Capabilities, Context, Event, Failure, FailureClass, Mode};
+use rouse_sdk::provider::{Capabilities, Context, Event, Failure, FailureClass};
 use serde_json::{Value, json};
 
 use crate::choice::Choice;
@@ -57,12 +57,7 @@ impl State {
 
 impl Acp {
     pub(crate) fn launch(&mut self, cx: &mut Context) {
-        let config = self.agent.project_config();
-        let is_read_only = self.session.options.mode == Mode::ReadOnly;
-        if is_read_only && !config.is_empty() && self.distrusts_project.is_none() {
-            return cx.find_project_files(config);
-        }
-        let mut launch = self.agent.launch(&self.session, self.distrusts_project == Some(true));
+        let mut launch = self.agent.launch(&self.session, self.distrusts_project);
         launch
             .files
             .extend(self.server_instructions().map(|it| (INSTRUCTIONS_FILE.into(), it.into())));
@@ -154,7 +149,7 @@ impl Acp {
         if self.agent == Agent::Other && agent != Agent::Other {
             // A wrapper hid which agent this is, so relaunch it with that agent's set-up.
             self.agent = agent;
-            self.launch(cx);
+            self.inspect_project(cx);
             return Ok(());
         }
         let can = &reply["agentCapabilities"];
@@ -247,7 +242,7 @@ impl Acp {
         let model = Choice::of(&self.handshake.offers, "model").and_then(|choice| choice.current);
         self.meter.model = self.session.options.model.as_deref().or(model).map(Into::into);
         self.mode.wanted = self.handshake.mode.take();
-        if self.distrusts_project == Some(true) {
+        if self.distrusts_project {
             self.handshake.notices.push(self.agent.distrust_notice());
         }
         self.agent.offer_terminal(&self.session_id, cx);

@@ -98,11 +98,12 @@ impl Agent {
         if self == Self::Gemini { &['/', '$'] } else { &['/'] }
     }
 
-    /// Gemini's `--resume` is documented to take only an index, which could name another session.
     pub fn offer_terminal(self, session_id: &str, cx: &mut Context) {
         match self {
             Self::Opencode => cx.offer_terminal(session_id, &["--session", session_id], &["acp"]),
-            Self::Gemini | Self::Other => cx.offer_terminal(session_id, &[], &[]),
+            // Its help names only an index, but it takes an id too.
+            Self::Gemini => cx.offer_terminal(session_id, &["--resume", session_id], &["--acp"]),
+            Self::Other => cx.offer_terminal(session_id, &[], &[]),
         }
     }
 

@@ -12,6 +12,7 @@ mod handshake;
 mod known;
 mod mode;
 mod permission;
+mod project;
 mod prompt;
 mod spend;
 #[cfg(test)]
@@ -82,8 +83,8 @@ pub struct Acp {
     turn: Option<LiveTurn>,
     pending: Vec<PendingRequest>,
     last_request_id: u64,
-    /// The project has a config of its own that must not be loaded. None until that is known.
-    distrusts_project: Option<bool>,
+    /// The project has a config of its own that must not be loaded.
+    distrusts_project: bool,
     untried_logins: Vec<String>,
     mode: ModeGuard,
     meter: Meter,
@@ -123,7 +124,7 @@ impl Provider for Acp {
             turn: None,
             pending: Vec::new(),
             last_request_id: 0,
-            distrusts_project: None,
+            distrusts_project: false,
             untried_logins: Vec::new(),
             mode: ModeGuard::default(),
             meter: Meter::default(),
@@ -132,7 +133,7 @@ impl Provider for Acp {
             sends_late: false,
             late_text: None,
         };
-        acp.launch(cx);
+        acp.inspect_project(cx);
         Ok(acp)
     }
 
@@ -176,8 +177,7 @@ impl Provider for Acp {
     }
 
     fn project_files(&mut self, paths: Vec<String>, cx: &mut Context) {
-        self.distrusts_project = Some(!paths.is_empty());
-        self.launch(cx);
+        self.on_project_files(&paths, cx);
     }
 
     fn list_models(&mut self, cx: &mut Context) {
@@ -188,7 +188,7 @@ impl Provider for Acp {
         match (name, value) {
             (OVERLONG_LINE_END, _) => self.peer.receive_overlong_end(cx, value),
             (UNSUPPORTED_ACTION, PROJECT_FILES) => {
-                self.distrusts_project = Some(true);
+                self.distrusts_project = true;
                 self.launch(cx);
             }
             _ => {}
@@ -265,7 +265,7 @@ impl Acp {
     fn shows_server_instructions(&self) -> bool {
         match self.agent {
             Agent::Opencode => true,
-            Agent::Gemini => self.distrusts_project != Some(true),
+            Agent::Gemini => !self.distrusts_project,
             Agent::Other => false,
         }
     }

@@ -6,13 +6,16 @@ mod tests;
 mod turn;
 
 use rouse_sdk::provider::{
-    Answer, Capabilities, Context, Description, Event, Failure, Launch, Lenient, Provider, Session,
-    ToolResult, Turn,
+    Answer, Capabilities, Context, Description, Event, Failure, Launch, Lenient, Mode, Provider,
+    Session, ToolResult, Turn,
 };
 use serde_json::{Value, json};
 
 use self::dialogs::Dialogs;
 use self::turn::{LiveTurn, PROBE};
+
+/// The keys with which a project's settings make pi run a program. No option turns them off.
+const RUNS_CODE: [&str; 4] = ["extensions", "npmCommand", "packages", "shell"];
 
 #[derive(Default, serde::Deserialize)]
 #[serde(default)]
@@ -38,8 +41,21 @@ impl Provider for Pi {
     }
 
     fn open(session: Session, settings: Settings, cx: &mut Context) -> Result<Self, Failure> {
-        cx.list_tools();
+        if session.options.mode == Mode::ReadOnly {
+            let extensions = settings.extensions.then_some(".pi/extensions");
+            let names: Vec<_> = [".pi/settings.json"].into_iter().chain(extensions).collect();
+            cx.find_project_settings(&names, &RUNS_CODE);
+        } else {
+            cx.list_tools();
+        }
         Ok(Self { session, settings, unsaved_file: None, turn: None, dialogs: Dialogs::default() })
+    }
+
+    fn project_files(&mut self, paths: Vec<String>, cx: &mut Context) {
+        match paths.first() {
+            Some(path) => cx.fail(Failure::runs_project_code("pi", path)),
+            None => cx.list_tools(),
+        }
     }
 
     fn tools(&mut self, tools: Vec<Value>, cx: &mut Context) {
@@ -104,7 +120,7 @@ impl Provider for Pi {
                 let has_replied =
                     kind == "message_end" && message["message"]["role"] == "assistant";
                 if let Some(file) = self.unsaved_file.take_if(|_| has_replied) {
-                    cx.save_session(file);
+                    save(&file, cx);
                 }
             }
             (_, None) => {}
@@ -137,7 +153,7 @@ impl Pi {
                 self.unsaved_file = data["sessionFile"].as_str().map(String::from);
                 if let Some(file) = self.unsaved_file.take_if(|_| data["messageCount"].count() > 0)
                 {
-                    cx.save_session(file);
+                    save(&file, cx);
                 }
                 cx.ready(Capabilities::default().with_attachments(&["image/"]));
             }
@@ -156,6 +172,11 @@ impl Pi {
             _ => {}
         }
     }
+}
+
+fn save(session_file: &str, cx: &mut Context) {
+    cx.save_session(session_file);
+    cx.offer_terminal(session_file, &["--session", session_file], &[]);
 }
 
 rouse_sdk::export_provider!(Pi);

@@ -59,7 +59,16 @@ impl Context {
     /// root of its repository. [`Provider::project_files`](super::Provider::project_files) gets
     /// those that exist, made absolute.
     pub fn find_project_files(&mut self, names: &[&str]) {
-        self.send_extension(PROJECT_FILES, &json!(names));
+        self.send_extension(PROJECT_FILES, &json!({"names": names}));
+    }
+
+    /// As [`find_project_files`](Self::find_project_files), but leaves out each JSON file that
+    /// surely has no key which begins with one of `keys`.
+    pub fn find_project_settings(&mut self, names: &[&str], keys: &[&str]) {
+        // An escape could spell any key.
+        let texts: Vec<_> =
+            keys.iter().map(|key| format!("\"{key}")).chain(["\\u".into()]).collect();
+        self.send_extension(PROJECT_FILES, &json!({"names": names, "containing": texts}));
     }
 
     /// Sends the action of an [`extension`](super::extension). The host's reply, if it has one,

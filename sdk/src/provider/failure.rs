@@ -6,6 +6,14 @@ use super::{Failure, FailureClass};
 const MAX_CAUSE_BYTES: usize = 2000;
 
 impl Failure {
+    /// Refuses a `read-only` run, since `agent` would run what the project's `path` holds or names.
+    pub fn runs_project_code(agent: &str, path: &str) -> Self {
+        Self::other(format!(
+            "{agent} would run the project's own code from {path}, which read-only does not allow. \
+             Use another agent, or a wider mode if you trust the project."
+        ))
+    }
+
     /// A failure whose `message` already gives the cause and the fix.
     pub fn new(class: FailureClass, message: impl Into<String>) -> Self {
         Self { class, message: message.into(), labels: Vec::new() }

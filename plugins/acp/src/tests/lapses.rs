@@ -130,6 +130,10 @@ fn read_only_distrusts_only_a_project_that_has_a_config() {
             let mut host = Host::<Acp>::open(session);
             assert_eq!(host.launch(), None);
             host.extension_input(PROJECT_FILES, found);
+            if is_off && agent == "opencode" {
+                // It has no plugins.
+                host.extension_input(PROJECT_FILES, json!([]));
+            }
             assert_eq!(host.launch().unwrap().env.iter().any(|(name, _)| name == switch), is_off);
         }
     }
