@@ -14,6 +14,7 @@ mod native;
 mod night;
 mod pi;
 mod projects;
+mod terminals;
 mod tools;
 
 pub use lab::{CLAUDE, CODEX, GEMINI, Lab, OPENCODE, PI};

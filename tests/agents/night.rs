@@ -47,6 +47,22 @@ fn twelve_tickets_land_across_a_crash() {
 }
 
 #[test]
+fn codex_finishes_a_job_that_claude_began() {
+    let lab = Lab::unstarted(&[CODEX, CLAUDE]);
+    let backlog = lab.backlog(CHECK, "mode = 'full-access'");
+    let prompt = r#"Sign it.
+% run if [ -n "$CLAUDECODE" ]; then touch by-claude; else cp by-claude by-codex; fi
+% limit-claude 3600
+% say Signed."#;
+    lab.cli(&["job", "add", prompt, "--name", "sign", "--agent", "claude,codex"]).ok();
+
+    backlog.await_job("sign", Landed);
+    assert_eq!(backlog.landed("main"), ["sign"]);
+    assert_eq!(backlog.repo.git(&["ls-files", "by-*"]).trim(), "by-claude\nby-codex");
+    assert!(lab.model.calls().last().unwrap().to_string().contains("Handover"));
+}
+
+#[test]
 fn each_agent_gives_its_verdict_from_a_read_only_thread() {
     let lab = Lab::unstarted(&[CODEX, CLAUDE]);
     let backlog = lab.backlog(CHECK, "");

@@ -9,6 +9,7 @@
 //! | `% knows TEXT` | says `yes` or `no`: was TEXT in the system prompt or an earlier message? |
 //! | `% wait GATE` | pauses in mid-reply until the test opens that gate |
 //! | `% limit SECONDS` | is at its usage limit for that long, counted from the first time |
+//! | `% limit-claude SECONDS` | does the same, to Claude Code alone |
 //! | `% refuse login`, `overload`, `length` | always fails in that way |
 //!
 //! In a wake, `{task}` stands for the id of the task whose result the line is in.
@@ -85,6 +86,10 @@ fn step(verb: &str, rest: &str, conversation: &Conversation) -> Result<Step, Str
         }
         ("wait", _) => Step::Wait(rest.into()),
         ("limit", _) => Step::Limit(rest.parse().map_err(|_| "`limit` takes seconds")?),
+        ("limit-claude", _) => match conversation.tools.iter().any(|tool| tool.name == "Bash") {
+            true => step("limit", rest, conversation)?,
+            false => step("think", "no limit", conversation)?,
+        },
         ("refuse", "login") => Step::Refuse(Refusal::Login),
         ("refuse", "overload") => Step::Refuse(Refusal::Overload),
         ("refuse", "length") => Step::Refuse(Refusal::Length),
