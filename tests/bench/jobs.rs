@@ -114,7 +114,7 @@ pub fn checks(options: &Options) -> Vec<Finding> {
         let turns = Vec::from_iter((0..count).map(|_| prompts.next()));
         timed(|| {
             for (n, turn) in turns.iter().enumerate() {
-                std::fs::write(turn.cwd().join(n.to_string()), "").unwrap();
+                std::fs::write(turn.cwd().join(format!("file{n}")), "").unwrap();
                 turn.finish("Done.");
             }
             project.await_jobs(count, JobState::Landed);

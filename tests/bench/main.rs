@@ -84,10 +84,15 @@ fn main() -> anyhow::Result<()> {
 
     let began = Instant::now();
     let mut report = Report::new(&options);
+    let mut failed = Vec::new();
     for &(name, row) in ROWS {
         if options.rows.is_empty() || options.rows.iter().any(|wanted| wanted == name) {
             eprintln!("{:>4} s  {name}", began.elapsed().as_secs());
-            report.add(name, row(&options));
+            // A row that fails has said why, and must not cost the figures of the others.
+            match std::panic::catch_unwind(|| row(&options)) {
+                Ok(findings) => report.add(name, findings),
+                Err(_) => failed.push(name),
+            }
         }
     }
     println!("\n{report}");
@@ -97,6 +102,7 @@ fn main() -> anyhow::Result<()> {
     std::fs::write(&path, serde_json::to_string_pretty(&report)? + "\n")
         .with_context(|| format!("can't write {}", path.display()))?;
     println!("Took {} s. The figures are in {}.", began.elapsed().as_secs(), path.display());
+    ensure!(failed.is_empty(), "these rows failed: {}", failed.join(", "));
     Ok(())
 }
 

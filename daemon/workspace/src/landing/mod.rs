@@ -45,11 +45,7 @@ fn branch_ref(branch: &str) -> String {
 
 /// The object that each of `revisions` names, if any, from one process.
 async fn resolve<const N: usize>(git: &Git, revisions: [&str; N]) -> Result<[Option<String>; N]> {
-    let lines = revisions.map(|revision| format!("{revision}\n")).concat();
-    let batch = git.command(&["cat-file", "--batch-check=%(objectname)"]);
-    let listing = batch.input(lines).line().await?;
-    // Git answers "REVISION missing" for one that names nothing.
-    let mut ids = listing.lines().map(|line| (!line.contains(' ')).then(|| line.to_owned()));
+    let mut ids = git.objects_named(&revisions.map(String::from)).await?.into_iter();
     Ok(std::array::from_fn(|_| ids.next().flatten()))
 }
 
