@@ -70,3 +70,15 @@ fn the_draft_of_a_backup_that_was_cut_is_removed_at_the_next_start() {
     drop(backup);
     assert!(files().iter().all(|name| name == "copy"), "{:?}", files());
 }
+
+#[test]
+fn a_refused_policy_is_told_to_whoever_starts_work() {
+    let rouse = Rouse::unstarted();
+    let file = rouse.home().join("policies/mine.rhai");
+    fs::create_dir_all(file.parent().unwrap()).unwrap();
+    fs::write(&file, r#"fn approve(request, ctx) { allow("fine") }"#).unwrap();
+    rouse.run("new --agent fake --approval mine").ok();
+    fs::write(&file, r#"fn approve(request, ctx) { deny("no" }"#).unwrap();
+    let warns = || rouse.run("new --agent fake").stderr.contains("an earlier version of mine");
+    until("the warning", warns);
+}

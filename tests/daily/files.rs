@@ -71,9 +71,9 @@ fn an_archive_answers_once_the_work_is_saved_and_keeps_a_folder_that_is_in_use()
         if is_visited {
             rouse.thread_with(|thread| thread.cwd = fix.cwd().display().to_string());
         }
-        let notes = rouse.command(Command::Archive { thread_id: fix.id() }).notes;
+        let warnings = rouse.command(Command::Archive { thread_id: fix.id() }).warnings;
         assert_eq!(repo.git(&["show", &format!("rouse/{name}:new.txt")]), "new\n");
-        assert_eq!((fix.cwd().exists(), notes.is_some()), (is_visited, is_visited));
+        assert_eq!((fix.cwd().exists(), !warnings.is_empty()), (is_visited, is_visited));
     }
 }
 

@@ -353,7 +353,4 @@ pub struct Accepted {
     /// What the sender should know, though the command was carried out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
-    /// What a merge, a rollback or an archive left out or did that its caller may not expect.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub notes: Option<Vec<String>>,
 }

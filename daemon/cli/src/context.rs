@@ -36,13 +36,6 @@ impl Context {
         }
         Ok(Exit::Done)
     }
-
-    /// Prints a command's notes, which JSON output has as a field.
-    pub fn warn_of(&self, accepted: &rouse_api::Accepted) {
-        for note in accepted.notes.iter().flatten().filter(|_| !self.json) {
-            out::warn(&clean(note));
-        }
-    }
 }
 
 /// Warns if the daemon runs another version than this, or another config than the saved one.

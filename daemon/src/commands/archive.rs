@@ -33,8 +33,7 @@ pub async fn submit(daemon: &Arc<Daemon>, thread_id: String, request: CommandReq
             }
         });
         let has_ended = ended.await.is_ok();
-        let notes = Vec::from_iter(worktrees.iter().filter_map(|it| note(it, has_ended)));
-        accepted.notes = Some(notes).filter(|notes| !notes.is_empty());
+        accepted.warnings.extend(worktrees.iter().filter_map(|it| note(it, has_ended)));
     }
     Submitted::Done(result)
 }

@@ -161,8 +161,8 @@ impl ToolCall<'_> {
         let merged = self.submit(Command::Merge { thread_id: task.child_id }).await?;
         let mut output =
             json!({"taskId": task_id, "sequence": merged.sequence, "files": merged.files});
-        if let Some(notes) = merged.notes {
-            output["notes"] = notes.into();
+        if !merged.warnings.is_empty() {
+            output["warnings"] = merged.warnings.into();
         }
         Ok(output)
     }

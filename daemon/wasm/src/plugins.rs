@@ -59,6 +59,16 @@ impl Plugins {
         self.registry.catalog().config_error.as_ref().map(InvalidConfig::to_string)
     }
 
+    /// A message for each policy whose saved file is not the version in use.
+    pub fn stale_policies(&self) -> Vec<String> {
+        let catalog = self.registry.catalog();
+        let in_use = catalog.policies.files.iter().filter(|(_, file)| file.active.is_some());
+        let stale = in_use.filter_map(|(name, file)| {
+            Some(format!("an earlier version of {name} is in force: {}", file.error.as_ref()?))
+        });
+        stale.collect()
+    }
+
     /// A counter that is incremented when the config or any plugin is replaced.
     pub fn changes(&self) -> tokio::sync::watch::Receiver<u64> {
         self.registry.generation.subscribe()

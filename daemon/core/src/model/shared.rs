@@ -68,7 +68,7 @@ impl Stored for api::Usd {
 structs! {
     Accepted {
         sequence: u64 = "sequence",
-        #[serde(skip)]
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
         warnings: Vec<String> = "warnings",
     } if_set {
         thread_id: Option<String> = "threadId",
@@ -78,7 +78,6 @@ structs! {
         task_id: Option<String> = "taskId",
         child_thread_id: Option<String> = "childThreadId",
         files: Option<Vec<String>> = "files",
-        notes: Option<Vec<String>> = "notes",
         jobs: Option<Vec<api::AddedJob>> = "jobs",
     };
     AddedJob {

@@ -117,7 +117,6 @@ fn report(cx: &Context, done: &Accepted, what: &str) -> Outcome {
     if !cx.json {
         list(files)?;
     }
-    cx.warn_of(done);
     cx.done(done, &format!("{what}: {} changed.", plural(files.len() as u64, "file")))
 }
 

@@ -36,7 +36,6 @@ impl Targets {
         let (mut connection, threads) = self.find(cx)?;
         for thread in threads {
             let accepted = connection.command(command(thread.id))?;
-            cx.warn_of(&accepted);
             cx.done(&accepted, &format!("{past_tense} {}.", thread.name))?;
         }
         Ok(Exit::Done)

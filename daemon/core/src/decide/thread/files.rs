@@ -64,7 +64,6 @@ impl Step<'_> {
             }
         }
         notes.iter().for_each(|note| self.notice(no, note.clone()));
-        let notes = Some(notes).filter(|notes| !notes.is_empty());
-        Accepted { files: Some(files), notes, ..Accepted::default() }
+        Accepted { files: Some(files), warnings: notes, ..Accepted::default() }
     }
 }

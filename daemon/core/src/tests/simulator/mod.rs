@@ -6,6 +6,7 @@
 
 mod agents;
 mod coverage;
+mod forks;
 mod jobs;
 mod users;
 

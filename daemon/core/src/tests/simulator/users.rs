@@ -67,7 +67,7 @@ impl Simulation {
         self.send(no, mode);
     }
 
-    fn send(&mut self, no: ThreadNo, mode: &str) {
+    pub(super) fn send(&mut self, no: ThreadNo, mode: &str) {
         let (thread, text) = (format!("th{no}"), self.marked());
         self.submit(json!({"type": "message.dispatch", "threadId": thread, "text": text, "dispatchMode": {"type": mode}}));
     }
