@@ -73,7 +73,7 @@ fn the_draft_of_a_backup_that_was_cut_is_removed_at_the_next_start() {
 
 #[test]
 fn a_refused_policy_is_told_to_whoever_starts_work() {
-    let rouse = Rouse::unstarted();
+    let rouse = Rouse::start();
     let file = rouse.home().join("policies/mine.rhai");
     fs::create_dir_all(file.parent().unwrap()).unwrap();
     fs::write(&file, r#"fn approve(request, ctx) { allow("fine") }"#).unwrap();

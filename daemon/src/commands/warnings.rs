@@ -16,7 +16,8 @@ pub fn of(daemon: &Daemon, command: &Command) -> Vec<String> {
         _ => (&None, None),
     };
     let rules = policies.as_ref().and_then(|choice| unused_deny_rules(daemon, choice));
-    let starts_work = job.is_some() || matches!(command, Command::CreateThread(_) | Command::Dispatch(_));
+    let starts_work =
+        job.is_some() || matches!(command, Command::CreateThread(_) | Command::Dispatch(_));
     let stale = if starts_work { daemon.plugins.stale_policies() } else { Vec::new() };
     rules.into_iter().chain(job.and_then(waits_for_a_person)).chain(stale).collect()
 }

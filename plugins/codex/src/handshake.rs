@@ -247,7 +247,8 @@ impl Handshake {
     fn finish(&mut self, cx: &mut Context) {
         self.saved.instructions = self.instructions_hash();
         self.save(cx);
-        cx.offer_terminal(self.thread(), &["resume", self.thread()], &[]);
+        // A background server would keep the thread locked after the interface has quit.
+        cx.offer_terminal(self.thread(), &["resume", "--no-daemon", self.thread()], &[]);
         let can = Capabilities { steer: true, version: self.version.take(), labels: Vec::new() };
         let can = [COMMANDS, EFFORT, MODELS].into_iter().fold(can, Capabilities::with_feature);
         cx.ready(can.with_attachments(&MEDIA_TYPES));

@@ -71,7 +71,7 @@ fn a_fork_is_the_agents_own_and_knows_nothing_later(agent: &str) {
     assert_eq!(job.send("% knows medlar").await_answer(), "yes");
 }
 
-/// A script stands in for the terminal interface, and passes every other use to the real agent.
+/// A script stands in for the terminal interface, so that its process is known.
 fn an_attached_thread_is_held_until_its_terminal_is_killed(agent: &str) {
     let lab = start(agent);
     let on_path = lab.bin().join(agent);
@@ -79,7 +79,7 @@ fn an_attached_thread_is_held_until_its_terminal_is_killed(agent: &str) {
     fs::remove_file(&on_path).unwrap();
     let resume = pick(agent, "resume", "--resume");
     let script = format!(
-        "#!/bin/sh\n[ \"$1\" = {resume} ] || exec {real:?} \"$@\"\necho $$ $2 >opened\nexec sleep 600\n"
+        "#!/bin/sh\n[ \"$1\" = {resume} ] || exec {real:?} \"$@\"\nfor id; do :; done\necho $$ $id >opened\nexec sleep 600\n"
     );
     fs::write(&on_path, script).unwrap();
     fs::set_permissions(&on_path, fs::Permissions::from_mode(0o755)).unwrap();

@@ -103,8 +103,10 @@ impl Step<'_> {
                 if disturbs_a_landing(&command) {
                     self.check_not_landing(no)?;
                 }
+                // A fork leaves its original as it is.
+                let attends = agent.is_none() && !matches!(command, Command::Fork(_));
                 let result = self.route(no, command, agent.is_some(), resolved?)?;
-                if agent.is_none() && self.exists(no) {
+                if attends && self.exists(no) {
                     self.reset_unattended_wakes(no);
                 }
                 result

@@ -50,7 +50,10 @@ impl Simulation {
         (resolved.past, resolved.fork_run) =
             (reader.inheritance(no, run.as_ref()), original.last_ended);
 
-        let work = |it: &Self| format!("{:?}", it.world.core.threads.get(&no));
+        let work = |it: &Self| {
+            let loaded = it.world.core.threads.get(&no);
+            json!(loaded.map(|it| (&it.thread, &it.runs, &it.tasks)))
+        };
         let before = work(self);
         self.submit_resolved(request).expect("any thread can be forked");
         self.commit();
