@@ -17,3 +17,4 @@ mod policies;
 mod released;
 mod reload;
 mod soak;
+mod web;

@@ -31,7 +31,7 @@ impl Runtime for Arc<Daemon> {
             }
             Effect::Job(effect) => jobs::perform(self, *effect),
             Effect::Notify(notification) => {
-                self.notifier.send(&self.plugins.config().notify.command, notification);
+                self.notifier.send(&self.plugins.config(), notification);
             }
             Effect::Checkpoint { location, run, after } => {
                 self.background.spawn(checkpoint(self.clone(), location, run, after));

@@ -7,7 +7,7 @@
 //! | `program` | The command line |
 //! | `serve`, `authoring` | Starting and stopping the daemon; plugin authors' commands |
 //! | `rpc`, `effects` | Clients' requests; what the core asks for |
-//! | `host`, `jobs`, `maintenance` | What agents and jobs need; config reloads and pruning |
+//! | `host`, `jobs`, `maintenance`, `web` | What agents and jobs need; config reloads and pruning; the web page's process |
 //! | `tools` | The agents' tools |
 //! | `commands` | Resolving and submitting commands |
 //! | `daemon` | The struct that holds the parts |
@@ -31,5 +31,6 @@ pub mod rpc;
 mod serve;
 pub mod terminal;
 mod tools;
+mod web;
 
 pub use self::program::{Cli, main};

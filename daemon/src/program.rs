@@ -8,6 +8,7 @@ use rouse_cli::{
     AdminCommand, BacklogCommand, Context, Exit, Outcome, ThreadCommand, exit, manual,
 };
 use rouse_client::{launch, mcp};
+use rouse_config::Config;
 use rouse_os::env::StartedBy;
 use rouse_os::home::Home;
 use rouse_wasm::Plugins;
@@ -96,6 +97,7 @@ fn run(cli: Cli) -> Outcome {
         home: Home::from_env()?,
         json: cli.json,
         check_config,
+        has_web_config,
         repair: crate::repair::run,
     };
     if let Some(dir) = &cli.directory {
@@ -110,4 +112,8 @@ fn run(cli: Cli) -> Outcome {
 
 fn check_config(home: &Home) -> anyhow::Result<()> {
     Plugins::check_config(home).map_err(anyhow::Error::msg)
+}
+
+fn has_web_config(home: &Home) -> bool {
+    Config::read(&home.config_file()).is_ok_and(|config| config.web.listen.is_some())
 }

@@ -14,6 +14,8 @@ pub struct Context {
     pub json: bool,
     /// Says why a daemon would refuse the config. That needs the plugin host, which no client has.
     pub check_config: fn(&Home) -> anyhow::Result<()>,
+    /// Whether the config has `[web] listen`. No client parses the config.
+    pub has_web_config: fn(&Home) -> bool,
     /// Runs `daemon repair`, given `--dry-run`. That needs the store's code.
     pub repair: fn(&Self, bool) -> Outcome,
 }

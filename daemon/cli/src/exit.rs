@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use rouse_api::{Refusal, RefusalCode, RpcError};
 use rouse_client::Error as ClientError;
 use rouse_client::service::ServiceError;
+use rouse_web::Error as WebError;
 
 use crate::output::out::{self, BAD, paint};
 use crate::output::text::clean;
@@ -71,6 +72,9 @@ pub fn classify(error: &anyhow::Error) -> (Exit, Option<String>) {
         classify_client_error(error)
     } else if let Some(refusal) = error.downcast_ref::<Refusal>() {
         classify_refusal(refusal)
+    } else if let Some(error) = error.downcast_ref::<WebError>() {
+        let is_usage = matches!(error, WebError::NeedsTls(_) | WebError::NeedsUrl(_));
+        (if is_usage { Exit::Usage } else { Exit::Failed }, error.hint().map(String::from))
     } else if let Some(ServiceError::Register(_)) = error.downcast_ref() {
         let hint =
             "with no service manager, run `rouse daemon start` at boot, as with cron's @reboot";

@@ -88,6 +88,9 @@ pub enum Cause {
         line.map_or("a line".into(), |line| format!("line {line}"))
     )]
     NotAssignment { line: Option<usize> },
+    /// A rule of the `[web]` table.
+    #[error("{0}")]
+    Web(&'static str),
     /// The plugin host's reason, or the plugin's own.
     #[error("{0}")]
     Plugin(String),

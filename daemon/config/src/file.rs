@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use super::chain::Chain;
 use super::source::Source;
-use super::{Cause, ConfigError, Env, EnvFileError, Project, expand_tilde};
+use super::{Cause, ConfigError, Env, EnvFileError, Project, Web, expand_tilde};
 
 /// The config's JSON Schema, with every subschema inlined.
 pub fn schema() -> Value {
@@ -34,6 +34,8 @@ pub(super) struct File {
     pub projects: BTreeMap<String, Project>,
     /// Tells you when a thread needs approval or is held, and when a tree has finished or failed.
     pub notify: Notify,
+    /// Keeps the [web page](web.md) up for as long as the daemon runs.
+    pub web: Web,
     /// Which variables agents, checks and git get.
     pub environment: Environment,
     /// What tokens cost, where the agent does not say. The name is `PROVIDER:MODEL`, a model or a
@@ -173,7 +175,7 @@ impl Shadow {
 #[serde(default, deny_unknown_fields)]
 pub struct Notify {
     /// A program and its arguments, run with no shell. It gets `{event, threadId, name, summary}`
-    /// as JSON on its standard input, and has 10 seconds.
+    /// as JSON on its standard input, with a `url` if the web page is served, and has 10 seconds.
     pub command: Vec<String>,
 }
 
@@ -262,6 +264,7 @@ impl File {
                 check(&["projects", dir, key], result)?;
             }
         }
+        self.web.check().map_err(|(key, cause)| source.error(&["web", key], cause))?;
         check(&["notify", "command"], command(&self.notify.command))?;
         check(&["retention", "days"], positive(self.retention.days.into()))?;
         check(&["limits", "max_running"], positive(self.limits.max_running.into()))?;
@@ -275,6 +278,7 @@ impl File {
         for provider in self.providers.values_mut() {
             provider.env_file = provider.env_file.take().map(|file| dir.join(expand_tilde(&file)));
         }
+        self.web.resolve_paths(dir);
         let agents = self.providers.values_mut().filter_map(|provider| provider.command.as_mut());
         let projects = self.projects.values_mut().flat_map(Project::commands_mut);
         for command in agents.chain(projects).chain([&mut self.notify.command]) {

@@ -14,6 +14,7 @@ mod source;
 mod tests;
 mod uses;
 pub mod watch;
+mod web;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -32,6 +33,7 @@ use self::file::{File, Policies};
 pub use self::project::Project;
 use self::source::Source;
 pub use self::uses::{Need, Use};
+pub use self::web::Web;
 
 const MAX_BYTES: u64 = 1 << 20;
 
@@ -44,6 +46,7 @@ pub struct Config {
     pub providers: BTreeMap<String, Provider>,
     pub shadow: Shadow,
     pub notify: Notify,
+    pub web: Web,
     pub environment: Environment,
     pub retention: Retention,
     settings: BTreeMap<String, Arc<Value>>,
@@ -79,6 +82,7 @@ impl Config {
             providers,
             shadow,
             notify,
+            web: file.web,
             environment,
             retention,
             settings: settings.iter().map(|(name, it)| (name.clone(), it.json())).collect(),

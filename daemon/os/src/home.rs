@@ -120,6 +120,11 @@ impl Home {
         self.state.join("state.changes")
     }
 
+    /// The folder for the web page's paired browsers, and the addresses of its servers.
+    pub fn web(&self) -> PathBuf {
+        self.state.join("state.web")
+    }
+
     pub fn log(&self) -> PathBuf {
         self.state.join("rouse.log")
     }

@@ -68,7 +68,7 @@ pub fn serve(home: Home, started_by: StartedBy) -> anyhow::Result<()> {
         started_at: Timestamp::now(),
         checks: Default::default(),
         shutdown: Default::default(),
-        notifier: Notifier::new(background.handle().clone()),
+        notifier: Notifier::new(home.clone(), background.handle().clone()),
         home,
     });
     supervise_git(&daemon.home);
@@ -80,6 +80,7 @@ pub fn serve(home: Home, started_by: StartedBy) -> anyhow::Result<()> {
         .with_context(|| format!("can't read the store {}", daemon.home.store().display()))?;
     environment::sweep(&daemon);
     let listener = listen(&daemon.home)?;
+    background.spawn(crate::web::follow_config(daemon.clone(), changes.clone()));
     background.spawn(maintenance::follow_config(daemon.clone(), changes));
     background.spawn(maintenance::prune_daily(daemon.clone()));
     spawn("agents", move || background.block_on(std::future::pending()))?;

@@ -6,6 +6,7 @@ mod demo;
 mod doctor;
 mod models;
 mod usage;
+mod web;
 
 use clap::Subcommand;
 
@@ -18,6 +19,8 @@ pub enum AdminCommand {
     Usage(usage::Usage),
     /// List each agent's models, and their levels of effort
     Models(models::Models),
+    /// Serve the web page, for a phone and for reviews, and print a link that pairs a browser
+    Web(web::Web),
     /// Start, stop, install or look after the daemon
     #[command(subcommand)]
     Daemon(daemon::Daemon),
@@ -34,6 +37,7 @@ impl AdminCommand {
         match self {
             Self::Usage(args) => args.run(cx),
             Self::Models(args) => args.run(cx),
+            Self::Web(args) => args.run(cx),
             Self::Daemon(args) => args.run(cx),
             Self::Doctor => doctor::run(cx),
             Self::Demo => demo::run(cx),

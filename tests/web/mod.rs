@@ -1,0 +1,5 @@
+//! `rouse web`.
+
+mod door;
+mod http;
+mod serving;
