@@ -62,7 +62,7 @@ fuzz/Cargo.lock: Cargo.lock
 	cp $< $@
 
 bench: ## Measure against the goals; ARGS="--quick idle" picks a size and rows
-	ROUSE_TEMPORAL=$${ROUSE_TEMPORAL-$$(scripts/install-temporal)} \
+	ROUSE_PEERS=$$(scripts/install-peers) \
 	$(CARGO) bench --locked --profile release --bench bench -- $(ARGS)
 
 dist: build ## Pack the binary, completions and man pages into target/dist

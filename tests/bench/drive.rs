@@ -1,5 +1,6 @@
 //! Clients that keep their connection, and agents that time their prompts.
 
+use std::sync::LazyLock;
 use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
@@ -9,9 +10,23 @@ use rouse_api::{Client, Command, DispatchType};
 use crate::harness::{Rouse, TIMEOUT, Thread, Turn, unique};
 use crate::measure::{await_answer, timed};
 
-/// The text of every message, signal and row. It has 100 bytes.
+/// The text of a message or a row where its content does not matter. It has 100 bytes.
 pub const TEXT: &str = "Fix the flaky login test, cover the expired-token case too, and tell me \
     what you found along the way";
+
+/// That many bytes of words, drawn at random from one of the docs, so that no two texts are alike.
+pub fn varied(bytes: usize) -> String {
+    static WORDS: LazyLock<Vec<&str>> = LazyLock::new(|| {
+        let words = include_str!("../../docs/concepts.md").split(|c: char| !c.is_ascii_alphabetic());
+        words.filter(|word| !word.is_empty()).collect()
+    });
+    let mut text = String::new();
+    while text.len() < bytes {
+        text.extend([fastrand::choice(&*WORDS).unwrap(), " "]);
+    }
+    text.truncate(bytes);
+    text
+}
 
 /// A daemon with the default config, but for two limits that the larger rows would meet.
 pub fn daemon(max_running: usize) -> Rouse {
@@ -54,7 +69,10 @@ impl Sender {
     pub fn enqueue(&mut self) -> Duration {
         // The id is random, as a real client's is. Ordered ids would cost a B-tree less.
         let id = format!("{:032x}-{}", fastrand::u128(..), unique("c"));
-        let message = self.message.clone();
+        let mut message = self.message.clone();
+        if let Command::Dispatch(message) = &mut message {
+            message.text = varied(TEXT.len());
+        }
         timed(|| self.client.command(id, message).unwrap())
     }
 

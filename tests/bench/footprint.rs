@@ -8,10 +8,10 @@ use std::time::Duration;
 use rouse_api::method::ListRuntimeRequests;
 
 use crate::Options;
-use crate::drive::{SLOTS, TEXT, daemon, thread_with_history};
+use crate::drive::{Prompts, SLOTS, Sender, TEXT, daemon, thread_with_history, varied};
 use crate::harness::{Rouse, Signal, status_field, until_eq};
 use crate::report::{Figure, Finding, Goal, grouped};
-use crate::temporal::{self, Temporal};
+use crate::peers::{Peer, Temporal};
 
 fn resident(pid: u32) -> Figure {
     Figure::Mebibytes(status_field(pid, "VmRSS") as f64 / 1024.0)
@@ -45,7 +45,7 @@ pub fn idle(options: &Options) -> Vec<Finding> {
     let theirs = temporal.as_ref().map(|temporal| resident(temporal.pid()));
     vec![
         Finding::new("Idle after a turn, resident", resident(pid)).goal(Goal::AtMost(20.0)),
-        Finding::new("Idle after a turn, resident", resident(pid)).against(temporal::NAME, theirs),
+        Finding::new("Idle after a turn, resident", resident(pid)).against(Temporal::NAME, theirs),
         Finding::new(
             format!("Wake-ups in {watched} idle seconds"),
             Figure::Count((woken + ended) as f64),
@@ -76,21 +76,43 @@ fn stored(rouse: &Rouse) -> u64 {
     stats.allocated_pages() * stats.page_size() as u64
 }
 
+pub fn writes(options: &Options) -> Vec<Finding> {
+    let rouse = daemon(SLOTS);
+    let written = || {
+        let io = fs::read_to_string(format!("/proc/{}/io", rouse.pid())).unwrap();
+        io.lines().find_map(|line| line.strip_prefix("write_bytes: ")?.parse::<u64>().ok()).unwrap()
+    };
+    let (senders, each) = ([(); SLOTS].map(|()| Sender::to_held(&rouse)), options.size(3000, 50));
+    let before = written();
+    std::thread::scope(|scope| {
+        for mut sender in senders {
+            scope.spawn(move || (0..each).for_each(|_| _ = sender.enqueue()));
+        }
+    });
+    let bytes = (written() - before) as f64 / (SLOTS * each) as f64;
+    vec![
+        Finding::new("Bytes written for a 100-byte message", Figure::Count(bytes))
+            .goal(Goal::AtMost(2500.0)),
+    ]
+}
+
 pub fn storage(options: &Options) -> Vec<Finding> {
-    // The quick script has `stream`'s pace, and a tenth of its length.
-    let rouse = Rouse::with_config(
-        "[providers.replay]\nplugin = 'replay'\n[providers.replay.settings.scripts.brief]\n\
-         turn = [{ stream = { text = '{prompt}', times = 50, every_ms = 20 } }]",
-    );
-    let threads = [(); SLOTS].map(|()| rouse.replay(options.size("stream", "brief")));
+    let rouse = daemon(SLOTS);
+    let (prompts, threads) = (Prompts::of(&rouse), [(); SLOTS].map(|()| rouse.thread()));
     let before = stored(&rouse);
     rouse.boot();
     let runs = threads.each_ref().map(|thread| thread.send(TEXT));
+    let turns = [(); SLOTS].map(|()| prompts.next());
+    for _ in 0..options.size(500, 50) {
+        turns.iter().for_each(|turn| turn.say(&varied(45)));
+        sleep(Duration::from_millis(20));
+    }
+    turns.iter().for_each(|turn| turn.finish("."));
     let text: usize = runs.iter().map(|run| run.await_answer().len()).sum();
     let mebibytes = |bytes| Figure::Mebibytes(bytes as f64 / f64::from(1 << 20));
     vec![
         Finding::new("Stored for 32 streamed answers", mebibytes(stored(&rouse) - before))
             .against("their text", mebibytes(text as u64))
-            .goal(Goal::AtMost(3.0)),
+            .goal(Goal::AtMost(1.5)),
     ]
 }

@@ -8,7 +8,7 @@ use crate::drive::{self, Prompts, SLOTS, Sender, TEXT, daemon, thread_with_histo
 use crate::harness::{ROUSE, Signal, until};
 use crate::measure::{Times, interleave, timed};
 use crate::report::{Finding, Goal};
-use crate::temporal::{self, Temporal};
+use crate::peers::{Peer, Temporal};
 use crate::{Options, disk};
 
 const COMMIT: &str = "one-row commit";
@@ -58,6 +58,28 @@ pub fn wake(options: &Options) -> Vec<Finding> {
     ]
 }
 
+pub fn turn_in_a_repository(options: &Options) -> Vec<Finding> {
+    let rouse = daemon(SLOTS);
+    let repo = rouse.repo(&[("README", TEXT), ("src/main.rs", TEXT)]);
+    rouse.agents.on_prompt(|turn| {
+        std::fs::write(turn.cwd().join("README"), drive::varied(100)).unwrap();
+        turn.finish(TEXT);
+    });
+    let mut sender = Sender::following(&rouse.thread());
+    let mut status = || {
+        let mut git = rouse.program("git");
+        timed(|| assert!(git.args(["status", "--porcelain"]).output().unwrap().status.success()))
+    };
+    let [turn, status] = interleave(options.size(20, 1), 5, [&mut || sender.turn(), &mut status]);
+    // A checkpoint that fails leaves only a notice, and would be quick.
+    assert!(repo.git(&["for-each-ref", "refs/rouse"]).contains("turn/10/after"));
+    vec![
+        Finding::new("A turn in a small repository, with its checkpoints, p50", turn.p50())
+            .against("git status", status.p50())
+            .goal(Goal::AtMost(5.0)),
+    ]
+}
+
 pub fn start(options: &Options) -> Vec<Finding> {
     let rouse = daemon(SLOTS);
     let thread = thread_with_history(&rouse, 100);
@@ -71,12 +93,12 @@ pub fn start(options: &Options) -> Vec<Finding> {
             rouse.shut_down(how);
             ours.add(drive::start(&rouse));
             if let Some(temporal) = &mut temporal {
-                temporal.workflow().signal();
+                temporal.queue()();
                 theirs.add(temporal.restart(how));
             }
         }
         let theirs = temporal.is_some().then(|| theirs.p50());
-        Finding::new(what, ours.p50()).against(temporal::NAME, theirs).goal(Goal::AtMost(0.1))
+        Finding::new(what, ours.p50()).against(Temporal::NAME, theirs).goal(Goal::AtMost(0.1))
     });
     findings.into()
 }

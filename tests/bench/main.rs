@@ -10,9 +10,9 @@ mod growth;
 mod jobs;
 mod latency;
 mod measure;
+mod peers;
 mod report;
 mod scale;
-mod temporal;
 mod throughput;
 
 use std::path::{Path, PathBuf};
@@ -39,8 +39,10 @@ const ROWS: &[(&str, Row)] = &[
     ("idle", footprint::idle),
     ("threads", footprint::live_threads),
     ("streaming", latency::while_streaming),
+    ("writes", footprint::writes),
     ("storage", footprint::storage),
     ("ls", latency::ls),
+    ("repository", latency::turn_in_a_repository),
     ("checkpoint", scale::checkpoint),
     ("landing", jobs::landing),
     ("checks", jobs::checks),
@@ -63,9 +65,9 @@ struct Options {
     /// Where to write the figures [default: bench.json in the target folder]
     #[arg(long)]
     json: Option<PathBuf>,
-    /// Temporal's `temporal` program
-    #[arg(long, env = "ROUSE_TEMPORAL")]
-    temporal: Option<String>,
+    /// The folder that `scripts/install-peers` prints
+    #[arg(long, env = "ROUSE_PEERS")]
+    peers: Option<PathBuf>,
     /// Cargo passes this.
     #[arg(long, hide = true)]
     bench: bool,

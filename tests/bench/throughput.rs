@@ -4,47 +4,55 @@ use std::time::Duration;
 
 use crate::Options;
 use crate::drive::{SLOTS, Sender, daemon};
-use crate::harness::Rouse;
 use crate::measure::{median, rate};
+use crate::peers::{Peer, Restate, Temporal, Valkey};
 use crate::report::{Figure, Finding, Goal};
-use crate::temporal::{self, Temporal, Workflow};
 
 const CLIENTS: usize = 32;
 
+/// Measures a rate over a span.
+type Round<'a> = &'a dyn Fn(Duration) -> f64;
+
 pub fn enqueues(options: &Options) -> Vec<Finding> {
-    let what = "Durable enqueues, 32 clients";
-    vec![compare(options, what, Sender::to_held, Sender::enqueue).goal(Goal::AtLeast(50.0))]
+    let enqueues = |clients: usize| {
+        let rouse = daemon(SLOTS);
+        move |span| {
+            let senders = (0..clients).map(|_| Sender::to_held(&rouse)).collect();
+            rate(span, senders, |sender| _ = sender.enqueue())
+        }
+    };
+    let (many, one) = ("Durable enqueues, 32 clients", "Durable enqueues, one client");
+    vec![
+        compare::<Restate>(options, many, &enqueues(CLIENTS), &[CLIENTS]).goal(Goal::AtLeast(3.0)),
+        compare::<Valkey>(options, many, &enqueues(CLIENTS), &[CLIENTS]).goal(Goal::AtLeast(0.75)),
+        compare::<Temporal>(options, many, &enqueues(CLIENTS), &[1, CLIENTS])
+            .goal(Goal::AtLeast(50.0)),
+        compare::<Valkey>(options, one, &enqueues(1), &[1]).goal(Goal::AtLeast(0.9)),
+    ]
 }
 
 pub fn turns(options: &Options) -> Vec<Finding> {
+    let rouse = daemon(SLOTS);
+    let turns = |span| {
+        let senders = (0..CLIENTS).map(|_| Sender::following(&rouse.replay("echo"))).collect();
+        rate(span, senders, |sender| _ = sender.turn())
+    };
     let what = "Whole Replay turns, 32 clients";
-    let connect = |rouse: &Rouse| Sender::following(&rouse.replay("echo"));
-    vec![compare(options, what, connect, Sender::turn).goal(Goal::AtLeast(10.0))]
+    vec![compare::<Temporal>(options, what, &turns, &[1, CLIENTS]).goal(Goal::AtLeast(10.0))]
 }
 
-/// Rouse and Temporal take turns. Temporal is credited with its better number of clients.
-fn compare(
-    options: &Options,
-    what: &str,
-    connect: fn(&Rouse) -> Sender,
-    act: fn(&mut Sender) -> Duration,
-) -> Finding {
+/// Rouse and the peer take turns. The peer is credited with the best of these numbers of `clients`.
+fn compare<P: Peer>(options: &Options, what: &str, ours: Round, clients: &[usize]) -> Finding {
     let span = Duration::from_millis(options.size(1500, 200));
-    let rouse = daemon(SLOTS);
-    let temporal = Temporal::start(options);
-    let round = || {
-        let senders = (0..CLIENTS).map(|_| connect(&rouse)).collect();
-        let ours = rate(span, senders, |sender| _ = act(sender));
-        let theirs = temporal.as_ref().map(|temporal| {
-            let signals =
-                |n| rate(span, (0..n).map(|_| temporal.workflow()).collect(), Workflow::signal);
-            signals(1).max(signals(CLIENTS))
-        });
-        (ours, theirs)
+    let peer = P::start(options);
+    let theirs = |peer: &P| {
+        let with = |&n| rate(span, (0..n).map(|_| peer.queue()).collect(), |enqueue| enqueue());
+        clients.iter().map(with).fold(0.0, f64::max)
     };
+    let round = || (ours(span), peer.as_ref().map(theirs));
     // This round warms both up.
     round();
     let (ours, theirs): (Vec<_>, Vec<_>) = (0..options.size(5, 1)).map(|_| round()).unzip();
     let theirs = theirs.into_iter().collect::<Option<_>>().map(median).map(Figure::PerSecond);
-    Finding::new(what, Figure::PerSecond(median(ours))).against(temporal::NAME, theirs)
+    Finding::new(what, Figure::PerSecond(median(ours))).against(P::NAME, theirs)
 }
