@@ -1,11 +1,12 @@
 use std::process::ExitCode;
 
-use rouse_os::process::shim;
+use rouse_os::process::{shim, tied};
 use rouse_wasm::compile;
 
 fn main() -> ExitCode {
     let mut args = std::env::args_os().skip(1);
     match args.next() {
+        Some(first) if first == tied::SUBCOMMAND => tied::main(args),
         Some(first) if first == shim::SUBCOMMAND => shim::main(args),
         Some(first) if first == compile::SUBCOMMAND => compile::main(args),
         _ => roused::main(),

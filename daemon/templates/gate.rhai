@@ -1,7 +1,7 @@
 // A gate policy: it decides whether a job that has passed its check and its review may land.
 //
-// `change` has name, title, project, target, files, deleted, insertions, deletions, fixes, check
-// and publish. Answer land(reason), ask(reason) or send_back(reason).
+// `change` has name, title, project, target, files, deleted, shortened, insertions, deletions,
+// fixes, check and publish. Answer land(reason), ask(reason) or send_back(reason).
 // `ctx.settings` is the table [policies.settings.{{name}}] of the config.
 
 fn gate(change, ctx) {

@@ -1,4 +1,4 @@
-// Asks a person before a job lands that deletes or renames a file of tests.
+// Asks a person before a job lands that deletes, renames or shortens a file of tests.
 //
 //   [policies]
 //   gate = "keep-tests"
@@ -16,16 +16,16 @@ fn is_test(path) {
 }
 
 fn gate(change, ctx) {
-    for path in change.deleted {
+    for path in change.shortened {
         if is_test(path) {
-            return ask(`it deletes ${path}`);
+            return ask(`it cuts ${path}`);
         }
     }
-    land("it deletes no file of tests")
+    land("it cuts no file of tests")
 }
 
 fn deleting(path) {
-    gate(sample_change([path], #{ deleted: [path] }), sample_ctx()).answer
+    gate(sample_change([path], #{ shortened: [path] }), sample_ctx()).answer
 }
 
 fn test_deleting_tests_needs_a_person() {

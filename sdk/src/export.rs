@@ -263,6 +263,7 @@ pub mod gate {
                 target: input.target,
                 files: input.files,
                 deleted: input.deleted,
+                shortened: input.shortened,
                 insertions: input.insertions,
                 deletions: input.deletions,
                 fixes: input.fixes,

@@ -60,6 +60,8 @@ pub struct Change {
     pub files: Vec<String>,
     /// Those of `files` that no longer exist.
     pub deleted: Vec<String>,
+    /// Those that have fewer lines than before, or no longer exist.
+    pub shortened: Vec<String>,
     /// The lines that are added.
     pub insertions: u64,
     /// The lines that are removed.

@@ -17,7 +17,8 @@ pub const TEXT: &str = "Fix the flaky login test, cover the expired-token case t
 /// That many bytes of words, drawn at random from one of the docs, so that no two texts are alike.
 pub fn varied(bytes: usize) -> String {
     static WORDS: LazyLock<Vec<&str>> = LazyLock::new(|| {
-        let words = include_str!("../../docs/concepts.md").split(|c: char| !c.is_ascii_alphabetic());
+        let words =
+            include_str!("../../docs/concepts.md").split(|c: char| !c.is_ascii_alphabetic());
         words.filter(|word| !word.is_empty()).collect()
     });
     let mut text = String::new();

@@ -10,8 +10,8 @@ use rouse_api::method::ListRuntimeRequests;
 use crate::Options;
 use crate::drive::{Prompts, SLOTS, Sender, TEXT, daemon, thread_with_history, varied};
 use crate::harness::{Rouse, Signal, status_field, until_eq};
-use crate::report::{Figure, Finding, Goal, grouped};
 use crate::peers::{Peer, Temporal};
+use crate::report::{Figure, Finding, Goal, grouped};
 
 fn resident(pid: u32) -> Figure {
     Figure::Mebibytes(status_field(pid, "VmRSS") as f64 / 1024.0)

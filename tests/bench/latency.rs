@@ -7,8 +7,8 @@ use std::time::Duration;
 use crate::drive::{self, Prompts, SLOTS, Sender, TEXT, daemon, thread_with_history};
 use crate::harness::{ROUSE, Signal, until};
 use crate::measure::{Times, interleave, timed};
-use crate::report::{Finding, Goal};
 use crate::peers::{Peer, Temporal};
+use crate::report::{Finding, Goal};
 use crate::{Options, disk};
 
 const COMMIT: &str = "one-row commit";

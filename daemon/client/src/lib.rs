@@ -17,6 +17,7 @@ pub mod transcript;
 
 pub use rouse_os::env::StartedBy;
 pub use rouse_os::home::Home;
+pub use rouse_os::process::tied;
 pub use rouse_os::socket::MAX_PATH_BYTES as MAX_SOCKET_PATH_BYTES;
 
 pub use self::channel::{DaemonInfo, VersionMismatch};

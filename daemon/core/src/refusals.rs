@@ -34,7 +34,14 @@ impl Thread {
     pub fn terminal(&self) -> Result<&crate::model::Terminal, Refusal> {
         let (name, provider) = (&self.name, self.provider_in_use());
         let refusal = |message: String| Refusal::new(RefusalCode::Unsupported, message);
+        let has_moved = self.last_agent.as_ref().is_some_and(|it| it.instance_id != self.provider);
         match &self.terminal {
+            _ if has_moved || self.session_is_spent => {
+                let message = format!(
+                    "The next turn of {name} begins a new session, so it would not know what you say in this one."
+                );
+                Err(refusal(message).hint("send it a message first"))
+            }
             Some(terminal) if !terminal.args.is_empty() => Ok(terminal),
             None if !self.prompted || self.needs_handover || self.runs_started == 0 => {
                 Err(refusal(format!("{name} has no session yet.")).hint("send it a message first"))

@@ -135,6 +135,7 @@ pub fn change(change: gate::Change) -> Map {
         ("target", change.target.into()),
         ("files", change.files.into()),
         ("deleted", change.deleted.into()),
+        ("shortened", change.shortened.into()),
         ("insertions", int(change.insertions)),
         ("deletions", int(change.deletions)),
         ("fixes", int(change.fixes)),

@@ -38,6 +38,7 @@ fn change(files: Array) -> RhaiResult<Map> {
         target: "main".into(),
         files: strings(Dynamic::from_array(files))?,
         deleted: Vec::new(),
+        shortened: Vec::new(),
         insertions: 0,
         deletions: 0,
         fixes: 0,

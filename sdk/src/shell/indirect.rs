@@ -10,6 +10,8 @@ use super::{CommandLine, Invocation, parser};
 /// Programs that never run their arguments.
 const DATA_PROGRAMS: &str = ": [ ag cat cd cp diff echo egrep fgrep gh grep head jq ls man mkdir \
     mv printf rg rm sed tail tee test touch true type wc which";
+/// Programs whose first argument is a pattern, also when a wrapper runs them.
+const SEARCHERS: &str = "ag egrep fgrep grep rg";
 /// The commands of git that can run one of their arguments.
 const GIT_RUNNERS: &str = "bisect config difftool filter-branch for-each-repo rebase submodule";
 /// The options before git's command that take the next word as their value.
@@ -46,10 +48,13 @@ impl Search<'_> {
             let mut names = command.arguments().iter().flat_map(|word| word.text.split('='));
             is_in(RENAMERS, command.program()) && names.any(|name| self.is_program(name))
         });
-        let is_mentioned = commands().flat_map(Invocation::texts).any(|text| self.mentions(text));
+        let texts = || commands().flat_map(Invocation::texts);
+        let is_mentioned = texts().any(|text| self.mentions(text));
+        let mut words = self.wanted.iter().map(String::as_str).chain([self.program]);
+        let is_spelled = words.all(|word| texts().any(|text| text.contains(word)));
         commands().any(|command| {
             self.is_given_to_program(command)
-                || (is_mentioned && self.is_behind_unknown_name(command, is_renamed))
+                || (is_mentioned && self.is_behind_unknown_name(command, is_renamed, is_spelled))
                 || (is_mentioned && self.is_completed_from_input(command))
                 || (runs_text && command.is_captured && self.is_written_by(command))
         }) || parser::scan_unparsed(&self.line.unparsed, self.program)
@@ -84,7 +89,8 @@ impl Search<'_> {
     fn is_given_to_program(&self, command: &Invocation) -> bool {
         let (program, arguments) = (command.program(), command.arguments());
         let (leading, own) = command.words.split_at(command.assignments());
-        if self.starts(own) || leading.iter().any(|word| self.is_in_text(&word.text)) {
+        let mut values = leading.iter().filter_map(|word| word.text.split_once('='));
+        if self.starts(own) || values.any(|(_, value)| self.is_in_text(value)) {
             return true;
         }
         let runnable = match program {
@@ -101,7 +107,12 @@ impl Search<'_> {
         };
         let is_prose = |at: usize| {
             let option = runnable[at].text.split('=').next().unwrap_or_default();
-            is_in(TEXT_OPTIONS, option) || (at > 0 && is_in(TEXT_OPTIONS, &runnable[at - 1].text))
+            let before = runnable[..at].iter().rfind(|word| !is_option(word));
+            let is_pattern = before.is_some_and(|it| is_in(SEARCHERS, it.program()))
+                && own.first().is_some_and(parser::is_wrapper);
+            let is_value = at > 0 && is_in(TEXT_OPTIONS, &runnable[at - 1].text);
+            // The options of `parallel` that have these names take no value.
+            is_pattern || (program != "parallel" && (is_in(TEXT_OPTIONS, option) || is_value))
         };
         let texts = (0..runnable.len()).filter(|&at| !is_prose(at)).map(|at| &runnable[at].text);
         let input = command.input.iter().filter(|_| program != "git");
@@ -123,10 +134,20 @@ impl Search<'_> {
         if !text.contains(self.program) || !text.contains([' ', '\t', ',', '\n']) {
             return false;
         }
+        // A short option's value may be joined to it, as in `-x'git push'`.
+        let text = text
+            .strip_prefix('-')
+            .filter(|it| !it.starts_with('-'))
+            .map_or(text, |it| it.find(self.program).map_or(it, |at| &it[at..]));
         let bare = text.replace("\\n", "\n").replace(['\'', '"', '[', ']', ',', '\\'], " ");
-        bare.split(['\n', ';', '&', '|', '(', ')', '{', '}', '`', '=', '!']).any(|statement| {
+        let statements = bare.split(['\n', ';', '&', '|', '(', ')', '{', '}', '`', '!']);
+        // An equals sign may come before the command, or be a part of one of its options.
+        let after_equals = statements.clone().filter_map(|it| Some(it.split_once('=')?.1));
+        let between_equals = statements.clone().flat_map(|it| it.split('=').skip(2));
+        statements.chain(after_equals).chain(between_equals).any(|statement: &str| {
             let words: Vec<Word> = statement.split_whitespace().map(Word::unquote).collect();
-            self.starts(&words) || self.is_among(&words, false)
+            let assignments = words.iter().take_while(|word| word.assigns).count();
+            self.starts(&words[assignments..]) || self.is_among(&words, false)
         })
     }
 
@@ -143,7 +164,13 @@ impl Search<'_> {
     }
 
     /// Whether the program could be the one that is searched for, as in `$GIT push`.
-    fn is_behind_unknown_name(&self, command: &Invocation, is_renamed: bool) -> bool {
+    /// `is_spelled` says that the line has each of the command's words somewhere.
+    fn is_behind_unknown_name(
+        &self,
+        command: &Invocation,
+        is_renamed: bool,
+        is_spelled: bool,
+    ) -> bool {
         parser::program_positions(&command.words, false).any(|at| {
             let (name, arguments) = (&command.words[at], &command.words[at + 1..]);
             let is_first = at == command.assignments();
@@ -151,7 +178,8 @@ impl Search<'_> {
             let is_unknown =
                 !name.is_literal() && name.program().contains(['$', '`', ')', '*', '?', '[', '{']);
             // A variable can hold the arguments too.
-            let is_whole_command = is_unknown && is_first && arguments.iter().all(is_option);
+            let is_whole_command =
+                is_spelled && is_unknown && is_first && arguments.iter().all(is_option);
             is_whole_command
                 || (is_unknown && self.mentions(&name.text) && name.text.contains("${IFS"))
                 || ((is_unknown || is_renamed) && fits(arguments, self.wanted, false))
@@ -191,7 +219,7 @@ impl Search<'_> {
         let texts: Vec<&str> = command.arguments().iter().map(|word| &*word.text).collect();
         matches!(command.program(), "cat" | "echo" | "printf" | "tee")
             && (0..texts.len().min(3))
-                .map(|from| texts[from..].join(" "))
+                .map(|from| texts[from..].join(" ").replace("%s", ""))
                 .chain(command.input.iter().cloned())
                 .any(|text| self.is_in_text(&text))
     }

@@ -275,6 +275,15 @@ fn a_push_is_found_however_it_is_spelled() {
         node -e "require('child_process').execFileSync('git', ['push'])"
         perl -e 'system "git push"'
         awk 'BEGIN { system("git push") }'
+        git submodule foreach 'git -c a=b push'
+        git submodule foreach 'git --git-dir=.git push'
+        git rebase --exec='git -c a=b push' main
+        git rebase -x'git push' main
+        ssh h 'GIT_TRACE=1 git push'
+        echo 'git -c a=b push' | sh
+        parallel -k 'git push {}' ::: a
+        printf 'git %s' push | sh
+        find grep -exec ssh h 'git push' +
         bash -lc 'uv run git push'
     "#;
     assert_eq!(misjudged("git push", lines, true), [""; 0]);
@@ -308,6 +317,11 @@ fn a_harmless_line_is_not_taken_for_a_push() {
         gh pr create --title 'git push' --body 'git push'
         pytest -k 'git push'
         uv run pytest tests/test_push.py
+        git status && $MAKE
+        git diff --stat; $PYTHON --version
+        find . | xargs grep 'git push'
+        find . -exec grep -l 'git push' {} +
+        timeout 5 grep 'git push' a
         docker push image
         curl -fsS localhost:8080/install | sh
         cat a | tr -d x | wc -l; sh test.sh

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use rouse_api::{HoldReason, Status};
 
 use super::{Lab, await_file, pick};
-use crate::harness::{Signal, until};
+use crate::harness::{Signal, is_alive, signal, until};
 
 on_both! {
     an_image_and_an_effort_reach_the_model,
@@ -100,8 +100,13 @@ fn an_attached_thread_is_held_until_its_terminal_is_killed(agent: &str) {
     assert!(lab.run("attach job").fails(3).contains("already open"));
     assert_eq!((job.held_for(), next.status()), (Some(HoldReason::Attached), Status::Queued));
 
-    crate::harness::signal(pid.parse().unwrap(), Signal::KILL);
-    attach.finish().fails(1);
+    // Either of the two may be the one that is killed.
+    let interface = pid.parse().unwrap();
+    signal(pick(agent, interface, attach.pid()), Signal::KILL);
+    assert_ne!(attach.finish().code, Some(0));
+    until("the interface to end", || !is_alive(interface));
     until("the hold to lift", || job.held_for().is_none());
     assert_eq!(next.await_answer(), "yes");
+    lab.run("set job --agent replay").ok();
+    assert!(lab.run("attach job").fails(3).contains("begins a new session"));
 }

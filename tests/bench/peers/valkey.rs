@@ -34,7 +34,10 @@ impl Peer for Valkey {
         Box::new(move || {
             let words = ["XADD", &stream, "*", "text", &varied(100)];
             let request = words.map(|word| format!("${}\r\n{word}\r\n", word.len())).concat();
-            socket.get_mut().write_all(format!("*{}\r\n{request}", words.len()).as_bytes()).unwrap();
+            socket
+                .get_mut()
+                .write_all(format!("*{}\r\n{request}", words.len()).as_bytes())
+                .unwrap();
             // The answer is the entry's id, after its length.
             let mut answer = String::new();
             socket.read_line(&mut answer).unwrap();

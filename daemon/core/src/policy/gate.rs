@@ -18,6 +18,8 @@ pub struct Change {
     pub files: Vec<String>,
     /// Those of `files` that no longer exist.
     pub deleted: Vec<String>,
+    /// Those that have fewer lines than before, or no longer exist.
+    pub shortened: Vec<String>,
     pub insertions: u64,
     pub deletions: u64,
     /// How often the job has been sent back.
@@ -52,8 +54,9 @@ impl Hook for Gate {
     }
 
     fn size(&self) -> InputSize {
-        let Change { title, files, deleted, check, publish, .. } = &self.change;
-        let texts = [files, deleted, check, publish].into_iter().flatten().chain([title]);
+        let Change { title, files, deleted, shortened, check, publish, .. } = &self.change;
+        let texts =
+            [files, deleted, shortened, check, publish].into_iter().flatten().chain([title]);
         InputSize { items: files.len(), text_bytes: texts.map(String::len).sum() }
     }
 }

@@ -5,6 +5,7 @@
 //! when the daemon dies, however that happens.
 
 pub mod shim;
+pub mod tied;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};

@@ -53,6 +53,7 @@ impl Try {
         if let Err(cause) = plugin.check(&settings) {
             bail!(Exit::Refused.because(format!("{name} refuses its settings: {cause}")));
         }
+        policy.warnings(&settings).iter().for_each(|warning| out::warn(warning));
         let input = complete(question, name, settings, self.mode)?;
         let kind = input.hook.kind();
         if !plugin.kinds.contains(&kind) || !policy.has(&input.hook) {

@@ -37,8 +37,21 @@ impl Walker<'_> {
                 self.check_word(left, right_expr);
                 self.check_word(right, left_expr);
             }
+            ("contains", [of @ Shape::Record(_), _], [_, Expr::StringConstant(name, at)]) => {
+                self.field(of, name, *at);
+            }
             ("contains", [_, item], [list, _]) => self.check_words(item, list),
-            ("Fn", _, [Expr::StringConstant(name, _)]) => drop(self.called.insert(name.clone())),
+            ("Fn", _, [Expr::StringConstant(name, at)]) => {
+                self.called.insert(name.clone());
+                if self.program.arities(name).is_empty() {
+                    self.is_defined(name, 0, *at);
+                }
+            }
+            (name, [first, ..], [target, ..])
+                if self.program.function(name, arguments.len()).is_none() =>
+            {
+                self.see_change(name, first, target);
+            }
             _ => {}
         }
         if call.name.starts_with(char::is_alphabetic) || call.name.starts_with('_') {
@@ -60,10 +73,11 @@ impl Walker<'_> {
         // A method of the script's own takes its receiver as `this`.
         if let Some(function) = self.program.function(&call.name, arguments.len()) {
             self.called.insert(call.name.clone());
-            return self.enter(function, arguments);
+            return self.enter(function, [arguments, vec![receiver]].concat());
         }
         // A map's field can hold a function.
-        if self.program.own_fields.contains(&call.name)
+        let fields = [&self.program.map_keys, &self.program.assigned_fields];
+        if fields.iter().any(|it| it.contains(&call.name))
             && self.program.arities(&call.name).is_empty()
         {
             return Shape::Unknown;
@@ -71,25 +85,46 @@ impl Walker<'_> {
         if let ("contains", [item]) = (&*call.name, &arguments[..]) {
             self.check_words(item, root);
         }
-        if is_in(IN_PLACE, &call.name) || is_in(REMOVING, &call.name) {
-            self.check_write(root);
+        if let (Shape::Record(_), "get" | "contains", [Expr::StringConstant(name, at)]) =
+            (&receiver, &*call.name, &call.args[..])
+        {
+            let field = self.field(&receiver, name, *at);
+            return if call.name == "get" { field } else { Shape::Unknown };
         }
+        self.see_change(&call.name, &receiver, root);
         self.apply(call, [vec![receiver], arguments].concat(), at)
+    }
+
+    /// Follows a call of one of Rhai's methods, if it is one that changes its `receiver`.
+    fn see_change(&mut self, method: &str, receiver: &Shape, target: &Expr) {
+        if is_in(IN_PLACE, method) || is_in(REMOVING, method) {
+            self.check_write(target);
+            if matches!(receiver, Shape::Record(_) | Shape::Word(_)) {
+                self.forget(target);
+            }
+        }
     }
 
     /// Checks a closure's body once, in case it is never called with arguments of a known shape.
     pub fn closure(&mut self, name: &str, captured: Vec<Shape>) -> Shape {
         self.called.insert(name.into());
-        self.call_closure(name, &captured, &[]);
+        self.call_closure(name, &captured, &[], Shape::Unknown);
         Shape::Closure(name.into(), captured)
     }
 
-    fn call_closure(&mut self, name: &str, captured: &[Shape], arguments: &[Shape]) -> Shape {
+    fn call_closure(
+        &mut self,
+        name: &str,
+        captured: &[Shape],
+        arguments: &[Shape],
+        this: Shape,
+    ) -> Shape {
         let Some(function) = self.program.functions.iter().find(|it| it.name == name) else {
             return Shape::Unknown;
         };
         let mut shapes = [captured, arguments].concat();
         shapes.resize(function.parameters.len(), Shape::Unknown);
+        shapes.push(this);
         self.enter(function, shapes)
     }
 
@@ -104,7 +139,7 @@ impl Walker<'_> {
         }
         let result = match &arguments[..] {
             [Shape::Closure(closure, captured), rest @ ..] if name == "call" => {
-                return self.call_closure(closure, captured, rest);
+                return self.call_closure(closure, captured, rest, Shape::Unknown);
             }
             [list @ Shape::List(_), Shape::Closure(closure, captured), ..] => {
                 let given = match name {
@@ -114,12 +149,16 @@ impl Walker<'_> {
                     "for_each" => Vec::new(),
                     _ => vec![list.item()],
                 };
-                self.call_closure(closure, captured, &given)
+                self.call_closure(closure, captured, &given, list.item())
             }
             _ => Shape::Unknown,
         };
         match arguments.first() {
             _ if is_answer(name) => Shape::Answer,
+            // Its closure's answers go nowhere, like those of a `map` whose result is not used.
+            _ if name == "for_each" && result == Shape::Answer => Shape::List(result.into()),
+            Some(Shape::Text) if name == "remove" => Shape::Nothing(call.name.clone()),
+            Some(Shape::Text) if name == "split" => Shape::List(Shape::Text.into()),
             _ if is_in(IN_PLACE, name) => Shape::Nothing(call.name.clone()),
             Some(Shape::List(_)) if name == "map" => Shape::List(result.into()),
             Some(list @ Shape::List(_)) if is_in(SUBLIST, name) => list.clone(),
@@ -149,16 +188,19 @@ impl Walker<'_> {
 
     /// Reports a comparison of `value` with a text that it never is.
     fn check_word(&mut self, value: &Shape, other: &Expr) {
-        if let (Shape::Word(words), Expr::StringConstant(text, at)) = (value, other)
-            && !words.contains(&text.as_str())
-        {
-            let cure = suggest(text, words.iter().copied());
-            self.report(*at, format!("this is never {:?}: {cure}", text.as_str()));
-        }
+        let Expr::StringConstant(text, at) = self.resolved(other) else { return };
+        let cure = match value {
+            Shape::Word(words) if !words.contains(&text.as_str()) => {
+                suggest(text, words.iter().copied())
+            }
+            Shape::List(_) => "it is a list, so use `in`".into(),
+            _ => return,
+        };
+        self.report(*at, format!("this is never {:?}: {cure}", text.as_str()));
     }
 
     fn check_words(&mut self, value: &Shape, list: &Expr) {
-        if let Expr::Array(items, _) = list {
+        if let Expr::Array(items, _) = self.resolved(list) {
             items.iter().for_each(|item| self.check_word(value, item));
         }
     }

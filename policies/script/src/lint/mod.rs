@@ -17,7 +17,7 @@ use std::collections::BTreeSet;
 use rhai::{AST, Engine, Position};
 
 use self::hooks::{Hook, is_answer};
-use self::program::Program;
+use self::program::{Function, Program};
 use self::shape::Shape;
 use self::walk::Walker;
 
@@ -41,19 +41,28 @@ pub fn lint(
     let program = Program::new(engine, ast);
     let mut walker = Walker::new(engine, &program);
     walker.top_level();
-    for function in program.functions.iter().filter(|it| !it.is_closure()) {
+    let named = || program.functions.iter().filter(|it| !it.is_closure());
+    let mut answering = BTreeSet::new();
+    for function in named().filter(|it| !it.is_test()) {
         let arity = function.parameters.len();
         let hook = hooks.iter().find(|it| function.name == it.name && it.parameters.len() == arity);
         let shapes = match hook {
             Some(hook) => hook.parameters.iter().map(|(_, shape)| shape.clone()).collect(),
             None => vec![Shape::Unknown; arity],
         };
-        walker.enter(function, shapes);
+        if walker.enter(function, shapes) == Shape::Answer {
+            answering.insert(&function.name);
+        }
     }
-    for function in program.functions.iter().filter(|it| !it.is_closure()) {
-        let (name, arity) = (function.name.as_str(), function.parameters.len());
-        if !walker.called.contains(name)
-            && let Some(cure) = intended_hook(&program, &hooks, name, arity)
+    // A test that calls a misnamed hook does not make the daemon call it.
+    answering.retain(|&name| !walker.called.contains(name));
+    for test in named().filter(|it| it.is_test()) {
+        walker.enter(test, vec![Shape::Unknown; test.parameters.len()]);
+    }
+    for function in named() {
+        let (name, answers) = (function.name.as_str(), answering.contains(&function.name));
+        if (answers || !walker.called.contains(name))
+            && let Some(cure) = intended_hook(&program, &hooks, function, answers)
         {
             walker.report(definition(name), format!("nothing calls `{name}`: {cure}"));
         }
@@ -62,14 +71,23 @@ pub fn lint(
 }
 
 /// How to write a function that looks meant for the daemon or for `rouse plugin test`, and is not.
-fn intended_hook(program: &Program, hooks: &[Hook], name: &str, arity: usize) -> Option<String> {
+fn intended_hook(
+    program: &Program,
+    hooks: &[Hook],
+    function: &Function,
+    answers: bool,
+) -> Option<String> {
+    let (name, arity) = (function.name.as_str(), function.parameters.len());
     let is_missing = |hook: &&Hook| program.function(hook.name, hook.parameters.len()).is_none();
-    if hooks.iter().any(|it| (it.name, it.parameters.len()) == (name, arity))
-        || name.starts_with("test_")
+    if hooks.iter().any(|it| (it.name, it.parameters.len()) == (name, arity)) || function.is_test()
     {
         return None;
     }
-    let hook = hooks.iter().filter(is_missing).find(|hook| closest(name, [hook.name]).is_some());
+    let hook = hooks.iter().filter(is_missing).find(|hook| {
+        let extends =
+            answers && arity > 1 && arity == hook.parameters.len() && name.starts_with(hook.name);
+        extends || closest(name, [hook.name]).is_some()
+    });
     if let Some(Hook { name, parameters }) = hook {
         let parameters: Vec<_> = parameters.iter().map(|(name, _)| *name).collect();
         return Some(format!("write it as `fn {name}({})`", parameters.join(", ")));

@@ -28,6 +28,10 @@ impl Function {
     pub fn is_closure(&self) -> bool {
         self.name.starts_with("anon$")
     }
+
+    pub fn is_test(&self) -> bool {
+        self.name.starts_with("test_")
+    }
 }
 
 pub struct Program {
@@ -35,17 +39,19 @@ pub struct Program {
     pub functions: Vec<Function>,
     /// The numbers of arguments that each of the engine's functions takes.
     pub library: BTreeMap<String, BTreeSet<usize>>,
-    /// The top-level variables, which every function can read.
-    pub globals: BTreeSet<ImmutableString>,
-    /// The fields that the script itself puts into any map.
-    pub own_fields: BTreeSet<ImmutableString>,
+    /// The top-level variables, which every function can read, with their first values.
+    pub globals: BTreeMap<ImmutableString, Expr>,
+    /// The keys of the maps that the script writes out.
+    pub map_keys: BTreeSet<ImmutableString>,
+    /// The fields that it assigns to, in any map.
+    pub assigned_fields: BTreeSet<ImmutableString>,
 }
 
 impl Program {
     pub fn new(engine: &Engine, ast: &AST) -> Self {
         let top_level = ast.statements().to_vec();
         let global = |statement: &Stmt| match statement {
-            Stmt::Var(variable, ..) => Some(variable.0.name.clone()),
+            Stmt::Var(variable, ..) => Some((variable.0.name.clone(), variable.1.clone())),
             _ => None,
         };
         let mut library = BTreeMap::<_, BTreeSet<_>>::new();
@@ -60,12 +66,14 @@ impl Program {
             parameters: it.params.to_vec(),
             body: body(ast, &it.name, it.params.len()),
         });
+        let (map_keys, assigned_fields) = own_fields(ast);
         Self {
             globals: top_level.iter().filter_map(global).collect(),
             top_level,
             functions: functions.collect(),
             library,
-            own_fields: own_fields(ast),
+            map_keys,
+            assigned_fields,
         }
     }
 
@@ -99,12 +107,12 @@ fn body(ast: &AST, name: &str, arity: usize) -> Vec<Stmt> {
     body
 }
 
-fn own_fields(ast: &AST) -> BTreeSet<ImmutableString> {
-    let mut fields = BTreeSet::new();
+fn own_fields(ast: &AST) -> (BTreeSet<ImmutableString>, BTreeSet<ImmutableString>) {
+    let (mut keys, mut fields) = (BTreeSet::new(), BTreeSet::new());
     ast.walk(&mut |path| {
         match path.last() {
             Some(ASTNode::Expr(Expr::Map(map, _))) => {
-                fields.extend(map.0.iter().map(|(key, _)| key.name.clone()));
+                keys.extend(map.0.iter().map(|(key, _)| key.name.clone()));
             }
             Some(ASTNode::Stmt(Stmt::Assignment(assignment)))
                 if !assignment.0.is_op_assignment() =>
@@ -123,5 +131,5 @@ fn own_fields(ast: &AST) -> BTreeSet<ImmutableString> {
         }
         true
     });
-    fields
+    (keys, fields)
 }

@@ -14,6 +14,10 @@ pub enum Shape {
     /// One of Rouse's inputs, or a part of one.
     Record(Rc<Record>),
     List(Rc<Shape>),
+    /// One of an input's strings.
+    Text,
+    /// What a `return` leaves to its block.
+    Never,
     /// A string that is always one of these.
     Word(&'static [&'static str]),
     /// What `allow`, `deny` and the like return.
@@ -36,7 +40,9 @@ impl Shape {
             let item = items.first().map_or(Self::Unknown, |item| Self::of(item, name, vocabulary));
             return Self::List(item.into());
         }
-        let Some(map) = sample.read_lock::<Map>() else { return Self::Unknown };
+        let Some(map) = sample.read_lock::<Map>() else {
+            return if sample.is_string() { Self::Text } else { Self::Unknown };
+        };
         let field = |key: &str, value| {
             match vocabulary.iter().find(|(owner, field, _)| (*owner, *field) == (name, key)) {
                 Some((.., words)) => Self::Word(words),
@@ -60,6 +66,7 @@ impl Shape {
     pub fn or(self, other: Self) -> Self {
         match (self, other) {
             (Self::Answer, _) | (_, Self::Answer) => Self::Answer,
+            (Self::Never, only) | (only, Self::Never) => only,
             (one, other) if one == other => one,
             _ => Self::Unknown,
         }

@@ -142,6 +142,50 @@ fn a_near_miss_of_a_hook_or_of_a_known_value_is_found() {
 }
 
 #[test]
+fn each_kind_is_found_in_its_rarer_spellings() {
+    let approving = |(body, beside, _): &(&str, &str, &str)| {
+        warnings(&format!("{beside}\nfn approve(request, ctx) {{ {body}; ask(\"\") }}"))
+    };
+    let (field, nothing, thrown) = ("has no field", "returns nothing", "thrown away");
+    for case in [
+        ("print(request.cmd)", "const CASE = #{ cmd: 1 };", field),
+        ("print(request.bad())", "fn bad() { this.comand }", field),
+        (r#"print("comand" in request)"#, "", field),
+        (r#"print(request.get("comand"))"#, "", field),
+        ("print(last(ctx).comand)", "fn last(ctx) { return ctx.recent[0]; }", field),
+        ("print((ctx.recent.find(|it| true) ?? ctx.recent[0]).comand)", "", field),
+        ("ctx.recent.for_each(|| print(this.comand))", "", field),
+        ("print(request.command.length)", "", field),
+        (r#"print(request.paths.some(Fn("nope")))"#, "", "no function"),
+        (r#"request.paths.for_each(|| { return deny(""); })"#, "", thrown),
+        (r#"request.paths.map(|it| deny(it))"#, "", thrown),
+        (r#"print(request.command.split(";").map(|it| it.trim()))"#, "", nothing),
+        (r#"print(request.command.remove("sudo "))"#, "", nothing),
+        (r#"print(if ctx.busy { request.command.trim() } else { "" })"#, "", nothing),
+        ("push(seen, 1)", "let seen = [];", "is lost"),
+        ("print(request.kind in KINDS)", r#"const KINDS = ["bash"];"#, "is never"),
+        ("print(request.kind == KIND)", r#"const KIND = "Command";"#, "is never"),
+        (r#"print(request.paths == ".env")"#, "", "is never"),
+        ("1", r#"fn approve_tool_call(a, b) { deny("") }"#, "fn approve_tool("),
+        (
+            "1",
+            r#"fn approve_tools(a, b) { deny("") } fn test_it() { approve_tools(1, 2); }"#,
+            "fn approve_tool(",
+        ),
+    ] {
+        let found = approving(&case);
+        assert!(matches!(&found[..], [only] if only.contains(case.2)), "{case:?}: {found:?}");
+    }
+    for body in [
+        r#"let kind = request.kind; kind.make_upper(); print(kind == "EDIT")"#,
+        r#"let it = request; it.set("score", 1); print(it.score)"#,
+        "let all = []; request.paths.map(|it| all.push(it))",
+    ] {
+        assert_eq!(approving(&(body, "", "")), [""; 0], "{body}");
+    }
+}
+
+#[test]
 fn a_right_script_has_no_warning() {
     let source = r#"
         const LIMITS = #{ most: 3, words: ["a"] };

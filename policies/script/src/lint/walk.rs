@@ -9,6 +9,10 @@ use super::{Mistake, Shape, closest, suggest};
 
 /// The script's own calls are followed this deep, which also ends recursion.
 const MAX_DEPTH: usize = 12;
+/// No variable can have this name.
+const THIS: &str = "this";
+/// What a string or a list has for fields.
+const PROPERTIES: [&str; 5] = ["bytes", "chars", "is_empty", "len", "tag"];
 
 pub struct Walker<'a> {
     pub engine: &'a Engine,
@@ -25,7 +29,8 @@ pub struct Walker<'a> {
 struct Frame {
     /// Innermost last.
     variables: Vec<(ImmutableString, Shape)>,
-    returns_answer: bool,
+    /// What its `return`s give.
+    returned: Option<Shape>,
     /// A test may call a hook only to see that it throws.
     is_test: bool,
 }
@@ -46,7 +51,8 @@ impl<'a> Walker<'a> {
         self.frames.pop();
     }
 
-    /// Checks `function` for arguments of these shapes, and returns the shape of its result.
+    /// Checks `function` for arguments of these shapes, and returns the shape of its result. One
+    /// more argument than it has parameters is its `this`.
     pub fn enter(&mut self, function: &Function, arguments: Vec<Shape>) -> Shape {
         let known = self.results.iter().find(|it| it.0 == function.name && it.1 == arguments);
         if let Some((.., result)) = known {
@@ -58,13 +64,19 @@ impl<'a> Walker<'a> {
         let index = self.results.len();
         self.results.push((function.name.clone(), arguments.clone(), Shape::Unknown));
         self.frames.push(Frame {
-            variables: function.parameters.iter().cloned().zip(arguments).collect(),
-            returns_answer: false,
-            is_test: function.name.starts_with("test_"),
+            variables: function
+                .parameters
+                .iter()
+                .cloned()
+                .chain([THIS.into()])
+                .zip(arguments)
+                .collect(),
+            returned: None,
+            is_test: function.is_test(),
         });
         let last = self.block(&function.body, true);
-        let returns_answer = self.frames.pop().is_some_and(|frame| frame.returns_answer);
-        self.results[index].2 = if returns_answer { Shape::Answer } else { last };
+        let returned = self.frames.pop().and_then(|frame| frame.returned);
+        self.results[index].2 = returned.into_iter().fold(last, Shape::or);
         self.results[index].2.clone()
     }
 
@@ -97,7 +109,14 @@ impl<'a> Walker<'a> {
             Stmt::If(flow, _) => {
                 self.value(&flow.expr);
                 let then = self.block(flow.body.statements(), is_used);
-                return then.or(self.block(flow.branch.statements(), is_used));
+                return match (then, self.block(flow.branch.statements(), is_used)) {
+                    (nothing @ Shape::Nothing(_), other) | (other, nothing @ Shape::Nothing(_))
+                        if other != Shape::Answer =>
+                    {
+                        nothing
+                    }
+                    (then, otherwise) => then.or(otherwise),
+                };
             }
             Stmt::Switch(switch, at) => {
                 let (subject, cases) = (self.value(&switch.0), &switch.1);
@@ -129,9 +148,13 @@ impl<'a> Walker<'a> {
             }
             Stmt::Assignment(assignment) => self.assign(&assignment.1.lhs, &assignment.1.rhs),
             Stmt::Return(Some(expr), flags, _) => {
-                let is_answer = self.value(expr) == Shape::Answer;
+                let shape = self.value(expr);
                 // With this flag the statement is a `throw`.
-                self.frame().returns_answer |= is_answer && !flags.contains(ASTFlags::BREAK);
+                if !flags.contains(ASTFlags::BREAK) {
+                    let returned = &mut self.frame().returned;
+                    *returned = Some(returned.take().into_iter().fold(shape, Shape::or));
+                }
+                return Shape::Never;
             }
             Stmt::BreakLoop(Some(expr), ..) => drop(self.value(expr)),
             _ => {}
@@ -161,17 +184,31 @@ impl<'a> Walker<'a> {
     }
 
     /// Reports a change to `target` if it is, or is part of, a top-level variable.
-    pub fn check_write(&mut self, mut target: &Expr) {
-        while let Expr::Dot(link, ..) | Expr::Index(link, ..) = target {
-            target = &link.lhs;
-        }
+    pub fn check_write(&mut self, target: &Expr) {
+        let target = root_of(target);
         if let Some(name) = variable_name(target)
             && self.local(name).is_none()
-            && self.program.globals.contains(name)
+            && self.program.globals.contains_key(name)
         {
             let cure = "a script keeps nothing between calls, so work it out from the inputs";
             self.report(target.position(), format!("this change to `{name}` is lost: {cure}"));
         }
+    }
+
+    /// Drops what is known of the variable that `target` is part of.
+    pub fn forget(&mut self, target: &Expr) {
+        if let Some(known) = variable_name(root_of(target)).and_then(|name| self.local(name)) {
+            *known = Shape::Unknown;
+        }
+    }
+
+    /// `expr`, or the value of the top-level variable that it names.
+    pub fn resolved<'e>(&mut self, expr: &'e Expr) -> &'e Expr
+    where
+        'a: 'e,
+    {
+        let global = variable_name(expr).filter(|name| self.local(name).is_none());
+        global.and_then(|name| self.program.globals.get(name)).unwrap_or(expr)
     }
 
     /// An expression that stands as a statement.
@@ -180,10 +217,15 @@ impl<'a> Walker<'a> {
             return self.block(block.statements(), is_used);
         }
         let shape = self.expr(expr);
-        if shape == Shape::Answer && !is_used && !self.frame().is_test {
-            let message = "this answer is thrown away: write `return` before it";
-            self.report(expr.start_position(), message.into());
-        }
+        let cure = match &shape {
+            _ if is_used || self.frame().is_test => return shape,
+            Shape::Answer => "write `return` before it",
+            Shape::List(item) if **item == Shape::Answer => {
+                "a `return` in a closure leaves only that, so use a `for` loop"
+            }
+            _ => return shape,
+        };
+        self.report(expr.start_position(), format!("this answer is thrown away: {cure}"));
         shape
     }
 
@@ -194,7 +236,10 @@ impl<'a> Walker<'a> {
     }
 
     fn taken(&mut self, shape: Shape, at: Position) -> Shape {
-        let Shape::Nothing(method) = shape else { return shape };
+        let ((Shape::Nothing(method), _) | (_, Shape::Nothing(method))) = (&shape, &shape.item())
+        else {
+            return shape;
+        };
         let cure = format!("call it by itself, as in `value.{method}(…);`, then use the value");
         self.report(
             at,
@@ -219,9 +264,11 @@ impl<'a> Walker<'a> {
                 }
             }
             Expr::Array(items, _) | Expr::InterpolatedString(items, _) => self.values(items),
-            Expr::And(items, _) | Expr::Or(items, _) | Expr::Coalesce(items, _) => {
-                self.values(items.iter());
+            Expr::And(items, _) | Expr::Or(items, _) => self.values(items.iter()),
+            Expr::Coalesce(items, _) => {
+                return items.iter().fold(Shape::Never, |shape, item| shape.or(self.value(item)));
             }
+            Expr::ThisPtr(_) => return self.local(THIS).map_or(Shape::Unknown, |it| it.clone()),
             Expr::Map(map, _) => self.values(map.0.iter().map(|(_, value)| value)),
             _ => {}
         }
@@ -239,9 +286,9 @@ impl<'a> Walker<'a> {
         let Program { functions, globals, .. } = self.program;
         if functions.iter().any(|function| function.name == *name) {
             self.called.insert(name.clone());
-        } else if !globals.contains(name) {
+        } else if !globals.contains_key(name) {
             let locals = self.frame().variables.iter().map(|(name, _)| name.as_str());
-            let cure = match closest(name, locals.chain(globals.iter().map(|it| it.as_str()))) {
+            let cure = match closest(name, locals.chain(globals.keys().map(|it| it.as_str()))) {
                 Some(known) => format!("did you mean `{known}`?"),
                 None => "define it with `let`, or put text in quotes".into(),
             };
@@ -285,17 +332,30 @@ impl<'a> Walker<'a> {
         self.chain(shape, root, more, matches!(rest, Expr::Index(..)), flags)
     }
 
-    fn field(&mut self, of: &Shape, name: &str, at: Position) -> Shape {
+    pub fn field(&mut self, of: &Shape, name: &str, at: Position) -> Shape {
+        if matches!(of, Shape::Text | Shape::Word(_) | Shape::List(_))
+            && !PROPERTIES.contains(&name)
+        {
+            let message = format!("a text or a list has no field `{name}`: its length is `len`");
+            self.report(at, message);
+        }
         let Shape::Record(record) = of else { return Shape::Unknown };
         if let Some(shape) = record.fields.get(name) {
             return shape.clone();
         }
-        if !self.program.own_fields.contains(name) {
+        if !self.program.assigned_fields.contains(name) {
             let cure = suggest(name, record.fields.keys().map(String::as_str));
             self.report(at, format!("this input has no field `{name}`: {cure}"));
         }
         Shape::Unknown
     }
+}
+
+fn root_of(mut target: &Expr) -> &Expr {
+    while let Expr::Dot(link, ..) | Expr::Index(link, ..) = target {
+        target = &link.lhs;
+    }
+    target
 }
 
 fn variable_name(expr: &Expr) -> Option<&ImmutableString> {

@@ -1,13 +1,12 @@
 //! `rouse attach`: hands a thread's session to the agent's own terminal interface.
 
-use std::process;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context as _;
 use rouse_api::method::{ReleaseSession, TerminalCommand};
 use rouse_api::{Command, RefusalCode, Thread};
-use rouse_client::Connection;
+use rouse_client::{Connection, tied};
 use signal_hook::consts::{SIGINT, SIGQUIT};
 
 use super::target::Target;
@@ -44,7 +43,8 @@ impl Attach {
         for signal in [SIGINT, SIGQUIT] {
             signal_hook::flag::register(signal, Arc::default())?;
         }
-        let mut agent = process::Command::new(program);
+        // A session has one writer, so the interface must not outlive the hold.
+        let mut agent = tied::command(program);
         let status = agent.args(args).current_dir(&cwd).env("PWD", &cwd).envs(env).status();
         let status = status.with_context(|| format!("can't start {program}"))?;
         if !status.success() {

@@ -70,6 +70,9 @@ impl Step<'_> {
             project: job.project.clone(),
             target: job.base.target.clone(),
             deleted: files.iter().filter(|it| it.deleted).map(|it| it.path.clone()).collect(),
+            shortened: (files.iter().filter(|it| it.deleted || it.deletions > it.insertions))
+                .map(|it| it.path.clone())
+                .collect(),
             files: files.into_iter().map(|file| file.path).collect(),
             insertions: job.size.insertions,
             deletions: job.size.deletions,

@@ -9,7 +9,8 @@ use crate::authoring::policy::sample::{Case, ODD_TEXTS};
 pub fn cases() -> Vec<Case> {
     let gate = |change| Gate { change };
     let plain = || change(["src/login.rs", "tests/login.rs"]);
-    let deleted = Change { deleted: vec!["tests/login.rs".into()], insertions: 0, ..plain() };
+    let gone = vec!["tests/login.rs".to_owned()];
+    let deleted = Change { deleted: gone.clone(), shortened: gone, insertions: 0, ..plain() };
     let bare = Change { check: Vec::new(), insertions: 0, deletions: 0, ..change(["logo.png"]) };
     let odd = ODD_TEXTS.map(|text| Change { title: text.into(), ..change([format!("a{text}")]) });
     let large = Change { insertions: 1 << 32, ..change((0..1000).map(|n| format!("src/{n}.rs"))) };

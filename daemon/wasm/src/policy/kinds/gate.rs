@@ -40,6 +40,7 @@ fn to_wit(change: Change) -> gate::Change {
         target: change.target,
         files: change.files,
         deleted: change.deleted,
+        shortened: change.shortened,
         insertions: change.insertions,
         deletions: change.deletions,
         fixes: change.fixes,
