@@ -1,13 +1,11 @@
-//! Reads attachments from the user's files, and writes them out again for an agent.
+//! Reads attachments from the user's files, and from the store for an agent.
 
-use std::io;
 use std::path::Path;
 
-use rouse_agent::AttachedFile;
+use rouse_agent::{AttachedFile, Bytes};
 use rouse_api::{Refusal, RefusalCode};
 use rouse_core::NewAttachment;
 use rouse_core::effect::Start;
-use rouse_os::home::private_dir;
 use rouse_os::user_file::{self, ReadError};
 use serde_json::Value;
 
@@ -67,18 +65,14 @@ fn media_type(content: &[u8]) -> &'static str {
     }
 }
 
-/// Copies a turn's attachments from the store to where its agent can read them.
-pub fn write_out(daemon: &Daemon, start: &Start) -> io::Result<Vec<AttachedFile>> {
-    let mut files = Vec::new();
-    for file in &start.extras.attachments {
-        let content = daemon.read(|it| Ok(it.tables.attachment(start.location.thread, file.no)));
-        let content = content.map_err(|refusal| io::Error::other(refusal.message))?;
-        let dir = daemon.home.attachments(&start.location.key).join(file.no.to_string());
-        let path = dir.join(&file.name);
-        private_dir(&dir)?;
-        std::fs::write(&path, &content)?;
-        let (path, media_type) = (path.to_string_lossy().into(), file.media_type.clone());
-        files.push(AttachedFile { path, media_type, content });
-    }
-    Ok(files)
+/// Reads a turn's attachments from the store.
+pub fn of_turn(daemon: &Daemon, start: &Start) -> Result<Vec<AttachedFile>, Refusal> {
+    daemon.read(|reader| {
+        let files = start.extras.attachments.iter().map(|file| AttachedFile {
+            path: format!("{}/{}", file.no, file.name),
+            media_type: file.media_type.clone(),
+            content: Bytes(reader.tables.attachment(start.location.thread, file.no).into()),
+        });
+        Ok(files.collect())
+    })
 }

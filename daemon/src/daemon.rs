@@ -16,11 +16,11 @@ use rouse_os::home::Home;
 use rouse_store::Store;
 use rouse_wasm::{Plugins, ProviderSpec};
 use rouse_workspace::{LocationExt, Workspaces};
-use tokio::sync::Notify;
 
 use crate::checks::Checks;
 use crate::engine::Engine;
 use crate::notifier::Notifier;
+use crate::shutdown::Shutdown;
 
 pub struct Daemon {
     pub home: Home,
@@ -35,8 +35,7 @@ pub struct Daemon {
     /// The runtime for agents and git, so that their load never delays a client.
     pub background: tokio::runtime::Handle,
     pub started_at: Timestamp,
-    /// Notified to stop the daemon.
-    pub shutdown: Notify,
+    pub shutdown: Shutdown,
 }
 
 impl Daemon {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rouse_core::effect::{Effect, Instruction};
+use rouse_core::effect::Effect;
 use rouse_core::model::{Cleanup, Location};
 use rouse_core::policy::Policies;
 use rouse_core::{CoreConfig, input};
@@ -25,6 +25,11 @@ impl Runtime for Arc<Daemon> {
     fn perform(&self, effect: Effect) {
         match effect {
             Effect::Agent(no, instruction) => self.agents.instruct(self.clone(), no, instruction),
+            Effect::Supervisor(no, number, instruction) => {
+                self.agents.instruct_supervisor(self.clone(), no, number, instruction);
+            }
+            Effect::Reconnect(reconnect) => self.agents.reconnect(self.clone(), reconnect),
+            Effect::Unlink(no) => self.agents.unlink(no),
             Effect::DropEnv(id) => self.callers.remove(&id),
             Effect::Purge => {
                 self.background.spawn(crate::maintenance::purge(self.clone()));
@@ -47,7 +52,7 @@ impl Runtime for Arc<Daemon> {
             }
             Effect::DropCheckpoints { location, runs } => {
                 if runs.is_none() {
-                    self.agents.instruct(self.clone(), location.thread, Instruction::End);
+                    drop(self.agents.end(&[location.thread]));
                 }
                 let daemon = self.clone();
                 self.background
@@ -58,7 +63,7 @@ impl Runtime for Arc<Daemon> {
 
     fn reset(&self) {
         self.checks.cancel_all();
-        drop(self.agents.end_all());
+        drop(self.agents.quit_all());
     }
 }
 

@@ -4,14 +4,13 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rouse_agent::{BoxFuture, Host, Prepared};
+use rouse_agent::{BoxFuture, Host, Open, OpenError, Prepared, Stream, ToolRequest, supervisor};
 use rouse_api::method::ToolResult;
 use rouse_api::{Failure, FailureClass, Refusal};
 use rouse_core::effect::Start;
-use rouse_core::report::Report;
-use rouse_core::{Limits, ThreadNo, input};
+use rouse_core::model::{Location, Supervisor};
+use rouse_core::{Input, Limits, Output, ThreadNo, input};
 use rouse_workspace::{When, working_tree_root};
-use serde_json::Value;
 
 use crate::daemon::Daemon;
 use crate::{attachments, tools};
@@ -23,6 +22,20 @@ impl Host for Daemon {
         self.limits()
     }
 
+    fn keep_ms(&self, _: &Location) -> u64 {
+        self.plugins.config().core.recovery.keep_agents_ms
+    }
+
+    fn open(
+        self: Arc<Self>,
+        supervisor: Supervisor,
+        how: Open,
+    ) -> BoxFuture<Result<Stream, OpenError>> {
+        Box::pin(async move {
+            Ok(Box::new(supervisor::open(&self.home, &supervisor.id, how).await?) as Stream)
+        })
+    }
+
     fn prepare(self: Arc<Self>, start: Arc<Start>) -> BoxFuture<Result<Prepared, Failure>> {
         Box::pin(prepare(self, start))
     }
@@ -31,21 +44,13 @@ impl Host for Daemon {
         Box::pin(handover(self, start))
     }
 
-    fn report(self: Arc<Self>, thread: ThreadNo, reports: Vec<Report>) -> BoxFuture<()> {
-        Box::pin(async move {
-            self.engine.record(input::Reports { thread, reports }).await;
-        })
+    fn record(self: Arc<Self>, input: Input) -> BoxFuture<Option<Output>> {
+        Box::pin(async move { self.engine.try_record(input).await })
     }
 
-    fn call_tool(
-        self: Arc<Self>,
-        thread: ThreadNo,
-        name: String,
-        arguments: Value,
-    ) -> BoxFuture<ToolResult> {
-        Box::pin(async move {
-            tools::call(&self, thread, &name, arguments, std::future::pending()).await
-        })
+    fn call_tool(self: Arc<Self>, thread: ThreadNo, request: ToolRequest) -> BoxFuture<ToolResult> {
+        let ToolRequest { name, arguments, id, cancelled } = request;
+        Box::pin(async move { tools::call(&self, thread, &name, arguments, id, cancelled).await })
     }
 }
 
@@ -76,6 +81,10 @@ async fn prepare(daemon: Arc<Daemon>, start: Arc<Start>) -> Result<Prepared, Fai
         daemon.engine.record(input::Notice { thread: location.thread, text }).await;
     }
     let spec = spec.map_err(|cause| Failure::new(FailureClass::NotInstalled, with_hint(cause)));
+    if let Ok(spec) = &spec {
+        // Supervisors then find the code in the cache. One that does not reports the error itself.
+        let _ = spec.compile().await;
+    }
     let checkpoints = project.checkpoints && working_tree_root(&location.cwd).is_some();
     let notice = if checkpoints && !start.checkpointed {
         let checkpoint = daemon.workspaces.checkpoint(location, start.run, When::Before);
@@ -83,14 +92,12 @@ async fn prepare(daemon: Arc<Daemon>, start: Arc<Start>) -> Result<Prepared, Fai
     } else {
         None
     };
-    let mut attachments = Vec::new();
+    let (cwd, mut attachments) = (location.cwd.clone(), Vec::new());
     if !start.extras.attachments.is_empty() {
-        let written = rouse_os::unblock(move || attachments::write_out(&daemon, &start)).await;
-        attachments = written.map_err(|cause| {
-            failure(format!("Can't write the attachments to Rouse's cache: {cause}."))
-        })?;
+        let read = rouse_os::unblock(move || attachments::of_turn(&daemon, &start)).await;
+        attachments = read.map_err(|cause| failure(with_hint(cause)))?;
     }
-    Ok(Prepared { spec, environment, checkpoints, notice, attachments })
+    Ok(Prepared { spec, environment, cwd, checkpoints, notice, attachments })
 }
 
 /// Builds the handover on a snapshot, so that a long thread does not delay the writer.

@@ -11,7 +11,7 @@
 //! | `tools` | The agents' tools |
 //! | `commands` | Resolving and submitting commands |
 //! | `daemon` | The struct that holds the parts |
-//! | `engine`, `checks`, `notifier` | The writer; the running checks; the user's notifier |
+//! | `engine`, `checks`, `notifier`, `shutdown` | The writer; the running checks; the user's notifier; requests to stop |
 
 mod attachments;
 mod authoring;
@@ -29,6 +29,7 @@ mod program;
 mod repair;
 pub mod rpc;
 mod serve;
+mod shutdown;
 pub mod terminal;
 mod tools;
 mod web;

@@ -1,6 +1,8 @@
 use std::process::ExitCode;
 
 use rouse_os::process::{shim, tied};
+use rouse_agent::supervisor;
+use rouse_os::process::shim;
 use rouse_wasm::compile;
 
 fn main() -> ExitCode {
@@ -9,6 +11,7 @@ fn main() -> ExitCode {
         Some(first) if first == tied::SUBCOMMAND => tied::main(args),
         Some(first) if first == shim::SUBCOMMAND => shim::main(args),
         Some(first) if first == compile::SUBCOMMAND => compile::main(args),
+        Some(first) if first == supervisor::SUBCOMMAND => supervisor::main(args, |_, _| {}),
         _ => roused::main(),
     }
 }

@@ -63,7 +63,7 @@ pub async fn follow_config(daemon: Arc<Daemon>, mut changes: tokio::sync::watch:
     while changes.changed().await.is_ok() {
         daemon.callers.set_enabled(daemon.plugins.config().environment.from_caller);
         let config = daemon.plugins.config().core.clone();
-        daemon.agents.evict_idle(config.limits.max_idle_agents);
+        daemon.agents.reconfigure(config.limits.max_idle_agents);
         daemon.engine.record(input::Reconfigure { config }).await;
     }
 }

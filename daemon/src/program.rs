@@ -60,6 +60,9 @@ enum Command {
         /// Some other command needed the daemon, so its variables are not meant for every thread
         #[arg(long, hide = true)]
         on_demand: bool,
+        /// The last daemon executed this one, and passed its lock as standard input
+        #[arg(long, hide = true)]
+        restarted: bool,
     },
 }
 
@@ -73,12 +76,12 @@ impl Command {
             Self::Completions { shell } => manual::completions(Cli::command(), shell),
             Self::Man { dir } => manual::pages(Cli::command(), &dir),
             Self::Mcp => Ok(mcp::serve(&cx.home).map(|()| Exit::Done)?),
-            Self::Serve { detach, on_demand } => {
+            Self::Serve { detach, on_demand, restarted } => {
                 if detach {
                     launch::detach()?;
                 }
                 let started_by = if on_demand { StartedBy::Demand } else { StartedBy::Request };
-                crate::serve::serve(cx.home.clone(), started_by).map(|()| Exit::Done)
+                crate::serve::serve(cx.home.clone(), started_by, restarted).map(|()| Exit::Done)
             }
         }
     }

@@ -13,6 +13,8 @@ mod measure;
 mod peers;
 mod report;
 mod scale;
+mod supervisors;
+mod temporal;
 mod throughput;
 
 use std::path::{Path, PathBuf};
@@ -38,6 +40,8 @@ const ROWS: &[(&str, Row)] = &[
     ("start", latency::start),
     ("idle", footprint::idle),
     ("threads", footprint::live_threads),
+    ("supervisors", supervisors::memory),
+    ("restart", supervisors::restart),
     ("streaming", latency::while_streaming),
     ("writes", footprint::writes),
     ("storage", footprint::storage),

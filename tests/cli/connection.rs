@@ -156,7 +156,7 @@ fn the_daemon_is_started_restarted_and_stopped() {
     let first = pid("daemon start --json");
     assert_eq!([pid("daemon start --json"), pid("daemon status --json")], [first; 2]);
     let second = pid("daemon restart --json");
-    assert!(second != first && is_alive(second));
+    assert!(second == first && is_alive(second));
     let status = rouse.run("daemon status");
     assert!(status.stdout.contains(&second.to_string()), "{status:?}");
     assert_snapshot!(status, @"

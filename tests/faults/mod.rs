@@ -10,4 +10,5 @@ mod output;
 mod plugins;
 mod processes;
 mod restarts;
+mod supervisors;
 mod usage_limits;

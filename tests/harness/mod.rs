@@ -31,7 +31,7 @@ pub use cli::{Output, Running, Terminal, normalise};
 pub use daemon::{FAKE, ROUSE, Rouse};
 pub use fake_agent::{AgentRequest, Behaviour, FakeAgent, FakeAgents, Turn, Verdict};
 pub use generated::assert_generated;
-pub use process::{Signal, is_alive, signal, status_field};
+pub use process::{Signal, is_alive, signal, status_field, supervisor_of};
 pub use repo::Repo;
 pub use setups::QueuedWake;
 pub use wait::{TIMEOUT, until, until_eq, until_some};

@@ -21,6 +21,13 @@ pub fn status_field(pid: u32, field: &str) -> u64 {
     text.trim_end_matches(" kB").parse().expect("a number")
 }
 
+/// The supervisor of an agent's process, which is the parent of its shim.
+#[track_caller]
+pub fn supervisor_of(agent: u32) -> u32 {
+    let parent = |pid| status_field(pid, "PPid") as u32;
+    parent(parent(agent))
+}
+
 fn status_text(pid: u32, field: &str) -> Option<String> {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
     let value = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))?;

@@ -1,57 +1,107 @@
 //! The daemon's handle on all of its agents.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use rouse_core::ThreadNo;
-use rouse_core::effect::Instruction;
+use rouse_core::effect::{Instruction, Reconnect};
 use rouse_os::home::Home;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use tracing::Instrument;
 
-use crate::actor::Actor;
+use crate::driver::Driver;
 use crate::host::Host;
 use crate::table::{AgentTable, Message};
 
 pub struct Agents {
     pub(crate) home: Home,
-    /// The runtime on which the actors run.
+    /// The runtime on which the drivers run. It must have one thread.
     runtime: Handle,
     table: AgentTable,
+    /// The daemon is restarting, so no agent may start.
+    is_detached: AtomicBool,
 }
 
 impl Agents {
     pub fn new(home: Home, runtime: Handle) -> Arc<Self> {
-        Arc::new(Self { home, runtime, table: AgentTable::default() })
+        let (table, is_detached) = Default::default();
+        Arc::new(Self { home, runtime, table, is_detached })
     }
 
-    /// Passes `instruction` to the thread's actor. A `Start` spawns one if there is none.
+    /// Passes on an instruction for a thread that has no supervisor.
     pub fn instruct(&self, host: Arc<dyn Host>, thread: ThreadNo, instruction: Instruction) {
-        if let Some(mailbox) = self.table.instruct(thread, instruction) {
-            let actor = Actor::new(thread, self.home.clone(), self.table.clone(), host);
+        self.deliver(host, thread, Message::Instruction(instruction));
+    }
+
+    pub fn instruct_supervisor(
+        &self,
+        host: Arc<dyn Host>,
+        thread: ThreadNo,
+        number: u32,
+        instruction: Instruction,
+    ) {
+        self.deliver(host, thread, Message::Numbered(number, instruction));
+    }
+
+    /// Takes over the supervisor that an earlier daemon left.
+    pub fn reconnect(&self, host: Arc<dyn Host>, reconnect: Box<Reconnect>) {
+        let thread = reconnect.link.supervisor.location.thread;
+        self.deliver(host, thread, Message::Reconnect(reconnect));
+    }
+
+    /// Stops speaking to the thread's supervisor.
+    pub fn unlink(&self, thread: ThreadNo) {
+        self.table.send(thread, [Message::Unlink]);
+    }
+
+    fn deliver(&self, host: Arc<dyn Host>, thread: ThreadNo, message: Message) {
+        if !self.is_detached.load(Ordering::SeqCst)
+            && let Some(mailbox) = self.table.deliver(thread, message)
+        {
+            let driver = Driver::new(thread, self.home.clone(), self.table.clone(), host);
             let span = tracing::info_span!(parent: None, "agent", %thread);
-            self.runtime.spawn(actor.run(mailbox).instrument(span));
+            self.runtime.spawn(driver.run(mailbox).instrument(span));
         }
     }
 
     /// Tells those threads' agents to end, before this returns. The future resolves when they have.
     pub fn end(&self, threads: &[ThreadNo]) -> impl Future<Output = ()> + use<> {
-        let end = |&thread| {
-            let (barrier, ended) = oneshot::channel();
-            self.table
-                .send(thread, [Message::Instruction(Instruction::End), Message::Barrier(barrier)]);
-            ended
-        };
-        let ended: Vec<_> = threads.iter().map(end).collect();
-        async {
-            for ended in ended {
-                let _ = ended.await;
-            }
-        }
+        self.broadcast(threads, || Some(Message::End))
     }
 
-    pub fn end_all(&self) -> impl Future<Output = ()> + use<> {
-        self.end(&self.table.threads())
+    /// Like [`Agents::end`] for every agent, once the core takes no more reports of them.
+    pub fn quit_all(&self) -> impl Future<Output = ()> + use<> {
+        self.broadcast(&self.table.threads(), || Some(Message::Quit))
+    }
+
+    /// Tells every supervisor to wait for the next daemon. The future resolves when they know.
+    pub fn detach_all(&self) -> impl Future<Output = ()> + use<> {
+        self.is_detached.store(true, Ordering::SeqCst);
+        self.broadcast(&self.table.threads(), || Some(Message::Detach))
+    }
+
+    /// Resolves when each supervisor of the last daemon has been reached, or has been tried.
+    pub fn reconnected(&self) -> impl Future<Output = ()> + use<> {
+        self.broadcast(&self.table.threads(), || None)
+    }
+
+    fn broadcast(
+        &self,
+        threads: &[ThreadNo],
+        message: fn() -> Option<Message>,
+    ) -> impl Future<Output = ()> + use<> {
+        let send = |&thread| {
+            let (barrier, passed) = oneshot::channel();
+            self.table.send(thread, message().into_iter().chain([Message::Barrier(barrier)]));
+            passed
+        };
+        let barriers: Vec<_> = threads.iter().map(send).collect();
+        async {
+            for passed in barriers {
+                let _ = passed.await;
+            }
+        }
     }
 
     /// Finds the thread whose live agent is calling a tool with `token`.
@@ -61,8 +111,11 @@ impl Agents {
         Some(thread)
     }
 
-    /// Ends the agents that have been idle longest, until at most `max_idle` are left.
-    pub fn evict_idle(&self, max_idle: u32) {
+    /// Applies a new config, which keeps at most `max_idle` agents idle.
+    pub fn reconfigure(&self, max_idle: u32) {
         self.table.evict_idle(max_idle);
+        for thread in self.table.threads() {
+            self.table.send(thread, [Message::Reconfigured]);
+        }
     }
 }

@@ -12,6 +12,7 @@ use tokio::time::timeout;
 
 use crate::agents::Agents;
 use crate::error::AgentError;
+use crate::host::agent_spec;
 use crate::session::{Session, SessionConfig, SessionOutput, Shutdown};
 use crate::translate;
 
@@ -60,8 +61,11 @@ async fn probe(
     let _ = private_dir(&cwd);
     let options = translate::options(RuntimeMode::default(), None, None);
     let cwd = cwd.to_string_lossy().into_owned();
-    let config = SessionConfig { cwd, environment, options, resume: None, attachments_dir: None };
-    let (mut session, open) = Session::from_spec(&agents.home, spec, config).await?;
+    let (agent, (resume, attachments_dir, supervisor_dir)) =
+        (agent_spec(spec, &environment), Default::default());
+    let config =
+        SessionConfig { cwd, environment, options, resume, attachments_dir, supervisor_dir };
+    let (mut session, open) = Session::from_spec(&agents.home, agent, spec.code(), config).await?;
     let asking = handshake(&mut session, open, wants_models);
     let result = timeout(Duration::from_millis(timeout_ms), asking).await;
     let result = result.unwrap_or_else(|_| Err(session.start_timeout(timeout_ms).into()));

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use rouse_api::{Failure, FailureClass};
+use rouse_api::{Failure, FailureClass, Refusal, RefusalCode};
 
 type Cause = Box<dyn std::error::Error + Send + Sync>;
 
@@ -47,6 +47,20 @@ pub enum AgentError {
         quote_stderr(stderr)
     )]
     SilenceTimeout { provider: String, ms: u64, stderr: String },
+    #[error("The agent's supervisor can't be started: {0}.")]
+    SupervisorStart(io::Error),
+    #[error(
+        "The agent's supervisor speaks protocol {0}, and this daemon {oldest} to {newest}. Install \
+         the same Rouse on both machines, and run `rouse daemon restart`.",
+        oldest = rouse_link::OLDEST_PROTOCOL,
+        newest = rouse_link::PROTOCOL
+    )]
+    SupervisorProtocol(u32),
+    #[error(
+        "The agent's supervisor was lost: {0}. `rouse daemon log` may say more. Send the message \
+         again."
+    )]
+    SupervisorFailed(String),
     #[error("The provider plugin ended the handshake without giving a cause.")]
     HandshakeAbandoned,
     #[error(
@@ -115,6 +129,8 @@ impl AgentError {
             Self::Spawn { .. } | Self::NoPort(_) | Self::InputFull | Self::Exited { .. } => {
                 FailureClass::Crashed
             }
+            Self::SupervisorStart(_) | Self::SupervisorFailed(_) => FailureClass::Crashed,
+            Self::SupervisorProtocol(_) => FailureClass::NotInstalled,
             Self::PrivateDir { .. } => FailureClass::Workspace,
             Self::StartTimeout { .. } | Self::SilenceTimeout { .. } => FailureClass::TimedOut,
             Self::HandshakeAbandoned | Self::OutputLimit { .. } => FailureClass::Agent,
@@ -133,6 +149,12 @@ impl From<AgentError> for rouse_core::report::Outcome {
     fn from(error: AgentError) -> Self {
         Self::Failed(error.into())
     }
+}
+
+/// The refusal for a tool call whose token is unknown.
+pub fn unauthorized() -> Refusal {
+    Refusal::new(RefusalCode::Unauthorized, "That token belongs to no live agent.")
+        .hint("Rouse's tools work only for an agent that the running daemon started")
 }
 
 fn describe_exit(code: Option<i32>) -> String {

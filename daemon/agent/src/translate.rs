@@ -2,27 +2,17 @@
 
 use std::path::Path;
 
-use rouse_api::{
-    Decision, Failure, FailureClass, MAX_TEXT_BYTES, Question, RequestKind, RuntimeMode, Status,
-};
+use rouse_api::{Decision, Failure, FailureClass, Question, RequestKind, RuntimeMode, Status};
 use rouse_core::effect::Response;
 use rouse_core::model::{LimitWindow, Terminal, head};
 use rouse_core::report::{AgentRequest, Outcome, ToolCall, UsageReport};
+use rouse_link::bounds::{self, DIFF_BYTES, MAX_OPTIONS, MAX_PATHS};
+pub use rouse_link::bounds::{LABEL_BYTES, PROSE_BYTES};
 use rouse_os::links;
 use rouse_wasm::wit;
 
 use crate::error::PluginFault;
 use crate::session::Session;
-
-/// The size limit of a title, an id or another short text.
-pub const LABEL_BYTES: usize = 1 << 10;
-/// The size limit of a notice, a plan or another longer text.
-pub const PROSE_BYTES: usize = 16 << 10;
-const DIFF_BYTES: usize = 256 << 10;
-const MAX_PATHS: usize = 4096;
-const MAX_PATH_BYTES: usize = 4096;
-const MAX_QUESTIONS: usize = 32;
-const MAX_OPTIONS: usize = 64;
 
 pub fn truncate(text: String, bytes: usize) -> String {
     if text.len() <= bytes { text } else { format!("{}… [cut]", head(&text, bytes)) }
@@ -158,10 +148,10 @@ pub fn tool(tool: wit::Tool) -> ToolCall {
 /// Returns none if the request is too large. Its command and paths are never truncated, since a
 /// policy's verdict depends on them.
 pub fn request(request: wit::Request, cwd: &str) -> Option<AgentRequest> {
-    let fits = request.command.as_ref().is_none_or(|command| command.len() <= MAX_TEXT_BYTES)
-        && request.paths.len() <= MAX_PATHS
-        && request.paths.iter().all(|path| path.len() <= MAX_PATH_BYTES)
-        && request.questions.len() <= MAX_QUESTIONS;
+    // Resolving a path reads the disk, so this much is checked first.
+    if request.paths.len() > MAX_PATHS || request.paths.iter().any(|it| it.len() > PROSE_BYTES) {
+        return None;
+    }
     let question = |question: wit::Question| Question {
         id: question.id,
         text: truncate(question.text, PROSE_BYTES),
@@ -173,8 +163,7 @@ pub fn request(request: wit::Request, cwd: &str) -> Option<AgentRequest> {
             .collect(),
     };
     let own_cwd = label(&request.labels, "cwd").map(|path| resolve(Path::new(cwd), path));
-    let fits = fits && own_cwd.as_ref().is_none_or(|path| path.len() <= MAX_PATH_BYTES);
-    fits.then(|| AgentRequest {
+    let request = AgentRequest {
         id: request.id,
         kind: match request.kind {
             wit::RequestKind::Command => RequestKind::Command,
@@ -190,7 +179,8 @@ pub fn request(request: wit::Request, cwd: &str) -> Option<AgentRequest> {
         paths: request.paths.iter().map(|path| resolve(Path::new(cwd), path)).collect(),
         diff: request.diff.map(|diff| truncate(diff, DIFF_BYTES)),
         questions: request.questions.into_iter().map(question).collect(),
-    })
+    };
+    bounds::request_fits(&request).then_some(request)
 }
 
 /// Where an agent's write to `path` would land.

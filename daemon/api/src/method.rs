@@ -60,6 +60,8 @@ methods! {
     "server.updateSettings": UpdateSettings => Accepted,
     "server.status": GetStatus => ServerStatus,
     "server.stop": StopServer => Done,
+    "server.drain": DrainServer => Done,
+    "server.restart": RestartServer => Done,
     "server.backup": Backup => BackedUp,
     "server.prune": Prune => Pruned,
     "provider.list": ListProviders => Providers,
@@ -215,6 +217,20 @@ params! {
 
     /// Ends the daemon, as SIGTERM does.
     pub struct StopServer {}
+
+    /// Starts no more runs, and ends the daemon once the active ones have ended. Answers at once.
+    pub struct DrainServer {}
+
+    /// Executes a new daemon in this one's process. Agents go on with their turns.
+    pub struct RestartServer {
+        /// The absolute path of `rouse`. Defaults to the one that the daemon was started from.
+        pub program: Option<String>,
+        /// The new daemon's variables. It keeps its own without this, or if systemd started it.
+        pub env: Option<Variables>,
+        /// Only exit. The caller starts the next daemon, for which the agents wait two minutes.
+        #[serde(default)]
+        pub exit: bool,
+    }
 
     /// Writes a consistent copy of the store while the daemon runs.
     pub struct Backup {

@@ -1,4 +1,4 @@
-//! Starts the daemon in the background, and stops it.
+//! Starts the daemon in the background, and stops or restarts it.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read};
@@ -8,7 +8,8 @@ use std::process::{Child, Command, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use rouse_api::method::{Done, Method, StopServer};
+use rouse_api::method::{Done, DrainServer, Method, RestartServer, StopServer};
+use rouse_api::{RpcError, Variables};
 use rouse_os::env::StartedBy;
 use rouse_os::home::Home;
 
@@ -94,6 +95,68 @@ pub fn stop(home: &Home) -> Result<bool> {
             return Err(Error::StopTimedOut { pid: stopping, lock: home.lock() });
         }
         sleep(Duration::from_millis(10));
+    }
+}
+
+/// Has the daemon stop once its live turns have ended, and waits for that, however long it takes.
+/// `on_begun` is called when it starts no more. Returns whether it was running.
+pub fn drain(home: &Home, on_begun: impl FnOnce()) -> Result<bool> {
+    let Some(mut channel) = connect_if_running(home)? else { return Ok(false) };
+    match channel.call::<Done>(DrainServer::NAME, &DrainServer {}) {
+        Ok(_) | Err(Error::Disconnected { .. }) => on_begun(),
+        Err(error) => return Err(error),
+    }
+    await_hang_up(channel)?;
+    // The lock may be the next daemon's by now, which then answers.
+    connect_if_running(home).map(|_| true)
+}
+
+/// Ends the running daemon so that its agents go on. Most often it becomes the next one, and the
+/// caller connects to that as to any that is starting.
+pub fn restart(home: &Home) -> Result<()> {
+    let Some(mut channel) = connect_if_running(home)? else { return Ok(()) };
+    let program = rouse_os::process::installed_program().into_os_string().into_string().ok();
+    let request = match Service::installed(home) {
+        None => RestartServer { program, env: Some(Variables::current()), exit: false },
+        Some(service) => RestartServer {
+            program: program.filter(|_| service.runs_this_executable(home)),
+            env: None,
+            // The service is to take over from a daemon that it did not start.
+            exit: service.pid().is_some_and(|pid| pid != channel.daemon.pid),
+        },
+    };
+    match channel.call::<Done>(RestartServer::NAME, &request) {
+        Ok(_) | Err(Error::Disconnected { .. }) => {}
+        // A daemon of 0.1 has no supervisors.
+        Err(Error::Rpc(RpcError { code: RpcError::UNKNOWN_METHOD, .. })) => {
+            return stop(home).map(drop);
+        }
+        Err(error) => return Err(error),
+    }
+    let pid = Some(channel.daemon.pid);
+    channel.deadline = Some(Instant::now() + STOP_TIMEOUT);
+    await_hang_up(channel).map_err(|_| Error::StopTimedOut { pid, lock: home.lock() })
+}
+
+/// Waits for a daemon that is starting or stopping to have done so.
+fn connect_if_running(home: &Home) -> Result<Option<Channel>> {
+    let began = Instant::now();
+    loop {
+        let channel = Channel::connect(home, None)?;
+        if channel.is_some() || !is_locked(home) {
+            return Ok(channel);
+        }
+        if began.elapsed() > STOP_TIMEOUT {
+            return Err(Error::StopTimedOut { pid: None, lock: home.lock() });
+        }
+        sleep(Duration::from_millis(10));
+    }
+}
+
+fn await_hang_up(mut channel: Channel) -> Result<()> {
+    match channel.next_event() {
+        Ok(_) | Err(Error::Disconnected { .. }) => Ok(()),
+        Err(error) => Err(error),
     }
 }
 

@@ -21,6 +21,10 @@ impl fmt::Debug for Env {
 }
 
 impl Env {
+    pub fn variables(&self) -> &BTreeMap<String, String> {
+        &self.0
+    }
+
     pub(super) fn check(&self) -> Result<(), Cause> {
         if self.0.keys().any(|name| name.is_empty() || name.contains(['=', '\0'])) {
             Err(Cause::InvalidVariableName)

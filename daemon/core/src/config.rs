@@ -136,11 +136,14 @@ pub struct Recovery {
     pub after_restart: bool,
     /// Lift a usage limit's hold at the reset. If false, it waits for `rouse resume`.
     pub after_usage_limit: bool,
+    /// How long agents work on after the daemon has crashed. A daemon that is back in time takes
+    /// their turns over.
+    pub keep_agents_ms: u64,
 }
 
 impl Default for Recovery {
     fn default() -> Self {
-        Self { after_restart: true, after_usage_limit: true }
+        Self { after_restart: true, after_usage_limit: true, keep_agents_ms: 0 }
     }
 }
 

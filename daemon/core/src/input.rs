@@ -8,14 +8,16 @@ use rouse_api::{Accepted, Refusal, Task};
 use crate::config::CoreConfig;
 use crate::decide::command::ResolvedCommand;
 use crate::decide::prune::Sweep;
+pub use crate::decide::run::link::SupervisorEnd;
 pub use crate::decide::run::tool_approval::ToolRuling;
 use crate::effect::{
     CandidateOutcome, CheckOutcome, Conflicts, LandOutcome, Obstacle, Operation, ScheduleOutcome,
+    Start,
 };
 use crate::ids::ThreadNo;
-use crate::model::Location;
+use crate::model::{Location, Supervisor};
 use crate::policy::ToolCall;
-use crate::report::Report;
+use crate::report::{Report, ReportBatch};
 use crate::rows::Batch;
 use crate::step::{Core, Env, Step};
 
@@ -128,6 +130,8 @@ inputs! {
     Barrier -> () => barrier;
     /// The config or a policy has changed, so policies are asked again about waiting results.
     Reconfigure { config: CoreConfig } -> () => reconfigure;
+    /// No more runs start, but for the one child that a running parent is owed.
+    Drain -> () => drain;
     /// Does a bounded part of a prune, and returns the sweep to go on with.
     Prune { sweep: Sweep } -> Sweep => prune;
     /// Removes a bounded part of deleted threads' history, and returns whether any is left.
@@ -140,6 +144,15 @@ inputs! {
 
     /// What a thread's agent has done, oldest first.
     Reports { thread: ThreadNo, reports: Vec<Report> } -> () => reports;
+    /// A supervisor is ready to take `start`. Returns whether it is wanted, and then every
+    /// instruction for the thread is numbered, beginning with that one.
+    SupervisorStarted { supervisor: Supervisor, start: Box<Start> } -> bool => supervisor_started;
+    /// Reports from the supervisor `id`. Only the next batch of the thread's own one is applied.
+    SupervisorReported { thread: ThreadNo, id: String, batch: ReportBatch }
+        -> () => supervisor_reported;
+    /// Nothing more will be taken from the supervisor `id`.
+    SupervisorEnded { thread: ThreadNo, id: String, cause: SupervisorEnd }
+        -> () => supervisor_ended;
     /// The agent of `reader` reads a task. When the parent reads a result in a live turn of the
     /// run `during` (of any run, if that is none), the result is acknowledged.
     ReadTask { reader: ThreadNo, task_id: String, during: Option<u32> }

@@ -5,10 +5,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use rouse_api::{self as api, Hold, HoldReason};
 
 use crate::Tables;
-use crate::decide::run::spend::Meter;
 use crate::effect::Turn;
 use crate::line::Place;
-use crate::model::{Run, Task, Thread};
+use crate::model::{Link, Meter, Run, Task, Thread};
 use crate::policy::{
     Context, Entry, Fault, Order, PastRequest, Policies, ThreadContext, VISIBLE_MESSAGES,
 };
@@ -25,8 +24,10 @@ pub struct LoadedThread {
     pub tasks: BTreeMap<u32, Task>,
     pub queue: Queue,
     pub hold: Option<Hold>,
+    /// Set while it has a supervisor.
+    pub link: Option<Link>,
 
-    // The fields below are not stored, since a restart ends what they describe.
+    // A restart ends what the fields below describe, unless `link` has a copy of them.
     /// The active run's turn.
     pub live: Option<LiveTurn>,
     /// A turn that the agent began while the active run's prompt was unsent. The run records it.
@@ -52,10 +53,12 @@ pub struct LoadedThread {
 pub struct LiveTurn {
     pub turn: Turn,
     pub can_steer: bool,
+    /// An earlier daemon started it.
+    pub is_inherited: bool,
 }
 
 /// Maps the provider's ids to items, for the current turn.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Transcript {
     pub streams: HashMap<(Stream, String), Streaming>,
     pub plan: Option<u32>,
@@ -65,9 +68,11 @@ pub struct Transcript {
     pub clock_set_back: BTreeMap<u32, u64>,
     /// The latest requests with their items, for approval policies.
     pub recent: VecDeque<(u32, PastRequest)>,
+    /// The pending requests of tool calls that a restart cut. A repeat of the call takes one over.
+    pub inherited_calls: Vec<u32>,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Streaming {
     pub item: u32,
     /// How many rows of streamed text follow it.
@@ -81,6 +86,8 @@ pub struct Dirty {
     pub thread: Option<Box<api::Thread>>,
     pub runs: BTreeSet<u32>,
     pub tasks: BTreeSet<u32>,
+    /// The link's numbers have changed.
+    pub link: bool,
     /// Finished runs that were read back.
     pub fetched: Vec<u32>,
 }
@@ -133,6 +140,7 @@ impl LoadedThread {
             tasks: BTreeMap::new(),
             queue: Queue::default(),
             hold: None,
+            link: None,
             live: None,
             unprompted_turn: None,
             transcript: Transcript::default(),
@@ -149,7 +157,7 @@ impl LoadedThread {
 
     pub fn idle(tables: Tables, thread: Thread) -> Self {
         let parent = thread.parent().and_then(|parent| tables.thread(parent));
-        Self::new(thread, parent.map(|parent| parent.id))
+        Self { link: tables.link(thread.no), ..Self::new(thread, parent.map(|parent| parent.id)) }
     }
 
     pub fn load(tables: Tables, thread: Thread) -> Self {

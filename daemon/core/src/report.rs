@@ -1,11 +1,14 @@
 //! What an agent did, as its host tells the core. The host has bounded every text.
+//!
+//! These types' serde forms are part of the link's protocol. A new field needs a default.
 
 use rouse_api::{Failure, Question, RequestKind, Status, Usage, Usd};
+use serde::{Deserialize, Serialize};
 
 use crate::effect::Turn;
 use crate::model::{LimitWindow, Terminal};
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Report {
     /// The token that resumes the conversation, or none if it can no longer be resumed.
     Session(Option<String>),
@@ -25,7 +28,7 @@ pub enum Report {
 }
 
 /// Something that happened in a turn. Each `id` is the provider's, and is valid for that turn.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Activity {
     Text {
         stream: Stream,
@@ -53,7 +56,7 @@ pub enum Activity {
 }
 
 /// What was spent since the turn's last report.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct UsageReport {
     pub usage: Usage,
     /// The session's whole cost so far, from an agent that gives no step.
@@ -69,7 +72,7 @@ impl From<Usage> for UsageReport {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Stream {
     Message,
     Reasoning,
@@ -77,7 +80,7 @@ pub enum Stream {
 }
 
 /// A new tool call, or an update to one. A field that is none keeps its value.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct ToolCall {
     pub id: String,
     pub title: Option<String>,
@@ -86,7 +89,7 @@ pub struct ToolCall {
     pub diff: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct AgentRequest {
     pub id: String,
     pub kind: RequestKind,
@@ -100,7 +103,7 @@ pub struct AgentRequest {
     pub questions: Vec<Question>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Outcome {
     Completed,
     Interrupted,
@@ -111,4 +114,14 @@ pub enum Outcome {
         resets_at: Option<u64>,
         message: String,
     },
+}
+
+/// The reports that a supervisor sends together. They are applied once, however often they arrive.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ReportBatch {
+    pub number: u64,
+    /// The last instruction that need not be sent again. A `Start` counts only once its turn has
+    /// begun or ended.
+    pub acknowledged: u32,
+    pub reports: Vec<Report>,
 }

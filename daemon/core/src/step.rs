@@ -6,7 +6,6 @@ use std::sync::{Arc, OnceLock};
 use rouse_api::{Hold, MessageUpdate, NodeUpdate, Payload, PluginKind};
 
 use crate::backlog::Jobs;
-use crate::effect::{Effect, Instruction};
 use crate::line::Line;
 use crate::loaded::LoadedThread;
 use crate::model::{Globals, Item, Run, Task, Text, Thread, codec, head};
@@ -26,6 +25,8 @@ pub struct Core {
     /// The threads whose runs have started and are not parked. See [`Core::slot_holders`].
     pub(crate) running: BTreeSet<ThreadNo>,
     pub(crate) line: Line,
+    /// The daemon is to stop once no run is active.
+    pub(crate) is_draining: bool,
     pub(crate) jobs: Jobs,
     pub(crate) timers: BTreeSet<(u64, ThreadNo)>,
     /// Caches [`Core::slots`]. [`Step::slots_changed`] clears it.
@@ -59,8 +60,11 @@ impl Core {
     pub fn load(rows: &dyn Rows, config: CoreConfig) -> Self {
         let tables = Tables::new(rows);
         let threads = tables.listed(vec![key::OPEN]).filter_map(|no| tables.thread(no));
-        let load =
-            |thread| Box::new(LoadedThread { listed: true, ..LoadedThread::load(tables, thread) });
+        let load = |thread| {
+            let mut loaded = LoadedThread { listed: true, ..LoadedThread::load(tables, thread) };
+            loaded.restore_turn(tables);
+            Box::new(loaded)
+        };
         Self {
             config,
             globals: tables.globals(),
@@ -68,6 +72,7 @@ impl Core {
             threads: threads.map(|thread| (thread.no, load(thread))).collect(),
             running: BTreeSet::new(),
             line: Line::default(),
+            is_draining: false,
             jobs: Jobs::load(tables),
             timers: BTreeSet::new(),
             slots: OnceLock::new(),
@@ -243,10 +248,6 @@ impl Step<'_> {
         self.batch.log(self.core.sequence, thread, self.env.now, payload);
     }
 
-    pub(crate) fn instruct(&mut self, no: ThreadNo, instruction: Instruction) {
-        self.batch.push_effect(Effect::Agent(no, instruction));
-    }
-
     /// Reports the fault of a policy, if there was one and it is new.
     pub(crate) fn report_policy_fault(
         &mut self,
@@ -286,6 +287,7 @@ impl Step<'_> {
     fn write_back(&mut self, no: ThreadNo) {
         let Some(loaded) = self.core.threads.get_mut(&no) else { return };
         let dirty = std::mem::take(&mut loaded.dirty);
+        loaded.save_link(dirty.link, self.batch);
         let mut put = |is_open: bool, [live, done]: [Owned; 2], n: u32, row: Vec<u8>| {
             if !is_open {
                 self.batch.remove(key::owned(no, live, &[n]));

@@ -44,6 +44,15 @@ impl Home {
         Self { config: dir.into(), state: dir.into(), cache: dir.join("cache") }
     }
 
+    /// The config, state and cache folders.
+    pub fn dirs(&self) -> [&Path; 3] {
+        [&self.config, &self.state, &self.cache]
+    }
+
+    pub fn from_dirs([config, state, cache]: [PathBuf; 3]) -> Self {
+        Self { config, state, cache }
+    }
+
     /// Creates the folders, with access for their owner only.
     pub fn create(&self) -> Result<(), HomeError> {
         let dirs = [
@@ -138,7 +147,17 @@ impl Home {
         self.state.join("environments")
     }
 
-    /// The folder for files that providers write for their agents. Each start of the daemon clears it.
+    /// The folder with the socket of each live supervisor.
+    pub fn supervisors(&self) -> PathBuf {
+        self.state.join("rouse.supervisors")
+    }
+
+    pub fn supervisor_socket(&self, id: &str) -> PathBuf {
+        self.supervisors().join(id)
+    }
+
+    /// The folder for files that agents are given. Each start of the daemon clears all but those of
+    /// live supervisors.
     pub fn agent_files(&self) -> PathBuf {
         self.cache.join("agents")
     }

@@ -64,7 +64,7 @@ pub fn parse(line: &[u8]) -> Result<Frame<'_>, RpcError> {
 }
 
 /// Limits the line's depth and number of values, before parsing spends stack and memory on them.
-fn check_limits(line: &str) -> Result<(), RpcError> {
+pub fn check_limits(line: &str) -> Result<(), RpcError> {
     let (mut depth, mut values, mut in_string) = (0_usize, 0, false);
     let mut bytes = line.bytes();
     while let Some(byte) = bytes.next() {

@@ -20,17 +20,30 @@ pub struct Lines<R> {
     line: Vec<u8>,
     is_skipping: bool,
     tail: Vec<u8>,
+    is_cut: bool,
 }
 
 impl<R: AsyncRead + Unpin> Lines<R> {
     pub fn new(reader: R, limit: usize) -> Self {
         let reader = BufReader::new(reader);
-        Self { reader, limit, line: Vec::new(), is_skipping: false, tail: Vec::new() }
+        Self {
+            reader,
+            limit,
+            line: Vec::new(),
+            is_skipping: false,
+            tail: Vec::new(),
+            is_cut: false,
+        }
     }
 
     /// How the last [`Line::TooLong`] ended.
     pub fn take_tail(&mut self) -> Vec<u8> {
         std::mem::take(&mut self.tail)
+    }
+
+    /// Whether the stream ended before the last line did.
+    pub fn is_cut(&self) -> bool {
+        self.is_cut
     }
 
     /// Whatever has arrived, up to the last whole character. Cancel safe.
@@ -72,6 +85,7 @@ impl<R: AsyncRead + Unpin> Lines<R> {
             let used = part.len() + usize::from(end.is_some());
             self.reader.consume(used);
             if is_complete {
+                self.is_cut = end.is_none();
                 let line = std::mem::take(&mut self.line);
                 let was_skipped = std::mem::take(&mut self.is_skipping);
                 return Ok(Some(if was_skipped { Line::TooLong(line) } else { Line::Whole(line) }));

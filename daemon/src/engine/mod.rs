@@ -61,10 +61,15 @@ impl Engine {
     /// Tells the core of something that has happened, and waits until that is on disk, however
     /// long the disk fails.
     pub async fn record(&self, input: impl TypedInput<Output = ()>) {
+        // A report is dropped only if the core is reloaded, and then the core no longer expects it.
+        self.try_record(input).await;
+    }
+
+    /// Like [`Engine::record`]. Returns none if the core was reloaded or stopped first.
+    pub async fn try_record<I: TypedInput>(&self, input: I) -> Option<I::Output> {
         let (envelope, committed) = Envelope::new(input);
         let _ = self.inbox.send(Message::Report(envelope));
-        // A report is dropped only if the core is reloaded, and then the core no longer expects it.
-        let _ = committed.await;
+        committed.await.ok().map(I::output)
     }
 
     /// Watches the latest sequence that is on disk.

@@ -23,6 +23,10 @@ pub fn span(input: &Input) -> Span {
         Input::Reports(input::Reports { thread, reports }) => {
             debug_span!("input", kind = input.name(), %thread, count = reports.len())
         }
+        Input::SupervisorReported(input::SupervisorReported { thread, batch, .. }) => {
+            let (number, count) = (batch.number, batch.reports.len());
+            debug_span!("input", kind = "Reports", %thread, count, number)
+        }
         Input::Checkpointed(input::Checkpointed { thread, .. })
         | Input::Notice(input::Notice { thread, .. })
         | Input::ReadTask(input::ReadTask { reader: thread, .. })

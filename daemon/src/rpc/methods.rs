@@ -17,6 +17,7 @@ use super::response::{Outbox, Response, encode};
 use super::subscription::Subscriptions;
 use crate::commands::{self, CommandRequest, Submitted, idempotency_key, project_at};
 use crate::daemon::Daemon;
+use crate::shutdown::{self, Stop};
 use crate::{environment, maintenance, tools};
 
 const DEFAULT_DECISIONS: u32 = 50;
@@ -60,22 +61,39 @@ impl Handler {
             Subscription::NAME => self.subscriptions.unsubscribe(&parse(params)?),
             StopServer::NAME => {
                 let StopServer {} = parse(params)?;
-                Ok(Response::WithCallback(
-                    to_json(&Done {}),
-                    Box::new(move || daemon.shutdown.notify_one()),
-                ))
+                Ok(then_stop(daemon, Stop::Quit))
+            }
+            RestartServer::NAME => Ok(then_stop(daemon, shutdown::restart(parse(params)?)?)),
+            DrainServer::NAME => {
+                let DrainServer {} = parse(params)?;
+                daemon.engine.execute(input::Drain).await?;
+                let stop = move || drop(tokio::spawn(stop_when_drained(daemon)));
+                Ok(Response::WithCallback(to_json(&Done {}), Box::new(stop)))
             }
             CallTool::NAME => {
                 let mut hung_up = self.hung_up.clone();
                 defer(params, async move |CallTool { token, name, arguments }| {
-                    let caller = daemon.agents.caller(&token).ok_or_else(tools::unauthorized)?;
+                    let caller =
+                        daemon.agents.caller(&token).ok_or_else(rouse_agent::unauthorized)?;
                     let cancelled = async move { drop(hung_up.changed().await) };
-                    Ok(tools::call(&daemon, caller, &name, arguments, cancelled).await)
+                    Ok(tools::call(&daemon, caller, &name, arguments, None, cancelled).await)
                 })
             }
             _ => dispatch_deferred(daemon, name, params),
         }
     }
+}
+
+/// Answers, and only then stops the daemon.
+fn then_stop(daemon: Arc<Daemon>, how: Stop) -> Response {
+    let stop = move || daemon.shutdown.request(how);
+    Response::WithCallback(to_json(&method::Done {}), Box::new(stop))
+}
+
+async fn stop_when_drained(daemon: Arc<Daemon>) {
+    let mut committed = daemon.engine.committed();
+    while daemon.engine.run_slots().running > 0 && committed.changed().await.is_ok() {}
+    daemon.shutdown.request(Stop::Quit);
 }
 
 /// Dispatches the methods that need not keep their position among the commands.

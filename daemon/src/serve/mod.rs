@@ -1,6 +1,7 @@
 //! `rouse serve`: starts the parts, and stops them in order.
 
 mod log;
+mod restart;
 
 use std::fs::{File, OpenOptions, TryLockError};
 use std::os::unix::fs::OpenOptionsExt;
@@ -24,22 +25,30 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::daemon::Daemon;
 use crate::engine::{Engine, Writer};
 use crate::notifier::Notifier;
+use crate::shutdown::Stop;
 use crate::{environment, maintenance, rpc};
 
 /// How long to wait for the lock. A command that checks whether a daemon runs holds it briefly.
 const LOCK_TIMEOUT: Duration = Duration::from_millis(200);
-/// How long a stopping daemon waits for its agents. Their shims end those that take longer.
+/// How long a stopping daemon waits for its agents. Their supervisors end those that take longer.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(3);
+/// How long clients wait for the daemon to learn which supervisors are left.
+const RECONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 const RECOVERY_TIMEOUT: Duration = Duration::from_secs(60);
 /// Enough file descriptors for every connection and agent that the limits allow.
 const OPEN_FILES: u64 = 16_384;
 
-/// Runs the daemon until a signal or `server.stop` ends it.
-pub fn serve(home: Home, started_by: StartedBy) -> anyhow::Result<()> {
+/// Runs the daemon until a signal or a client ends it. `is_restarted` says that the last daemon
+/// executed this one.
+pub fn serve(home: Home, started_by: StartedBy, is_restarted: bool) -> anyhow::Result<()> {
     home.create()?;
-    let _lock = lock(&home)?;
+    let inherited = is_restarted.then(|| restart::inherited_lock(&home)).flatten();
+    let lock = inherited.map_or_else(|| lock(&home), Ok)?;
     log::start(home.log());
     let (clients, background) = (runtime()?, runtime()?);
+    if is_restarted {
+        background.spawn(rouse_os::process::reap_inherited());
+    }
     let (engine, inbox) = Engine::new();
     let mut signals = Vec::new();
     for number in [SIGTERM, SIGINT, SIGHUP] {
@@ -53,7 +62,7 @@ pub fn serve(home: Home, started_by: StartedBy) -> anyhow::Result<()> {
     let plugins = Plugins::start(&home)?;
     let changes = plugins.changes();
     let store = Arc::new(Store::open(&home.store())?);
-    let _ = std::fs::remove_dir_all(home.agent_files());
+    rouse_agent::supervisor::sweep(&home);
     rouse_store::remove_drafts(&home.backup_drafts());
     let callers = Callers::install(&home, started_by);
     callers.set_enabled(plugins.config().environment.from_caller);
@@ -86,9 +95,10 @@ pub fn serve(home: Home, started_by: StartedBy) -> anyhow::Result<()> {
     spawn("agents", move || background.block_on(std::future::pending()))?;
     let writer = spawn("writer", || writer.run())?;
 
-    clients.block_on(async {
+    let how = clients.block_on(async {
         // No client may see the state from before recovery.
         let _ = daemon.engine.barrier().await;
+        let _ = tokio::time::timeout(RECONNECT_TIMEOUT, daemon.agents.reconnected()).await;
         tokio::spawn(rpc::accept(daemon.clone(), tokio::net::UnixListener::from_std(listener)?));
         tracing::info!(
             "Rouse {} is listening at {}",
@@ -100,22 +110,38 @@ pub fn serve(home: Home, started_by: StartedBy) -> anyhow::Result<()> {
             let any = signals.iter_mut().any(|signal| signal.poll_recv(cx).is_ready());
             if any { std::task::Poll::Ready(()) } else { std::task::Poll::Pending }
         });
-        tokio::select! {
-            () = signalled => {}
-            () = daemon.shutdown.notified() => {}
-        }
-        let _ = std::fs::remove_file(daemon.home.socket());
-        // The engine stops first, so that interrupted turns stay on record as running, and are
-        // continued at the next start.
-        daemon.engine.stop();
-        let _ = rouse_os::unblock(|| writer.join()).await;
-        let _ = tokio::time::timeout(SHUTDOWN_TIMEOUT, daemon.agents.end_all()).await;
-        daemon.store.close();
-        tracing::info!("stopped");
-        anyhow::Ok(())
+        let how = tokio::select! {
+            () = signalled => Stop::Quit,
+            how = daemon.shutdown.wait() => how,
+        };
+        stop(&daemon, writer, &how).await;
+        anyhow::Ok(how)
     })?;
+    if let Stop::Execute { program, env } = how {
+        let error = restart::execute(&daemon.home, lock, &program, env, started_by);
+        tracing::error!("can't execute {}: {error}", program.display());
+        return Err(error).context(format!("can't execute {}", program.display()));
+    }
     clients.shutdown_background();
     Ok(())
+}
+
+async fn stop(daemon: &Daemon, writer: std::thread::JoinHandle<()>, how: &Stop) {
+    let _ = std::fs::remove_file(daemon.home.socket());
+    let keeps_agents = !matches!(how, Stop::Quit);
+    if keeps_agents {
+        // This comes first, so that no agent is told of a tool call that the stop has failed.
+        let _ = tokio::time::timeout(SHUTDOWN_TIMEOUT, daemon.agents.detach_all()).await;
+    }
+    // The engine stops before any agent ends, so that interrupted turns stay on record as running,
+    // and are continued at the next start.
+    daemon.engine.stop();
+    let _ = rouse_os::unblock(|| writer.join()).await;
+    if !keeps_agents {
+        let _ = tokio::time::timeout(SHUTDOWN_TIMEOUT, daemon.agents.quit_all()).await;
+    }
+    daemon.store.close();
+    tracing::info!("{}", if keeps_agents { "restarting" } else { "stopped" });
 }
 
 pub fn lock(home: &Home) -> anyhow::Result<File> {

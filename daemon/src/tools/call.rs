@@ -18,6 +18,8 @@ pub struct ToolCall<'a> {
     pub daemon: &'a Arc<Daemon>,
     pub caller: Thread,
     pub arguments: Value,
+    /// Stands in for a `clientRequestId`, for a call that a supervisor may repeat.
+    pub id: Option<String>,
 }
 
 pub enum Error {
@@ -44,7 +46,7 @@ impl ToolCall<'_> {
     }
 
     pub async fn submit(&self, command: Command) -> Result<Accepted> {
-        self.submit_with(command, None, None).await
+        self.submit_with(command, self.idempotency_key(None)?, None).await
     }
 
     pub async fn submit_with(
@@ -66,7 +68,9 @@ impl ToolCall<'_> {
 
     /// The key that makes a repeat of the call harmless. A repeat may wait for a different time.
     pub fn idempotency_key(&self, request_id: Option<String>) -> Result<Option<IdempotencyKey>> {
-        let Some(id) = request_id.filter(|id| !id.is_empty()) else { return Ok(None) };
+        let Some(id) = request_id.filter(|id| !id.is_empty()).or(self.id.clone()) else {
+            return Ok(None);
+        };
         if id.len() > MAX_REQUEST_ID_BYTES {
             return Err(Error::Arguments(format!(
                 "clientRequestId is over {MAX_REQUEST_ID_BYTES} bytes"

@@ -11,9 +11,9 @@ mod threads;
 
 use std::sync::Arc;
 
+use rouse_agent::unauthorized;
 use rouse_api::method::ToolResult;
 use rouse_api::tools::{failure, refused};
-use rouse_api::{Refusal, RefusalCode};
 use rouse_core::ThreadNo;
 use rouse_core::model::head;
 use serde_json::{Value, json};
@@ -23,19 +23,20 @@ use self::call::{Error, ToolCall};
 use crate::daemon::Daemon;
 
 /// Calls a tool for the agent of the thread `caller`. `cancelled` resolves if the agent no longer
-/// waits for the result.
+/// waits for the result. Calls with the same `id` have their effect once.
 #[instrument(name = "tool", level = "debug", skip_all, fields(%caller, name = head(name, 100)))]
 pub async fn call(
     daemon: &Arc<Daemon>,
     caller: ThreadNo,
     name: &str,
     arguments: Value,
+    id: Option<String>,
     cancelled: impl Future<Output = ()>,
 ) -> ToolResult {
     let result = async {
         let caller = daemon.read(|reader| reader.tables.thread(caller).ok_or_else(unauthorized))?;
         let arguments = if arguments.is_null() { json!({}) } else { arguments };
-        let call = ToolCall { daemon, caller, arguments };
+        let call = ToolCall { daemon, caller, arguments, id };
         match name {
             "delegate_task" => call.delegate_task(cancelled).await,
             "task_status" => call.task_status().await,
@@ -60,10 +61,4 @@ pub async fn call(
     let (code, reason) = (result.content["code"].as_str(), result.content["reason"].as_str());
     debug!(failed = result.is_error, code, reason, "returned");
     result
-}
-
-/// The refusal for a call whose token is unknown.
-pub fn unauthorized() -> Refusal {
-    Refusal::new(RefusalCode::Unauthorized, "That token belongs to no live agent.")
-        .hint("Rouse's tools work only for an agent that the running daemon started")
 }

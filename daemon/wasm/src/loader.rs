@@ -1,5 +1,6 @@
 //! Loads a plugin and checks it. The daemon and the plugin authors' commands share this.
 
+use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -62,6 +63,8 @@ pub struct Plugin {
     pub hash: String,
     /// `Provider` alone, or the kinds of policy that it serves.
     pub kinds: Vec<PluginKind>,
+    /// A provider's component, for a supervisor whose cache lacks it. Else it is empty.
+    pub wasm: Cow<'static, [u8]>,
     role: Role,
 }
 
@@ -76,13 +79,21 @@ impl Loader {
         Self::compiling_in(CompileIn::ThisProcess, cache)
     }
 
+    /// Compiles in a child process, so this program must handle [`compile::SUBCOMMAND`].
+    ///
+    /// [`compile::SUBCOMMAND`]: crate::compile::SUBCOMMAND
+    pub fn compiling_in_child(cache: &Path) -> Self {
+        Self::compiling_in(CompileIn::Child, cache)
+    }
+
     pub(crate) fn compiling_in(process: CompileIn, cache: &Path) -> Self {
         let compiler = Compiler { cache: cache.into(), process };
         let code = |bundled| Code::bundled(bundled, compiler.clone());
         let is_interpreter = |each: &&Bundled| has_interface(each.exports, "interpreter");
         let interpreter = BUNDLED.iter().find(is_interpreter).map(code);
         let bundled = BUNDLED.iter().filter(|each| !is_interpreter(each)).map(|each| {
-            Arc::new(Plugin::new(each.name, each.hash.into(), each.exports, code(each)))
+            let plugin = Plugin::new(each.name, each.hash.into(), each.exports, code(each));
+            Arc::new(Plugin { wasm: each.bytes.into(), ..plugin })
         });
         Self { interpreter, bundled: bundled.collect(), compiler }
     }
@@ -90,6 +101,17 @@ impl Loader {
     /// The plugins that are part of this program. Each is compiled when it is first called.
     pub fn bundled(&self) -> &[Arc<Plugin>] {
         &self.bundled
+    }
+
+    /// The provider plugin with this hash, if it is bundled or has been compiled on this machine.
+    pub fn find_provider(&self, name: &str, hash: &str) -> Option<Arc<Plugin>> {
+        if let Some(bundled) = self.bundled.iter().find(|it| it.name == name && it.hash == hash) {
+            return Some(bundled.clone());
+        }
+        let code = Code::link(&self.compiler.cached(hash)?).ok()?;
+        let (kinds, role) = (vec![PluginKind::Provider], Role::Provider(Provider::new(name, code)));
+        let (name, hash) = (name.into(), hash.into());
+        Some(Arc::new(Plugin { name, hash, kinds, wasm: Cow::default(), role }))
     }
 
     /// Loads `NAME.rhai` as a script, and any other file as a component. Blocks while compiling.
@@ -111,7 +133,13 @@ impl Loader {
         if kinds.is_empty() {
             return Err(LoadError::NoHook);
         }
-        Ok(Plugin { name: name.into(), hash, kinds, role: Role::Policy(policy) })
+        Ok(Plugin {
+            name: name.into(),
+            hash,
+            kinds,
+            wasm: Cow::default(),
+            role: Role::Policy(policy),
+        })
     }
 
     /// Loads the bytes of a component.
@@ -132,9 +160,12 @@ impl Loader {
             [PluginKind::Provider, _, ..] => return Err(LoadError::ProviderAndPolicy),
             _ => {}
         }
-        let plugin = Plugin::new(name, hash, &exports, code);
+        let mut plugin = Plugin::new(name, hash, &exports, code);
         match &plugin.role {
-            Role::Provider(provider) => provider.describe().map(drop)?,
+            Role::Provider(provider) => {
+                provider.describe()?;
+                plugin.wasm = file.to_vec().into();
+            }
             Role::Policy(policy) => policy.check_exports(&plugin.kinds)?,
         }
         Ok(plugin)
@@ -149,7 +180,7 @@ impl Plugin {
         } else {
             Role::Policy(Policy::component(name, code, has_interface(exports, "tool-approval")))
         };
-        Self { name: name.into(), hash, kinds, role }
+        Self { name: name.into(), hash, kinds, wasm: Cow::default(), role }
     }
 
     /// Asks the plugin whether it accepts these settings, a JSON object.

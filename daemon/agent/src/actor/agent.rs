@@ -1,17 +1,16 @@
 //! An actor's live agent: its session, and what the plugin has said about it.
 
-use rouse_wasm::{ProviderSpec, wit};
+use rouse_link::Setup;
+use rouse_wasm::wit;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-use crate::host::Prepared;
 use crate::session::Session;
-use crate::table::TokenGuard;
 
 pub struct Agent {
     pub session: Session,
-    /// The provider as it was when the agent started.
-    pub spec: ProviderSpec,
+    /// Of the provider, as it was when the agent started.
+    pub fingerprint: String,
     /// The options with which the agent started.
     pub options: wit::Options,
     pub opened_at: Instant,
@@ -31,7 +30,6 @@ pub struct Agent {
     pub checkpoints: bool,
     /// The plugin's own calls of Rouse's tools.
     pub tool_calls: JoinSet<wit::ToolResult>,
-    pub _token: TokenGuard,
 }
 
 impl Agent {
@@ -50,10 +48,11 @@ impl Agent {
 
     /// Whether the agent can take a turn that asks for this provider, environment and options.
     /// One that can't be restarted takes it even if they have changed.
-    pub fn can_serve(&self, prepared: &Prepared, options: &wit::Options) -> bool {
-        let is_current = prepared.spec.as_ref().is_ok_and(|spec| self.spec.same_as(spec))
-            && *self.session.environment() == prepared.environment
-            && self.options == *options;
+    pub fn can_serve(&self, prepared: &Setup, options: &wit::Options) -> bool {
+        let is_current =
+            prepared.spec.as_ref().is_ok_and(|spec| self.fingerprint == spec.fingerprint)
+                && *self.session.environment() == prepared.environment
+                && self.options == *options;
         (is_current || !self.is_restartable())
             && !self.is_superseded
             && !self.session.has_stale_cwd()

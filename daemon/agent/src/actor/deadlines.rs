@@ -11,7 +11,7 @@ use super::turn::LiveTurn;
 impl Actor {
     /// When the agent will have taken too long. There is no limit while a request is open.
     pub(super) fn deadline(&self) -> Option<Instant> {
-        let (agent, limits) = (self.agent.as_ref()?, self.host.limits());
+        let (agent, limits) = (self.agent.as_ref()?, self.owner.limits());
         let (since, ms) = match &self.turn {
             _ if !agent.is_ready => (agent.opened_at, limits.start_timeout_ms),
             Some(LiveTurn { interrupted_at: Some(at), .. }) => (*at, limits.interrupt_grace_ms),
@@ -22,7 +22,7 @@ impl Actor {
     }
 
     pub(super) async fn time_out(&mut self) {
-        let (Some(agent), limits) = (&self.agent, self.host.limits()) else { return };
+        let (Some(agent), limits) = (&self.agent, self.owner.limits()) else { return };
         tracing::debug!("the agent missed its deadline");
         let outcome = match &self.turn {
             Some(turn) if turn.interrupted_at.is_some() => Outcome::Interrupted,

@@ -7,18 +7,17 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use rouse_api::FailureClass;
 use rouse_core::effect::Turn;
 use rouse_core::report::{Outcome, Report};
+use rouse_link::bounds::{SESSION_BYTES, TURN_BYTES};
 use rouse_wasm::wit;
 use tokio::time::Instant;
 use tracing::debug;
 
 use super::Actor;
-use super::turn::MAX_TURN_BYTES;
 use crate::error::{AgentError, PluginFault};
 use crate::extensions::{LIMIT_WINDOW, TERMINAL};
 use crate::session::SessionOutput;
 use crate::translate::{self, LABEL_BYTES, truncate};
 
-const MAX_SESSION_BYTES: usize = 1 << 20;
 /// The most calls of Rouse's tools that a plugin may have open.
 const MAX_TOOL_CALLS: usize = 64;
 /// The most inputs that a plugin's own output may cause before the actor next waits. Without this
@@ -81,8 +80,8 @@ impl Actor {
                 agent.capabilities = ready.labels;
             }
             wit::Event::SessionSaved(_) if agent.is_superseded => {}
-            wit::Event::SessionSaved(session) if session.len() > MAX_SESSION_BYTES => {
-                let mib = MAX_SESSION_BYTES >> 20;
+            wit::Event::SessionSaved(session) if session.len() > SESSION_BYTES => {
+                let mib = SESSION_BYTES >> 20;
                 return Err(self.blame(PluginFault::SessionTooLarge { mib }));
             }
             wit::Event::SessionSaved(session) => {
@@ -139,7 +138,7 @@ impl Actor {
         };
         self.inputs.extend(unanswerable.map(translate::cancellation));
         if self.turn.as_ref().is_some_and(|turn| turn.is_over_limit()) {
-            return Err(AgentError::OutputLimit { mib: MAX_TURN_BYTES >> 20 }.into());
+            return Err(AgentError::OutputLimit { mib: TURN_BYTES >> 20 }.into());
         }
         Ok(())
     }
@@ -165,12 +164,11 @@ impl Actor {
         if agent.tool_calls.len() >= MAX_TOOL_CALLS {
             return Err(self.blame(PluginFault::TooManyToolCalls(MAX_TOOL_CALLS)));
         }
-        let (host, thread) = (self.host.clone(), self.thread);
+        let owner = self.owner.clone();
         let wit::ToolCall { id, name, json } = call;
         debug!(id, "the plugin called a tool");
         agent.tool_calls.spawn(async move {
-            let arguments = serde_json::from_str(&json).unwrap_or(serde_json::Value::String(json));
-            let result = host.call_tool(thread, name, arguments).await;
+            let result = owner.call_tool(name, json).await;
             wit::ToolResult { id, is_error: result.is_error, json: result.content.to_string() }
         });
         Ok(())

@@ -6,10 +6,9 @@ use rouse_wasm::wit;
 use tokio::time::Instant;
 use tracing::debug;
 
-use super::Actor;
 use super::turn::LiveTurn;
+use super::{Actor, Message};
 use crate::session::Shutdown;
-use crate::table::Message;
 use crate::translate;
 
 impl Actor {
@@ -21,7 +20,12 @@ impl Actor {
                 debug!("evicting the idle agent");
                 self.end_agent(Shutdown::Graceful).await;
             }
-            Message::Evict | Message::Barrier(_) => {}
+            Message::Flush if self.outbox.due().is_some() => self.outbox.make_due(),
+            Message::Evict | Message::Flush => {}
+            Message::Leave => {
+                self.pending = None;
+                self.kill_agent(Outcome::Interrupted).await;
+            }
         }
     }
 

@@ -8,6 +8,7 @@ mod deadlines;
 mod events;
 mod messages;
 mod outbox;
+mod owner;
 mod prompt;
 mod start;
 mod turn;
@@ -16,30 +17,26 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rouse_core::ThreadNo;
 use rouse_core::effect::Turn;
 use rouse_core::report::{Activity, Outcome, Report};
-use rouse_os::home::Home;
+use rouse_link::Status;
 use rouse_wasm::wit;
+use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 use tracing::debug;
 
 use self::agent::Agent;
 use self::outbox::Outbox;
+pub use self::owner::{ActorHandle, Message, Owner, Ready};
 use self::turn::{LiveTurn, PendingTurn, Stage};
-use crate::host::Host;
 use crate::session::Shutdown;
-use crate::table::{AgentTable, Mailbox};
 use crate::translate::{self, PROSE_BYTES, truncate};
 
 /// An agent counts as idle only after this, since a client often answers a turn with the next.
 const IDLE_DELAY: Duration = Duration::from_millis(100);
 
 pub struct Actor {
-    thread: ThreadNo,
-    home: Home,
-    table: AgentTable,
-    host: Arc<dyn Host>,
+    owner: Arc<dyn Owner>,
     agent: Option<Agent>,
     pending: Option<PendingTurn>,
     turn: Option<LiveTurn>,
@@ -49,6 +46,8 @@ pub struct Actor {
     replies: usize,
     outbox: Outbox,
     idleness: Idleness,
+    /// What the owner was last told.
+    status: Status,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -60,12 +59,9 @@ enum Idleness {
 }
 
 impl Actor {
-    pub fn new(thread: ThreadNo, home: Home, table: AgentTable, host: Arc<dyn Host>) -> Self {
+    fn new(owner: Arc<dyn Owner>) -> Self {
         Self {
-            thread,
-            home,
-            table,
-            host,
+            owner,
             agent: None,
             pending: None,
             turn: None,
@@ -73,18 +69,18 @@ impl Actor {
             replies: 0,
             outbox: Outbox::new(),
             idleness: Idleness::Busy,
+            status: Status::default(),
         }
     }
 
     /// Returns once the thread has no agent, no pending turn and no message.
-    pub async fn run(mut self, mut mailbox: Mailbox) {
+    async fn run(mut self, mut mailbox: mpsc::UnboundedReceiver<Message>) {
         loop {
             self.catch_up().await;
-            let has_work = self.agent.is_some() || self.pending.is_some();
-            if !has_work && self.table.remove_if_drained(self.thread, &mailbox) {
-                return self.update_idleness();
+            self.update_status();
+            if self.agent.is_none() && self.pending.is_none() && mailbox.is_empty() {
+                return;
             }
-            self.update_idleness();
             let idle_at = if let Idleness::IdleAt(at) = self.idleness { Some(at) } else { None };
             let wake_at = [self.deadline(), self.outbox.due(), idle_at].into_iter().flatten().min();
             let Self { agent, pending, .. } = &mut self;
@@ -118,10 +114,10 @@ impl Actor {
         }
     }
 
-    /// Sends the reports and waits for their commit, so that an agent can't outrun the disk.
+    /// Sends the reports, and waits until the owner can take more.
     async fn flush(&mut self) {
         let began = Instant::now();
-        self.host.clone().report(self.thread, self.outbox.take()).await;
+        self.owner.clone().report(self.outbox.take()).await;
         // Nobody read the agent's output meanwhile, so that time does not count as silence.
         if let Some(turn) = &mut self.turn {
             turn.last_activity += began.elapsed();
@@ -181,6 +177,7 @@ impl Actor {
         self.inputs.clear();
         agent.tool_calls.abort_all();
         agent.session.end_process(how).await;
+        self.update_status();
         if agent.has_background {
             self.outbox.send(Report::Background(false));
         }
@@ -210,19 +207,18 @@ impl Actor {
         self.turn.is_none() && self.pending.is_none() && self.agent.as_ref().is_some_and(can_end)
     }
 
-    /// Keeps the table's list of idle agents true, and within its limit.
-    fn update_idleness(&mut self) {
-        let was_idle = self.idleness == Idleness::Idle;
+    /// Tells the owner whether the agent is idle, and which token it has.
+    fn update_status(&mut self) {
         self.idleness = match self.idleness {
             _ if !self.is_evictable() => Idleness::Busy,
             Idleness::Busy => Idleness::IdleAt(Instant::now() + IDLE_DELAY),
             Idleness::IdleAt(at) if at <= Instant::now() => Idleness::Idle,
             same => same,
         };
-        let is_idle = self.idleness == Idleness::Idle;
-        if is_idle != was_idle {
-            self.table.set_idle(self.thread, is_idle);
-            self.table.evict_idle(self.host.limits().max_idle_agents);
+        let token_hash = self.agent.as_ref().map(|agent| agent.session.token_hash().into());
+        let status = Status { is_idle: self.idleness == Idleness::Idle, token_hash };
+        if std::mem::replace(&mut self.status, status) != status {
+            self.owner.set_status(status);
         }
     }
 }

@@ -6,11 +6,11 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use rouse_api::{Failure, FailureClass, Timestamp};
 use rouse_core::effect::Start;
 use rouse_core::report::Outcome;
+use rouse_link::{AttachedFile, Bytes};
 use rouse_wasm::wit;
 use serde_json::json;
 
 use super::Actor;
-use crate::host::AttachedFile;
 
 /// The most bytes of attachments that go inside one prompt. Others are named by their paths.
 const MAX_INLINE_BYTES: usize = 10 << 20;
@@ -45,7 +45,7 @@ impl Actor {
             labels.push(("command".into(), "true".into()));
         } else if (start.needs_handover
             || (is_blank && start.has_history && start.session.is_some()))
-            && let Some(handover) = self.host.clone().handover(start.clone()).await
+            && let Some(handover) = self.owner.clone().handover(start.clone()).await
         {
             text = format!("{handover}\n\n{text}");
         }
@@ -65,7 +65,7 @@ fn attach(
     labels: &mut Vec<(String, String)>,
 ) {
     let mut room = MAX_INLINE_BYTES;
-    for AttachedFile { path, media_type, content } in files {
+    for AttachedFile { path, media_type, content: Bytes(content) } in files {
         let mut label = json!({"path": path, "mediaType": media_type}).to_string();
         let mut wanted = capabilities.iter().filter(|(key, _)| key == "attachment");
         if wanted.any(|(_, start)| media_type.starts_with(start)) && content.len() <= room {

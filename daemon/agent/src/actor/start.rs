@@ -5,16 +5,15 @@ use std::sync::Arc;
 use rouse_api::Failure;
 use rouse_core::effect::Start;
 use rouse_core::report::{Outcome, Report};
-use rouse_os::env::Environment;
-use rouse_wasm::{ProviderSpec, wit};
+use rouse_link::Setup;
+use rouse_wasm::{Plugin, wit};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tracing::debug;
 
-use super::Actor;
 use super::agent::Agent;
 use super::turn::{PendingTurn, Stage};
-use crate::host::Prepared;
+use super::{Actor, Ready};
 use crate::session::{Session, SessionConfig, Shutdown};
 use crate::translate;
 
@@ -26,15 +25,15 @@ impl Actor {
             // This undoes any token of the old session that was still on its way to the core.
             self.outbox.send(Report::Session(None));
         }
-        let stage = Stage::Preparing(self.host.clone().prepare(start.clone()));
+        let stage = Stage::Preparing(self.owner.clone().prepare(start.clone()));
         self.pending = Some(PendingTurn { start, stage, attachments: Vec::new() });
     }
 
-    pub(super) fn on_prepared(&mut self, result: Result<Prepared, Failure>) {
+    pub(super) fn on_prepared(&mut self, result: Result<Ready, Failure>) {
         match (result, &mut self.pending) {
             (Ok(mut prepared), Some(pending)) => {
-                let notice = prepared.notice.take();
-                pending.attachments = std::mem::take(&mut prepared.attachments);
+                let notice = prepared.setup.notice.take();
+                pending.attachments = std::mem::take(&mut prepared.setup.attachments);
                 pending.stage = Stage::Prepared(prepared.into());
                 notice.into_iter().for_each(|text| self.notice(text));
             }
@@ -55,8 +54,8 @@ impl Actor {
         match (stage, &mut self.agent) {
             (Stage::Preparing(_), _) => return false,
             (Stage::Prepared(prepared), Some(agent)) => {
-                agent.checkpoints = prepared.checkpoints;
-                if agent.can_serve(prepared, &options) {
+                agent.checkpoints = prepared.setup.checkpoints;
+                if agent.can_serve(&prepared.setup, &options) {
                     self.send_prompt(&start, options).await;
                 } else {
                     debug!("restarting the agent: its provider, options or directory changed");
@@ -64,11 +63,8 @@ impl Actor {
                 }
             }
             (Stage::Prepared(prepared), None) => {
-                let (spec, checkpoints) = (prepared.spec.clone(), prepared.checkpoints);
-                let environment = prepared.environment.clone();
-                let opened = async {
-                    self.open_agent(spec?, environment, &start, options, checkpoints).await
-                };
+                let (setup, plugin) = (prepared.setup.clone(), prepared.plugin.clone());
+                let opened = async { self.open_agent(setup, &*plugin?, &start, options).await };
                 if let Err(failure) = opened.await {
                     self.end_pending(Outcome::Failed(failure));
                 }
@@ -81,29 +77,29 @@ impl Actor {
 
     async fn open_agent(
         &mut self,
-        spec: ProviderSpec,
-        environment: Environment,
+        setup: Setup,
+        plugin: &Plugin,
         start: &Start,
         options: wit::Options,
-        checkpoints: bool,
     ) -> Result<(), Failure> {
-        let resumes = start.session.is_some();
+        let (spec, home, resumes) = (setup.spec?, self.owner.home(), start.session.is_some());
+        let fingerprint = spec.fingerprint.clone();
         debug!(provider = spec.name, plugin = spec.plugin, resumes, "opening a session");
         let config = SessionConfig {
-            cwd: start.location.cwd.clone(),
-            environment,
+            cwd: setup.cwd,
+            environment: setup.environment,
             options: options.clone(),
             resume: start.session.clone(),
-            attachments_dir: self.home.attachments(&start.location.key).to_str().map(Into::into),
+            attachments_dir: home.attachments(&start.location.key).to_str().map(Into::into),
+            supervisor_dir: self.owner.supervisor_dir(),
         };
-        let (session, open) = Session::from_spec(&self.home, &spec, config).await?;
+        let (session, open) = Session::from_spec(home, spec, plugin, config).await?;
         if start.has_history && !resumes && !start.needs_handover {
             self.notice_new_session("This agent can't resume a conversation");
         }
         self.agent = Some(Agent {
-            _token: self.table.register_token(session.token_hash(), self.thread),
             session,
-            spec,
+            fingerprint,
             options,
             opened_at: Instant::now(),
             is_ready: false,
@@ -113,9 +109,10 @@ impl Actor {
             is_blank: !resumes,
             is_superseded: false,
             has_background: false,
-            checkpoints,
+            checkpoints: setup.checkpoints,
             tool_calls: JoinSet::new(),
         });
+        self.update_status();
         self.inputs.push_back(open);
         self.pending.iter_mut().for_each(|pending| pending.stage = Stage::Handshake);
         Ok(())

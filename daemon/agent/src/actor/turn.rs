@@ -7,21 +7,20 @@ use rouse_api::Failure;
 use rouse_core::effect::{Start, Turn};
 use rouse_core::model::head;
 use rouse_core::report::{Activity, Report, Stream};
+use rouse_link::AttachedFile;
+use rouse_link::bounds::{TOOL_OUTPUT_BYTES, TURN_BYTES};
 use rouse_wasm::wit;
 use serde::Deserialize;
 use tokio::time::Instant;
 
+use super::Ready;
 use super::outbox::Outbox;
 use crate::extensions::{FORK_POINT, TOOL_OUTPUT};
-use crate::host::{AttachedFile, BoxFuture, Prepared};
+use crate::host::BoxFuture;
 use crate::translate::{self, LABEL_BYTES, PROSE_BYTES, truncate};
 
-/// A turn that stores more than this fails.
-pub const MAX_TURN_BYTES: usize = 64 << 20;
 /// The size that each entry of the transcript counts for, in addition to its text.
 const ENTRY_BYTES: usize = 1 << 10;
-/// How much of one tool call's output is stored.
-const TOOL_OUTPUT_BYTES: usize = 64 << 10;
 /// The most calls whose redrawn output is held back.
 const MAX_REDRAWN: usize = 128;
 
@@ -33,15 +32,15 @@ pub struct PendingTurn {
 }
 
 pub enum Stage {
-    Preparing(BoxFuture<Result<Prepared, Failure>>),
-    Prepared(Box<Prepared>),
+    Preparing(BoxFuture<Result<Ready, Failure>>),
+    Prepared(Box<Ready>),
     /// An agent has been started for the turn.
     Handshake,
 }
 
 impl PendingTurn {
-    /// Waits for the host to prepare the turn, or returns none in a later stage. This is cancel safe.
-    pub async fn prepared(&mut self) -> Option<Result<Prepared, Failure>> {
+    /// Waits for the owner to prepare the turn, or returns none in a later stage. This is cancel safe.
+    pub async fn prepared(&mut self) -> Option<Result<Ready, Failure>> {
         let Stage::Preparing(preparing) = &mut self.stage else { return None };
         Some(preparing.await)
     }
@@ -60,7 +59,7 @@ pub struct LiveTurn {
     streams: HashMap<(Stream, String), usize>,
     /// The latest output of each tool call that has redrawn it. It is stored when the call ends.
     redrawn: BTreeMap<String, String>,
-    /// The bytes that count towards [`MAX_TURN_BYTES`].
+    /// The bytes that count towards [`TURN_BYTES`].
     bytes: usize,
 }
 
@@ -85,7 +84,7 @@ impl LiveTurn {
     }
 
     pub fn is_over_limit(&self) -> bool {
-        self.bytes > MAX_TURN_BYTES
+        self.bytes > TURN_BYTES
     }
 
     /// Reports what the agent did. Returns the id of a request that nobody will answer.

@@ -12,16 +12,18 @@ mod spawn;
 use std::collections::BTreeMap;
 use std::fs::{File, Metadata};
 use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rouse_api::{Timestamp, tools};
+use rouse_api::{Failure, Timestamp, tools};
+use rouse_link::AgentSpec;
 use rouse_os::env::Environment;
 use rouse_os::home::Home;
 use rouse_os::lines::Line;
 use rouse_os::process::installed_program;
 use rouse_os::random;
 use rouse_os::repair::repair;
-use rouse_wasm::{ProviderInstance, ProviderSpec, wit};
+use rouse_wasm::{Plugin, ProviderInstance, wit};
 use tokio::time::{Instant, sleep_until};
 
 use self::http::HttpClient;
@@ -32,6 +34,8 @@ use self::spawn::SpawnSpec;
 use crate::error::{AgentError, PluginFault};
 use crate::extensions::{self, Dispatcher, ExtensionState};
 
+/// The name of a supervisor's socket for its agent's tool calls.
+pub(crate) const TOOL_SOCKET: &str = "tools.sock";
 const MAX_TIMERS: usize = 256;
 const MAX_TIMER_MS: u64 = 365 * 24 * 3_600_000;
 /// Output that is waiting goes before a timer, so that a plugin can wait for quiet, unless the timer
@@ -97,6 +101,8 @@ pub struct SessionConfig {
     pub resume: Option<String>,
     /// The folder for the thread's attachments.
     pub attachments_dir: Option<String>,
+    /// The folder with the supervisor's socket for tools. The plugin's files go there too.
+    pub supervisor_dir: Option<PathBuf>,
 }
 
 /// What a session leaves for its owner to do.
@@ -108,8 +114,8 @@ pub enum SessionOutput {
 }
 
 impl Session {
-    /// Also returns the `open` input, which must be fed first. The agent's tools will call the
-    /// daemon of `home`.
+    /// Also returns the `open` input, which must be fed first. The agent's tools will call its
+    /// supervisor, or else the daemon of `home`.
     pub fn new(
         home: &Home,
         instance: ProviderInstance,
@@ -117,9 +123,11 @@ impl Session {
         config: SessionConfig,
     ) -> (Self, wit::Input) {
         let ProviderConfig { name, plugin, command, settings, env } = provider;
-        let SessionConfig { cwd, environment, options, resume, attachments_dir } = config;
+        let SessionConfig { cwd, environment, options, resume, attachments_dir, supervisor_dir } =
+            config;
         let token = blake3::Hash::from_bytes(random()).to_hex();
-        let private_dir = PrivateDir::new_in(&home.agent_files());
+        let socket = supervisor_dir.as_ref().map_or(home.socket(), |dir| dir.join(TOOL_SOCKET));
+        let private_dir = PrivateDir::new_in(&supervisor_dir.unwrap_or(home.agent_files()));
         let open = wit::Input::Open(wit::Session {
             provider: name.clone(),
             command: command.clone(),
@@ -127,7 +135,7 @@ impl Session {
             cwd: cwd.clone(),
             options,
             resume,
-            mcp: mcp_server(home, &token),
+            mcp: mcp_server(&socket, &token),
             env_names: environment
                 .names()
                 .chain(env.iter().map(|(name, _)| name.clone()))
@@ -164,18 +172,17 @@ impl Session {
     /// Like [`Session::new`], with a new instance of one of the daemon's providers.
     pub(crate) async fn from_spec(
         home: &Home,
-        spec: &ProviderSpec,
+        spec: AgentSpec,
+        code: &Plugin,
         config: SessionConfig,
-    ) -> Result<(Self, wit::Input), AgentError> {
-        let (name, plugin) = (spec.name.clone(), spec.plugin.clone());
-        let env = spec
-            .env(&config.environment.texts())
-            .map_err(|cause| AgentError::Env { provider: name.clone(), cause: cause.into() })?;
-        let instance = spec.instantiate().await.map_err(|cause| AgentError::Plugin {
+    ) -> Result<(Self, wit::Input), Failure> {
+        let AgentSpec { name, plugin, command, settings, env, .. } = spec;
+        let env = env?;
+        let instance = async { code.provider()?.instantiate().await }.await;
+        let instance = instance.map_err(|cause| AgentError::Plugin {
             plugin: plugin.clone(),
             fault: PluginFault::Call(cause.into()),
         })?;
-        let (command, settings) = (spec.command.clone(), spec.settings.clone());
         let provider = ProviderConfig { name, plugin, command, settings, env };
         Ok(Self::new(home, instance, provider, config))
     }
@@ -400,13 +407,13 @@ impl Session {
 }
 
 /// The MCP server through which an agent calls Rouse's tools.
-fn mcp_server(home: &Home, token: &str) -> wit::McpServer {
+fn mcp_server(socket: &Path, token: &str) -> wit::McpServer {
     wit::McpServer {
         name: "rouse".into(),
         command: installed_program().to_string_lossy().into_owned(),
         args: vec!["mcp".into()],
         env: vec![
-            (tools::SOCKET_VARIABLE.into(), home.socket().to_string_lossy().into_owned()),
+            (tools::SOCKET_VARIABLE.into(), socket.to_string_lossy().into_owned()),
             (tools::TOKEN_VARIABLE.into(), token.into()),
         ],
     }

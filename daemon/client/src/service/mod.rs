@@ -187,7 +187,7 @@ impl Service {
 }
 
 /// The value of `ROUSE_HOME` that gives this home. `None` if the home follows XDG.
-pub(crate) fn rouse_home(home: &Home) -> Option<PathBuf> {
+pub fn rouse_home(home: &Home) -> Option<PathBuf> {
     let root = home.cache().parent()?;
     (Home::at(root).store() == home.store()).then(|| root.into())
 }

@@ -11,6 +11,7 @@ const MAX_RECOVERIES: u32 = 3;
 
 impl Step<'_> {
     pub(crate) fn recover(&mut self) {
+        self.reconnect_links();
         self.check_clock();
         let threads: Vec<ThreadNo> = self.core.threads.keys().copied().collect();
         for &no in &threads {
@@ -20,14 +21,19 @@ impl Step<'_> {
         }
         for no in threads {
             self.needs_reconcile.insert(no);
-            if self.thread(no).background {
-                self.thread_mut(no).background = false;
-                self.notice(no, "The agent's own subagents ended when Rouse restarted.".into());
+            if self.loaded(no).link.is_none() {
+                self.lose_background(no);
             }
             if let Some(lock_file) = self.thread(no).attached.clone() {
                 self.batch.push_effect(Effect::AwaitDetach { thread: no, lock_file });
             }
-            if let Some(run) = self.thread(no).active {
+            let loaded = self.loaded(no);
+            // A supervised turn goes on, unless its supervisor turns out to be gone.
+            if loaded.live.is_some_and(|live| live.is_inherited) {
+                self.take_slot(no);
+            } else if let Some(run) = loaded.thread.active
+                && loaded.unprompted_turn.is_none()
+            {
                 self.recover_run(no, run);
             }
         }
@@ -40,7 +46,15 @@ impl Step<'_> {
         self.recover_jobs();
     }
 
-    fn recover_run(&mut self, no: ThreadNo, number: u32) {
+    pub(super) fn lose_background(&mut self, no: ThreadNo) {
+        if self.thread(no).background {
+            self.thread_mut(no).background = false;
+            self.notice(no, "The agent's own subagents ended when Rouse restarted.".into());
+        }
+    }
+
+    /// Goes on with the active run, whose agent is gone.
+    pub(super) fn recover_run(&mut self, no: ThreadNo, number: u32) {
         if matches!(self.run(no, number).phase, Phase::Checkpointing { .. }) {
             self.take_slot(no);
             return self.request_checkpoint(no, number);

@@ -81,6 +81,11 @@ impl Step<'_> {
         place.is_some_and(|it| self.core.has_room() && self.core.has_room_on(&it.provider))
     }
 
+    pub(crate) fn drain(&mut self) {
+        self.core.is_draining = true;
+        self.slots_changed();
+    }
+
     pub(crate) fn take_slot(&mut self, no: ThreadNo) {
         self.core.running.insert(no);
         self.needs_reconcile.insert(no);
@@ -121,6 +126,8 @@ impl Core {
             by_provider: self.config.max_running.iter().map(of_provider).collect(),
             front: self.line.front(NUMBERED_PLACES),
             waiting: self.line.len(),
+            running: self.running.len(),
+            is_draining: self.is_draining,
             deferral: (self.line.deferral.as_ref())
                 .map(|deferral| (self.config.scheduling.clone(), deferral.reason.clone())),
         };
@@ -144,7 +151,7 @@ impl Core {
 
     /// Whether the daemon's own limit would let another run start.
     pub(crate) fn has_room(&self) -> bool {
-        !self.slot_use(None, self.config.limits.max_running).is_full()
+        !self.is_draining && !self.slot_use(None, self.config.limits.max_running).is_full()
     }
 
     /// Whether the limit of `provider`, if it has one, would.

@@ -3,14 +3,14 @@
 mod job;
 
 use rouse_api::{Decision, RuntimeMode};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub use self::job::*;
 use crate::ThreadNo;
-use crate::model::{Cleanup, Extras, Location};
+use crate::model::{Cleanup, Extras, Link, Location, codec};
 
 /// Identifies one turn of an agent, so that a late report can't be applied to the next turn.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Turn {
     /// An attempt at a run.
     Prompted { run: u32, attempt: u32 },
@@ -20,7 +20,15 @@ pub enum Turn {
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Effect {
+    /// For a thread that has no supervisor.
     Agent(ThreadNo, Instruction),
+    /// An instruction with its number on the link to the thread's supervisor.
+    Supervisor(ThreadNo, u32, Instruction),
+    /// Finds a supervisor that an earlier daemon left. If it is gone, this is answered with
+    /// [`SupervisorEnded`](crate::input::SupervisorEnded).
+    Reconnect(Box<Reconnect>),
+    /// The thread no longer has a supervisor.
+    Unlink(ThreadNo),
     /// Takes a checkpoint. One `after` a run is answered with
     /// [`Checkpointed`](crate::input::Checkpointed).
     Checkpoint {
@@ -49,6 +57,16 @@ pub enum Effect {
 }
 
 #[derive(Debug, Clone, PartialEq)]
+pub struct Reconnect {
+    pub link: Link,
+    /// Those that the supervisor has not acknowledged, in order.
+    pub instructions: Vec<(u32, Instruction)>,
+    /// The thread has been removed, so its supervisor is to end.
+    pub is_unwanted: bool,
+}
+
+/// Its serde form is stored, and is part of the link's protocol. A new field needs a default.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Instruction {
     /// Always answered with [`Report::Ended`](crate::report::Report::Ended).
     Start(Box<Start>),
@@ -63,7 +81,7 @@ pub enum Instruction {
     End,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Start {
     pub turn: Turn,
     pub run: u32,
@@ -72,6 +90,7 @@ pub struct Start {
     pub extras: Extras,
     pub provider: String,
     pub location: Location,
+    #[serde(with = "codec")]
     pub mode: RuntimeMode,
     pub model: Option<String>,
     pub instructions: Option<String>,
@@ -88,11 +107,12 @@ pub struct Start {
     pub checkpointed: bool,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Response {
     pub turn: Turn,
     /// The provider's id for the request.
     pub request: String,
+    #[serde(with = "codec")]
     pub decision: Decision,
     /// By question id.
     pub answers: Vec<(String, Vec<String>)>,

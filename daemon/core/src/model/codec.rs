@@ -18,11 +18,11 @@ pub(crate) fn to_vec(value: &impl Stored) -> Vec<u8> {
 }
 
 /// With [`deserialize`], this lets a field say `#[serde(with = "codec")]`.
-pub(super) fn serialize<T: Stored, S: Serializer>(value: &T, to: S) -> Result<S::Ok, S::Error> {
+pub(crate) fn serialize<T: Stored, S: Serializer>(value: &T, to: S) -> Result<S::Ok, S::Error> {
     value.encode(to)
 }
 
-pub(super) fn deserialize<'de, T: Stored, D: Deserializer<'de>>(from: D) -> Result<T, D::Error> {
+pub(crate) fn deserialize<'de, T: Stored, D: Deserializer<'de>>(from: D) -> Result<T, D::Error> {
     T::decode(from)
 }
 

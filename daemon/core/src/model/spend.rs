@@ -16,6 +16,19 @@ stored! {
 }
 
 stored! {
+    /// What one turn has spent. Later reports can correct earlier ones, so it keeps their kinds
+    /// apart.
+    #[derive(Copy, Default)]
+    Meter {} if_set {
+        /// Both at the config's prices.
+        exact: Spend,
+        estimate: Spend,
+        /// The agent's own figure, which stands for the whole turn.
+        own_cost: Option<Usd>,
+    }
+}
+
+stored! {
     /// What one provider spent on one project in one period.
     LedgerEntry {
         at: u64,

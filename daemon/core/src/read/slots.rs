@@ -16,6 +16,9 @@ pub struct Slots {
     /// The first threads in line, and how many there are in all.
     pub(crate) front: Vec<ThreadNo>,
     pub(crate) waiting: usize,
+    /// The runs that have started and are not parked, with those that wait for a person.
+    pub running: usize,
+    pub(crate) is_draining: bool,
     /// The scheduling policy's name and reason, while it leaves a free slot unused.
     pub(crate) deferral: Option<(String, String)>,
 }
@@ -54,6 +57,10 @@ impl SlotUse {
 impl Slots {
     /// The limit or the policy that keeps work on `provider` waiting.
     pub(crate) fn shortage(&self, provider: &str) -> Option<Shortage> {
+        if self.is_draining {
+            let cause = "the daemon is draining, and stops when its live turns have ended".into();
+            return Some(Shortage { cause, hint: "start the daemon again after that".into() });
+        }
         if let Some(own) = self.by_provider.get(provider).filter(|own| own.is_full()) {
             return Some(own.shortage(&format!("providers.{provider}.max_running")));
         }

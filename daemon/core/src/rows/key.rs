@@ -9,6 +9,7 @@
 //! | `l` thread, `a` thread | nothing: it is unarchived, or archived |
 //! | `j` ... | jobs and schedules: see [`jobs`](super::jobs) |
 //! | `o` root thread | nothing: it has open work, and is loaded at start-up |
+//! | `s` thread | the [`Link`](crate::model::Link) to its supervisor |
 //! | `t` thread ... | all that belongs to that thread |
 //! | `u` period, provider, NUL, project | a [`LedgerEntry`](crate::model::LedgerEntry) |
 //! | `v` environment, holder | nothing: that record needs the environment's file |
@@ -41,6 +42,10 @@ pub enum Owned {
     OpenRun = b'l',
     /// A turn that a fork has inherited. Keyed by its place among them, from 0.
     PastTurn = b'p',
+    /// An instruction that the thread's supervisor has not acknowledged. Keyed by its number.
+    Instruction = b'q',
+    /// The name of a stream of a supervised live turn. Keyed by run and item.
+    Stream = b's',
 }
 
 pub const GLOBALS: &[u8] = b"g";
@@ -52,6 +57,7 @@ pub const NAMES: u8 = b'n';
 pub const LISTED: u8 = b'l';
 pub const ARCHIVED: u8 = b'a';
 pub const OPEN: u8 = b'o';
+pub const LINKS: u8 = b's';
 pub const LEDGER: u8 = b'u';
 pub const ENV_HOLDERS: u8 = b'v';
 const THREADS: u8 = b't';
@@ -89,6 +95,10 @@ pub fn owned(thread: ThreadNo, kind: Owned, numbers: &[u32]) -> Key {
     key.extend(thread.0.to_be_bytes());
     key.push(kind as u8);
     with_numbers(key, numbers)
+}
+
+pub fn link(thread: ThreadNo) -> Key {
+    numbered(LINKS, &[thread.0])
 }
 
 pub fn message_id(thread: ThreadNo, id: &str) -> Key {

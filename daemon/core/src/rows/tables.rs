@@ -8,7 +8,8 @@ use serde::de::DeserializeOwned;
 use super::key::{self, Owned};
 use super::{Changes, Direction, Key, Overlay, Rows, Scan};
 use crate::ThreadNo;
-use crate::model::{Globals, Item, Receipt, Run, Task, Text, Thread};
+use crate::effect::Instruction;
+use crate::model::{Globals, Item, Link, Receipt, Run, Task, Text, Thread};
 use crate::refusals::thread_not_found;
 
 #[derive(Clone, Copy)]
@@ -30,6 +31,17 @@ impl<'a> Tables<'a> {
 
     pub fn thread(self, no: ThreadNo) -> Option<Thread> {
         self.get(&key::owned(no, Owned::Thread, &[]))
+    }
+
+    pub fn link(self, no: ThreadNo) -> Option<Link> {
+        self.get(&key::link(no))
+    }
+
+    /// The instructions that a thread's supervisor has not acknowledged, with their numbers.
+    pub(crate) fn instructions(self, no: ThreadNo) -> Vec<(u32, Instruction)> {
+        let rows = self.scan(key::under(key::owned(no, Owned::Instruction, &[])));
+        rows.filter_map(|(key, row)| Some((key::number(&key, 0), self.parse(&key, &row)?)))
+            .collect()
     }
 
     pub fn thread_no(self, id: &str) -> Result<ThreadNo, Refusal> {

@@ -16,6 +16,8 @@ use crate::{Tables, ThreadNo, ids};
 #[derive(Default)]
 pub struct HistoryChecker {
     sequence: u64,
+    /// The next commit may repeat an interrupt, for a turn that changes supervisors.
+    pub repeats_instructions: bool,
     pub threads: BTreeMap<String, api::Thread>,
     /// Each with its thread's id.
     pub runs: BTreeMap<String, (String, api::Run)>,
@@ -104,7 +106,6 @@ impl HistoryChecker {
     }
 
     pub fn crashed(&mut self) {
-        self.once.retain(|_, is_active| !*is_active);
         self.commands.clear();
     }
 
@@ -154,10 +155,14 @@ impl HistoryChecker {
             ),
         };
         let is_cut = |effect: &Effect| {
-            matches!(effect, Effect::Agent(_, Instruction::Interrupt(_) | Instruction::End))
+            matches!(effect, Effect::Agent(_, it) | Effect::Supervisor(_, _, it)
+                if matches!(it, Instruction::Interrupt(_) | Instruction::End))
         };
         assert!(
-            policy_interrupts || self.commands.iter().any(cuts) || !effects.iter().any(is_cut),
+            std::mem::take(&mut self.repeats_instructions)
+                || policy_interrupts
+                || self.commands.iter().any(cuts)
+                || !effects.iter().any(is_cut),
             "a turn was cut unasked"
         );
         self.commands.clear();

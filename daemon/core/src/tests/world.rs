@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::history::HistoryChecker;
 use super::policies::NativePolicies;
+use super::supervisors::Supervisor;
 use super::{invariants, job_invariants};
 use crate::effect::{Effect, Instruction, Notification, Start, Turn};
 use crate::read::Reader;
@@ -33,6 +34,9 @@ pub struct World {
     pub is_batching: bool,
     /// How many commits pass between checks that all is stored, which are slow.
     pub reload_every: u32,
+    pub(super) supervisors_made: u32,
+    /// The supervisors that a recovery has asked for, and that are gone.
+    pub(super) gone: Vec<(ThreadNo, String)>,
     commits: u32,
     batch: Batch,
     commands: u32,
@@ -52,6 +56,7 @@ pub struct Agent {
     pub steers: VecDeque<(u32, String)>,
     /// Every prompt and steer that it took.
     pub received: Vec<String>,
+    pub supervisor: Option<Supervisor>,
 }
 
 impl World {
@@ -69,6 +74,8 @@ impl World {
             history: HistoryChecker::default(),
             is_batching: false,
             reload_every: 1,
+            supervisors_made: 0,
+            gone: Vec::new(),
             commits: 0,
             batch: Batch::default(),
             commands: 0,
@@ -109,6 +116,11 @@ impl World {
                 Effect::Agent(no, instruction) => {
                     self.agent(no).instructions.push_back(instruction)
                 }
+                Effect::Supervisor(no, number, instruction) => {
+                    self.agent(no).instruct(number, instruction)
+                }
+                Effect::Reconnect(reconnect) => self.reconnect(*reconnect),
+                Effect::Unlink(no) => self.agent(no).supervisor = None,
                 Effect::DropEnv(_) => {}
                 Effect::Purge => self.pending_effects.push_back(Effect::Purge),
                 Effect::Job(effect) => self.repository.ask(*effect, &self.core),
@@ -131,18 +143,40 @@ impl World {
 
     /// Drops everything but the disk, and recovers.
     pub fn crash(&mut self) {
+        self.crash_keeping(|_| false);
+    }
+
+    /// Like [`World::crash`], but the chosen supervisors live on. Their links are left cut.
+    pub fn crash_keeping(&mut self, mut keeps: impl FnMut(ThreadNo) -> bool) {
         self.batch = Batch::default();
         self.pending_effects.clear();
         self.repository.pending.clear();
-        for (&no, agent) in &mut self.agents {
-            if let Some(turn) = agent.turn {
-                self.history.turn_ended(no, turn, false);
+        for no in Vec::from_iter(self.agents.keys().copied()) {
+            let committed = Tables::new(&self.disk).link(no).map_or(0, |link| link.last_batch);
+            match self.agent(no).supervisor.as_mut().filter(|_| keeps(no)) {
+                Some(supervisor) => supervisor.disconnect(committed),
+                None => self.lose_agent(no),
             }
-            *agent = Agent { received: std::mem::take(&mut agent.received), ..Agent::default() };
         }
         self.history.crashed();
         self.core = Core::load(&self.disk, self.core.config.clone());
         self.apply(input::Recover);
+        if Tables::new(&self.disk).listed(vec![crate::rows::key::LINKS]).next().is_some() {
+            self.commit();
+        }
+        for (no, id) in std::mem::take(&mut self.gone) {
+            self.end_link(no, id, input::SupervisorEnd::Restarted);
+        }
+    }
+
+    /// The agent ends with no report.
+    pub(super) fn lose_agent(&mut self, no: ThreadNo) {
+        let Agent { turn, received, .. } = std::mem::take(self.agent(no));
+        self.agent(no).received = received;
+        if let Some(turn) = turn {
+            self.history.turn_ended(no, turn, false);
+        }
+        self.history.turn_failed(no);
     }
 
     pub fn advance(&mut self, ms: u64) {
@@ -193,7 +227,11 @@ impl World {
     }
 
     pub fn report(&mut self, no: ThreadNo, report: Report) {
-        self.apply(input::Reports { thread: no, reports: vec![report] });
+        match &mut self.agent(no).supervisor {
+            Some(supervisor) => supervisor.queue(report),
+            None => return self.apply(input::Reports { thread: no, reports: vec![report] }),
+        }
+        self.send_batches(no);
     }
 
     /// Handles one instruction as a host would. Returns whether there was any.
@@ -224,12 +262,16 @@ impl World {
 
     /// The prompt is sent, if there is one and the agent is free.
     pub fn begin_turn(&mut self, no: ThreadNo, can_steer: bool, checkpoints: bool) -> bool {
+        // A supervisor sends a prompt only once the turn's beginning is on disk.
+        let is_free = !self.is_cut(no) && self.agent(no).turn.is_none();
         let agent = self.agent(no);
-        let is_free = agent.turn.is_none();
         let Some((turn, prompt)) = agent.next.take_if(|_| is_free) else { return false };
         agent.turn = Some(turn);
         self.receive(no, prompt);
         self.report(no, Report::Began { turn, can_steer, checkpoints });
+        if self.agent(no).supervisor.is_some() {
+            self.commit();
+        }
         true
     }
 
@@ -293,9 +335,13 @@ impl World {
                 self.pending_effects.extend(is_unfinished.then_some(Effect::Purge));
             }
             Some(Effect::CleanUp(job)) => {
-                job.locations
-                    .iter()
-                    .for_each(|location| while self.handle_instruction(location.thread) {});
+                for no in job.locations.iter().map(|location| location.thread) {
+                    self.mend_link(no);
+                    while self.handle_instruction(no) {}
+                    if self.agent(no).supervisor.is_some() {
+                        self.close_supervisor(no);
+                    }
+                }
                 self.apply(input::CleanedUp { id: job.id, notices: Vec::new() });
             }
             _ => return false,

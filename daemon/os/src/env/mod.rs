@@ -11,6 +11,9 @@ use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::process::Command;
 
+use rouse_api::VariableValue;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
 pub use self::callers::{CallerEnv, Callers, InvalidEnv, StartedBy};
 
 /// A shorter value is not treated as a secret, since hiding it would garble other text.
@@ -23,8 +26,9 @@ const GENERAL: [&str; 11] =
 type Map = BTreeMap<OsString, OsString>;
 
 /// All the variables that a program starts with. The default is this process's own.
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Environment {
+    #[serde(serialize_with = "serialize_map", deserialize_with = "deserialize_map")]
     variables: Map,
     /// This process's own variables do not lie under `variables`.
     is_complete: bool,
@@ -125,6 +129,16 @@ impl fmt::Debug for Environment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_set().entries(self.variables.keys()).finish()
     }
+}
+
+/// JSON has no keys that are not text, so the variables are a list of pairs.
+fn serialize_map<S: Serializer>(map: &Map, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(map.clone().into_iter().map(|(a, b)| [a, b].map(VariableValue::from)))
+}
+
+fn deserialize_map<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Map, D::Error> {
+    let pairs = Vec::<[VariableValue; 2]>::deserialize(deserializer)?;
+    Ok(pairs.into_iter().map(|[name, value]| (name.into(), value.into())).collect())
 }
 
 fn is_general(name: &OsStr) -> bool {

@@ -1,8 +1,8 @@
 //! Child processes that leave nothing behind.
 //!
 //! Each runs under [`shim`], which adopts its orphans and kills them all when the child exits or
-//! nobody reads its standard output any more. That pipe breaks when the daemon drops its end, and
-//! when the daemon dies, however that happens.
+//! nobody reads its standard output any more. That pipe breaks when its owner, the daemon or a
+//! supervisor, drops its end or dies, however that happens.
 
 pub mod shim;
 pub mod tied;
@@ -11,6 +11,9 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::LazyLock;
+
+use rustix::process::{WaitOptions, waitpid};
+use tokio::signal::unix::{SignalKind, signal};
 
 /// Variables that would point git at another repository than the one around the directory.
 pub const GIT_LOCAL: [&str; 14] = [
@@ -31,8 +34,11 @@ pub const GIT_LOCAL: [&str; 14] = [
 ];
 
 /// Where this program was started from. Read early, since an upgrade replaces the file.
-pub static INSTALLED_AT: LazyLock<PathBuf> =
-    LazyLock::new(|| std::env::current_exe().unwrap_or_else(|_| "rouse".into()));
+pub static INSTALLED_AT: LazyLock<PathBuf> = LazyLock::new(|| {
+    let path = std::env::current_exe().unwrap_or_else(|_| "rouse".into());
+    // Linux adds this for a supervisor that was started after the upgrade.
+    path.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or(path.clone(), Into::into)
+});
 
 /// A path that runs the current executable, even after an upgrade has replaced its file.
 pub fn this_program() -> &'static Path {
@@ -65,4 +71,19 @@ pub fn shim_command(program: impl AsRef<OsStr>) -> tokio::process::Command {
         command.env_remove(name);
     }
     command
+}
+
+/// Waits for the children that this process had before it executed this program, so that none is
+/// left a zombie. Call it before starting any other.
+pub fn reap_inherited() -> impl Future<Output = ()> {
+    let mut children = Vec::from_iter(shim::children());
+    async move {
+        let Ok(mut exits) = signal(SignalKind::child()) else { return };
+        loop {
+            children.retain(|&pid| matches!(waitpid(Some(pid), WaitOptions::NOHANG), Ok(None)));
+            if children.is_empty() || exits.recv().await.is_none() {
+                return;
+            }
+        }
+    }
 }

@@ -153,7 +153,7 @@ impl ProcessTree {
 }
 
 /// This process's children. Their ids can't be reused until it has waited for them.
-fn children() -> impl Iterator<Item = Pid> {
+pub(super) fn children() -> impl Iterator<Item = Pid> {
     let me = std::process::id().to_string();
     std::fs::read_dir("/proc").into_iter().flatten().filter_map(move |entry| {
         let entry = entry.ok()?;

@@ -47,6 +47,7 @@ impl Rig {
             options: OPTIONS,
             resume: None,
             attachments_dir: None,
+            supervisor_dir: None,
         };
         // No daemon runs in this home, so the agent can list Rouse's tools, but calls of them fail.
         let home = Home::at(&scratch.path().join("home"));

@@ -49,18 +49,24 @@ impl ProviderSpec {
         self.table.as_ref().map_or(Ok(Vec::new()), |table| table.read_variables(inherited))
     }
 
-    /// Whether both specs would start the same agent.
-    pub fn same_as(&self, other: &Self) -> bool {
-        self.identity() == other.identity()
+    /// A hash that is equal for specs that would start the same agent.
+    pub fn fingerprint(&self) -> String {
+        let env = self.table.as_ref().map(|table| (table.env.variables(), &table.env_file));
+        let parts = (&self.name, &self.plugin_hash, &self.command, &self.settings, env);
+        crate::toolchain::hash(format!("{parts:?}").as_bytes())
+    }
+
+    pub fn code(&self) -> &Arc<Plugin> {
+        &self.code
+    }
+
+    /// Compiles the plugin unless that has been done, so that a supervisor finds it in the cache.
+    pub async fn compile(&self) -> Result<(), CallError> {
+        Ok(self.code.code().prepare().await?)
     }
 
     pub async fn instantiate(&self) -> Result<ProviderInstance, CallError> {
         self.code.provider()?.instantiate().await
-    }
-
-    fn identity(&self) -> impl PartialEq + '_ {
-        let env = self.table.as_ref().map(|table| (&table.env, &table.env_file));
-        (&self.name, &self.plugin_hash, &self.command, &self.settings, env)
     }
 }
 

@@ -47,12 +47,22 @@ pub(crate) struct Compiler {
 }
 
 impl Compiler {
+    fn file(&self, engine: &Engine, hash: &str) -> PathBuf {
+        let mut settings = DefaultHasher::new();
+        engine.precompile_compatibility_hash().hash(&mut settings);
+        self.cache.join(format!("{hash}-{:016x}.{EXTENSION}", settings.finish()))
+    }
+
+    /// The code of the component with this hash, if the cache has it.
+    pub fn cached(&self, hash: &str) -> Option<Component> {
+        let engine = store::engine().ok()?;
+        map_file(engine, &self.file(engine, hash)).ok()
+    }
+
     /// Loads the code for `wasm`, whose hash is `hash`, from the cache, or compiles it.
     pub fn component(&self, hash: &str, wasm: &[u8]) -> Result<Component, CodeError> {
         let engine = store::engine()?;
-        let mut settings = DefaultHasher::new();
-        engine.precompile_compatibility_hash().hash(&mut settings);
-        let file = self.cache.join(format!("{hash}-{:016x}.{EXTENSION}", settings.finish()));
+        let file = self.file(engine, hash);
         if let Ok(component) = map_file(engine, &file) {
             tracing::debug!(hash, "found compiled code in the cache");
             return Ok(component);

@@ -109,7 +109,7 @@ impl Step<'_> {
     }
 }
 
-/// What later calls of a policy are told of a request that has just been made.
+/// What later calls of a policy are told of a request.
 pub(super) fn summarize(request: &RuntimeRequest) -> PastRequest {
     let cut = |text: &String| head(text, RECENT_TEXT_BYTES).to_owned();
     PastRequest {
@@ -120,7 +120,10 @@ pub(super) fn summarize(request: &RuntimeRequest) -> PastRequest {
             paths: request.paths.iter().take(RECENT_PATHS).map(cut).collect(),
             cwd: None,
         },
-        outcome: request.decision.map_or(RequestOutcome::Pending, outcome),
+        outcome: match request.status {
+            rouse_api::RequestStatus::Expired => RequestOutcome::Expired,
+            _ => request.decision.map_or(RequestOutcome::Pending, outcome),
+        },
     }
 }
 

@@ -2,11 +2,12 @@
 
 mod approval;
 mod attachments;
+pub mod link;
 mod messages;
 mod queue;
 mod requests;
 mod retries;
-pub(crate) mod spend;
+mod spend;
 mod status;
 pub mod tool_approval;
 mod transcript;

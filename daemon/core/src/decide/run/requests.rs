@@ -155,8 +155,8 @@ impl Step<'_> {
         );
     }
 
-    /// Stores the resolved request. Returns its turn and the provider's id for it, unless the
-    /// daemon has restarted since it was made.
+    /// Stores the resolved request. Returns its turn and the provider's id for it, unless it is
+    /// for a tool call or a restart has cut its turn.
     pub(super) fn close_request(
         &mut self,
         no: ThreadNo,

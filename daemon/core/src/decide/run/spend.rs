@@ -3,23 +3,13 @@
 use rouse_api::{Usage, Usd};
 
 use crate::config::Price;
-use crate::model::{LEDGER_PERIOD_MS, LedgerEntry, LimitWindow, Spend};
+use crate::model::{LEDGER_PERIOD_MS, LedgerEntry, LimitWindow, Meter, Spend};
 use crate::report::UsageReport;
 use crate::rows::key;
 use crate::{Step, ThreadNo};
 
 /// The most limit windows that are kept for one provider.
 const MAX_WINDOWS: usize = 16;
-
-/// What one turn has spent. Later reports can correct earlier ones, so it keeps their kinds apart.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Meter {
-    /// Both at the config's prices.
-    exact: Spend,
-    estimate: Spend,
-    /// The agent's own figure, which stands for the whole turn.
-    own_cost: Option<Usd>,
-}
 
 impl Meter {
     fn add(&mut self, report: &UsageReport, own_cost: Option<Usd>, price: Option<&Price>) {

@@ -32,6 +32,9 @@ impl Step<'_> {
         };
         let (run, is_full) = (run.no, run.pending_requests.len() >= MAX_PENDING);
         let title = format!("{} {}", call.name, head(&call.arguments.to_string(), SHOWN_BYTES));
+        if let Some(item) = self.take_inherited_call(no, run, &title) {
+            return ToolRuling::Pending { run, item };
+        }
         let hook = ApproveTool { call, recent: self.recent(no) };
         let Verdict { answer, reason } = self.ask_chain(no, run, &hook);
         let (decision, reason) = match answer {
@@ -62,6 +65,14 @@ impl Step<'_> {
         self.asking_changed(no);
         self.notify(no, NotificationKind::NeedsApproval, summary);
         ToolRuling::Pending { run, item }
+    }
+
+    /// The request that this call made before a restart. A person may have answered it since.
+    fn take_inherited_call(&mut self, no: ThreadNo, run: u32, title: &str) -> Option<u32> {
+        let items = self.loaded(no).transcript.inherited_calls.clone();
+        let is_same = |&item: &u32| self.request(no, run, item).is_some_and(|it| it.title == title);
+        let index = items.iter().position(is_same)?;
+        Some(self.loaded(no).transcript.inherited_calls.remove(index))
     }
 
     pub(crate) fn abandon_tool(&mut self, no: ThreadNo, run: u32, item: u32) {

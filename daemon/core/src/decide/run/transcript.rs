@@ -4,7 +4,7 @@ use rouse_api::{Decision, MessageUpdate, NodeKind, NodeUpdate, Payload, Role, St
 
 use crate::effect::Turn;
 use crate::loaded::{Streaming, Transcript};
-use crate::model::{Item, Message, Node, head};
+use crate::model::{Item, Message, Node, StreamName, head};
 use crate::report::{Activity, Stream, ToolCall};
 use crate::rows::key::{self, Owned};
 use crate::{Step, ThreadNo};
@@ -83,12 +83,20 @@ impl Step<'_> {
                 _ => self.text_node(NodeKind::Reasoning, text),
             };
             let item = self.add_item(no, run, first);
-            self.loaded(no).transcript.streams.insert(key, Streaming { item, parts: 0 });
+            self.open_stream(no, run, item, key);
             item
         };
         if is_answer && self.run(no, run).answer < Some(item) {
             self.run_mut(no, run).answer = Some(item);
         }
+    }
+
+    fn open_stream(&mut self, no: ThreadNo, run: u32, item: u32, name: (Stream, String)) {
+        if self.loaded(no).link.is_some() {
+            let row = StreamName(name.0, name.1.clone());
+            self.batch.put(key::owned(no, Owned::Stream, &[run, item]), &row);
+        }
+        self.loaded(no).transcript.streams.insert(name, Streaming { item, parts: 0 });
     }
 
     fn replace_output(&mut self, no: ThreadNo, run: u32, id: String, text: &str) {
@@ -172,7 +180,7 @@ impl Step<'_> {
             }
             None => {
                 let item = self.add_item(no, run, Item::Node(node));
-                self.loaded(no).transcript.streams.insert(key, Streaming { item, parts: 0 });
+                self.open_stream(no, run, item, key);
                 item
             }
         };
@@ -186,6 +194,9 @@ impl Step<'_> {
         let run = self.active(no);
         self.expire_requests(no);
         self.loaded(no).transcript = Transcript::default();
+        if self.loaded(no).link.is_some() {
+            self.remove_rows(no, Owned::Stream);
+        }
         for item in std::mem::take(&mut self.run_mut(no, run).open_tool_calls) {
             let node = Node { status, ..self.node(no, run, item) };
             self.put_item(no, run, item, Item::Node(node));

@@ -29,7 +29,7 @@ impl Step<'_> {
         }
     }
 
-    fn report(&mut self, no: ThreadNo, report: Report) {
+    pub(super) fn report(&mut self, no: ThreadNo, report: Report) {
         if !self.exists(no) {
             return;
         }
@@ -135,7 +135,7 @@ impl Step<'_> {
             continues: run.times_sent > 0 && run.times_recovered > 0,
             checkpointed: run.checkpointed,
         };
-        loaded.live = Some(LiveTurn { turn, can_steer: false });
+        loaded.live = Some(LiveTurn { turn, can_steer: false, is_inherited: false });
         self.instruct(no, Instruction::Start(Box::new(start)));
     }
 
@@ -200,7 +200,7 @@ impl Step<'_> {
         let message = Message { origin: Origin::agent("provider"), ..message };
         let run = self.create_run(no, message, None, self.core.sequence);
         self.activate(no, run);
-        self.loaded(no).live = Some(LiveTurn { turn, can_steer });
+        self.loaded(no).live = Some(LiveTurn { turn, can_steer, is_inherited: false });
         self.began(no, can_steer, checkpoints);
         if checkpoints {
             let location = self.thread(no).location();
@@ -237,7 +237,7 @@ impl Step<'_> {
         self.interrupt_agent(no);
     }
 
-    fn interrupt_agent(&mut self, no: ThreadNo) {
+    pub(super) fn interrupt_agent(&mut self, no: ThreadNo) {
         self.expire_requests(no);
         let loaded = self.loaded(no);
         for turn in

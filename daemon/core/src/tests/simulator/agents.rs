@@ -38,7 +38,7 @@ impl Simulation {
     }
 
     /// Picks an agent: mostly one that has something to do.
-    fn some_agent(&mut self) -> ThreadNo {
+    pub(super) fn some_agent(&mut self) -> ThreadNo {
         let busy = (self.world.agents.iter()).filter(|(_, it)| {
             it.turn.is_some() || it.next.is_some() || !it.instructions.is_empty()
         });
@@ -53,6 +53,8 @@ impl Simulation {
         // A lead stays in its turn for longer, so that results arrive during it.
         let is_lead = self.world.core.threads.get(&no).is_some_and(|it| !it.tasks.is_empty());
         let activity = match self.rng.u8(..40) {
+            // A tool call waits for the link.
+            5..9 | 18..29 if self.world.is_cut(no) => return,
             _ if is_interrupted && self.rng.bool() => {
                 return self.world.end_turn(no, Outcome::Interrupted);
             }

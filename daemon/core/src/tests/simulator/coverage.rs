@@ -32,6 +32,8 @@ enum Case {
     Hold(&'static str),
     /// A result went from one state to another.
     Result(&'static str, &'static str),
+    /// This happened to the link of a live turn.
+    Link(&'static str),
     WakeJoined,
     WakeLeft,
     PolicyFailed,
@@ -81,6 +83,18 @@ const RARE: [State; 12] = [
     }),
 ];
 
+/// States of a turn that has outlived a daemon.
+const INHERITED: [State; 4] = [
+    ("an inherited stream", |it| is_inherited(it) && !it.transcript.streams.is_empty()),
+    ("an inherited request", |it| is_inherited(it) && it.is_asking()),
+    ("an inherited steer", |it| is_inherited(it) && active(it, |run| !run.steers.is_empty())),
+    ("an inherited wake", |it| is_inherited(it) && active(it, |run| run.wake.is_some())),
+];
+
+fn is_inherited(loaded: &LoadedThread) -> bool {
+    loaded.live.is_some_and(|live| live.is_inherited)
+}
+
 fn active(loaded: &LoadedThread, test: fn(&Run) -> bool) -> bool {
     loaded.active().is_some_and(test)
 }
@@ -119,8 +133,18 @@ fn wanted() -> Vec<Case> {
 
 /// Prints in how many of the `episodes` each case came up.
 pub fn assert_all(episodes: &[Coverage]) {
+    assert_covered(episodes, wanted());
+}
+
+pub fn assert_links(episodes: &[Coverage]) {
+    let events = ["a link that is mended", "a supervisor that is lost", "a batch that is repeated"];
+    let states = INHERITED.map(|(name, _)| Case::State(name));
+    assert_covered(episodes, events.map(Case::Link).into_iter().chain(states).collect());
+}
+
+fn assert_covered(episodes: &[Coverage], wanted: Vec<Case>) {
     let count = |case| (case, episodes.iter().filter(|it| it.0.contains(&case)).count());
-    let mut counts = Vec::from_iter(wanted().into_iter().map(count));
+    let mut counts = Vec::from_iter(wanted.into_iter().map(count));
     counts.iter().for_each(|(case, count)| println!("{count:6} {case:?}"));
     counts.retain(|&(_, count)| count < MIN_EPISODES);
     assert!(counts.is_empty(), "the simulation rarely covers these: {counts:?}");
@@ -141,13 +165,17 @@ impl Coverage {
         }
     }
 
+    pub fn link(&mut self, event: &'static str, thread: Option<&impl AsRef<LoadedThread>>) {
+        self.0.extend(thread.and_then(|it| it.as_ref().live).map(|_| Case::Link(event)));
+    }
+
     pub fn steer(&mut self, is_result: bool, is_taken: bool) {
         self.0.insert(Case::Steer { is_result, is_taken });
     }
 
     pub fn see_state(&mut self, core: &Core) {
         for loaded in core.threads.values() {
-            let states = RARE.iter().filter(|(_, holds)| holds(loaded));
+            let states = RARE.iter().chain(&INHERITED).filter(|(_, holds)| holds(loaded));
             self.0.extend(states.map(|(name, _)| Case::State(name)));
             let hold = loaded.hold.filter(|_| loaded.is_waiting());
             self.0.extend(hold.map(|hold| Case::Hold(hold.reason.as_str())));

@@ -8,6 +8,7 @@ mod agents;
 mod coverage;
 mod forks;
 mod jobs;
+mod links;
 mod users;
 
 use std::collections::BTreeSet;
@@ -30,6 +31,8 @@ const EPISODE_STEPS: u64 = 400;
 const SHORT_EPISODES: u64 = 300;
 /// Episodes from this seed on have jobs.
 const FIRST_JOB_SEED: u64 = 1_000_000;
+/// In each million seeds, those from this one on have supervisors.
+const FIRST_SUPERVISED_SEED: u64 = 500_000;
 
 struct Simulation {
     world: World,
@@ -47,6 +50,7 @@ struct Simulation {
     failure_rate: u8,
     coverage: Coverage,
     has_jobs: bool,
+    has_supervisors: bool,
     job_cases: BTreeSet<&'static str>,
 }
 
@@ -64,9 +68,15 @@ fn the_promises_hold_for_jobs() {
 }
 
 #[test]
+fn the_promises_hold_when_links_are_cut_and_supervisors_outlive_the_daemon() {
+    simulate_links(SHORT_EPISODES / 2);
+}
+
+#[test]
 #[ignore = "takes minutes: `make soak` runs it"]
 fn the_promises_hold_for_ten_million_steps() {
-    simulate(7_000_000 / EPISODE_STEPS);
+    simulate(5_000_000 / EPISODE_STEPS);
+    simulate_links(2_000_000 / EPISODE_STEPS);
     simulate_jobs(3_000_000 / EPISODE_STEPS);
 }
 
@@ -77,6 +87,14 @@ fn simulate(episodes: u64) {
 fn simulate_jobs(episodes: u64) {
     let seen = play(FIRST_JOB_SEED..FIRST_JOB_SEED + episodes).into_iter().flat_map(|(_, it)| it);
     assert_eq!(BTreeSet::from_iter(seen), jobs::CASES.into());
+}
+
+/// A quarter of the episodes have jobs.
+fn simulate_links(episodes: u64) {
+    let (first, with_jobs) = (FIRST_SUPERVISED_SEED, episodes / 4);
+    let played = play(first..first + episodes - with_jobs).into_iter().map(|(it, _)| it);
+    coverage::assert_links(&Vec::from_iter(played));
+    play(FIRST_JOB_SEED + first..FIRST_JOB_SEED + first + with_jobs);
 }
 
 /// Plays an episode for each seed, on every core.
@@ -133,11 +151,15 @@ impl Simulation {
             sweep,
             coverage,
             has_jobs,
+            has_supervisors: seed % FIRST_JOB_SEED >= FIRST_SUPERVISED_SEED,
             job_cases: BTreeSet::new(),
         }
     }
 
     fn step(&mut self) {
+        if self.has_supervisors {
+            self.step_links();
+        }
         match self.rng.u32(..1000) {
             _ if self.has_jobs && self.rng.u8(..4) > 0 => self.step_jobs(),
             n if n < self.command_rate => self.send_random_command(),
@@ -153,7 +175,8 @@ impl Simulation {
         if self.rng.u32(..1000) < self.crash_rate {
             self.unanswered.clear();
             self.coverage.record_disruption(Disruption::Crash, self.world.core.threads.values());
-            self.world.crash();
+            let keeps = self.has_supervisors && self.rng.u8(..4) > 0;
+            self.world.crash_keeping(|_| keeps && self.rng.u8(..8) > 0);
         }
         self.coverage.see_state(&self.world.core);
     }
@@ -194,6 +217,7 @@ impl Simulation {
         self.world.is_batching = false;
         self.world.apply(input::Reconfigure { config: CoreConfig::default() });
         self.enable_all();
+        self.mend_links();
         for _ in 0..1000 {
             let has_open_jobs = self.drain_jobs();
             let loaded = self.world.core.threads.values();

@@ -25,8 +25,12 @@ pub enum Daemon {
     /// Start the daemon, unless it is running
     Start,
     /// Stop the daemon. Turns that this cuts go on at the next start
-    Stop,
-    /// Stop the daemon and start it again, as after an upgrade
+    Stop {
+        /// Start no more turns, and stop when the live ones have ended
+        #[arg(long)]
+        drain: bool,
+    },
+    /// Start the daemon afresh, as after an upgrade. Agents go on with their turns
     Restart,
     /// Say whether the daemon is running. Exits with 5 if not, and never starts it
     Status,
@@ -63,13 +67,10 @@ impl Daemon {
     pub fn run(self, cx: &Context) -> Outcome {
         match self {
             Self::Start => start(cx),
-            Self::Stop => match launch::stop(&cx.home)? {
-                true => cx.done(&Done {}, "The daemon has stopped."),
-                false => cx.done(&Done {}, "The daemon is not running."),
-            },
+            Self::Stop { drain } => stop(cx, drain),
             Self::Restart => {
                 check_restartable(cx)?;
-                launch::stop(&cx.home)?;
+                launch::restart(&cx.home)?;
                 start(cx)
             }
             Self::Status => status(cx),
@@ -81,6 +82,16 @@ impl Daemon {
             Self::Prune { older_than, dry_run } => prune(cx, older_than, dry_run),
         }
     }
+}
+
+fn stop(cx: &Context, drain: bool) -> Outcome {
+    let waiting = "Waiting for live turns to end. `rouse daemon stop` cuts them.";
+    let was_running = match drain {
+        true => launch::drain(&cx.home, || out::note(waiting))?,
+        false => launch::stop(&cx.home)?,
+    };
+    let text = if was_running { "The daemon has stopped." } else { "The daemon is not running." };
+    cx.done(&Done {}, text)
 }
 
 /// Refuses to go on if a daemon is running and the next one would not accept the config.
