@@ -16,7 +16,7 @@ PARSERS := --manifest-path fuzz/Cargo.toml --no-default-features --target-dir $(
 GIT_TESTS := $(patsubst daemon/workspace/src/tests/%,tests::%::,\
 	$(basename $(wildcard daemon/workspace/src/tests/*)))
 
-FUZZ_TARGETS ?= wire providers shell text backlog
+FUZZ_TARGETS ?= wire providers shell text backlog link
 FUZZ_SECONDS ?= 120
 
 .PHONY: build demo test lint soak fuzz bench dist help

@@ -1,8 +1,7 @@
 use std::process::ExitCode;
 
-use rouse_os::process::{shim, tied};
 use rouse_agent::supervisor;
-use rouse_os::process::shim;
+use rouse_os::process::{shim, tied};
 use rouse_wasm::compile;
 
 fn main() -> ExitCode {

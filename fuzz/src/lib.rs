@@ -3,6 +3,7 @@
 //! libFuzzer drives them from `targets/`, and a seeded generator from `tests/`.
 
 pub mod backlog;
+pub mod link;
 pub mod providers;
 pub mod shell;
 pub mod text;

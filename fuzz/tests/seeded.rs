@@ -4,7 +4,7 @@
 use std::panic::{catch_unwind, resume_unwind};
 use std::path::Path;
 
-use rouse_fuzz::{backlog, providers, shell, text, wire};
+use rouse_fuzz::{backlog, link, providers, shell, text, wire};
 
 fn try_many(name: &str, check: fn(&[u8]), pieces: &[&str], count: u32) {
     let mut rng = fastrand::Rng::with_seed(5);
@@ -52,4 +52,9 @@ fn any_text_is_read_or_refused_and_shown_safely() {
 #[test]
 fn a_backlog_is_read_whole_or_refused_at_a_line() {
     try_many("backlog", backlog::check, backlog::PIECES, 20_000);
+}
+
+#[test]
+fn a_link_refuses_what_it_can_not_read_and_loses_no_report() {
+    try_many("link", link::check, link::PIECES, 10_000);
 }

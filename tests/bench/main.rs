@@ -14,7 +14,6 @@ mod peers;
 mod report;
 mod scale;
 mod supervisors;
-mod temporal;
 mod throughput;
 
 use std::path::{Path, PathBuf};

@@ -158,6 +158,13 @@ fn a_stop_ends_agents_that_a_crash_would_keep() {
     let (_, turn) = rouse.thread().begin("work");
     rouse.run("daemon stop").ok();
     until("the agent to end", || !turn.agent.is_alive());
+
+    rouse.shut_down(Signal::TERM);
+    rouse.boot();
+    let turn = rouse.agents.turn_after(&turn);
+    rouse.shut_down(Signal::KILL);
+    rouse.run("daemon stop").ok();
+    assert!(!turn.agent.is_alive());
 }
 
 #[test]

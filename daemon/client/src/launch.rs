@@ -1,7 +1,7 @@
 //! Starts the daemon in the background, and stops or restarts it.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::os::fd::RawFd;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
@@ -95,6 +95,19 @@ pub fn stop(home: &Home) -> Result<bool> {
             return Err(Error::StopTimedOut { pid: stopping, lock: home.lock() });
         }
         sleep(Duration::from_millis(10));
+    }
+}
+
+/// Ends the agents that a crashed daemon left working. Call it only while no daemon runs.
+pub fn end_kept_agents(home: &Home) {
+    for entry in home.supervisors().read_dir().into_iter().flatten().flatten() {
+        // A supervisor that can't be reached is gone. One of any version takes this frame, and
+        // hangs up once its agent has ended.
+        let _ = rouse_os::socket::connect(&entry.path()).and_then(|mut stream| {
+            stream.set_read_timeout(Some(STOP_TIMEOUT))?;
+            stream.write_all(b"\"Quit\"\n")?;
+            io::copy(&mut stream, &mut io::sink())
+        });
     }
 }
 

@@ -10,6 +10,7 @@ use crate::harness::{Signal, until_eq};
 
 on_both! {
     a_crash_of_the_daemon_loses_no_history_and_doubles_none,
+    a_restart_of_the_daemon_cuts_no_turn,
     a_session_that_is_gone_is_replaced_with_a_notice,
     idle_agents_are_ended_and_resume_on_demand,
 }
@@ -27,6 +28,15 @@ fn a_crash_of_the_daemon_loses_no_history_and_doubles_none(agent: &str) {
     assert_eq!(cut.await_answer(), "yes");
     assert_eq!(first.answer(), "echo: the word is quince");
     assert_eq!(cut.get().usage.unwrap().tokens(), INPUT_TOKENS - CACHED_TOKENS + OUTPUT_TOKENS);
+}
+
+fn a_restart_of_the_daemon_cuts_no_turn(agent: &str) {
+    let lab = Lab::start(&[agent]);
+    let run = lab.thread(agent).send("% wait restart\n% say done");
+    lab.await_gate("restart");
+    lab.run("daemon restart").ok();
+    lab.model.open("restart");
+    assert_eq!((run.await_answer(), run.attempts().len()), ("done".into(), 1));
 }
 
 fn a_session_that_is_gone_is_replaced_with_a_notice(agent: &str) {

@@ -104,7 +104,7 @@ fn a_draining_daemon_starts_only_the_child_that_a_live_turn_is_owed() {
     story.apply(input::Drain);
     let (first, second) = (story.delegate(lead, "A"), story.delegate(lead, "B"));
     let queued = story.send(lead, "later");
-    assert_eq!([first.child, second.child].map(|it| story.received(it).len()), [1, 0]);
+    assert_eq!([first.child, second.child].map(|it| story.agent(it).received.len()), [1, 0]);
     story.finish(lead, "done");
     story.finish(first.child, "done");
     assert_eq!((story.status(&queued), story.core.slots().running), (Status::Queued, 0));

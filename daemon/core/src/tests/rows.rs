@@ -52,7 +52,7 @@ fn start_up_reads_no_history() {
         Core::load(&rows, CoreConfig::default());
         rows.1.get()
     };
-    assert_eq!([rows_read(2), rows_read(50)], [5, 5]);
+    assert_eq!([rows_read(2), rows_read(50)], [6, 6]);
 }
 
 #[test]

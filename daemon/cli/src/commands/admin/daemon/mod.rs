@@ -90,6 +90,9 @@ fn stop(cx: &Context, drain: bool) -> Outcome {
         true => launch::drain(&cx.home, || out::note(waiting))?,
         false => launch::stop(&cx.home)?,
     };
+    if !was_running && !drain {
+        launch::end_kept_agents(&cx.home);
+    }
     let text = if was_running { "The daemon has stopped." } else { "The daemon is not running." };
     cx.done(&Done {}, text)
 }
