@@ -1,6 +1,7 @@
 //! Jobs, from an agent's last turn to a commit on the target. Git's own corners are tested in
 //! `daemon/workspace`, and every order of events in the core's simulator.
 
+mod board;
 mod checks;
 mod commands;
 mod fixes;

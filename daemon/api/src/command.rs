@@ -32,9 +32,14 @@ pub enum Command {
     /// fixes. If only its `publish` failed, that runs again.
     #[serde(rename = "job.retry")]
     RetryJob { job_id: String },
-    /// A person's yes. The check still has to pass.
+    /// A person's yes. The check still has to pass. With `ifUpdatedAt`, it is refused unless that
+    /// is still the job's `updatedAt`, so the yes is for the work that was shown.
     #[serde(rename = "job.land")]
-    LandJob { job_id: String },
+    LandJob {
+        job_id: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        if_updated_at: Option<crate::Timestamp>,
+    },
     /// Starts no more jobs in the project that holds this folder. Live work goes on.
     #[serde(rename = "job.pause")]
     PauseJobs { project_id: String },

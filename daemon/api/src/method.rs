@@ -55,6 +55,8 @@ methods! {
     "orchestration.unsubscribe": Subscription => Done,
     "job.list": ListJobs => Jobs,
     "job.get": GetJob => JobDetails,
+    "job.board": GetBoard => Board,
+    "project.list": ListProjects => Projects,
     "schedule.list": ListSchedules => Schedules,
     "report.get": GetReport => Report,
     "server.updateSettings": UpdateSettings => Accepted,
@@ -112,7 +114,7 @@ params! {
         pub thread_id: String,
         /// How many finished runs. Defaults to 100.
         pub limit: Option<u32>,
-        /// A projection's `nextCursor`, for the finished runs before it.
+        /// A projection's `nextCursor`, or a run's `ordinal`, for the finished runs before it.
         pub cursor: Option<String>,
         /// Once queued messages have this much text, the others are cut to 1 KiB. No limit by default.
         #[serde(skip_serializing_if = "Option::is_none")]

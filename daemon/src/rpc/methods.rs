@@ -135,6 +135,12 @@ fn dispatch_deferred(daemon: Arc<Daemon>, name: &str, params: &str) -> Result<Re
                 .spawn_read(move |it, daemon| it.job(&job_id, &daemon.plugins.config().core))
                 .await
         }),
+        GetBoard::NAME => defer(params, async move |query: GetBoard| {
+            daemon.spawn_read(move |it, daemon| Ok(it.board(&query, &daemon.plugins.config().core))).await
+        }),
+        ListProjects::NAME => defer(params, async move |ListProjects {}| {
+            daemon.spawn_read(|it, daemon| Ok(it.projects(&daemon.plugins.config().core))).await
+        }),
         ListSchedules::NAME => defer(params, async move |ListSchedules {}| {
             daemon.spawn_read(|reader, _| Ok(reader.schedules())).await
         }),

@@ -24,6 +24,20 @@ params! {
         pub job_id: String,
     }
 
+    /// How many jobs are in each state, and the first of them. Ready jobs are in the order of their
+    /// priorities, those being checked in that of the merge queue, and finished ones latest first.
+    pub struct GetBoard {
+        /// Only these columns. Defaults to all.
+        pub states: Option<Vec<JobState>>,
+        /// How many jobs of each column to skip.
+        pub offset: Option<u32>,
+        /// For each column. Defaults to 20, and is at most 1,000.
+        pub limit: Option<u32>,
+    }
+
+    /// The folders of the config's `[projects]`, of threads and of recent jobs, by path.
+    pub struct ListProjects {}
+
     /// All schedules, by name.
     pub struct ListSchedules {}
 
@@ -33,6 +47,9 @@ params! {
         pub since_ms: Option<u64>,
         /// Only the project that holds this folder.
         pub project_id: Option<String>,
+        /// Fills in `needsPerson` alone, which is quicker.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub only_needs_person: Option<bool>,
     }
 }
 
@@ -50,6 +67,23 @@ results! {
         /// Oldest first.
         pub history: Vec<JobHistoryEntry>,
         pub last_check: Option<JobCheck>,
+    }
+
+    pub struct Board {
+        pub sequence: u64,
+        pub columns: Vec<Column>,
+        /// The projects that start no jobs.
+        pub paused: Vec<String>,
+    }
+
+    pub struct Column {
+        pub state: JobState,
+        pub total: u64,
+        pub jobs: Vec<Job>,
+    }
+
+    pub struct Projects {
+        pub projects: Vec<String>,
     }
 
     pub struct Schedules {

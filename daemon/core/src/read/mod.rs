@@ -1,6 +1,7 @@
 //! Queries on a snapshot of the store. Nothing here touches the [`Core`](crate::Core), so reads run
 //! beside the writer.
 
+mod board;
 mod explain;
 mod handover;
 mod jobs;

@@ -32,8 +32,9 @@ impl Reader<'_> {
             unpriced_tokens: 0,
         };
         let is_wanted = |project: &str| params.project_id.iter().all(|it| it == project);
-        self.report_jobs(&mut report, config, &is_wanted);
-        self.report_threads(&mut report, &is_wanted);
+        let has_lists = params.only_needs_person != Some(true);
+        self.report_jobs(&mut report, config, &is_wanted, has_lists);
+        self.report_threads(&mut report, &is_wanted, has_lists);
         for schedule in self.tables.schedules().filter(|it| is_wanted(&it.location.cwd)) {
             let Schedule { name, last, .. } = schedule;
             if let Some(last) = last.filter(|it| it.outcome == FiringOutcome::Failed) {
@@ -50,6 +51,7 @@ impl Reader<'_> {
         report: &mut Report,
         config: &CoreConfig,
         is_wanted: &dyn Fn(&str) -> bool,
+        has_lists: bool,
     ) {
         let (mut viewer, mut waiting) = (self.job_viewer(config), BTreeSet::new());
         let mut unstarted = Vec::new();
@@ -57,17 +59,19 @@ impl Reader<'_> {
             let is_recent = !job.state().is_finished() || job.updated_at >= report.since.0;
             let has_failed = matches!(job.stage, Stage::Failed { .. })
                 || matches!(job.publish, Some(Publish::Failed(_)));
-            if !is_recent && !has_failed {
+            if job.state() == JobState::Ready {
+                waiting.insert(job.project.clone());
+            }
+            let is_under_way = job.stage != Stage::Pending && !job.state().is_finished();
+            let is_listed = is_recent && has_lists;
+            if !is_listed && !has_failed && !is_under_way {
                 continue;
             }
             let view = viewer.full_view(&job);
             if view.needs_person {
                 attend(report, "job", job.name, view.summary.clone(), view.hint.clone());
             }
-            if view.state == JobState::Ready {
-                waiting.insert(job.project);
-            }
-            if is_recent {
+            if is_listed {
                 let api::Job { tokens, cost_usd: cost, unpriced_tokens, .. } = view;
                 count(report, Spent { tokens, cost, unpriced_tokens });
                 let list =
@@ -83,7 +87,7 @@ impl Reader<'_> {
         }
     }
 
-    fn report_threads(&self, report: &mut Report, is_wanted: &dyn Fn(&str) -> bool) {
+    fn report_threads(&self, report: &mut Report, is_wanted: &dyn Fn(&str) -> bool, has_lists: bool) {
         let numbers = [key::LISTED, key::ARCHIVED].map(|index| self.tables.listed(vec![index]));
         let numbers = BTreeSet::from_iter(numbers.into_iter().flatten());
         for thread in numbers.into_iter().filter_map(|no| self.tables.thread(no)) {
@@ -106,7 +110,7 @@ impl Reader<'_> {
             {
                 attend(report, "thread", name, found.summary, found.hint);
             }
-            if has_worked || found.state != ThreadState::Idle {
+            if has_lists && (has_worked || found.state != ThreadState::Idle) {
                 count(report, spent);
                 push(&mut report.threads, self.summary(snapshot, &tree), &mut report.omitted);
             }

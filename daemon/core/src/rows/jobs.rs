@@ -125,6 +125,15 @@ impl<'a> Tables<'a> {
         self.scan(in_state(state, first)..in_state(state, LAST)).map(job_of)
     }
 
+    /// The folders of the projects that start no jobs.
+    pub(crate) fn paused_projects(self) -> impl Iterator<Item = String> + 'a {
+        let prefix = project("").len();
+        self.scan(key::under(project(""))).filter_map(move |(key, row)| {
+            let project: Project = self.parse(&key, &row)?;
+            project.paused.then(|| String::from_utf8_lossy(&key[prefix..]).into())
+        })
+    }
+
     pub(crate) fn open_jobs(self) -> impl Iterator<Item = Job> + 'a {
         let unfinished = JobState::UNFINISHED.into_iter().flat_map(move |s| self.jobs_in(s, FIRST));
         let publishing = self.scan(publishing(FIRST)..publishing(LAST)).map(job_of);

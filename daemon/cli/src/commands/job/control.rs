@@ -18,7 +18,7 @@ pub struct Names {
 
 impl Names {
     pub fn land(self, cx: &Context) -> Outcome {
-        self.each(cx, |job_id| Command::LandJob { job_id }, "Approved")
+        self.each(cx, |job_id| Command::LandJob { job_id, if_updated_at: None }, "Approved")
     }
 
     pub fn retry(self, cx: &Context) -> Outcome {

@@ -27,7 +27,10 @@ impl Step<'_> {
             Command::UpdateJob(update) => self.update_job(*update)?,
             Command::CancelJob { job_id } => self.cancel_job(&job_id)?,
             Command::RetryJob { job_id } => self.retry_job(&job_id)?,
-            Command::LandJob { job_id } => self.approve_job(&job_id)?,
+            Command::LandJob { job_id, if_updated_at } => {
+                self.check_unchanged(&job_id, if_updated_at)?;
+                self.approve_job(&job_id)?;
+            }
             Command::PauseJobs { .. } => self.set_paused(&project_of(resolved)?, true),
             Command::ResumeJobs { .. } => self.set_paused(&project_of(resolved)?, false),
             Command::RunSchedule { name } => self.run_schedule(&name)?,
@@ -68,6 +71,15 @@ impl Step<'_> {
             Stage::Landed => Err(wrong_state(&job, "has landed", "add a new job for further work")),
             _ => Ok(job),
         }
+    }
+
+    /// Refuses a yes to a job that has moved on since the person saw it.
+    fn check_unchanged(&self, reference: &str, seen: Option<rouse_api::Timestamp>) -> Result {
+        let job = self.tables().find_job(reference)?;
+        if seen.is_some_and(|seen| seen.0 != job.updated_at) {
+            return Err(wrong_state(&job, "has changed since you saw it", "look at it again"));
+        }
+        Ok(())
     }
 
     fn update_job(&mut self, update: UpdateJob) -> Result {
