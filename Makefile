@@ -33,6 +33,7 @@ test: lint ## Run the lints and every test, those on real agents too
 	$(CARGO) test $(OTHERS)
 	$(CARGO) test $(PARSERS)
 	$(CARGO) test $(DAEMON)
+	scripts/test-web $(ROUSE)
 	git=$$(scripts/install-git); [ -z "$$git" ] || \
 		PATH="$$git:$$PATH" $(CARGO) test $(DAEMON) --lib -- $(GIT_TESTS)
 
@@ -45,6 +46,7 @@ lint: fuzz/Cargo.lock ## Check formatting, and run the linters with warnings den
 	$(CARGO) clippy $(DAEMON) --all-targets -- -D warnings
 	RUSTDOCFLAGS="-D warnings" $(CARGO) doc --locked --package rouse-sdk --all-features --no-deps
 	scripts/lint-python
+	scripts/lint-web
 
 soak: ## Run the long simulation, then kill a loaded daemon 200 times
 	$(CARGO) test $(DAEMON) --lib -- --ignored --nocapture

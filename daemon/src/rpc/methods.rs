@@ -136,7 +136,9 @@ fn dispatch_deferred(daemon: Arc<Daemon>, name: &str, params: &str) -> Result<Re
                 .await
         }),
         GetBoard::NAME => defer(params, async move |query: GetBoard| {
-            daemon.spawn_read(move |it, daemon| Ok(it.board(&query, &daemon.plugins.config().core))).await
+            daemon
+                .spawn_read(move |it, daemon| Ok(it.board(&query, &daemon.plugins.config().core)))
+                .await
         }),
         ListProjects::NAME => defer(params, async move |ListProjects {}| {
             daemon.spawn_read(|it, daemon| Ok(it.projects(&daemon.plugins.config().core))).await

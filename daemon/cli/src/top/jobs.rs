@@ -72,7 +72,10 @@ impl App {
 }
 
 pub(super) fn confirm_landing(Job { id, name, target, .. }: &Job) -> Mode {
-    let land = Action::new(Command::LandJob { job_id: id.clone(), if_updated_at: None }, format!("Approved {name}."));
+    let land = Action::new(
+        Command::LandJob { job_id: id.clone(), if_updated_at: None },
+        format!("Approved {name}."),
+    );
     let choices = vec![('y', "land it once its check passes", land)];
     Mode::Confirming(format!("Land {name} on {target}?"), choices)
 }

@@ -42,7 +42,9 @@ impl Reader<'_> {
         let mut numbers = Vec::from_iter(self.tables.jobs_in(state, JobNo(0)));
         let job = |no: &JobNo| self.tables.job(*no);
         match state {
-            JobState::Ready => numbers.sort_by_cached_key(|no| job(no).map(|it| Reverse(it.priority))),
+            JobState::Ready => {
+                numbers.sort_by_cached_key(|no| job(no).map(|it| Reverse(it.priority)))
+            }
             JobState::Checking => numbers.sort_by_cached_key(|no| job(no).map(|it| it.queued)),
             _ if state.is_finished() => numbers.reverse(),
             _ => {}
@@ -55,7 +57,12 @@ impl Reader<'_> {
         let threads = self.tables.listed(vec![key::LISTED]).filter_map(|no| self.tables.thread(no));
         // A thread's project is a label, which need not be a folder.
         let of_threads = threads.map(|it| it.project).filter(|it| it.starts_with('/'));
-        let of_jobs = self.tables.jobs_before(JobNo(u32::MAX)).take(RECENT_JOBS).map(|it| it.project);
-        Projects { projects: BTreeSet::from_iter(configured.chain(of_threads).chain(of_jobs)).into_iter().collect() }
+        let of_jobs =
+            self.tables.jobs_before(JobNo(u32::MAX)).take(RECENT_JOBS).map(|it| it.project);
+        Projects {
+            projects: BTreeSet::from_iter(configured.chain(of_threads).chain(of_jobs))
+                .into_iter()
+                .collect(),
+        }
     }
 }

@@ -87,7 +87,12 @@ impl Reader<'_> {
         }
     }
 
-    fn report_threads(&self, report: &mut Report, is_wanted: &dyn Fn(&str) -> bool, has_lists: bool) {
+    fn report_threads(
+        &self,
+        report: &mut Report,
+        is_wanted: &dyn Fn(&str) -> bool,
+        has_lists: bool,
+    ) {
         let numbers = [key::LISTED, key::ARCHIVED].map(|index| self.tables.listed(vec![index]));
         let numbers = BTreeSet::from_iter(numbers.into_iter().flatten());
         for thread in numbers.into_iter().filter_map(|no| self.tables.thread(no)) {

@@ -28,7 +28,8 @@ impl Report {
     pub fn run(self, cx: &Context) -> Outcome {
         let since_ms = Some(self.since.as_millis().try_into().unwrap_or(u64::MAX));
         let project_id = self.here.then(working_directory).transpose()?;
-        let report = cx.connect()?.call(&GetReport { since_ms, project_id, only_needs_person: None })?;
+        let report =
+            cx.connect()?.call(&GetReport { since_ms, project_id, only_needs_person: None })?;
         if cx.json {
             out::json(&report)?;
         } else if self.markdown {

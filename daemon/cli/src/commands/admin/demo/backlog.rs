@@ -83,7 +83,8 @@ pub fn show(narrator: Narrator, mut connection: Connection, shop: &Path) -> anyh
         ensure!(job.state == JobState::Landed, "the demo went wrong: {}", job.summary);
     }
 
-    let report = watcher.follower.call(&GetReport { project_id: Some(cwd), ..GetReport::default() })?;
+    let report =
+        watcher.follower.call(&GetReport { project_id: Some(cwd), ..GetReport::default() })?;
     narrator.say("")?;
     narrator.types("rouse report")?;
     narrator.say(Outline::of(&report).text(out::columns(io::stdout())))?;
