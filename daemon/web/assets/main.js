@@ -2,7 +2,7 @@
 
 import { follow, hasToken, pair, request } from "./api.js";
 import * as comments from "./comments.js";
-import { byId, fromTemplate, setText, sleep } from "./dom.js";
+import { around, byId, fromTemplate, setText, showDialog, sleep, toast } from "./dom.js";
 import * as forms from "./forms.js";
 import * as keys from "./keys.js";
 import * as screen from "./screen.js";
@@ -62,6 +62,15 @@ function askForLink(cause) {
   });
 }
 
+async function signOut() {
+  byId("question").textContent = "Sign this browser out, and discard its drafts?";
+  if (!(await showDialog("confirm"))) return;
+  const { status, text } = await request("/unpair", {});
+  if (status !== 200) return toast(text, true);
+  localStorage.clear();
+  askForLink("");
+}
+
 async function start() {
   if (location.pathname === "/pair") {
     const code = location.hash.slice(1);
@@ -72,6 +81,7 @@ async function start() {
   }
   if (!hasToken()) return askForLink("");
   for (const part of [screen, forms, comments, keys]) part.listen();
+  document.addEventListener("click", (event) => around(event, "[data-sign-out]") && signOut());
   await screen.open();
   follow(onNotice);
 }

@@ -2,7 +2,7 @@
 
 import { request } from "./api.js";
 import * as comments from "./comments.js";
-import { all, around, byId, fromTemplate, setText } from "./dom.js";
+import { all, around, byId, fromTemplate, setText, toast } from "./dom.js";
 import * as drafts from "./drafts.js";
 import { highlight } from "./highlight.js";
 import { morph, morphChildren } from "./morph.js";
@@ -128,7 +128,7 @@ async function update() {
     else if (next && next.getAttribute("data-key") === turn.dataset.key)
       change(() => morph(turn, next));
     else stale = "screen";
-  }
+  } else if (answer.status === 500) toast(`This may be out of date. ${answer.text}`, true);
   // A screen that is slow to make is made less often.
   const cost = Math.min((performance.now() - started) / 2, 2000);
   restUntil = performance.now() + Math.max(turn ? 0 : cost, Number(settings().pace ?? 0));

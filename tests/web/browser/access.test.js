@@ -32,7 +32,7 @@ function loadedBytes(page) {
 
 /** @param {import("./all.js").Stage} stage */
 export function access(stage) {
-  it("pairs a browser from a pasted link, and loads under 200 KB", async () => {
+  it("pairs a browser from a pasted link, loads under 200 KB, and signs out", async () => {
     const page = await stage.world.visitor(PHONE);
     await page.goto("/pair#stale");
     await see(page, "Pair this browser");
@@ -48,10 +48,10 @@ export function access(stage) {
     const manifest = await (await page.request.get("/assets/app.webmanifest")).json();
     for (const { src } of manifest.icons) assert.ok((await page.request.get(src)).ok());
 
-    await page.evaluate(() => {
-      const headers = { Authorization: `Bearer ${localStorage.getItem("rouse.token")}` };
-      return fetch("/api/unpair", { method: "POST", headers });
-    });
+    await visit(page, "/policies");
+    await press(page, "Sign out");
+    await press(page, "Confirm");
+    await page.waitForFunction(() => localStorage.length === 0);
     await see(page, "Pair this browser");
     await page.context().close();
   });

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { it } from "node:test";
 import { until } from "./agents.js";
-import { press, see, visit } from "./world.js";
+import { press, see, told, visit } from "./world.js";
 
 /** @param {import("./all.js").Stage} stage */
 export function jobs(stage) {
@@ -100,7 +100,7 @@ export function jobs(stage) {
     await see(page.getByRole("alert"), "nothing-like-it");
     await backlog.fill(Array.from({ length: 60 }, (_, n) => `- Chore ${n}`).join("\n"));
     await press(page, "Check first");
-    await see(page, "Would add 60 jobs");
+    await told(page, "Would add 60 jobs");
     await press(page, "Import");
 
     await page.getByRole("link", { name: "52 more: ready" }).click();
@@ -108,7 +108,7 @@ export function jobs(stage) {
     await page.getByRole("link", { name: "Chore 59" }).click();
     await page.getByLabel("Priority").fill("9");
     await press(page, "Set");
-    await see(page, "The priority is set");
+    await told(page, "The priority is set");
     await visit(page, "/jobs");
     assert.match((await page.locator(".job").first().textContent()) ?? "", /Chore 59/);
 

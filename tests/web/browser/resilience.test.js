@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { it } from "node:test";
-import { press, see, visit } from "./world.js";
+import { press, see, told, visit } from "./world.js";
 
 /** @param {import("./all.js").Stage} stage */
 export function resilience(stage) {
@@ -21,7 +21,7 @@ export function resilience(stage) {
     const second = turn.ask("Bash", { command: "make second" });
     await see(desk, "make second");
     await press(phone, "Allow");
-    await phone.locator("#toast.failed").waitFor();
+    await told(phone, "already");
     await phone.unrouteAll();
 
     // This taps the next request's button in the instant in which it appears.

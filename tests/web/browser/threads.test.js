@@ -5,14 +5,28 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { it } from "node:test";
 import { until } from "./agents.js";
-import { press, see, visit } from "./world.js";
+import { press, see, told, visit } from "./world.js";
 
 /** @param {import("./all.js").Stage} stage */
 export function threads(stage) {
   it("starts a thread, streams its words, and queues, steers, attaches and stops", async () => {
     const { world, desk: page } = stage;
     await visit(page, "/new/thread");
+    await page.getByText("More options").click();
+    await page.getByLabel("Name", { exact: true }).fill("story");
+    // A message that is refused must leave no thread behind, or its name would be taken.
     await page.getByLabel("First message").fill("Tell me a story");
+    const tooLong = {
+      id: "0".repeat(32),
+      fields: Object.entries({ name: "story", folder: world.shop, text: "x".repeat(2 << 20) }),
+    };
+    const status = await page.evaluate(async (form) => {
+      const headers = { Authorization: `Bearer ${localStorage.getItem("rouse.token")}` };
+      return (
+        await fetch("/api/do/thread", { method: "POST", headers, body: JSON.stringify(form) })
+      ).status;
+    }, tooLong);
+    assert.equal(status, 422);
     await page.keyboard.press("Control+Enter");
     const turn = await world.agents.turn("Tell me a story");
     turn.tool("Bash", { command: "ls" }, "tale.txt").say("Once **upon");
@@ -78,10 +92,11 @@ export function threads(stage) {
     await visit(page, "/changes/editor");
     await press(page, "Roll back last turn");
     await press(page, "Confirm");
+    await told(page, "Rolled back.");
     await see(page.locator(".index"), "1 file");
     await press(page, "Merge");
     await press(page, "Confirm");
-    await see(page, "Merged.");
+    await told(page, "Merged.");
     assert.equal(readFileSync(join(world.shop, "notes.txt"), "utf8"), "kept\n");
 
     await page.getByRole("link", { name: "Settings" }).click();

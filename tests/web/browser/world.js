@@ -149,6 +149,7 @@ export class World {
       hasTouch: viewport === PHONE,
     });
     context.setDefaultTimeout(PATIENCE_MS);
+    await context.addInitScript(keepNotes);
     const page = await context.newPage();
     page.on("pageerror", (error) => this.faults.push(String(error.stack)));
     page.on(
@@ -186,9 +187,45 @@ export async function visit(page, address) {
   await page.locator("main:not([aria-busy]) h1").waitFor();
 }
 
-/** @param {Page | import("playwright-core").Locator} within
+/** Runs in each page, and notes what is too brief for a test on a busy machine to catch. */
+function keepNotes() {
+  const notes = { toasts: "", wasIgnored: false };
+  Object.assign(window, { notes });
+  const note = (/** @type {Event} */ { target }) => {
+    notes.wasIgnored = target instanceof Element && target.closest("[aria-disabled]") !== null;
+  };
+  addEventListener("click", note, true);
+  addEventListener("DOMContentLoaded", () => {
+    const toast = /** @type {HTMLElement} */ (document.getElementById("toast"));
+    new MutationObserver(() => {
+      notes.toasts += toast.textContent;
+    }).observe(toast, { childList: true });
+  });
+}
+
+/** Presses a button, and does so again if it moved just then and so ignored the tap.
+ * @param {Page | import("playwright-core").Locator} within
  * @param {string} name */
-export const press = (within, name) => within.getByRole("button", { name, exact: true }).click();
+export async function press(within, name) {
+  const button = within.getByRole("button", { name, exact: true });
+  await until(`${name} to take a tap`, async () => {
+    await button.click();
+    // A tap that began to load another page was not ignored.
+    return !(await button
+      .page()
+      .evaluate("notes.wasIgnored")
+      .catch(() => false));
+  });
+}
+
+/** Waits until the page has said this in a toast.
+ * @param {Page} page
+ * @param {string} text */
+export function told(page, text) {
+  return until(`the toast "${text}"`, async () =>
+    String(await page.evaluate("notes.toasts")).includes(text),
+  );
+}
 
 /** @param {Page | import("playwright-core").Locator} within
  * @param {string | RegExp} text */

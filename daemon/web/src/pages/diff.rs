@@ -102,6 +102,18 @@ fn difference(old: &str, new: &str) -> [Range<usize>; 2] {
 #[cfg(test)]
 mod tests {
     #[test]
+    fn any_mix_of_a_diffs_lines_is_drawn() {
+        const LINES: [&str; 9] = [
+            "diff --git é", "--- é", "+++ é", "@@ -4294967295,2 +0,9 @@", "-aé é", "+aé éè é", "+", "é", "",
+        ];
+        for mix in 0..LINES.len().pow(4) {
+            let line = |place| LINES[mix / LINES.len().pow(place) % LINES.len()];
+            let diff = [0, 1, 2, 3].map(line).join("\n") + "\n@@\n+last";
+            assert!(super::plain(&diff).into_string().contains("last"), "{diff}");
+        }
+    }
+
+    #[test]
     fn whole_words_are_marked_in_lines_that_are_alike() {
         let html =
             super::plain("-let größe = 100;\n+let größe = 150;\n x\n-ab\n+cd\n").into_string();

@@ -41,6 +41,9 @@ impl Error {
 
 impl From<Refusal> for Error {
     fn from(Refusal { code, message, hint, .. }: Refusal) -> Self {
+        if code == RefusalCode::CommandIdConflict {
+            return Self::invalid("Your earlier try was carried out, so this one was not.");
+        }
         let status = match code {
             RefusalCode::ThreadNotFound | RefusalCode::JobNotFound | RefusalCode::RunNotFound => {
                 404

@@ -77,7 +77,7 @@ pub fn cancel(job: &Job) -> ui::Action {
 
 pub fn facts(job: &Job) -> Markup {
     html! {
-        span { (job.name) }
+        span.spare { (job.name) }
         span { (folder_name(&job.project_id)) " → " (job.target) }
         @if job.files_changed > 0 {
             span { (plural(job.files_changed, "file")) " " (ui::diffstat(job.insertions, job.deletions)) }

@@ -56,7 +56,14 @@ pub fn thread(cx: &mut Context, form: &Submission) -> Result<Done> {
         Command::CreateThread(CreateThread { name, title, isolation, ..options.thread }.into())
     })?;
     let id = accepted.thread_id.clone().unwrap_or_default();
-    dispatch(cx, &format!("{}-message", form.id), Command::Dispatch(message(id.clone(), text)))?;
+    let first = Command::Dispatch(message(id.clone(), text));
+    if let Err(error) = dispatch(cx, &format!("{}-message", form.id), first) {
+        // The corrected form makes a thread of its own, so this empty one must not stay.
+        if error.status < 500 {
+            dispatch(cx, &format!("{}-undo", form.id), Command::Delete { thread_id: id })?;
+        }
+        return Err(error);
+    }
     Ok(Done::new("", &accepted).at(address("threads", &id)))
 }
 

@@ -29,6 +29,7 @@ pub fn screen(cx: &mut Context) -> Result<Markup> {
     };
     let loaded = html! { div.rows { @for kind in plugins.chunk_by(|a, b| a.kind == b.kind) { (of_kind(kind)) } } };
     let mut screen = Screen::new("policies", "Policies");
+    screen.actions = html! { button.button.quiet type="button" data-sign-out { "Sign out" } };
     (screen.pace_ms, screen.poll_ms) = (500, 3_000);
     Ok(screen.render(html! {
         div.page.roomy {

@@ -5,7 +5,7 @@ use rouse_api::{Command, DecidedBy, Decision, RequestKind, RequestStatus, Runtim
 
 use super::context::Context;
 use super::diff;
-use super::text::{address, visible};
+use super::text::{address, prose, visible};
 use super::ui::{self, action, hidden, icon};
 
 pub fn pending(cx: &Context, thread: &Thread, request: &RuntimeRequest) -> Markup {
@@ -36,12 +36,12 @@ pub fn pending(cx: &Context, thread: &Thread, request: &RuntimeRequest) -> Marku
             @if let Some(command) = &request.command {
                 pre.command data-lang="sh" { code { (visible(command)) } }
             }
-            @for path in &request.paths { p.path { (visible(relative_to(path, &thread.cwd))) } }
+            @for path in &request.paths { p.path { (visible(relative_to(path, folder))) } }
             @if let Some(patch) = &request.diff { (diff::plain(patch)) }
             @if !is_question {
                 p.folder.elsewhere[request.cwd.is_some()] { (icon("folder")) span { "in " (visible(folder)) } }
             }
-            @if let Some(reason) = &request.reason { p.muted { "A policy asks you: " (reason) } }
+            @if let Some(reason) = &request.reason { p.muted { "A policy asks you: " (prose(reason)) } }
             @if is_question { (questions(request)) } @else {
                 div.actions {
                     (action("Allow", "Allowed.", respond(request, Decision::Accept)).primary())

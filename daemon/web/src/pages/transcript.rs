@@ -137,7 +137,7 @@ impl Painter<'_> {
                         span.clipped { (requests::verdict(request)) ": " (visible(clip(&request.title, 200).0)) }
                     }
                     (self.cut(request.command.as_ref().unwrap_or(&request.title), BRIEF_TOOL_BYTES, output))
-                    @if let Some(reason) = &request.reason { p.muted { (reason) } }
+                    @if let Some(reason) = &request.reason { p.muted { (prose(reason)) } }
                 }
             },
             Entry::Attempt(reason) => notice(match reason {
