@@ -20,9 +20,6 @@ function anchorOf(button) {
   };
 }
 
-/** @param {string} key */
-const formOf = (key) => [...document.forms].find((form) => form.dataset.draft === key);
-
 /** @param {string} key
  * @param {Anchor} anchor */
 function newForm(key, anchor) {
@@ -38,7 +35,7 @@ export function listen() {
     const button = around(event, "button.numbers");
     if (button) {
       const key = prefix() + JSON.stringify(anchorOf(button));
-      const form = formOf(key) ?? newForm(key, anchorOf(button));
+      const form = drafts.formOf(key) ?? newForm(key, anchorOf(button));
       button.parentElement?.after(form);
       drafts.restoreAll();
       form.querySelector("textarea")?.focus();
@@ -59,7 +56,7 @@ export function place() {
   for (const key of drafts.keysThatStartWith(start)) {
     /** @type {Anchor} */
     const anchor = JSON.parse(key.slice(start.length));
-    const form = formOf(key) ?? newForm(key, anchor);
+    const form = drafts.formOf(key) ?? newForm(key, anchor);
     const candidates = all(`button[data-place="${CSS.escape(anchor.place)}"]`);
     const line = candidates.find(
       (it) => start + JSON.stringify(anchorOf(it)) === key,

@@ -75,19 +75,65 @@ export function restoreAll() {
   }
 }
 
-/** Moves an unsaved edit of a message that has left the queue into the box for new messages. */
-export function rescueEdits() {
+/** Moves what was typed for a queued message or a question that is gone into the box for new
+ * messages. */
+export function rescue() {
   const thread = all("[data-queue]")[0]?.dataset.queue;
   const box = document.querySelector(".composer textarea");
   if (!thread || !(box instanceof HTMLTextAreaElement) || !box.form) return;
-  for (const key of keysThatStartWith(`edit:${thread}:`)) {
+  for (const key of ["edit", "answer"].flatMap((kind) => keysThatStartWith(`${kind}:${thread}:`))) {
     const draft = load(key);
-    if (draft?.id || [...document.forms].some((form) => form.dataset.draft === key)) continue;
-    const text = draft?.fields.find(([name]) => name === "text")?.[1];
-    box.value = [box.value, text].filter(Boolean).join("\n\n");
+    if (!draft || draft.id || formOf(key)) continue;
+    const typed = draft.fields.filter(([name]) => name === "text" || name.startsWith("answer:"));
+    box.value = [box.value, ...typed.map(([, text]) => text)].filter(Boolean).join("\n\n");
     if (save(box.form)) localStorage.removeItem(PREFIX + key);
   }
 }
+
+/** @param {string} key */
+export const formOf = (key) => [...document.forms].find((form) => form.dataset.draft === key);
+
+/** Forgets the id of a try whose outcome is now known.
+ * @param {string | undefined} key
+ * @param {string} id */
+export function forgetTry(key, id) {
+  const draft = load(key);
+  if (draft?.id === id)
+    localStorage.setItem(PREFIX + key, JSON.stringify({ fields: draft.fields }));
+}
+
+/** Takes what the daemon has accepted out of a draft. The reader may have typed on since, perhaps
+ * on another screen, and that stays.
+ * @param {string} key
+ * @param {[string, string][]} sent */
+export function removeSent(key, sent) {
+  const form = formOf(key);
+  const fields = form ? fieldsOf(form) : (load(key)?.fields ?? sent);
+  if (JSON.stringify(fields) === JSON.stringify(sent)) {
+    localStorage.removeItem(PREFIX + key);
+    if (form) empty(form);
+    return;
+  }
+  const [text, start] = [fields, sent].map((it) => it.find(([name]) => name === "text"));
+  if (!key.startsWith("send:") || !text || !start || !text[1].startsWith(start[1])) return;
+  text[1] = text[1].slice(start[1].length).trimStart();
+  localStorage.setItem(PREFIX + key, JSON.stringify({ fields }));
+  if (form) fill(form, fields);
+}
+
+/** @param {HTMLFormElement} form */
+function empty(form) {
+  form.reset();
+  form.closest("details.edit")?.removeAttribute("open");
+  if (form.hasAttribute("data-added")) form.remove();
+}
+
+// A draft that another tab has sent must not wait here to be sent again.
+addEventListener("storage", ({ key, oldValue, newValue }) => {
+  const form = key?.startsWith(PREFIX) && formOf(key.slice(PREFIX.length));
+  if (!form || newValue || !oldValue) return;
+  if (JSON.stringify(JSON.parse(oldValue).fields) === JSON.stringify(fieldsOf(form))) empty(form);
+});
 
 /** @param {HTMLFormElement} form
  * @param {[string, string][]} fields in the order of the form */

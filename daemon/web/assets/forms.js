@@ -3,7 +3,7 @@
 import { request } from "./api.js";
 import { all, around, byId, setText, showDialog, toast } from "./dom.js";
 import * as drafts from "./drafts.js";
-import { disarm, go, refresh } from "./screen.js";
+import { disarm, go, hasDiffChanged, refresh } from "./screen.js";
 
 /** With base64's overhead, this still fits in the server's limit on a body. */
 const MAX_UPLOAD_BYTES = 10 << 20;
@@ -76,7 +76,8 @@ async function submit(form, button) {
   const rearm = disarm(all("button", form.closest("[data-guard]") ?? form));
   try {
     if (form.dataset.confirm) {
-      byId("question").textContent = form.dataset.confirm;
+      const warning = hasDiffChanged() ? "The diff has changed since you opened it. " : "";
+      byId("question").textContent = warning + form.dataset.confirm;
       if (!(await showDialog("confirm"))) return;
     }
     complain(form, "");
@@ -113,26 +114,18 @@ async function send(form, button) {
     throw new Error(`${reply.message} Try again: it will not be done twice.`);
   }
   unsettled.delete(form);
-  drafts.save(form);
+  drafts.forgetTry(form.dataset.draft, id);
   if (status !== 200) {
     const hint = reply.hint ? ` ${reply.hint.charAt(0).toUpperCase()}${reply.hint.slice(1)}.` : "";
     throw new Error(reply.message + hint);
   }
   drafts.remember(form);
-  // What was typed while the request was under way is a new draft.
-  const isUntouched = JSON.stringify(typed) === JSON.stringify(drafts.fieldsOf(form));
-  if (isUntouched && !button?.hasAttribute("data-keeps-draft")) clear(form);
+  if (form.dataset.draft && !button?.hasAttribute("data-keeps-draft")) {
+    drafts.removeSent(form.dataset.draft, typed);
+    for (const input of form.querySelectorAll("input")) if (input.type === "file") input.value = "";
+    showFiles(form);
+  }
   const said = `${form.dataset.done ?? ""} ${reply.message}`.trim();
   if (said) toast(said);
   if (reply.location && location.href === from) go(reply.location);
-}
-
-/** @param {HTMLFormElement} form */
-function clear(form) {
-  if (!form.dataset.draft) return;
-  drafts.discard(form);
-  form.reset();
-  showFiles(form);
-  form.closest("details.edit")?.removeAttribute("open");
-  if (form.hasAttribute("data-added")) form.remove();
 }

@@ -23,11 +23,16 @@ let isFetching = false;
 let restUntil = 0;
 let timer = 0;
 let inboxCount = "";
+/** The diff that the screen had when it was opened. @type {string | undefined} */
+let firstVersion;
 /** How many things keep each button from working. @type {WeakMap<HTMLElement, number>} */
 const holds = new WeakMap();
 
 const address = () => location.pathname + location.search;
 const settings = () => all(".screen", main)[0]?.dataset ?? {};
+const version = () => all("[data-version]", main)[0]?.dataset.version;
+
+export const hasDiffChanged = () => version() !== firstVersion;
 
 export function listen() {
   history.scrollRestoration = "manual";
@@ -68,6 +73,7 @@ export async function open() {
     setText(main, "p", answer.text);
   }
   main.removeAttribute("aria-busy");
+  firstVersion = version();
   decorate();
   scrollTo(
     0,
@@ -96,6 +102,9 @@ export function refresh() {
  * @param {import("./api.js").Notice} notice */
 export function notify({ type, threadId }) {
   const isWords = type === "message.updated" || type === "node.updated";
+  // A diff is costly, and other threads change nothing on its screen but for their requests.
+  const isOthers = threadId && threadId !== settings().thread && type !== "runtime-request.updated";
+  if (isOthers && version()) return !isWords;
   if (!isWords) stale = "screen";
   else if (threadId === settings().thread)
     stale ||= main.querySelector("[data-stream]") ? "turn" : "screen";
@@ -186,7 +195,7 @@ function decorate() {
   setTitle();
   comments.place();
   drafts.restoreAll();
-  drafts.rescueEdits();
+  drafts.rescue();
   highlight();
 }
 

@@ -34,7 +34,10 @@ export function jobs(stage) {
     second.write({ "greet.js": 'const greeting = "Hello";\n' }).finish();
 
     await see(page.locator(".added"), '"Hello"');
+    await see(page.locator(".top .pill"), "Needs review");
     await press(page, "Land");
+    await see(page, "The diff has changed since you opened it");
+    await press(page, "Confirm");
     await see(page.locator(".top .pill"), "Landed");
     assert.equal(world.git("show", "main:greet.js"), 'const greeting = "Hello";\n');
   });

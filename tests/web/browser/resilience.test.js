@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { it } from "node:test";
+import { until } from "./agents.js";
 import { press, see, told, visit } from "./world.js";
 
 /** @param {import("./all.js").Stage} stage */
@@ -72,6 +73,39 @@ export function resilience(stage) {
       (await world.call("orchestration.getThreadProjection", { threadId: id })).runs.length,
       2,
     );
+  });
+
+  it("sends only what was there, however the reader goes on while a reply is slow", async () => {
+    const page = stage.desk;
+    const box = page.getByLabel("Message", { exact: true });
+    await visit(page, "/threads/once");
+    for (const [typed, left] of [
+      ["slow", ""],
+      ["slow and more", "and more"],
+      ["new", "new"],
+    ]) {
+      let release = () => {};
+      const gate = new Promise((resolve) => {
+        release = () => resolve(undefined);
+      });
+      await page.route("**/api/do/send*", (route) => gate.then(() => route.continue()), {
+        times: 1,
+      });
+      await box.fill("slow");
+      await page.locator(".composer .primary").click();
+      await visit(page, "/threads/long");
+      await visit(page, "/threads/once");
+      if (typed !== "slow") await box.fill(typed ?? "");
+      const turns = await page.locator(".turn").count();
+      const replied = page.waitForResponse("**/api/do/send*");
+      release();
+      await replied;
+      await page.locator(".turn").nth(turns).getByText("slow").nth(1).waitFor();
+      await until("the sent text to go", async () => (await box.inputValue()) === left);
+      await visit(page, "/threads/long");
+      await visit(page, "/threads/once");
+      assert.equal(await box.inputValue(), left);
+    }
   });
 
   it("keeps a comment whose line has changed", async () => {

@@ -95,6 +95,13 @@ export function threads(stage) {
     await told(page, "Rolled back.");
     await see(page.locator(".index"), "1 file");
     await press(page, "Merge");
+    await world.rouse("send", "editor", "Write more");
+    (await world.agents.turn("Write more")).finish();
+    await world.rouse("wait", "editor");
+    await press(page, "Confirm");
+    await told(page, "has had another turn");
+    await see(page, "Turn 3");
+    await press(page, "Merge");
     await press(page, "Confirm");
     await told(page, "Merged.");
     assert.equal(readFileSync(join(world.shop, "notes.txt"), "utf8"), "kept\n");

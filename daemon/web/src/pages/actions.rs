@@ -8,6 +8,7 @@ use rouse_api::{
     DispatchType, ForkThread, UpdateJob, UpdateThread,
 };
 use rouse_client::Home;
+use rouse_client::transcript::turns;
 
 use super::context::Context;
 use super::error::{Error, Result};
@@ -58,6 +59,9 @@ pub fn perform(cx: &mut Context, home: &Home, action: &str, form: &Submission) -
         "fork" => return fork(cx, form),
         "enable" => return enable(cx, &thread_id),
         "command" => {
+            if let Some(seen) = form.word("seen") {
+                check_last_turn(cx, &thread_id, &seen)?;
+            }
             let parsed = serde_json::from_str(form.text("command"));
             (parsed.map_err(|error| Error::invalid(format!("That is no command: {error}.")))?, "")
         }
@@ -87,6 +91,15 @@ pub fn perform(cx: &mut Context, home: &Home, action: &str, form: &Submission) -
     let accepted = dispatch(cx, &form.id, command)?;
     let is_unsteered = action == "command" && accepted.delivery == Some(Delivery::Queued);
     Ok(Done::new(if is_unsteered { "It waits in the queue." } else { message }, &accepted))
+}
+
+fn check_last_turn(cx: &mut Context, thread_id: &str, seen: &str) -> Result<()> {
+    let thread = cx.thread(thread_id)?;
+    let projection = super::thread::project(cx, &thread, 10, None)?;
+    match turns(&projection).last() {
+        Some(run) if run.id == seen => Ok(()),
+        _ => Err(Error::invalid("The thread has had another turn. Look at its changes again.")),
+    }
 }
 
 pub fn message(thread_id: String, text: String) -> DispatchMessage {

@@ -20,7 +20,7 @@ const LANES: [(&str, &str, &[JobState], &str); 5] = [
     ("Up next", "next", &[Ready, Blocked], "Nothing waits to start."),
     ("Working", "working", &[Working], "No agent is at work."),
     ("Merge queue", "queue", &[Checking, Reviewing], "Nothing is being checked."),
-    ("Needs you", "yours", &[WaitingForReview, Failed], "Nothing to decide."),
+    ("To review", "yours", &[WaitingForReview, Failed], "Nothing to decide."),
     ("Finished", "finished", &[Landed, Done, Cancelled], "Nothing has landed yet."),
 ];
 

@@ -76,7 +76,9 @@ pub fn screen(cx: &mut Context, reference: &str) -> Result<Markup> {
     let run_id = cx.param::<String>("run");
     let mut base = address("changes", &thread.id) + "?";
     base.extend(run_id.iter().map(|id| format!("run={}&", encode(id))));
-    let body = match read_patch(cx, &thread, run_id.clone()) {
+    let patch = read_patch(cx, &thread, run_id.clone());
+    let version = patch.as_ref().ok().map(|(patch, _)| blake3::hash(patch.as_bytes()).to_hex());
+    let body = match patch {
         Ok((patch, is_cut)) => html! {
             @if is_cut { p.callout.amber { span { "This diff is too large to show whole. " code { "rouse diff " (thread.name) } " has all of it." } } }
             (files(cx, &patch::parse(&patch), &base, thread.archived_at.is_none()))
@@ -94,7 +96,7 @@ pub fn screen(cx: &mut Context, reference: &str) -> Result<Markup> {
     let mut screen = subject.screen(Tab::Changes);
     (screen.pace_ms, screen.poll_ms) = (1_000, 30_000);
     Ok(screen.render(html! {
-        div.page.wide.review data-comments=(thread.id) {
+        div.page.wide.review data-comments=(thread.id) data-version=[version.as_deref()] {
             (requests)
             div.toolbar data-key="toolbar" {
                 (scopes(&thread, &runs, run_id.as_deref()))
@@ -148,19 +150,20 @@ fn merge_or_roll_back(
     runs: &[&Run],
 ) -> Markup {
     let thread_id = || thread.id.clone();
-    let run_id = chosen.or(runs.last().map(|run| run.id.as_str()));
+    let Some(last) = runs.last().map(|run| run.id.as_str()) else { return html! {} };
     let (label, what) = match chosen {
         Some(_) => ("Roll back from here", "this turn and all later ones"),
         None => ("Roll back last turn", "the last turn"),
     };
     html! {
         div.actions {
-            @if let Some(run_id) = run_id.filter(|_| thread.archived_at.is_none()) {
-                (action(label, "Rolled back.", Command::Rollback { thread_id: thread_id(), run_id: run_id.into() })
+            @if thread.archived_at.is_none() {
+                (action(label, "Rolled back.", Command::Rollback { thread_id: thread_id(), run_id: chosen.unwrap_or(last).into() })
+                    .as_of(&thread.id, last)
                     .confirm(format!("Reverse what {what} changed in the files?")))
             }
             @if subject.job.is_none() && thread.isolation == Isolation::Worktree {
-                (action("Merge", "Merged.", Command::Merge { thread_id: thread_id() }).primary()
+                (action("Merge", "Merged.", Command::Merge { thread_id: thread_id() }).primary().as_of(&thread.id, last)
                     .confirm("Apply all of this thread's changes to the folder that it came from, uncommitted?"))
             }
         }

@@ -44,6 +44,9 @@ impl From<Refusal> for Error {
         if code == RefusalCode::CommandIdConflict {
             return Self::invalid("Your earlier try was carried out, so this one was not.");
         }
+        if code == RefusalCode::RequestNotPending {
+            return Self::invalid("That request was already settled, so your answer was not used.");
+        }
         let status = match code {
             RefusalCode::ThreadNotFound | RefusalCode::JobNotFound | RefusalCode::RunNotFound => {
                 404

@@ -13,8 +13,9 @@ use super::text::{address, folder_name, prose, standing};
 use super::ui::{self, Screen, State, action, hidden, icon};
 use super::{job, requests};
 
-/// The most requests that are shown at once, and the most of everything else.
-const MAX_SHOWN: usize = 30;
+/// The most requests that are shown at once.
+const MAX_REQUESTS: usize = 30;
+const MAX_OTHERS: usize = 200;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Group {
@@ -42,12 +43,12 @@ pub fn screen(cx: &mut Context) -> Result<Markup> {
     let (requests, others) = gather(cx)?;
     let status = cx.call(&GetStatus {})?;
     let mut asked = Vec::new();
-    for request in requests.iter().take(MAX_SHOWN) {
+    for request in requests.iter().take(MAX_REQUESTS) {
         let thread = unless_gone(cx.thread(&request.thread_id))?;
         asked.extend(thread.map(|thread| requests::pending(cx, &thread, request)));
     }
     let mut cards = Vec::new();
-    for attention in others.iter().take(MAX_SHOWN) {
+    for attention in others.iter().take(MAX_OTHERS) {
         cards.extend(unless_gone(card(cx, attention))?);
     }
     let total = requests.len() + others.len();

@@ -32,6 +32,9 @@ pub fn screen(cx: &mut Context, reference: &str) -> Result<Markup> {
                 (requests)
                 (ui::section("Task", None, html! { div.card { (markdown::render(prompt)) } }))
                 @if let Some(check) = last_check { (ui::section("Latest check", None, output(cx, check))) }
+                @if let Some(id) = job.thread_id.as_ref().filter(|_| job.fixes > 0) {
+                    p.muted { "What it was sent back with, such as a failed check's output, is in " a href=(address("threads", id)) { "its transcript" } "." }
+                }
                 (ui::section("History", None, html! {
                     ol.history {
                         @for entry in history {
@@ -54,7 +57,9 @@ pub fn decisions(job: &Job) -> Markup {
     let job_id = || job.id.clone();
     let retry = action("Retry", "Retrying.", Command::RetryJob { job_id: job_id() });
     let land = Command::LandJob { job_id: job_id(), if_updated_at: Some(job.updated_at) };
-    let land = action("Land", "Approved. It lands once its check has passed.", land);
+    let size = format!("{}, +{} −{}", plural(job.files_changed, "file"), job.insertions, job.deletions);
+    let land = action("Land", "Approved. It lands once its check has passed.", land)
+        .confirm(format!("Land all of {} ({size}) on {}?", job.name, job.target));
     let wants_retry = job.hint.as_ref().is_some_and(|hint| hint.starts_with("rouse job retry "));
     html! {
         @match job.state {
@@ -78,7 +83,7 @@ pub fn cancel(job: &Job) -> ui::Action {
 pub fn facts(job: &Job) -> Markup {
     html! {
         span.spare { (job.name) }
-        span { (folder_name(&job.project_id)) " → " (job.target) }
+        span { span.spare { (folder_name(&job.project_id)) " " } "→ " (job.target) }
         @if job.files_changed > 0 {
             span { (plural(job.files_changed, "file")) " " (ui::diffstat(job.insertions, job.deletions)) }
         }

@@ -152,7 +152,7 @@ fn timeline(cx: &Context, lanes: &[Lane], since: Timestamp, left_out: usize) -> 
                     }
                 }
                 div.meta.legend {
-                    span.blue { "Working" } span.violet { "Merge queue" } span.amber { "Waiting for you" }
+                    span.blue { "Working" } span.violet { "Merge queue" } span.amber { "Waiting for review" }
                     @if left_out > 0 { p { (left_out) " earlier ones are left out." } }
                 }
             }

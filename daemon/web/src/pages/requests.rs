@@ -64,13 +64,14 @@ fn respond(request: &RuntimeRequest, decision: Decision) -> Command {
 
 fn questions(request: &RuntimeRequest) -> Markup {
     html! {
-        form.stack data-do="answer" data-draft={ "answer:" (request.id) } {
+        form.stack data-do="answer" data-draft={ "answer:" (request.thread_id) ":" (request.id) } {
             (hidden("thread", &request.thread_id))
             (hidden("request", &request.id))
             @for question in &request.questions {
                 @let name = format!("answer:{}", question.id);
                 fieldset {
                     legend.plain { (visible(&question.text)) }
+                    @if question.options.len() > 1 { p.meta { "Choose one or more." } }
                     @for option in &question.options {
                         label.option {
                             input type="checkbox" name=(name) value=(option);

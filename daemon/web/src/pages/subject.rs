@@ -91,6 +91,7 @@ impl Subject {
             @else if let Some(own) = &self.own {
                 @let thread = &own.thread;
                 (State::of_thread(own).pill())
+                @if let Some(parent) = &thread.parent_thread_id { a.more href=(address("threads", parent)) { "Its parent" } }
                 @if thread.title.is_some() { span { (thread.name) } }
                 span { (thread.model_selection) }
                 @if let Some(spent) = spend(thread.cost_usd, thread.tokens, thread.unpriced_tokens) { span { (spent) } }

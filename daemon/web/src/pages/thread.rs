@@ -56,7 +56,13 @@ pub fn screen(cx: &mut Context, reference: &str) -> Result<Markup> {
                     @if projection.runs.is_empty() && before.is_none() {
                         (ui::empty("threads", "No turns yet", html! { p { "Write the first message below." } }))
                     }
-                    @if before.is_some() { a.button.centred href=(link) { "Latest turns" } }
+                    @if let Some(before) = before {
+                        @let later = u32::saturating_add(before, TURNS);
+                        div.pager {
+                            a.button href={ (link) "?before=" (later) } { "Later turns" }
+                            a.button href=(link) { "Latest turns" }
+                        }
+                    }
                     (requests)
                     @if let Some(own) = waits {
                         div class={ "callout " (State::of_thread(own).tone) } data-key="standing" {

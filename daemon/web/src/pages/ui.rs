@@ -105,12 +105,14 @@ pub struct Action {
     done: &'static str,
     style: &'static str,
     confirm: Option<String>,
+    /// A thread, and the last of its turns that the page showed.
+    seen: Option<(String, String)>,
 }
 
 /// `done` is said once the daemon has accepted the command.
 pub fn action(label: &'static str, done: &'static str, command: Command) -> Action {
     let command = serde_json::to_string(&command).expect("a command is JSON");
-    Action { label, command, done, style: "", confirm: None }
+    Action { label, command, done, style: "", confirm: None, seen: None }
 }
 
 impl Action {
@@ -122,6 +124,11 @@ impl Action {
         Self { style: "quiet", ..self }
     }
 
+    /// The command is refused if the thread has begun a turn after `run_id`.
+    pub fn as_of(self, thread_id: &str, run_id: &str) -> Self {
+        Self { seen: Some((thread_id.into(), run_id.into())), ..self }
+    }
+
     pub fn confirm(self, question: impl Into<String>) -> Self {
         Self { confirm: Some(question.into()), ..self }
     }
@@ -130,10 +137,12 @@ impl Action {
 impl Render for Action {
     fn render(&self) -> Markup {
         // With the command as its key, a button is replaced and never given another meaning.
+        let seen = self.seen.as_ref().map_or("", |(_, run_id)| run_id);
         html! {
-            form.action data-do="command" data-key=(self.command) data-done=(self.done)
+            form.action data-do="command" data-key={ (self.command) (seen) } data-done=(self.done)
                 data-confirm=[&self.confirm] {
                 (hidden("command", &self.command))
+                @if let Some((thread_id, _)) = &self.seen { (hidden("thread", thread_id)) (hidden("seen", seen)) }
                 button class={ "button " (self.style) } { (self.label) }
             }
         }
