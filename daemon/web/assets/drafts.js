@@ -123,7 +123,9 @@ export function removeSent(key, sent) {
 
 /** @param {HTMLFormElement} form */
 function empty(form) {
-  form.reset();
+  for (const field of form.querySelectorAll("textarea")) field.value = field.defaultValue;
+  // A reset would also drop files that were attached for the next message.
+  if (!form.querySelector(".files")) form.reset();
   form.closest("details.edit")?.removeAttribute("open");
   if (form.hasAttribute("data-added")) form.remove();
 }

@@ -105,6 +105,7 @@ async function send(form, button) {
   const id = unsettled.get(form) ?? drafts.load(form.dataset.draft)?.id ?? newId();
   unsettled.set(form, id);
   drafts.save(form, id);
+  const [chosen] = filesOf(form);
   const files = await Promise.all(filesOf(form).map(encode));
   const { status, type, text } = await request(`/do/${form.dataset.do}`, { id, fields, files });
 
@@ -122,7 +123,9 @@ async function send(form, button) {
   drafts.remember(form);
   if (form.dataset.draft && !button?.hasAttribute("data-keeps-draft")) {
     drafts.removeSent(form.dataset.draft, typed);
-    for (const input of form.querySelectorAll("input")) if (input.type === "file") input.value = "";
+    const picker = form.querySelector("input[type=file]");
+    // Files that were attached since belong to the next message.
+    if (picker instanceof HTMLInputElement && picker.files?.[0] === chosen) picker.value = "";
     showFiles(form);
   }
   const said = `${form.dataset.done ?? ""} ${reply.message}`.trim();

@@ -66,6 +66,7 @@ export function threads(stage) {
       .setInputFiles({ name: "map.txt", mimeType: "text/plain", buffer: Buffer.from("X") });
     await press(page, "Queue");
     await queued("Look at this").waitFor();
+    await page.locator(".files:empty").waitFor({ state: "attached" });
     await press(page, "Stop");
     await press(page, "Confirm");
     await press(page, "Resume");

@@ -159,11 +159,11 @@ fn merge_or_roll_back(
         div.actions {
             @if thread.archived_at.is_none() {
                 (action(label, "Rolled back.", Command::Rollback { thread_id: thread_id(), run_id: chosen.unwrap_or(last).into() })
-                    .as_of(&thread.id, last)
+                    .unless_newer(&thread.id, last)
                     .confirm(format!("Reverse what {what} changed in the files?")))
             }
             @if subject.job.is_none() && thread.isolation == Isolation::Worktree {
-                (action("Merge", "Merged.", Command::Merge { thread_id: thread_id() }).primary().as_of(&thread.id, last)
+                (action("Merge", "Merged.", Command::Merge { thread_id: thread_id() }).primary().unless_newer(&thread.id, last)
                     .confirm("Apply all of this thread's changes to the folder that it came from, uncommitted?"))
             }
         }

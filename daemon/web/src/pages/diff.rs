@@ -104,7 +104,15 @@ mod tests {
     #[test]
     fn any_mix_of_a_diffs_lines_is_drawn() {
         const LINES: [&str; 9] = [
-            "diff --git é", "--- é", "+++ é", "@@ -4294967295,2 +0,9 @@", "-aé é", "+aé éè é", "+", "é", "",
+            "diff --git é",
+            "--- é",
+            "+++ é",
+            "@@ -4294967295,2 +0,9 @@",
+            "-aé é",
+            "+aé éè é",
+            "+",
+            "é",
+            "",
         ];
         for mix in 0..LINES.len().pow(4) {
             let line = |place| LINES[mix / LINES.len().pow(place) % LINES.len()];

@@ -57,7 +57,8 @@ pub fn decisions(job: &Job) -> Markup {
     let job_id = || job.id.clone();
     let retry = action("Retry", "Retrying.", Command::RetryJob { job_id: job_id() });
     let land = Command::LandJob { job_id: job_id(), if_updated_at: Some(job.updated_at) };
-    let size = format!("{}, +{} −{}", plural(job.files_changed, "file"), job.insertions, job.deletions);
+    let size =
+        format!("{}, +{} −{}", plural(job.files_changed, "file"), job.insertions, job.deletions);
     let land = action("Land", "Approved. It lands once its check has passed.", land)
         .confirm(format!("Land all of {} ({size}) on {}?", job.name, job.target));
     let wants_retry = job.hint.as_ref().is_some_and(|hint| hint.starts_with("rouse job retry "));

@@ -125,7 +125,7 @@ impl Action {
     }
 
     /// The command is refused if the thread has begun a turn after `run_id`.
-    pub fn as_of(self, thread_id: &str, run_id: &str) -> Self {
+    pub fn unless_newer(self, thread_id: &str, run_id: &str) -> Self {
         Self { seen: Some((thread_id.into(), run_id.into())), ..self }
     }
 
