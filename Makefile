@@ -30,6 +30,7 @@ demo: build ## Build, then watch a lead delegate and three jobs land, at no cost
 
 test: lint ## Run the lints and every test, those on real agents too
 	scripts/install-agents
+	scripts/install-sshd
 	$(CARGO) test $(OTHERS)
 	$(CARGO) test $(PARSERS)
 	$(CARGO) test $(DAEMON)

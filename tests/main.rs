@@ -12,6 +12,7 @@ mod docs;
 mod faults;
 mod fixture;
 mod frozen_wit;
+mod hosts;
 mod jobs;
 mod policies;
 mod released;

@@ -29,6 +29,7 @@ pub struct Daemon {
     pub plugins: Arc<Plugins>,
     pub workspaces: Workspaces,
     pub agents: Arc<Agents>,
+    pub links: rouse_hosts::Links,
     pub checks: Checks,
     pub notifier: Notifier,
     pub callers: &'static Callers,
@@ -81,6 +82,10 @@ impl Daemon {
         name: &str,
         location: &Location,
     ) -> (Result<ProviderSpec, Refusal>, Environment) {
+        if location.placement.is_some() {
+            // The caller's environment stays on this machine, and the default is the host's own.
+            return (self.plugins.provider_for(name, None, true).await, Environment::default());
+        }
         let find = async |environment: Environment| {
             let path = environment.path();
             let spec = self.plugins.provider(name, path.as_deref()).await;

@@ -11,6 +11,9 @@ use tracing::{debug, instrument, warn};
 
 use crate::daemon::Daemon;
 use crate::engine::Runtime;
+use crate::hosts::link::Route;
+use crate::hosts::upkeep;
+use crate::hosts::worktree::{HostError, Stay, refresh};
 use crate::{jobs, terminal};
 
 impl Runtime for Arc<Daemon> {
@@ -44,10 +47,21 @@ impl Runtime for Arc<Daemon> {
             Effect::AwaitDetach { thread, lock_file } => {
                 self.background.spawn(terminal::await_detach(self.clone(), thread, lock_file));
             }
+            Effect::LeaveHost { placement, threads } => {
+                let (daemon, ended) = (self.clone(), self.agents.end(&threads));
+                self.background.spawn(async move {
+                    ended.await;
+                    upkeep::leave(&daemon, &placement).await;
+                });
+            }
             Effect::CleanUp(cleanup) => {
                 // The agents are told here, not in the task, so that no later start overtakes it.
                 let threads = Vec::from_iter(cleanup.locations.iter().map(|it| it.thread));
                 let ended = self.agents.end(&threads);
+                // An agent whose host is away is let go after the next try to reach that.
+                let placements = cleanup.locations.iter().filter_map(|it| it.placement.as_ref());
+                let routes = placements.filter_map(|placement| Route::of(self, placement).ok());
+                routes.for_each(|route| self.links.retry(&route.place));
                 self.background.spawn(clean_up(self.clone(), cleanup, ended));
             }
             Effect::DropCheckpoints { location, runs } => {
@@ -70,12 +84,31 @@ impl Runtime for Arc<Daemon> {
 #[instrument(level = "debug", skip_all, fields(thread = %location.thread, run = run))]
 async fn checkpoint(daemon: Arc<Daemon>, location: Location, run: u32, after: bool) {
     let when = if after { When::After } else { When::Before };
+    let remote = location.placement.clone().filter(|_| after);
+    if let Some(placement) = remote.clone() {
+        match async { Stay::new(&daemon, &placement)?.bring_back().await }.await {
+            Ok(()) => {}
+            Err(HostError::Lost) => return,
+            Err(HostError::Failed(why)) => {
+                let result = Err(format!("This turn's changes could not be brought back. {why}"));
+                let thread = location.thread;
+                return daemon
+                    .engine
+                    .record(input::FilesReturned { thread, run, placement, result })
+                    .await;
+            }
+        }
+    }
     let taken = daemon.workspaces.checkpoint(&location, run, when).await;
     debug!(?when, taken = taken.is_ok(), "checkpoint ended");
     if let Some(branch) = daemon.workspaces.branch(&location).await {
         daemon.record_branch(&location, branch).await;
     }
     let (thread, notice) = (location.thread, taken.err().map(|error| error.to_string()));
+    if let Some(placement) = remote {
+        let returned = input::FilesReturned { thread, run, placement, result: Ok(notice) };
+        return daemon.engine.record(returned).await;
+    }
     match notice {
         notice if after => daemon.engine.record(input::Checkpointed { thread, run, notice }).await,
         Some(text) => daemon.engine.record(input::Notice { thread, text }).await,
@@ -90,6 +123,10 @@ async fn clean_up(daemon: Arc<Daemon>, cleanup: Cleanup, agents_ended: impl Futu
     debug!(threads = cleanup.locations.len(), "the agents have ended");
     let mut notices = Vec::new();
     for location in &cleanup.locations {
+        let placement = location.placement.as_ref().filter(|it| it.owner == location.thread);
+        if placement.is_some() {
+            refresh(&daemon, location, false).await;
+        }
         let (workspaces, user) = (&daemon.workspaces, other_user(&daemon, location).await);
         // If that fails, the job's work is saved on its branch like any other.
         let has_landed =
@@ -98,6 +135,9 @@ async fn clean_up(daemon: Arc<Daemon>, cleanup: Cleanup, agents_ended: impl Futu
             true => Ok(()),
             false => workspaces.retire_unless_used(location, user.as_deref()).await,
         };
+        if let Some(placement) = placement {
+            upkeep::leave(&daemon, placement).await;
+        }
         match retired {
             Ok(()) if cleanup.drop_checkpoints => forget(&daemon, location, None).await,
             Ok(()) => {}

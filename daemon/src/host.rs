@@ -13,7 +13,8 @@ use rouse_core::{Input, Limits, Output, ThreadNo, input};
 use rouse_workspace::{When, working_tree_root};
 
 use crate::daemon::Daemon;
-use crate::{attachments, tools};
+use crate::hosts::worktree::Stay;
+use crate::{attachments, hosts, tools};
 
 const HANDOVER_DIFF_TIME_LIMIT: Duration = Duration::from_secs(5);
 
@@ -22,8 +23,10 @@ impl Host for Daemon {
         self.limits()
     }
 
-    fn keep_ms(&self, _: &Location) -> u64 {
-        self.plugins.config().core.recovery.keep_agents_ms
+    fn keep_ms(&self, location: &Location) -> u64 {
+        let config = self.plugins.config();
+        let host = location.placement.as_ref().and_then(|it| config.hosts.get(&it.host));
+        host.map_or(config.core.recovery.keep_agents_ms, |host| host.lost_after_ms)
     }
 
     fn open(
@@ -32,6 +35,9 @@ impl Host for Daemon {
         how: Open,
     ) -> BoxFuture<Result<Stream, OpenError>> {
         Box::pin(async move {
+            if let Some(placement) = &supervisor.location.placement {
+                return hosts::agent::open(&self, placement, &supervisor.id, how).await;
+            }
             Ok(Box::new(supervisor::open(&self.home, &supervisor.id, how).await?) as Stream)
         })
     }
@@ -59,7 +65,11 @@ async fn prepare(daemon: Arc<Daemon>, start: Arc<Start>) -> Result<Prepared, Fai
     let failure = |message| Failure::new(FailureClass::Workspace, message);
     let location = &start.location;
     let project = daemon.project(location);
-    if location.worktree.is_some() {
+    let mut cwd = location.cwd.clone();
+    if let Some(placement) = &location.placement {
+        let prepared = async { Stay::new(&daemon, placement)?.prepare(location).await }.await;
+        cwd = prepared.map_err(|error| failure(error.to_string()))?;
+    } else if location.worktree.is_some() {
         daemon.ensure_worktree(location).await.map_err(|cause| failure(with_hint(cause)))?;
         let setup = daemon.workspaces.set_up(location, &project.setup);
         setup.await.map_err(|cause| failure(cause.to_string()))?;
@@ -81,18 +91,22 @@ async fn prepare(daemon: Arc<Daemon>, start: Arc<Start>) -> Result<Prepared, Fai
         daemon.engine.record(input::Notice { thread: location.thread, text }).await;
     }
     let spec = spec.map_err(|cause| Failure::new(FailureClass::NotInstalled, with_hint(cause)));
-    if let Ok(spec) = &spec {
+    if let Ok(spec) = &spec
+        && location.placement.is_none()
+    {
         // Supervisors then find the code in the cache. One that does not reports the error itself.
         let _ = spec.compile().await;
     }
-    let checkpoints = project.checkpoints && working_tree_root(&location.cwd).is_some();
+    // The checkpoint after a turn is what brings its files back from a host.
+    let is_wanted = project.checkpoints || location.placement.is_some();
+    let checkpoints = is_wanted && working_tree_root(&location.cwd).is_some();
     let notice = if checkpoints && !start.checkpointed {
         let checkpoint = daemon.workspaces.checkpoint(location, start.run, When::Before);
         checkpoint.await.err().map(|error| error.to_string())
     } else {
         None
     };
-    let (cwd, mut attachments) = (location.cwd.clone(), Vec::new());
+    let mut attachments = Vec::new();
     if !start.extras.attachments.is_empty() {
         let read = rouse_os::unblock(move || attachments::of_turn(&daemon, &start)).await;
         attachments = read.map_err(|cause| failure(with_hint(cause)))?;

@@ -5,11 +5,12 @@
 //! | Modules | Job |
 //! |---|---|
 //! | `program` | The command line |
-//! | `serve`, `authoring` | Starting and stopping the daemon; plugin authors' commands |
+//! | `serve`, `serve_host`, `authoring` | Starting and stopping the daemon; serving one on a host; plugin authors' commands |
 //! | `rpc`, `effects` | Clients' requests; what the core asks for |
 //! | `host`, `jobs`, `maintenance`, `web` | What agents and jobs need; config reloads and pruning; the web page's process |
 //! | `tools` | The agents' tools |
 //! | `commands` | Resolving and submitting commands |
+//! | `hosts` | Other machines, and the copies of worktrees on them |
 //! | `daemon` | The struct that holds the parts |
 //! | `engine`, `checks`, `notifier`, `shutdown` | The writer; the running checks; the user's notifier; requests to stop |
 
@@ -22,6 +23,7 @@ mod effects;
 pub mod engine;
 mod environment;
 mod host;
+mod hosts;
 mod jobs;
 mod maintenance;
 mod notifier;
@@ -29,6 +31,7 @@ mod program;
 mod repair;
 pub mod rpc;
 mod serve;
+mod serve_host;
 mod shutdown;
 pub mod terminal;
 mod tools;

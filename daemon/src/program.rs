@@ -52,6 +52,9 @@ enum Command {
     Man { dir: PathBuf },
     /// Serve Rouse's tools to an agent. The daemon has each agent start this
     Mcp,
+    /// Serve a daemon on another machine, over the standard streams
+    #[command(name = rouse_hosts::SUBCOMMAND, hide = true)]
+    ServeHost { daemon_id: String },
     /// Run the daemon in the foreground
     Serve {
         /// Leave the terminal's session, as a daemon that a command started does
@@ -76,6 +79,9 @@ impl Command {
             Self::Completions { shell } => manual::completions(Cli::command(), shell),
             Self::Man { dir } => manual::pages(Cli::command(), &dir),
             Self::Mcp => Ok(mcp::serve(&cx.home).map(|()| Exit::Done)?),
+            Self::ServeHost { daemon_id } => {
+                crate::serve_host::run(&daemon_id).map(|()| Exit::Done)
+            }
             Self::Serve { detach, on_demand, restarted } => {
                 if detach {
                     launch::detach()?;

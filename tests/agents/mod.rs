@@ -14,6 +14,7 @@ mod native;
 mod night;
 mod pi;
 mod projects;
+mod ssh;
 mod terminals;
 mod tools;
 

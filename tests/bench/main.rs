@@ -7,6 +7,7 @@ mod disk;
 mod drive;
 mod footprint;
 mod growth;
+mod hosts;
 mod jobs;
 mod latency;
 mod measure;
@@ -50,6 +51,9 @@ const ROWS: &[(&str, Row)] = &[
     ("landing", jobs::landing),
     ("checks", jobs::checks),
     ("backlog", jobs::backlog),
+    ("ssh", hosts::ssh),
+    ("host-bytes", hosts::bytes),
+    ("hosts", hosts::many),
 ];
 
 /// Measures Rouse against its goals

@@ -181,7 +181,7 @@ fn file(n: usize) -> String {
     format!("crate{}/module{}/file{n}.rs", n / 1000, n / 25)
 }
 
-fn large_repository(rouse: &Rouse, files: usize) -> Repo<'_> {
+pub fn large_repository(rouse: &Rouse, files: usize) -> Repo<'_> {
     let repo = rouse.repo(&[]);
     (0..files).for_each(|n| repo.write(file(n), format!("// {n}: {TEXT}\n")));
     // Git reads again each file that is as new as its index, which would skew the comparison.

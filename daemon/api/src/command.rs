@@ -162,6 +162,9 @@ pub struct CreateThread {
     pub isolation: Option<Isolation>,
     /// The revision that a worktree starts from. Defaults to HEAD.
     pub base: Option<String>,
+    /// The host that it runs on, in place of its project's. Any but `local` implies a worktree.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
     /// The tokens that the whole tree may spend before it is held.
     pub token_budget: Option<u64>,
     /// The US dollars that the whole tree may spend before it is held.
@@ -259,6 +262,9 @@ pub struct Delegate {
     /// Defaults to the parent's, and can't be wider.
     pub runtime_mode: Option<RuntimeMode>,
     pub isolation: Option<Isolation>,
+    /// Defaults to the parent's. Another needs a worktree.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -69,6 +69,8 @@ methods! {
     "provider.list": ListProviders => Providers,
     "provider.check": CheckProvider => ProviderCheck,
     "provider.listModels": ListModels => Models,
+    "host.list": ListHosts => Hosts,
+    "host.check": CheckHost => HostCheck,
     "plugin.list": ListPlugins => Plugins,
     "plugin.log": GetPluginLog => PluginLog,
     "tool.call": CallTool => ToolResult,
@@ -91,7 +93,9 @@ macro_rules! results {
     )*};
 }
 
+mod hosts;
 mod jobs;
+pub use self::hosts::*;
 pub use self::jobs::*;
 
 /// Applies a command. Repeating it under its `commandId` returns the first result and changes

@@ -37,6 +37,13 @@ pub struct Thread {
     pub isolation: Isolation,
     /// The worktree's branch, once it has been made.
     pub branch: Option<String>,
+    /// The host that its agent runs on. Left out for a thread that has only this machine, and
+    /// while none of several has been chosen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
+    /// Its directory on that host. `cwd` has the files as of its last checkpoint.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host_cwd: Option<String>,
     pub parent_thread_id: Option<String>,
     pub settled_override: Option<Settled>,
     pub hold: Option<Hold>,

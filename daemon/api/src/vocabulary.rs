@@ -141,6 +141,21 @@ string_enum! {
     }
 }
 
+/// The name of the daemon's own machine among the hosts.
+pub const LOCAL_HOST: &str = "local";
+
+string_enum! {
+    /// The state of the link to a host.
+    open HostState {
+        /// Nothing needs it, so there is no link.
+        Idle = "idle",
+        Connecting = "connecting",
+        Connected = "connected",
+        /// It can't be reached, and Rouse keeps trying.
+        Away = "away",
+    }
+}
+
 string_enum! {
     /// Why a run failed.
     open FailureClass {

@@ -73,6 +73,14 @@ pub enum Cause {
     Zero,
     #[error("a project is named by its directory: start with `/` or `~/`")]
     RelativeProject,
+    #[error("give a host exactly one way to reach it, such as `ssh` or `command`")]
+    OneWayToHost,
+    #[error("`local` is this machine, and takes only `max_running`")]
+    LocalHost,
+    #[error("there is no [hosts.{0}]: add it, or take it off this list")]
+    UnknownHost(String),
+    #[error("write one destination, such as `me@box`: options belong in ~/.ssh/config")]
+    InvalidDestination,
     #[error("it is empty: name a program, or leave it out")]
     EmptyCommand,
     #[error("its first word is blank, and must name a program")]

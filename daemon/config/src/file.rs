@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rouse_api::PluginKind;
+use rouse_api::{LOCAL_HOST, PluginKind};
 use rouse_core::{CoreConfig, Limits, Price, Recovery};
 use rouse_os::user_file;
 use schemars::JsonSchema;
@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use super::chain::Chain;
 use super::source::Source;
-use super::{Cause, ConfigError, Env, EnvFileError, Project, Web, expand_tilde};
+use super::{Cause, ConfigError, Env, EnvFileError, Host, Project, Web, expand_tilde};
 
 /// The config's JSON Schema, with every subschema inlined.
 pub fn schema() -> Value {
@@ -28,6 +28,9 @@ pub(super) struct File {
     /// A provider is an instance of a provider plugin. One that is named here replaces an agent of
     /// that name on the PATH.
     pub providers: BTreeMap<String, Provider>,
+    /// Another machine on which agents can run. `[hosts.local]` is this one, and takes only
+    /// `max_running`.
+    pub hosts: BTreeMap<String, Host>,
     /// The policies of each thread that names none of its own.
     pub policies: Policies,
     /// Applies to that directory and all below it, unless a deeper one has a table of its own.
@@ -256,7 +259,13 @@ impl File {
             check(&key("env"), provider.env.check())?;
             check(&key("max_running"), positive(provider.max_running.unwrap_or(1).into()))?;
         }
+        self.hosts.iter().try_for_each(|(name, host)| host.check(name, source))?;
         for (dir, project) in &self.projects {
+            let is_unknown = |it: &&String| *it != LOCAL_HOST && !self.hosts.contains_key(*it);
+            if let Some(host) = project.hosts.iter().find(is_unknown) {
+                let cause = Cause::UnknownHost(host.escape_debug().take(80).collect());
+                return Err(source.error(&["projects", dir, "hosts"], cause));
+            }
             if !expand_tilde(Path::new(dir)).is_absolute() {
                 return Err(source.error(&["projects", dir], Cause::RelativeProject));
             }
@@ -281,7 +290,8 @@ impl File {
         self.web.resolve_paths(dir);
         let agents = self.providers.values_mut().filter_map(|provider| provider.command.as_mut());
         let projects = self.projects.values_mut().flat_map(Project::commands_mut);
-        for command in agents.chain(projects).chain([&mut self.notify.command]) {
+        let hosts = self.hosts.values_mut().filter_map(|host| host.command.as_mut());
+        for command in agents.chain(projects).chain(hosts).chain([&mut self.notify.command]) {
             if let Some(program) = command.first_mut() {
                 *program = expand_tilde(Path::new(program)).to_string_lossy().into_owned();
             }

@@ -6,6 +6,7 @@ mod chain;
 mod env;
 mod error;
 mod file;
+mod host;
 mod mismatch;
 mod project;
 mod project_policies;
@@ -30,6 +31,7 @@ pub use self::env::Env;
 pub use self::error::{Cause, ConfigError, EnvFileError};
 pub use self::file::{Environment, Notify, Provider, Retention, Shadow, schema};
 use self::file::{File, Policies};
+pub use self::host::Host;
 pub use self::project::Project;
 use self::source::Source;
 pub use self::uses::{Need, Use};
@@ -44,6 +46,7 @@ const TEN_YEARS_MS: u64 = 10 * 365 * 24 * 60 * 60 * 1000;
 pub struct Config {
     pub core: CoreConfig,
     pub providers: BTreeMap<String, Provider>,
+    pub hosts: BTreeMap<String, Host>,
     pub shadow: Shadow,
     pub notify: Notify,
     pub web: Web,
@@ -75,11 +78,13 @@ impl Config {
         file.resolve_paths(dir);
         let uses = uses::find(&file, &source);
         let core = core_config(&file);
-        let File { providers, policies, projects, notify, environment, retention, .. } = file;
+        let File { providers, hosts, policies, projects, notify, environment, retention, .. } =
+            file;
         let Policies { settings, shadow, .. } = policies;
         Ok(Self {
             core,
             providers,
+            hosts,
             shadow,
             notify,
             web: file.web,
@@ -143,6 +148,7 @@ fn core_config(file: &File) -> CoreConfig {
         projects: (file.projects.iter())
             .map(|(dir, project)| (canonical_dir(dir), project.job_settings()))
             .collect(),
+        hosts: file.hosts.iter().map(|(name, it)| (name.clone(), it.max_running)).collect(),
         prices: file.prices.clone(),
     }
 }

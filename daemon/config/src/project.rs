@@ -1,6 +1,6 @@
 //! A table of `[projects]`. The doc comments become the reference in `docs/config.md`.
 
-use rouse_api::{CreateThread, LandMode, ModelSelection, RuntimeMode};
+use rouse_api::{CreateThread, Isolation, LOCAL_HOST, LandMode, ModelSelection, RuntimeMode};
 use rouse_core::JobSettings;
 use rouse_os::user_file;
 use schemars::JsonSchema;
@@ -52,6 +52,9 @@ pub struct Project {
     /// The model of each thread and job that names none. If there is an `agent`, this is only for
     /// the first of those.
     pub model: Option<String>,
+    /// Where the threads and jobs that name no host run: on the first of these with room. `local`
+    /// is this machine. With any other, each thread gets a worktree.
+    pub hosts: Vec<String>,
     /// The policies of each thread and job here that names none of its own.
     pub policies: ProjectPolicies,
 }
@@ -81,6 +84,7 @@ impl Default for Project {
             agent: Agents::List(Vec::new()),
             mode: None,
             model: None,
+            hosts: Vec::new(),
             policies: ProjectPolicies::default(),
         }
     }
@@ -112,6 +116,10 @@ impl Project {
             chosen.model = chosen.model.take().or(self.model.clone());
         }
         create.runtime_mode = create.runtime_mode.or(self.mode);
+        let hosts = if create.host.is_some() { create.host.as_slice() } else { &self.hosts };
+        if hosts.iter().any(|host| host != LOCAL_HOST) {
+            create.isolation.get_or_insert(Isolation::Worktree);
+        }
         self.fill_policies(&mut create.policies);
     }
 

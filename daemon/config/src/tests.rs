@@ -285,3 +285,21 @@ fn a_projects_defaults_fill_only_what_a_thread_leaves_out() {
         assert_eq!(filled("gemini", own), (gemini, None, own));
     }
 }
+
+#[test]
+fn a_host_that_cannot_work_is_refused() {
+    for (text, cause) in [
+        ("[hosts.box]", "`hosts.box`: give a host exactly one way"),
+        ("[hosts.box]\nssh = 'a'\ncommand = ['b']", "exactly one way"),
+        ("[hosts.box]\nssh = '-oProxyCommand=x'", "`hosts.box.ssh`: write one destination"),
+        ("[hosts.box]\ncommand = []", "it is empty"),
+        ("[hosts.box]\nssh = 'a'\nlost_after_ms = 0", "it must be 1 or more"),
+        ("[hosts.local]\nssh = 'a'", "`local` is this machine"),
+        ("[projects.'/srv']\nhosts = ['local', 'box']", "there is no [hosts.box]"),
+    ] {
+        assert!(refusal(text).contains(cause), "{}", refusal(text));
+    }
+    let hosts =
+        parse("[hosts.local]\nmax_running = 2\n[hosts.box]\nssh = 'me@box'").unwrap().core.hosts;
+    assert_eq!(hosts, [("box".into(), None), ("local".into(), Some(2))].into());
+}

@@ -21,6 +21,8 @@ pub struct CoreConfig {
     pub scheduling: String,
     /// The most active runs, for each provider that has a limit of its own.
     pub max_running: BTreeMap<String, u32>,
+    /// The hosts that the config names, each with its most active runs.
+    pub hosts: BTreeMap<String, Option<u32>>,
     /// The providers that the config names.
     pub providers: BTreeSet<String>,
     /// By `PROVIDER:MODEL`, model or provider.
@@ -78,6 +80,7 @@ impl Default for CoreConfig {
             recovery_policy: "retry".into(),
             scheduling: "priority".into(),
             max_running: BTreeMap::new(),
+            hosts: BTreeMap::new(),
             providers: BTreeSet::new(),
             projects: BTreeMap::new(),
             prices: BTreeMap::new(),

@@ -15,7 +15,7 @@ use crate::effect::{
     Start,
 };
 use crate::ids::ThreadNo;
-use crate::model::{Location, Supervisor};
+use crate::model::{Location, Placement, Supervisor};
 use crate::policy::ToolCall;
 use crate::report::{Report, ReportBatch};
 use crate::rows::Batch;
@@ -187,6 +187,17 @@ inputs! {
 
     /// The checkpoint after `run` has been taken, or `notice` says why not.
     Checkpointed { thread: ThreadNo, run: u32, notice: Option<String> } -> () => checkpointed;
+    /// The same for a thread on a host. An error says why its files could not come back.
+    FilesReturned {
+        thread: ThreadNo, run: u32, placement: Placement, result: Result<Option<String>, String>
+    } -> () => files_returned;
+    /// Records the directory that a thread has on its host.
+    SetHostCwd { thread: ThreadNo, placement: Placement, cwd: String } -> () => set_host_cwd;
+    /// Says why a host can't be reached or, with no `why`, that it no longer counts as away. A host
+    /// with a link for each worktree names that copy.
+    HostAway { host: String, worktree: Option<String>, why: Option<String> } -> () => host_away;
+    /// Gives up a worktree's copy on a host, with the attempts that work in it.
+    HostLost { placement: Placement, reason: String } -> () => host_lost;
     /// A cleanup has ended. Each of `notices` says why a thread's worktree had to stay.
     CleanedUp { id: u64, notices: Vec<(ThreadNo, String)> } -> () => cleaned_up;
     /// The person who held `lock_file` has left the thread's session.

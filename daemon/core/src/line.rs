@@ -18,11 +18,19 @@ pub struct Rank {
 
 pub type Entry = (Rank, ThreadNo);
 
+/// The slots that a thread needs, beside the daemon's own.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Need {
+    pub provider: String,
+    /// Any one of these will do. An empty list is this machine.
+    pub hosts: Vec<String>,
+}
+
 /// All that a thread is indexed by.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Place {
     pub rank: Rank,
-    pub provider: String,
+    pub need: Need,
     pub project: String,
     pub parent: Option<ThreadNo>,
     /// For a wake, when its oldest result was ready.
@@ -31,8 +39,8 @@ pub struct Place {
 
 #[derive(Debug, Default)]
 pub struct Line {
-    /// By provider, since each may have a limit of its own. No lane is empty.
-    lanes: BTreeMap<String, Lane>,
+    /// Each provider and host may have a limit of its own. No lane is empty.
+    lanes: BTreeMap<Need, Lane>,
     by_parent: BTreeMap<ThreadNo, BTreeSet<Entry>>,
     arrivals: u64,
     /// Something that waits or runs has changed since it was last found that nothing can start.
@@ -78,7 +86,7 @@ impl Line {
 
     fn edit(&mut self, no: ThreadNo, place: &Place, is_member: bool) {
         let entry = (place.rank, no);
-        let lane = self.lanes.entry(place.provider.clone()).or_default();
+        let lane = self.lanes.entry(place.need.clone()).or_default();
         set_member(&mut lane.entries, entry, is_member);
         if let Some(at) = place.result_at {
             set_member(&mut lane.wakes, (at, no), is_member);
@@ -90,15 +98,15 @@ impl Line {
         }
         lane.heads.extend(new_head);
         if lane.entries.is_empty() {
-            self.lanes.remove(&place.provider);
+            self.lanes.remove(&place.need);
         }
         if let Some(parent) = &place.parent {
             edit_group(&mut self.by_parent, parent, entry, is_member);
         }
     }
 
-    /// Each lane, with its provider.
-    pub fn lanes(&self) -> impl Iterator<Item = (&String, &Lane)> {
+    /// Each lane, with what its threads need.
+    pub fn lanes(&self) -> impl Iterator<Item = (&Need, &Lane)> {
         self.lanes.iter()
     }
 

@@ -207,7 +207,7 @@ impl LoadedThread {
     pub fn policy_context(&self, chosen: &Option<String>, default: &str, now: u64) -> Context {
         let thread = ThreadContext {
             name: self.thread.name.clone(),
-            cwd: self.thread.cwd.clone(),
+            cwd: self.thread.agent_cwd().clone(),
             mode: self.thread.mode,
             busy: self.thread.active.is_some(),
             messages_since_wake: self.thread.messages_since_wake,

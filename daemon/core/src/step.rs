@@ -27,6 +27,8 @@ pub struct Core {
     pub(crate) line: Line,
     /// The daemon is to stop once no run is active.
     pub(crate) is_draining: bool,
+    /// Why each host, or each worktree with a link of its own, can't be reached.
+    pub(crate) away: BTreeMap<(String, Option<String>), String>,
     pub(crate) jobs: Jobs,
     pub(crate) timers: BTreeSet<(u64, ThreadNo)>,
     /// Caches [`Core::slots`]. [`Step::slots_changed`] clears it.
@@ -73,6 +75,7 @@ impl Core {
             running: BTreeSet::new(),
             line: Line::default(),
             is_draining: false,
+            away: BTreeMap::new(),
             jobs: Jobs::load(tables),
             timers: BTreeSet::new(),
             slots: OnceLock::new(),

@@ -3,7 +3,7 @@
 use rouse_api::{self as api, DeliveryState, Hold, Isolation, NodeKind, Status, Timestamp};
 
 use crate::ThreadNo;
-use crate::model::{Message, Node, ResultState, Run, RuntimeRequest, Task, Thread};
+use crate::model::{Message, Node, Placement, ResultState, Run, RuntimeRequest, Task, Thread};
 
 impl Thread {
     pub(crate) fn view(&self, parent_id: Option<String>, hold: Option<Hold>) -> api::Thread {
@@ -23,6 +23,11 @@ impl Thread {
             policies: self.policies.clone(),
             isolation: self.worktree.as_ref().map_or(Isolation::Shared, |_| Isolation::Worktree),
             branch: self.worktree.as_ref().and_then(|worktree| worktree.branch.clone()),
+            host: match (&self.placement, &self.hosts[..]) {
+                (Some(Placement { host, .. }), _) | (None, [host]) => Some(host.clone()),
+                _ => None,
+            },
+            host_cwd: self.host_cwd.clone(),
             parent_thread_id: parent_id,
             settled_override: self.settled,
             hold,

@@ -40,6 +40,17 @@ impl Home {
         })
     }
 
+    /// The folder in which this machine, as a host, keeps the files of the daemon `id`. It is apart
+    /// from those of a daemon that runs here.
+    pub fn for_daemon_on_host(id: &str) -> Result<PathBuf, HomeError> {
+        let xdg = etcetera::base_strategy::Xdg::new().map_err(|_| HomeError::NoHomeDir)?;
+        let dir = xdg.state_dir().unwrap_or_else(|| xdg.data_dir()).join("rouse-host").join(id);
+        // An agent's paths have their links resolved, and are compared with its directory.
+        private_dir(&dir)
+            .and_then(|()| dir.canonicalize())
+            .map_err(|source| HomeError::Create { dir, source })
+    }
+
     pub fn at(dir: &Path) -> Self {
         Self { config: dir.into(), state: dir.into(), cache: dir.join("cache") }
     }

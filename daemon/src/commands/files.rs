@@ -12,6 +12,7 @@ use tracing::{debug, instrument};
 
 use super::request::CommandRequest;
 use crate::daemon::Daemon;
+use crate::hosts::worktree::refresh;
 
 pub enum FileChange {
     Merge,
@@ -61,7 +62,25 @@ async fn apply(
     change: FileChange,
 ) -> Result<Changed, Refusal> {
     match change {
-        FileChange::Merge => daemon.workspaces.merge(location).await,
+        FileChange::Merge => {
+            // A task is merged into its parent's directory, whose agent may be at work on a host.
+            let parent = daemon.read(|reader| {
+                let parent = reader.tables.thread_by_id(&thread_id)?.parent();
+                Ok(parent.and_then(|no| reader.tables.thread(no)).filter(|it| it.active.is_some()))
+            })?;
+            let Some(parent) = parent.map(|parent| parent.location()) else {
+                return daemon.workspaces.merge(location).await;
+            };
+            refresh(daemon, &parent, false).await;
+            let mut merged = daemon.workspaces.merge(location).await?;
+            if !refresh(daemon, &parent, true).await {
+                merged.notes.push(format!(
+                    "These changes reach the host of {} with its next turn.",
+                    parent.name
+                ));
+            }
+            Ok(merged)
+        }
         FileChange::Rollback { run_id } => {
             let runs = daemon.spawn_read(move |reader, _| {
                 let thread = reader.tables.thread_by_id(&thread_id)?;

@@ -29,7 +29,8 @@ pub async fn resolve(daemon: &Arc<Daemon>, fork: &ForkThread) -> Result<Resolved
     });
     let (past, run, thread) = read.await?;
     if let Some(agent) = &fork.model_selection {
-        daemon.plugins.provider(&agent.instance_id, thread.search_path.as_deref()).await?;
+        let (path, is_remote) = (thread.search_path.as_deref(), !thread.hosts.is_empty());
+        daemon.plugins.provider_for(&agent.instance_id, path, is_remote).await?;
     }
     let mut resolved = Resolved { past, fork_run: run, ..paths(daemon, &origin_of(&thread)?)? };
     if resolved.repository.is_some() {

@@ -13,7 +13,7 @@ use rouse_workspace::landing::{create_target, job_target};
 use rouse_workspace::{LocationExt, repository_of, utf8_path};
 
 use super::defaults::project_around;
-use super::resolve::{directory, new_thread, paths};
+use super::resolve::{directory, is_remote, new_thread, paths};
 use crate::daemon::Daemon;
 
 type Result<T> = std::result::Result<T, Refusal>;
@@ -35,13 +35,16 @@ pub async fn resolve(
             _ => new_jobs(daemon, &[], &add.options, command, env).await,
         },
         Command::UpdateJob(update) if update.agents.is_some() || update.reviewer.is_some() => {
-            let path = daemon.read(|reader| {
-                let template =
-                    reader.tables.template(reader.tables.find_job(&update.job_id)?.template);
-                Ok(template.and_then(|template| template.thread.location().environment().path()))
+            let (path, is_remote) = daemon.read(|reader| {
+                let job = reader.tables.find_job(&update.job_id)?;
+                let template = reader.tables.template(job.template);
+                let path = template.and_then(|it| it.thread.location().environment().path());
+                Ok((path, !job.hosts.is_empty()))
             })?;
             let agents = update.agents.iter().flatten().cloned().chain(reviewer(&update.reviewer));
-            check_agents(daemon, agents, path.as_deref()).await.map(|()| Resolved::default())
+            check_agents(daemon, agents, path.as_deref(), is_remote)
+                .await
+                .map(|()| Resolved::default())
         }
         Command::PauseJobs { project_id } | Command::ResumeJobs { project_id } => {
             paths(daemon, &directory(project_id)?)
@@ -76,12 +79,15 @@ async fn new_jobs(
     let path = environment.path();
     let path = path.as_deref();
     let chosen = options.reviewer.clone().or(project_around(daemon, &thread.cwd).reviewer);
-    check_agents(daemon, reviewer(&chosen), path).await?;
+    let is_remote = is_remote(thread.host.as_ref(), &resolved.hosts);
+    check_agents(daemon, reviewer(&chosen), path, is_remote).await?;
     let mut seen = BTreeSet::new();
     for job in jobs {
         let unseen = job.agents.iter().flatten().filter(|it| seen.insert(it.instance_id.as_str()));
         let unseen = Vec::from_iter(unseen.cloned());
-        check_agents(daemon, unseen, path).await.map_err(|refusal| refusal.at_line(job.line))?;
+        check_agents(daemon, unseen, path, is_remote)
+            .await
+            .map_err(|refusal| refusal.at_line(job.line))?;
     }
     let cwd = Path::new(&resolved.cwd).to_owned();
     let (target, exists) = job_target(&cwd, options.onto.as_deref(), environment.clone()).await?;
@@ -120,9 +126,10 @@ async fn check_agents(
     daemon: &Daemon,
     agents: impl IntoIterator<Item = ModelSelection>,
     search_path: Option<&str>,
+    is_remote: bool,
 ) -> Result<()> {
     for agent in agents {
-        daemon.plugins.provider(&agent.instance_id, search_path).await?;
+        daemon.plugins.provider_for(&agent.instance_id, search_path, is_remote).await?;
     }
     Ok(())
 }

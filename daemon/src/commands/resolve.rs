@@ -5,16 +5,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rouse_api::{
-    Command, CreateThread, Delegate, Isolation, PluginKind, PolicyChoice, Refusal, RefusalCode,
-    UpdateThread,
+    Command, CreateThread, Delegate, Isolation, LOCAL_HOST, PluginKind, PolicyChoice, Refusal,
+    RefusalCode, UpdateThread,
 };
 use rouse_core::Resolved;
 use rouse_core::model::{Thread, head};
 use rouse_os::env::Environment;
 use rouse_workspace::{repository_of, resolve_base, utf8_path};
 
+use super::defaults::project_around;
 use super::jobs;
 use crate::daemon::Daemon;
+use crate::hosts::worktree::refresh;
 use crate::{attachments, terminal};
 
 type Result<T> = std::result::Result<T, Refusal>;
@@ -57,13 +59,14 @@ pub(super) async fn new_thread(
     let search_path = environment.path();
     let search_path = search_path.as_deref();
     let cwd = directory(&create.cwd)?;
-    daemon.plugins.provider(&create.model_selection.instance_id, search_path).await?;
-    for fallback in create.fallbacks.iter().flatten() {
-        daemon.plugins.provider(&fallback.instance_id, search_path).await?;
+    let hosts = project_around(daemon, &create.cwd).hosts;
+    let is_remote = is_remote(create.host.as_ref(), &hosts);
+    for agent in [&create.model_selection].into_iter().chain(create.fallbacks.iter().flatten()) {
+        daemon.plugins.provider_for(&agent.instance_id, search_path, is_remote).await?;
     }
     check_policies(daemon, &create.policies).await?;
     daemon.background.spawn(precompile_policies(daemon.clone()));
-    let mut resolved = paths(daemon, &cwd)?;
+    let mut resolved = Resolved { hosts, ..paths(daemon, &cwd)? };
     if create.isolation == Some(Isolation::Worktree) {
         let revision = create.base.as_deref().unwrap_or("HEAD");
         let commit = resolve_base(&cwd, revision, environment).await;
@@ -78,6 +81,24 @@ pub(super) async fn new_thread(
     Ok(resolved)
 }
 
+/// Whether work that names that host, or else goes to one of `hosts`, may leave this machine.
+pub(super) fn is_remote(named: Option<&String>, hosts: &[String]) -> bool {
+    named.map_or(hosts, std::slice::from_ref).iter().any(|host| host != LOCAL_HOST)
+}
+
+/// Refuses an agent that `thread` could not run, wherever its next turn may be.
+async fn check_agent(
+    daemon: &Daemon,
+    name: &str,
+    thread: &Thread,
+    host: Option<&String>,
+) -> Result<()> {
+    match is_remote(host, &thread.hosts) {
+        true => daemon.plugins.provider_for(name, None, true).await.map(drop),
+        false => daemon.provider(name, &thread.location()).await.0.map(drop),
+    }
+}
+
 async fn changed_thread(daemon: &Daemon, update: &UpdateThread) -> Result<Resolved> {
     check_policies(daemon, &update.policies).await?;
     if update.model_selection.is_some() || update.fallbacks.is_some() {
@@ -85,7 +106,7 @@ async fn changed_thread(daemon: &Daemon, update: &UpdateThread) -> Result<Resolv
         daemon.engine.barrier().await?;
         let thread = daemon.read(|reader| reader.tables.thread_by_id(&update.thread_id))?;
         for agent in update.model_selection.iter().chain(update.fallbacks.iter().flatten()) {
-            daemon.provider(&agent.instance_id, &thread.location()).await.0?;
+            check_agent(daemon, &agent.instance_id, &thread, None).await?;
         }
     }
     Ok(Resolved::default())
@@ -121,7 +142,7 @@ async fn work_of_thread(
     }
 }
 
-async fn new_task(daemon: &Daemon, task: &Delegate) -> Result<Resolved> {
+async fn new_task(daemon: &Arc<Daemon>, task: &Delegate) -> Result<Resolved> {
     let is_isolated = task.isolation == Some(Isolation::Worktree);
     if task.model_selection.is_none() && !is_isolated {
         return Ok(Resolved::default());
@@ -130,9 +151,15 @@ async fn new_task(daemon: &Daemon, task: &Delegate) -> Result<Resolved> {
     daemon.engine.barrier().await?;
     let parent = daemon.read(|reader| reader.tables.thread_by_id(&task.parent_thread_id))?;
     if let Some(selection) = &task.model_selection {
-        daemon.provider(&selection.instance_id, &parent.location()).await.0?;
+        check_agent(daemon, &selection.instance_id, &parent, task.host.as_ref()).await?;
     }
-    if is_isolated { paths(daemon, &directory(&parent.cwd)?) } else { Ok(Resolved::default()) }
+    if !is_isolated {
+        return Ok(Resolved::default());
+    }
+    // The task starts from the files that its parent has now.
+    refresh(daemon, &parent.location(), false).await;
+    let hosts = project_around(daemon, &parent.cwd).hosts;
+    Ok(Resolved { hosts, ..paths(daemon, &directory(&parent.cwd)?)? })
 }
 
 /// The paths of a new thread that works in `cwd`.

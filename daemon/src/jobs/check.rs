@@ -1,15 +1,18 @@
 //! Runs a project's `setup` and then its check, on the files of one candidate.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rouse_core::effect::{CheckOutcome, JobContext, Obstacle};
+use rouse_os::home::Home;
 use rouse_workspace::landing::CheckWorktree;
-use rouse_workspace::utf8_path;
+use rouse_workspace::{Workspaces, utf8_path};
 
 use super::process::{Ended, Process, Status};
 use crate::checks::Cancelled;
 use crate::daemon::Daemon;
+use crate::hosts::worktree::project_name;
 
 const SETUP_TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
 
@@ -23,14 +26,25 @@ pub struct Check {
 }
 
 impl Check {
-    pub async fn run(self, daemon: &Daemon) -> Result<CheckOutcome, Obstacle> {
-        let folder = utf8_path(&self.folder(daemon))?;
-        let worktree = daemon.workspaces.check_worktree(&self.job, &folder, &self.commit);
-        let worktree = worktree.await?;
+    pub async fn run(self, daemon: &Arc<Daemon>) -> Result<CheckOutcome, Obstacle> {
         let setup = daemon.project(&self.job.location).setup;
+        match &self.job.location.placement {
+            Some(placement) => self.run_remotely(daemon, placement, &setup).await,
+            None => self.run_here(&daemon.home, &daemon.workspaces, &setup).await,
+        }
+    }
+
+    pub async fn run_here(
+        &self,
+        home: &Home,
+        workspaces: &Workspaces,
+        setup: &[String],
+    ) -> Result<CheckOutcome, Obstacle> {
+        let folder = utf8_path(&self.folder(home))?;
+        let worktree = workspaces.check_worktree(&self.job, &folder, &self.commit).await?;
         let mut git_setting = None;
         if !setup.is_empty() {
-            let Ended { status, tail } = self.set_up(&worktree, &setup).await?;
+            let Ended { status, tail } = self.set_up(&worktree, setup).await?;
             if !status.is_success() {
                 let status = format!("{status}, in its setup `{}`", setup.join(" "));
                 return Ok(CheckOutcome { passed: false, status, output: tail });
@@ -75,13 +89,10 @@ impl Check {
     }
 
     /// `checks/shop-1f0c9a3e-0`, for the first slot of the project `~/shop`.
-    fn folder(&self, daemon: &Daemon) -> std::path::PathBuf {
-        let project = &self.job.project;
-        let name = Path::new(project).file_name().unwrap_or_default().to_string_lossy();
-        let name: String = name.chars().filter(char::is_ascii_alphanumeric).take(32).collect();
-        let (hash, worktrees) = (blake3::hash(project.as_bytes()), daemon.home.worktrees());
+    fn folder(&self, home: &Home) -> std::path::PathBuf {
+        let worktrees = home.worktrees();
         let checks = worktrees.canonicalize().unwrap_or(worktrees).with_file_name("checks");
-        checks.join(format!("{name}-{}-{}", &hash.to_hex()[..8], self.slot))
+        checks.join(format!("{}-{}", project_name(&self.job.project), self.slot))
     }
 }
 

@@ -3,6 +3,7 @@
 mod check;
 mod hooks;
 mod process;
+mod remote_check;
 
 use std::sync::Arc;
 
@@ -11,6 +12,7 @@ use rouse_core::effect::{JobContext, JobEffect, Obstacle};
 use rouse_core::input;
 use rouse_workspace::landing::Draft;
 
+pub use self::check::Check;
 use crate::daemon::Daemon;
 
 pub fn perform(daemon: &Arc<Daemon>, effect: JobEffect) {
@@ -19,7 +21,7 @@ pub fn perform(daemon: &Arc<Daemon>, effect: JobEffect) {
         JobEffect::Check { job, commit, slot, command, timeout_ms } => {
             // It is registered here, not in the task, so that no cancel overtakes it.
             let (operation, cancelled) = (job.operation, daemon.checks.register(job.operation));
-            let check = check::Check { job, commit, slot, command, timeout_ms, cancelled };
+            let check = Check { job, commit, slot, command, timeout_ms, cancelled };
             let task = daemon.clone();
             daemon.background.spawn(async move {
                 let result = check.run(&task).await;

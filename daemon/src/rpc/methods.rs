@@ -18,7 +18,7 @@ use super::subscription::Subscriptions;
 use crate::commands::{self, CommandRequest, Submitted, idempotency_key, project_at};
 use crate::daemon::Daemon;
 use crate::shutdown::{self, Stop};
-use crate::{environment, maintenance, tools};
+use crate::{environment, hosts, maintenance, tools};
 
 const DEFAULT_DECISIONS: u32 = 50;
 
@@ -187,6 +187,12 @@ fn dispatch_deferred(daemon: Arc<Daemon>, name: &str, params: &str) -> Result<Re
             };
             Ok(Models { models: models.map_err(refusal)? })
         }),
+        ListHosts::NAME => {
+            defer(params, async move |ListHosts {}| Ok(hosts::status::list(&daemon)))
+        }
+        CheckHost::NAME => {
+            defer(params, async move |CheckHost { name }| hosts::status::check(daemon, name).await)
+        }
         GetStatus::NAME => defer(params, async move |GetStatus {}| {
             Ok(ServerStatus {
                 version: env!("CARGO_PKG_VERSION").into(),

@@ -75,6 +75,7 @@ pub fn serve(home: Home, started_by: StartedBy, is_restarted: bool) -> anyhow::R
         agents: Agents::new(home.clone(), background.handle().clone()),
         background: background.handle().clone(),
         started_at: Timestamp::now(),
+        links: rouse_hosts::Links::new(background.handle().clone()),
         checks: Default::default(),
         shutdown: Default::default(),
         notifier: Notifier::new(home.clone(), background.handle().clone()),

@@ -37,6 +37,7 @@ impl ToolCall<'_> {
             model_selection,
             runtime_mode: args.runtime_mode,
             isolation: args.isolation,
+            host: args.host,
         });
         let wait_ms = (args.mode == Some(DelegateMode::Wait))
             .then(|| args.timeout_ms.unwrap_or(MAX_WAIT_MS).min(MAX_WAIT_MS));

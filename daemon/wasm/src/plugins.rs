@@ -153,13 +153,22 @@ impl Plugins {
     /// The available providers, sorted by name. `search_path` replaces the daemon's PATH.
     pub async fn providers(&self, search_path: Option<&str>) -> Vec<method::Provider> {
         let catalog = &self.registry.wait_for(DirKind::Providers, |_| true).await;
-        ProviderResolver { catalog, search_path }.all().await
+        ProviderResolver { catalog, search_path, is_remote: false }.all().await
+    }
+
+    /// The providers that a host may have: those of the config, and every known agent.
+    pub async fn remote_providers(&self) -> Vec<method::Provider> {
+        let catalog = &self.registry.wait_for(DirKind::Providers, |_| true).await;
+        ProviderResolver { catalog, search_path: None, is_remote: true }.all().await
     }
 
     /// Whether a plugin knows an agent of that name, on the PATH or not.
     pub async fn knows_agent(&self, name: &str) -> bool {
         let catalog = &self.registry.wait_for(DirKind::Providers, |_| true).await;
-        ProviderResolver { catalog, search_path: None }.known_agent(name).await.is_some()
+        ProviderResolver { catalog, search_path: None, is_remote: false }
+            .known_agent(name)
+            .await
+            .is_some()
     }
 
     /// Resolves a provider's name. One in the config is found even if its program is missing.
@@ -168,6 +177,16 @@ impl Plugins {
         name: &str,
         search_path: Option<&str>,
     ) -> Result<ProviderSpec, Refusal> {
+        self.provider_for(name, search_path, false).await
+    }
+
+    /// The same. With `is_remote`, a known agent's program need not be on this machine either.
+    pub async fn provider_for(
+        &self,
+        name: &str,
+        search_path: Option<&str>,
+        is_remote: bool,
+    ) -> Result<ProviderSpec, Refusal> {
         let config = self.config();
         let plugin = config.providers.get(name).map_or(name, |table| &table.plugin);
         let mut catalog = self.registry.wait_for(DirKind::Providers, |it| it == plugin).await;
@@ -175,6 +194,6 @@ impl Plugins {
             // Any file may be the one that knows this agent.
             catalog = self.registry.wait_for(DirKind::Providers, |_| true).await;
         }
-        ProviderResolver { catalog: &catalog, search_path }.find(name).await
+        ProviderResolver { catalog: &catalog, search_path, is_remote }.find(name).await
     }
 }

@@ -122,7 +122,9 @@ impl Git {
         GitCommand {
             command,
             dir: self.dir.clone(),
+            source: None,
             sink: None,
+            may_say_no: true,
             description,
             input: Vec::new(),
             truncate_at: None,
@@ -176,7 +178,9 @@ impl Git {
 pub struct GitCommand {
     command: Command,
     dir: PathBuf,
+    source: Option<File>,
     sink: Option<File>,
+    may_say_no: bool,
     description: String,
     input: Vec<u8>,
     truncate_at: Option<usize>,
@@ -224,6 +228,16 @@ impl GitCommand {
         Self { truncate_at: Some(bytes), ..self }
     }
 
+    /// Takes the input from `file`, however long it is.
+    pub fn read_from(self, file: File) -> Self {
+        Self { source: Some(file), ..self }
+    }
+
+    /// Has [`output`](Self::output) count the status 1 as a failure.
+    pub fn only_success(self) -> Self {
+        Self { may_say_no: false, ..self }
+    }
+
     /// Sends the output to `file`, however long it is.
     pub fn write_to(self, file: File) -> Self {
         Self { sink: Some(file), ..self }
@@ -244,7 +258,8 @@ impl GitCommand {
 
     /// Runs a command whose status 1 means "no", and is not a failure.
     pub async fn output(self) -> Result<Output> {
-        self.finish(&[0, 1]).await
+        let expected: &[i32] = if self.may_say_no { &[0, 1] } else { &[0] };
+        self.finish(expected).await
     }
 
     /// Runs a command that may fail, as long as git itself says so.
@@ -270,8 +285,8 @@ impl GitCommand {
             failed(&error.to_string()).hint("check that git is installed and on the PATH")
         })?;
         let mut running = Running { child: Some(child) };
-        let communicate =
-            running.communicate(&self.input, self.sink, self.truncate_at.unwrap_or(OUTPUT_LIMIT));
+        let limit = self.truncate_at.unwrap_or(OUTPUT_LIMIT);
+        let communicate = running.communicate(&self.input, self.source, self.sink, limit);
         let outcome = tokio::time::timeout(TIME_LIMIT, communicate).await;
         let (code, output, stderr_tail) = outcome
             .map_err(|_| failed(&format!("it took over {} seconds", TIME_LIMIT.as_secs())))?
@@ -300,6 +315,7 @@ impl Running {
     async fn communicate(
         &mut self,
         input: &[u8],
+        source: Option<File>,
         sink: Option<File>,
         limit: usize,
     ) -> io::Result<(Option<i32>, Vec<u8>, String)> {
@@ -310,7 +326,15 @@ impl Running {
             unreachable!("all three are piped");
         };
         // If git stops reading, its status says why.
-        let write = async move { drop(stdin.write_all(input).await) };
+        let write = async move {
+            let _ = match source.map(tokio::fs::File::from_std) {
+                Some(file) => {
+                    let mut file = tokio::io::BufReader::with_capacity(64 << 10, file);
+                    tokio::io::copy_buf(&mut file, &mut stdin).await.map(drop)
+                }
+                None => stdin.write_all(input).await,
+            };
+        };
         let read = async move {
             let mut output = Vec::new();
             if let Some(mut file) = sink.map(tokio::fs::File::from_std) {

@@ -20,6 +20,7 @@ mod locks;
 mod merge;
 mod objects;
 mod refs;
+pub mod remote;
 mod repository;
 mod retire;
 mod rollback;
@@ -73,6 +74,8 @@ pub struct Workspaces {
     threads: Locks<String>,
     working_trees: Locks<PathBuf>,
     repositories: Locks<PathBuf>,
+    /// By link and store.
+    sending: Locks<(String, String)>,
     backoff: checkpoint::Backoff,
 }
 
@@ -92,6 +95,7 @@ impl Workspaces {
             threads: Locks::default(),
             working_trees: Locks::default(),
             repositories: Locks::default(),
+            sending: Locks::default(),
             backoff: checkpoint::Backoff::default(),
         }
     }

@@ -174,7 +174,10 @@ async fn save(
 
 /// Names a submodule or nested repository with work that exists nowhere else: no commit of the
 /// outer repository can hold that.
-async fn work_in_inner_repository(location: &Location, outer: &Git) -> Result<Option<String>> {
+pub(super) async fn work_in_inner_repository(
+    location: &Location,
+    outer: &Git,
+) -> Result<Option<String>> {
     for path in inner_repositories(outer).await? {
         let dir = outer.dir.join(&path);
         let unpushed = ["rev-list", "-1", "--all", "--not", "--remotes", "--tags"];

@@ -125,7 +125,7 @@ impl Workspaces {
     }
 }
 
-fn copy_index(from: &Path, to: &Path) -> io::Result<()> {
+pub fn copy_index(from: &Path, to: &Path) -> io::Result<()> {
     let mut original = match File::open(from) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
         opened => opened?,

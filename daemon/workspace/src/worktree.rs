@@ -238,7 +238,7 @@ pub(super) async fn own_branch(location: &Location, worktree: &Worktree) -> Resu
 
 /// Git trusts no file that is from the same second as its index, and a checkout writes thousands
 /// in that second. Without a refresh, every checkpoint would read them all again.
-async fn refresh_racy_index(git: &Git, index: &Path) -> Result<()> {
+pub(super) async fn refresh_racy_index(git: &Git, index: &Path) -> Result<()> {
     /// The size of an index of about 2,500 files. A smaller one is not worth the wait.
     const MIN_INDEX_BYTES: u64 = 200_000;
     if index.metadata().is_ok_and(|metadata| metadata.len() > MIN_INDEX_BYTES) {

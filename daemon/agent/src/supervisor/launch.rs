@@ -7,7 +7,9 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::process::Stdio;
+use std::time::Duration;
 
+use rouse_link::{Connection, Down, Up};
 use rouse_os::home::{Home, private_dir};
 use rouse_os::process::this_program;
 use rouse_os::socket;
@@ -15,6 +17,9 @@ use rouse_os::socket;
 use super::SUBCOMMAND;
 use crate::error::AgentError;
 use crate::host::{Open, OpenError};
+
+/// Longer than a supervisor takes to kill its agent.
+const QUIT_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// Opens a stream to the supervisor `id` of `home`.
 pub async fn open(home: &Home, id: &str, how: Open) -> Result<tokio::net::UnixStream, OpenError> {
@@ -34,6 +39,14 @@ pub async fn open(home: &Home, id: &str, how: Open) -> Result<tokio::net::UnixSt
         Open::Existing if is_gone(&error) => OpenError::Gone,
         Open::Existing => OpenError::Unreachable(error.to_string()),
     })
+}
+
+/// Ends a supervisor that its daemon has given up, and waits until its agent is gone.
+pub async fn quit(home: &Home, id: &str) {
+    if let Ok(stream) = open(home, id, Open::Existing).await {
+        let finish = Connection::<Up>::new(Box::new(stream)).finish(&Down::Quit);
+        let _ = tokio::time::timeout(QUIT_TIMEOUT, finish).await;
+    }
 }
 
 fn is_gone(error: &io::Error) -> bool {

@@ -21,7 +21,7 @@ use std::time::Duration;
 use rouse_core::model::Location;
 use rouse_os::home::Home;
 
-pub use self::launch::{open, sweep};
+pub use self::launch::{open, quit, sweep};
 
 /// `rouse __supervise ID CONFIG STATE CACHE` has the listener for its link as its standard input.
 pub const SUBCOMMAND: &str = "__supervise";

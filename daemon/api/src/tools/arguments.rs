@@ -34,6 +34,8 @@ arguments! {
         /// `shared`, the default, works in your directory. `worktree` gives it a copy of your
         /// files, whose changes you bring in with task_merge: use that when tasks edit in parallel.
         pub isolation: Option<Isolation>,
+        /// The machine to run it on, if it has a worktree. Leave it out, unless the user named one.
+        pub host: Option<String>,
         /// The default is your own. It can't be wider.
         pub runtime_mode: Option<RuntimeMode>,
         /// `async` is the default. `wait` is for a task of a few seconds: it returns the result, or

@@ -36,6 +36,8 @@ pub struct Resolved {
     pub base: Option<String>,
     /// The branch that new jobs land on.
     pub target: Option<String>,
+    /// The hosts of the new thread's project.
+    pub hosts: Vec<String>,
     /// The folder for worktrees.
     pub worktrees: String,
     /// The files that a merge or a rollback has changed.

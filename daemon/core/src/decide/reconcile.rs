@@ -72,6 +72,7 @@ impl Step<'_> {
     }
 
     fn start(&mut self, no: ThreadNo) {
+        self.place(no);
         if self.loaded(no).is_parked() {
             return self.unpark(no);
         }

@@ -2,6 +2,7 @@
 //! does. It has no say over an overdue wake or an owed child.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use rouse_api::{Payload, PluginKind};
 
@@ -101,7 +102,7 @@ impl Core {
     /// The lanes from which the limits would let a thread start.
     fn open_lanes(&self) -> impl Iterator<Item = &Lane> {
         let has_room = self.has_room();
-        let lanes = self.line.lanes().filter(move |(name, _)| has_room && self.has_room_on(name));
+        let lanes = self.line.lanes().filter(move |(need, _)| has_room && self.can_meet(need));
         lanes.map(|(_, lane)| lane)
     }
 
@@ -124,11 +125,18 @@ impl Core {
                 waiter: Waiter::Thread(no),
             }));
         }
+        // Most jobs have the same hosts, and counting their runs is not free.
+        let mut has_host = BTreeMap::new();
         for (project, backlog) in self.jobs.backlogs.iter().filter(|_| self.has_room()) {
             if backlog.has_room(self.config.jobs(project).max_jobs) {
                 let jobs =
                     backlog.ready.iter().take(CONSIDERED_JOBS).map(|(_, no)| &self.jobs.loaded[no]);
-                let jobs = jobs.filter(|job| self.has_room_on(&job.agents[0].instance_id));
+                let jobs = jobs.filter(|job| {
+                    self.has_room_on(&job.agents[0].instance_id)
+                        && *has_host
+                            .entry(&job.hosts)
+                            .or_insert_with(|| self.has_host_for(&job.hosts))
+                });
                 all.extend(
                     jobs.take(VISIBLE_JOBS)
                         .enumerate()

@@ -1,9 +1,10 @@
 //! The limits on active runs, and which threads stand in line for a slot.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::line::{Place, Rank};
+use crate::line::{Need, Place, Rank};
 use crate::loaded::LoadedThread;
 use crate::model::Run;
 use crate::read::{SlotUse, Slots};
@@ -50,12 +51,13 @@ impl Step<'_> {
             Some(Place { rank, .. }) => (rank.since, rank.arrival),
             None => (self.waiting_since(no), self.core.line.next_arrival()),
         };
+        let hosts = self.possible_hosts(no);
         let loaded = self.loaded(no);
         let (thread, result_at) = (&loaded.thread, oldest_result(loaded));
         let is_new_work = result_at.is_none();
         Place {
             rank: Rank { priority: Reverse(thread.priority), is_new_work, since, arrival },
-            provider: thread.provider.clone(),
+            need: Need { provider: thread.provider.clone(), hosts },
             project: thread.project.clone(),
             parent: thread.parent(),
             result_at,
@@ -78,7 +80,7 @@ impl Step<'_> {
     /// Whether a thread is in line, and the limits would let it start.
     pub(crate) fn may_start(&mut self, no: ThreadNo) -> bool {
         let place = self.loaded(no).place.clone();
-        place.is_some_and(|it| self.core.has_room() && self.core.has_room_on(&it.provider))
+        place.is_some_and(|it| self.core.has_room() && self.core.can_meet(&it.need))
     }
 
     pub(crate) fn drain(&mut self) {
@@ -124,6 +126,8 @@ impl Core {
         let compute = || Slots {
             total: self.slot_use(None, self.config.limits.max_running),
             by_provider: self.config.max_running.iter().map(of_provider).collect(),
+            by_host: self.host_use(),
+            away: self.away.clone(),
             front: self.line.front(NUMBERED_PLACES),
             waiting: self.line.len(),
             running: self.running.len(),
@@ -158,6 +162,29 @@ impl Core {
     pub(crate) fn has_room_on(&self, provider: &str) -> bool {
         let limit = self.config.max_running.get(provider);
         limit.is_none_or(|&limit| !self.slot_use(Some(provider), limit).is_full())
+    }
+
+    pub(crate) fn has_room_at(&self, host: &str) -> bool {
+        let limit = self.config.hosts.get(host).copied().flatten();
+        let active = || self.slot_holders().filter(|it| it.thread.host() == host).count();
+        limit.is_none_or(|limit| active() < limit as usize)
+    }
+
+    pub(crate) fn can_meet(&self, need: &Need) -> bool {
+        self.has_room_on(&need.provider) && self.has_host_for(&need.hosts)
+    }
+
+    fn host_use(&self) -> BTreeMap<String, SlotUse> {
+        let unused = |(host, limit): (&String, &Option<u32>)| {
+            (host.clone(), SlotUse { active: 0, limit: limit.map_or(usize::MAX, |it| it as usize) })
+        };
+        let mut uses = BTreeMap::from_iter(self.config.hosts.iter().map(unused));
+        if !uses.is_empty() {
+            for loaded in self.slot_holders() {
+                uses.get_mut(loaded.thread.host()).into_iter().for_each(|it| it.active += 1);
+            }
+        }
+        uses
     }
 
     /// A running parent may always have one running child, or a parent that waits for its task in

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::job::*;
 use crate::ThreadNo;
-use crate::model::{Cleanup, Extras, Link, Location, codec};
+use crate::model::{Cleanup, Extras, Link, Location, Placement, codec};
 
 /// Identifies one turn of an agent, so that a late report can't be applied to the next turn.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,11 +30,17 @@ pub enum Effect {
     /// The thread no longer has a supervisor.
     Unlink(ThreadNo),
     /// Takes a checkpoint. One `after` a run is answered with
-    /// [`Checkpointed`](crate::input::Checkpointed).
+    /// [`Checkpointed`](crate::input::Checkpointed) or, on a host, with
+    /// [`FilesReturned`](crate::input::FilesReturned) or [`HostLost`](crate::input::HostLost).
     Checkpoint {
         location: Location,
         run: u32,
         after: bool,
+    },
+    /// A host has been given up. The agents of `threads` are forgotten without a word from them.
+    LeaveHost {
+        placement: Placement,
+        threads: Vec<ThreadNo>,
     },
     /// Answered with [`CleanedUp`](crate::input::CleanedUp).
     CleanUp(Cleanup),

@@ -55,6 +55,8 @@ stored! {
         /// How many of `after` have not succeeded.
         unmet: u32,
         overrides: Overrides,
+        /// Those of its template, so that its admission needs no read.
+        hosts: Vec<String>,
 
         thread: Option<ThreadNo>,
         /// The threads of its reviews, oldest first.

@@ -1,6 +1,8 @@
 //! A thread, and where it works.
 
-use rouse_api::{Disposition, HoldReason, ModelSelection, PolicyChoice, RuntimeMode, Settled, Usd};
+use rouse_api::{
+    Disposition, HoldReason, LOCAL_HOST, ModelSelection, PolicyChoice, RuntimeMode, Settled, Usd,
+};
 
 use super::JobBase;
 use crate::{JobNo, ThreadNo};
@@ -42,6 +44,16 @@ stored! {
         env: Option<String>,
         policies: PolicyChoice,
         worktree: Option<Worktree>,
+        /// The hosts that its worktree may go to, in order. Empty if it stays on this machine.
+        hosts: Vec<String>,
+        /// The thread in whose worktree it works, if that has `hosts`.
+        shares_with: Option<ThreadNo>,
+        /// Where its worktree is. One that `shares_with` another copies this as each turn starts.
+        placement: Option<Placement>,
+        /// How many hosts its worktree has lost.
+        lease: u32,
+        /// Its directory on its host.
+        host_cwd: Option<String>,
         /// The sequence before its first event.
         #[serde(rename = "born_after")]
         created_after: u64,
@@ -168,11 +180,35 @@ impl Thread {
         self.is_out_of_tokens() || self.is_out_of_money()
     }
 
+    /// The thread whose `hosts` and `placement` say where this one runs.
+    pub fn worktree_owner(&self) -> ThreadNo {
+        self.shares_with.unwrap_or(self.no)
+    }
+
+    /// The host whose slot its live turn takes.
+    pub fn host(&self) -> &str {
+        self.placement.as_ref().map_or(LOCAL_HOST, |it| &it.host)
+    }
+
+    /// Its placement, unless that is on this machine.
+    pub fn remote(&self) -> Option<&Placement> {
+        self.placement.as_ref().filter(|it| it.host != LOCAL_HOST)
+    }
+
+    /// Its directory as its agent sees it.
+    pub fn agent_cwd(&self) -> &String {
+        self.host_cwd.as_ref().unwrap_or(&self.cwd)
+    }
+
+    /// It includes the time, since another home may use the same repository and numbers.
+    fn key(&self) -> String {
+        format!("{}-{:x}", self.no, self.created_at)
+    }
+
     pub fn location(&self) -> Location {
         Location {
-            // The key includes the time, since another home may use the same repository and
-            // numbers.
-            key: format!("{}-{:x}", self.no, self.created_at),
+            key: self.key(),
+            placement: self.remote().cloned(),
             name: self.name.clone(),
             cwd: self.cwd.clone(),
             search_path: self.search_path.clone(),
@@ -243,5 +279,32 @@ stored! {
         search_path: Option<String>,
         env: Option<String>,
         worktree: Option<Worktree>,
+        /// Set if its agent runs on another machine, in a copy of the worktree.
+        placement: Option<Placement>,
+    }
+}
+
+stored! {
+    /// One stay of a worktree on a host.
+    Placement {
+        host: String,
+        /// The thread that has the worktree.
+        owner: ThreadNo,
+        /// That thread's [`Location::key`].
+        key: String,
+    } if_set {
+        lease: u32,
+    }
+}
+
+impl Placement {
+    /// The next stay of the thread's own worktree.
+    pub fn of(owner: &Thread, host: String) -> Self {
+        Self { host, owner: owner.no, key: owner.key(), lease: owner.lease }
+    }
+
+    /// The name of the worktree's copy on the host. No other stay has it.
+    pub fn copy_name(&self) -> String {
+        format!("{}-{}", self.key, self.lease)
     }
 }

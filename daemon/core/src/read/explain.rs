@@ -120,7 +120,17 @@ impl Reader<'_> {
                 _ => "is working on",
             };
             let summary = format!("{name} {doing} turn {}{}.", run.no, also_queued(own.queued));
-            return diagnosis(ThreadState::Running, summary, None);
+            let Some(why) = self.slots.and_then(|slots| slots.outage(&own.thread)) else {
+                return diagnosis(ThreadState::Running, summary, None);
+            };
+            let host = own.thread.host();
+            let summary =
+                format!("{summary} Its host {host} is away, and Rouse is reconnecting: {why}");
+            return diagnosis(
+                ThreadState::Running,
+                summary,
+                Some(format!("rouse host check {host}")),
+            );
         }
         if let Some((held, hold)) = blocker(own, tree) {
             let (thread, last) = (&held.thread, self.last_run(&held.thread));

@@ -205,7 +205,10 @@ impl JobViewer<'_> {
             let cause = format!(": {working} of {max_jobs} jobs are working (max_jobs)");
             (cause, Some("raise max_jobs in the config, or wait".into()), false)
         } else {
-            let shortage = self.reader.slots.and_then(|it| it.shortage(&job.agents[0].instance_id));
+            let shortage = self
+                .reader
+                .slots
+                .and_then(|it| it.shortage(&job.agents[0].instance_id, &job.hosts));
             shortage.map_or((String::new(), None, false), |it| {
                 (format!(": {}", it.cause), Some(it.hint), false)
             })

@@ -3,6 +3,8 @@
 
 use std::collections::BTreeMap;
 
+use rouse_api::LOCAL_HOST;
+
 use crate::ids::ThreadNo;
 use crate::model::Thread;
 use crate::summary::excerpt;
@@ -13,6 +15,10 @@ pub struct Slots {
     pub(crate) total: SlotUse,
     /// Only the providers that have a limit of their own.
     pub(crate) by_provider: BTreeMap<String, SlotUse>,
+    /// The hosts that the config names.
+    pub(crate) by_host: BTreeMap<String, SlotUse>,
+    /// Why each host, or each worktree with a link of its own, can't be reached.
+    pub(crate) away: BTreeMap<(String, Option<String>), String>,
     /// The first threads in line, and how many there are in all.
     pub(crate) front: Vec<ThreadNo>,
     pub(crate) waiting: usize,
@@ -55,11 +61,41 @@ impl SlotUse {
 }
 
 impl Slots {
-    /// The limit or the policy that keeps work on `provider` waiting.
-    pub(crate) fn shortage(&self, provider: &str) -> Option<Shortage> {
+    /// How many runs are active on a host.
+    pub fn active_on(&self, host: &str) -> usize {
+        let elsewhere = || self.by_host.values().map(|it| it.active).sum::<usize>();
+        match self.by_host.get(host) {
+            Some(own) => own.active,
+            None if host == LOCAL_HOST => self.total.active - elsewhere(),
+            None => 0,
+        }
+    }
+
+    /// Why the thread's host can't be reached, if it can't.
+    pub(super) fn outage(&self, thread: &Thread) -> Option<&String> {
+        let placement = thread.remote()?;
+        let why = |worktree| self.away.get(&(placement.host.clone(), worktree));
+        why(None).or_else(|| why(Some(placement.copy_name())))
+    }
+
+    fn host_shortage(&self, hosts: &[String]) -> Option<Shortage> {
+        let local = [LOCAL_HOST.to_owned()];
+        let hosts = if hosts.is_empty() { &local } else { hosts };
+        let full = |host| Some((host, self.by_host.get(host).filter(|it| it.is_full())?));
+        let is_away = |host: &String| self.away.contains_key(&(host.clone(), None));
+        let (host, own) = hosts.iter().find_map(full)?;
+        let none_is_free = hosts.iter().all(|host| full(host).is_some() || is_away(host));
+        none_is_free.then(|| own.shortage(&format!("hosts.{host}.max_running")))
+    }
+
+    /// The limit or the policy that keeps work on `provider` and one of `hosts` waiting.
+    pub(crate) fn shortage(&self, provider: &str, hosts: &[String]) -> Option<Shortage> {
         if self.is_draining {
             let cause = "the daemon is draining, and stops when its live turns have ended".into();
             return Some(Shortage { cause, hint: "start the daemon again after that".into() });
+        }
+        if let Some(shortage) = self.host_shortage(hosts) {
+            return Some(shortage);
         }
         if let Some(own) = self.by_provider.get(provider).filter(|own| own.is_full()) {
             return Some(own.shortage(&format!("providers.{provider}.max_running")));
@@ -84,7 +120,9 @@ impl Slots {
             }
             None => return None,
         };
-        let Shortage { cause, hint } = self.shortage(&thread.provider)?;
+        let placed = thread.placement.as_ref().map(|it| std::slice::from_ref(&it.host));
+        let Shortage { cause, hint } =
+            self.shortage(&thread.provider, placed.unwrap_or(&thread.hosts))?;
         Some(Shortage { cause: format!("{cause}; this is {place}"), hint })
     }
 }

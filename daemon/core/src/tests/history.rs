@@ -29,6 +29,8 @@ pub struct HistoryChecker {
     reviewers: BTreeSet<String>,
     /// The cohort and the tasks of each wake's run.
     wakes: BTreeMap<String, api::Wake>,
+    /// The commit that is being checked gives up a host.
+    loses_a_host: bool,
     /// The commands since the last commit.
     commands: Vec<Command>,
     /// Tasks whose results someone has asked to withhold.
@@ -111,6 +113,7 @@ impl HistoryChecker {
 
     pub fn committed(&mut self, changes: &Changes, effects: &[Effect]) {
         let rows = Overlay { changes, below: &BTreeMap::new() };
+        self.loses_a_host = effects.iter().any(|it| matches!(it, Effect::LeaveHost { .. }));
         let mut policy_interrupts = false;
         for chunk in Tables::new(&rows).log_after(self.sequence) {
             for entry in chunk.entries() {
@@ -222,6 +225,8 @@ impl HistoryChecker {
             (Some(Starting), Running) | (Some(Running), Waiting) | (Some(Waiting), Completed) => {
                 true
             }
+            // Its files were lost with its host.
+            (Some(Waiting), Running) => self.loses_a_host,
             (Some(Starting | Running | Waiting), Failed | Interrupted) => true,
             _ => false,
         };

@@ -108,6 +108,13 @@ fn a_run_may_start(core: &Core, loaded: &LoadedThread, before: ThreadBefore) -> 
     let leads = running.filter(|it| !has_lead(&it.thread) && !it.is_asking()).count();
     let has_room = leads <= core.config.limits.max_running as usize;
     ensure!(has_room || has_lead(&loaded.thread), "it started a run past max_running");
+    let host = loaded.thread.host();
+    let there =
+        core.running.iter().map(|no| &core.threads[no]).filter(|it| it.thread.host() == host);
+    let leads = there.filter(|it| !has_lead(&it.thread) && !it.is_asking()).count();
+    let has_room =
+        core.config.hosts.get(host).copied().flatten().is_none_or(|it| leads <= it as usize);
+    ensure!(has_room || has_lead(&loaded.thread), "it started a run past the limit of {host}");
     Ok(())
 }
 
@@ -213,7 +220,8 @@ fn may_wait_in_line(core: &Core, loaded: &LoadedThread, now: u64) -> bool {
     let is_owed = thread.parent().is_some_and(|parent| {
         core.running.contains(&parent) && holders().all(|other| other.parent() != Some(parent))
     });
-    let is_limited = !core.has_room() || !core.has_room_on(&thread.provider);
+    let is_limited =
+        !core.has_room() || loaded.place.as_ref().is_some_and(|it| !core.can_meet(&it.need));
     let wakes = loaded.queue.wakes.values().map(|run| loaded.runs[run].created_at);
     let due = wakes.min().map_or(u64::MAX, |at| at + core.config.limits.max_wake_delay_ms);
     let is_deferred = core.line.deferral.as_ref().is_some_and(|it| now < due && it.timer <= due);

@@ -49,7 +49,9 @@ fn has_a_reason(core: &Core, tables: Tables, job: &Job) -> bool {
         Stage::Pending => {
             let unmet =
                 job.after.iter().filter(|it| !tables.job(it.no).unwrap().state().is_success());
-            let has_slot = core.has_room() && core.has_room_on(&job.agents[0].instance_id);
+            let has_slot = core.has_room()
+                && core.has_room_on(&job.agents[0].instance_id)
+                && core.has_host_for(&job.hosts);
             let may_start =
                 backlog.has_room(settings.max_jobs) && has_slot && core.line.deferral.is_none();
             unmet.count() == job.unmet as usize && (job.unmet > 0 || !may_start)

@@ -3,6 +3,7 @@ mod failover;
 mod format;
 mod growth;
 mod history;
+mod hosts;
 mod invariants;
 mod job_invariants;
 mod jobs;

@@ -11,6 +11,7 @@ use super::policies::NativePolicies;
 use super::supervisors::Supervisor;
 use super::{invariants, job_invariants};
 use crate::effect::{Effect, Instruction, Notification, Start, Turn};
+use crate::model::Location;
 use crate::read::Reader;
 use crate::report::{Activity, Outcome, Report};
 use crate::rows::Key;
@@ -23,10 +24,14 @@ pub struct World {
     pub disk: BTreeMap<Key, Vec<u8>>,
     pub core: Core,
     pub now: u64,
+    /// The hosts of the one project.
+    pub hosts: Vec<String>,
     pub policies: NativePolicies,
     pub agents: BTreeMap<ThreadNo, Agent>,
     /// Checkpoints and cleanups that have been requested and not yet done.
     pub pending_effects: VecDeque<Effect>,
+    /// The turns of agents whose hosts were given up.
+    pub abandoned: Vec<(ThreadNo, Turn)>,
     pub notifications: Vec<Notification>,
     pub repository: super::repository::Repository,
     pub history: HistoryChecker,
@@ -65,10 +70,12 @@ impl World {
         Self {
             core: Core::load(&disk, config),
             disk,
+            hosts: Vec::new(),
             now: 1_800_000_000_000,
             policies: NativePolicies(RefCell::new(fastrand::Rng::with_seed(seed)), Vec::new()),
             agents: BTreeMap::new(),
             pending_effects: VecDeque::new(),
+            abandoned: Vec::new(),
             notifications: Vec::new(),
             repository: super::repository::Repository::new(),
             history: HistoryChecker::default(),
@@ -121,6 +128,9 @@ impl World {
                 }
                 Effect::Reconnect(reconnect) => self.reconnect(*reconnect),
                 Effect::Unlink(no) => self.agent(no).supervisor = None,
+                Effect::LeaveHost { threads, .. } => {
+                    threads.into_iter().for_each(|no| self.abandon(no))
+                }
                 Effect::DropEnv(_) => {}
                 Effect::Purge => self.pending_effects.push_back(Effect::Purge),
                 Effect::Job(effect) => self.repository.ask(*effect, &self.core),
@@ -139,6 +149,14 @@ impl World {
                 | Effect::DropCheckpoints { .. } => {}
             }
         }
+    }
+
+    /// The agent is on a host that was given up. Its turn goes on there, unheard.
+    fn abandon(&mut self, no: ThreadNo) {
+        let agent = self.agent(no);
+        let turn = agent.turn.or(agent.next.as_ref().map(|&(turn, _)| turn));
+        self.abandoned.extend(turn.map(|turn| (no, turn)));
+        self.lose_agent(no);
     }
 
     /// Drops everything but the disk, and recovers.
@@ -198,6 +216,7 @@ impl World {
             cwd: "/work".into(),
             repository,
             target: Some("main".into()),
+            hosts: self.hosts.clone(),
             ..Resolved::default()
         };
         ResolvedCommand { command, key: Some(key), agent: None, resolved: Ok(resolved) }
@@ -327,6 +346,11 @@ impl World {
     /// Finishes the oldest checkpoint or clean-up. Returns whether there was any.
     pub fn finish_effect(&mut self) -> bool {
         match self.pending_effects.pop_front() {
+            Some(Effect::Checkpoint {
+                location: Location { thread, placement: Some(placement), .. },
+                run,
+                ..
+            }) => self.apply(input::FilesReturned { thread, run, placement, result: Ok(None) }),
             Some(Effect::Checkpoint { location, run, .. }) => {
                 self.apply(input::Checkpointed { thread: location.thread, run, notice: None });
             }

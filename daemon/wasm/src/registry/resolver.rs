@@ -93,6 +93,8 @@ pub struct ProviderResolver<'a> {
     pub catalog: &'a Catalog,
     /// Searched in place of the daemon's PATH.
     pub search_path: Option<&'a str>,
+    /// The agent runs on another machine, so its program need not be on this one.
+    pub is_remote: bool,
 }
 
 impl<'a> ProviderResolver<'a> {
@@ -203,7 +205,7 @@ impl<'a> ProviderResolver<'a> {
 
     fn is_installed(&self, agent: &KnownAgent) -> bool {
         let found = |program| which::which_in(program, Some(self.search_path()), "/").is_ok();
-        agent.command.first().is_none_or(found)
+        self.is_remote || agent.command.first().is_none_or(found)
     }
 
     fn search_path(&self) -> OsString {

@@ -93,6 +93,7 @@ impl Workspaces {
     /// The tree of all the worktree's files.
     pub(super) async fn job_files(&self, location: &Location) -> Result<String> {
         let worktree = location.own_worktree()?;
+        crate::remote::check_finished(worktree)?;
         let git = location.git(&worktree.folder);
         let snapshot = self.snapshot(&git).await?;
         if let Some(cause) = snapshot.incomplete {

@@ -3,6 +3,7 @@
 mod archives;
 mod bases;
 mod checkpoints;
+mod copies;
 mod exactness;
 mod generated;
 mod landing;

@@ -4,6 +4,7 @@ mod api;
 mod daemon;
 mod demo;
 mod doctor;
+mod host;
 mod models;
 mod usage;
 mod web;
@@ -21,6 +22,9 @@ pub enum AdminCommand {
     Models(models::Models),
     /// Serve the web page, for a phone and for reviews, and print a link that pairs a browser
     Web(web::Web),
+    /// List and test the machines on which agents run
+    #[command(subcommand)]
+    Host(host::Host),
     /// Start, stop, install or look after the daemon
     #[command(subcommand)]
     Daemon(daemon::Daemon),
@@ -38,6 +42,7 @@ impl AdminCommand {
             Self::Usage(args) => args.run(cx),
             Self::Models(args) => args.run(cx),
             Self::Web(args) => args.run(cx),
+            Self::Host(args) => args.run(cx),
             Self::Daemon(args) => args.run(cx),
             Self::Doctor => doctor::run(cx),
             Self::Demo => demo::run(cx),

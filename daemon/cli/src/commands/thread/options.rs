@@ -22,6 +22,9 @@ pub struct ThreadOptions {
     /// Start the worktree from this revision or thread's work, in place of HEAD. Implies --worktree
     #[arg(long, value_name = "REV")]
     base: Option<String>,
+    /// Run on this host of the config, in a worktree, or with `local` on this machine
+    #[arg(long, value_name = "NAME")]
+    host: Option<String>,
     #[command(flatten)]
     settings: Settings,
 }
@@ -57,6 +60,7 @@ impl ThreadOptions {
             instructions: settings.instructions,
             isolation: (self.worktree || self.base.is_some()).then_some(Isolation::Worktree),
             base: self.base,
+            host: self.host,
             token_budget: settings.token_budget.filter(|&budget| budget > 0),
             max_cost_usd: settings.max_cost_usd,
             hard_budget: settings.hard_budget,

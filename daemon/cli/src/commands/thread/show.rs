@@ -97,6 +97,8 @@ fn fields(thread: &Thread, session: Option<String>) -> String {
         ("mode", Some(thread.runtime_mode.to_string())),
         ("directory", Some(thread.cwd.clone())),
         ("branch", thread.branch.clone()),
+        ("host", thread.host.clone()),
+        ("on the host", thread.host_cwd.clone()),
         ("ordering", own.ordering.clone()),
         ("delivery", own.delivery.clone()),
         ("approval", own.approval.clone()),

@@ -198,6 +198,7 @@ impl Step<'_> {
             key: key.clone(),
             priority: new.priority.unwrap_or(thread.priority),
             overrides: recipe.overrides.clone(),
+            hosts: thread.hosts.clone(),
             ..Job::new(
                 no,
                 name.clone(),

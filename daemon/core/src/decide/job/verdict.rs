@@ -101,6 +101,8 @@ impl Step<'_> {
             mode: RuntimeMode::ReadOnly,
             instructions: None,
             reviews: Some(no),
+            hosts: Vec::new(),
+            shares_with: (!job.hosts.is_empty()).then_some(author),
             ..self.instantiate(self.template_of(&job).thread, format!("{}-review", job.name))
         };
         let (reviewer, note) = (thread.no, format!("{} reviews it.", thread.provider));

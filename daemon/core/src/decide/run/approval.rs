@@ -26,7 +26,7 @@ impl Step<'_> {
     ) -> Verdict<Ruling> {
         let loaded = &self.core.threads[&no];
         let mode = loaded.runs[&run].mode.min(loaded.thread.mode);
-        let is_inside = |path: &String| Path::new(path).starts_with(&loaded.thread.cwd);
+        let is_inside = |path: &String| Path::new(path).starts_with(loaded.thread.agent_cwd());
         let stays_inside = !request.paths.is_empty() && request.paths.iter().all(is_inside);
         let kind = request.kind;
         let verdict = self.ask_chain(no, run, &Approve { request, recent: self.recent(no) });

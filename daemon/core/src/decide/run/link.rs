@@ -43,7 +43,10 @@ impl Step<'_> {
         if !self.core.threads.get(&no).is_some_and(|it| awaits(it) && it.link.is_none()) {
             return false;
         }
-        self.loaded(no).link = Some(Link::new(supervisor));
+        let loaded = self.loaded(no);
+        loaded.link = Some(Link::new(supervisor));
+        // Any open streams are an earlier agent's, and have no rows that a restart would find.
+        loaded.transcript.streams.clear();
         self.start_again(no, start);
         true
     }

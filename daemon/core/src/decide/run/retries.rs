@@ -126,7 +126,7 @@ impl Step<'_> {
     }
 
     /// Ends the attempt, and frees the run's slot until the next.
-    fn park(&mut self, no: ThreadNo, status: Status, failure: Failure) {
+    pub(crate) fn park(&mut self, no: ThreadNo, status: Status, failure: Failure) {
         let number = self.active(no);
         self.set_attempt_status(no, number, status);
         self.add_notice(no, number, failure.message);

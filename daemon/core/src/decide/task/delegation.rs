@@ -46,10 +46,11 @@ impl Step<'_> {
             ..self.draft(None, name, parent.cwd, parent.project, provider)
         };
         inherit_agents(&mut child, self.thread(no));
-        let wait_ms = resolved.wait_ms;
+        let (wait_ms, hosts) = (resolved.wait_ms, resolved.hosts.clone());
         if delegate.isolation == Some(Isolation::Worktree) {
             isolate(&mut child, resolved)?;
         }
+        self.place_task(&mut child, no, delegate.host, &hosts)?;
 
         let (child_no, child_id, name) = (child.no, child.id.clone(), child.name.clone());
         self.thread_mut(no).children_made += 1;
@@ -175,7 +176,8 @@ impl Step<'_> {
         let thread = self.thread_mut(child);
         let (no, number) = thread.parent().zip(thread.task.take()).expect("it has a task");
         let footer = thread.worktree.as_ref().map(|worktree| {
-            let (folder, task) = (&worktree.folder, no.task_id(number));
+            let folder = thread.host_cwd.as_ref().unwrap_or(&worktree.folder);
+            let task = no.task_id(number);
             format!(
                 "(Its changes are in the worktree {folder}, not in your directory. Use task_merge \
                  with taskId {task} to bring them in.)"

@@ -15,6 +15,11 @@ impl Step<'_> {
         if thread.archived_at.is_some() {
             return Err(thread_archived(thread));
         }
+        if let Some(placement) = thread.remote() {
+            let message = format!("The session of {name} is on the host {}.", placement.host);
+            return Err(Refusal::new(RefusalCode::Unsupported, message)
+                .hint(format!("talk to it with `rouse send {name} TEXT`")));
+        }
         if thread.attached.is_some() {
             let message = format!("{name} is already open in another terminal.");
             return Err(Refusal::new(RefusalCode::ThreadBusy, message).hint("leave that one first"));

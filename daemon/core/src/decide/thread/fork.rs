@@ -29,7 +29,11 @@ impl Step<'_> {
     ) -> Result<Accepted> {
         let original = self.thread(no).clone();
         let run = resolved.fork_run;
+        let mut hosts = self.hosts_of_worktree(original.worktree_owner());
+        // A session stays on its host, and the fork may go to another.
         let point = run.and_then(|run| self.find_run(no, run)?.fork_point.clone());
+        let point = point.filter(|_| hosts.is_empty());
+        hosts.retain(|host| self.core.knows_host(host));
         let agent = fork.model_selection.map(checked_agent).transpose()?;
         let name = match fork.name {
             Some(name) => self.check_name(name)?,
@@ -67,9 +71,11 @@ impl Step<'_> {
         }
         if resolved.base.is_some() {
             isolate(&mut thread, resolved)?;
+            thread.hosts = hosts;
             thread.worktree.iter_mut().for_each(|worktree| worktree.files.clone_from(&files));
         }
-        thread.note = (thread.prompted && thread.cwd != original.cwd).then(|| {
+        let has_moved = thread.cwd != original.cwd && thread.hosts.is_empty();
+        thread.note = (thread.prompted && has_moved).then(|| {
             format!(
                 "[Rouse] This conversation has been forked. You now work in {}, a copy of the files. \
                  Leave the earlier directory alone.",

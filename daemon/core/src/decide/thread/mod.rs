@@ -6,5 +6,6 @@ mod files;
 mod fork;
 mod holds;
 mod lifecycle;
+mod placement;
 mod purge;
 pub mod settings;

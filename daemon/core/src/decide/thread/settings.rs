@@ -24,7 +24,13 @@ impl Step<'_> {
         create: CreateThread,
         resolved: Resolved,
     ) -> Result<Accepted> {
-        let thread = self.new_thread(create, resolved)?;
+        let names_host = create.host.is_some();
+        let mut thread = self.new_thread(create, resolved)?;
+        if thread.worktree.is_none() && !std::mem::take(&mut thread.hosts).is_empty() && names_host
+        {
+            return Err(invalid("A thread on another host needs a worktree.")
+                .hint("leave out its isolation, or its host"));
+        }
         let (thread_id, name) = (Some(thread.id.clone()), Some(thread.name.clone()));
         self.register(thread);
         Ok(Accepted { thread_id, name, ..Accepted::default() })
@@ -69,6 +75,7 @@ impl Step<'_> {
         thread.budget.cost = create.max_cost_usd.filter(|cost| cost.0 > 0);
         thread.budget.is_hard = create.hard_budget == Some(true);
         thread.effort = nonempty(create.effort);
+        thread.hosts = self.hosts_for(create.host, &resolved.hosts)?;
         choose(&mut thread.policies, create.policies.unwrap_or_default());
         if create.isolation == Some(Isolation::Worktree) {
             isolate(&mut thread, resolved)?;

@@ -128,9 +128,11 @@ impl Simulation {
 
     fn delegate(&mut self, no: ThreadNo) {
         let (task, provider) = (self.marked(), self.provider());
+        let isolation = (self.has_hosts() && self.rng.bool()).then_some("worktree");
+        let host = isolation.and_then(|_| self.rng.choice([None, Some("near"), Some("far")])?);
         let mut request = self.world.resolve(json!({
             "type": "delegated_task.request", "parentThreadId": format!("th{no}"),
-            "task": task, "modelSelection": provider,
+            "task": task, "modelSelection": provider, "isolation": isolation, "host": host,
         }));
         request.agent = Some(no);
         request.resolved.as_mut().unwrap().wait_ms = (self.rng.u8(..5) == 0).then_some(25_000);

@@ -60,7 +60,7 @@ impl Simulation {
         }
         let stages = self.jobs().into_iter().map(|job| format!("{:?}", job.stage));
         let seen = BTreeSet::from_iter(stages);
-        self.job_cases
+        self.cases
             .extend(CASES.into_iter().filter(|case| seen.iter().any(|it| it.starts_with(case))));
     }
 
@@ -149,7 +149,7 @@ impl Simulation {
             effect => self.world.repository.perform(effect, &self.world.core),
         };
         if is_landing && self.crash_rate > 0 && self.rng.u8(..4) == 0 {
-            self.job_cases.insert("a crash after the target moved");
+            self.cases.insert("a crash after the target moved");
             self.unanswered.clear();
             return self.world.crash();
         }

@@ -7,6 +7,7 @@
 mod agents;
 mod coverage;
 mod forks;
+mod hosts;
 mod jobs;
 mod links;
 mod users;
@@ -23,6 +24,7 @@ use serde_json::json;
 
 use self::coverage::{Coverage, Disruption};
 use super::world::World;
+use crate::model::Placement;
 use crate::report::{Outcome, Report};
 use crate::{CoreConfig, ResolvedCommand, Sweep, ThreadNo, input};
 
@@ -33,6 +35,8 @@ const SHORT_EPISODES: u64 = 300;
 const FIRST_JOB_SEED: u64 = 1_000_000;
 /// In each million seeds, those from this one on have supervisors.
 const FIRST_SUPERVISED_SEED: u64 = 500_000;
+/// Episodes from this seed on have hosts, and every other one has jobs.
+const FIRST_HOST_SEED: u64 = 2_000_000;
 
 struct Simulation {
     world: World,
@@ -51,7 +55,10 @@ struct Simulation {
     coverage: Coverage,
     has_jobs: bool,
     has_supervisors: bool,
-    job_cases: BTreeSet<&'static str>,
+    /// The hard cases of jobs and hosts that have come up.
+    cases: BTreeSet<&'static str>,
+    /// The stays on hosts that were given up.
+    lost: Vec<Placement>,
 }
 
 #[test]
@@ -73,11 +80,17 @@ fn the_promises_hold_when_links_are_cut_and_supervisors_outlive_the_daemon() {
 }
 
 #[test]
+fn the_promises_hold_when_hosts_are_lost() {
+    simulate_hosts(SHORT_EPISODES / 2);
+}
+
+#[test]
 #[ignore = "takes minutes: `make soak` runs it"]
 fn the_promises_hold_for_ten_million_steps() {
     simulate(5_000_000 / EPISODE_STEPS);
     simulate_links(2_000_000 / EPISODE_STEPS);
     simulate_jobs(3_000_000 / EPISODE_STEPS);
+    simulate_hosts(2_000_000 / EPISODE_STEPS);
 }
 
 fn simulate(episodes: u64) {
@@ -95,6 +108,12 @@ fn simulate_links(episodes: u64) {
     let played = play(first..first + episodes - with_jobs).into_iter().map(|(it, _)| it);
     coverage::assert_links(&Vec::from_iter(played));
     play(FIRST_JOB_SEED + first..FIRST_JOB_SEED + first + with_jobs);
+}
+
+fn simulate_hosts(episodes: u64) {
+    let seen = play(FIRST_HOST_SEED..FIRST_HOST_SEED + episodes).into_iter().flat_map(|(_, it)| it);
+    let seen = BTreeSet::from_iter(seen.filter(|case| !jobs::CASES.contains(case)));
+    assert_eq!(seen, hosts::CASES.into());
 }
 
 /// Plays an episode for each seed, on every core.
@@ -121,7 +140,7 @@ fn episode(seed: u64) -> (Coverage, BTreeSet<&'static str>) {
         simulation.coverage.see_events(&simulation.world.history.events);
         simulation.drain();
         simulation.audit();
-        (simulation.coverage, simulation.job_cases)
+        (simulation.coverage, simulation.cases)
     };
     catch_unwind(play).unwrap_or_else(|panic| {
         eprintln!("replay with: ROUSE_SEED={seed} cargo test -p rouse-core simulator");
@@ -132,8 +151,12 @@ fn episode(seed: u64) -> (Coverage, BTreeSet<&'static str>) {
 impl Simulation {
     fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let has_jobs = seed >= FIRST_JOB_SEED;
-        let mut world = World::new(random_config(&mut rng, has_jobs), seed);
+        let has_hosts = seed >= FIRST_HOST_SEED;
+        let has_jobs = if has_hosts { seed.is_multiple_of(2) } else { seed >= FIRST_JOB_SEED };
+        let mut world = World::new(random_config(&mut rng, has_jobs, has_hosts), seed);
+        if has_hosts {
+            world.hosts = hosts::of_project(&mut rng);
+        }
         (world.is_batching, world.reload_every) = (true, 8);
         let crash_rate = rng.choice([0, 10, 40]).unwrap();
         let failure_rate = rng.choice([0, 2, 2, 6]).unwrap();
@@ -151,8 +174,10 @@ impl Simulation {
             sweep,
             coverage,
             has_jobs,
-            has_supervisors: seed % FIRST_JOB_SEED >= FIRST_SUPERVISED_SEED,
-            job_cases: BTreeSet::new(),
+            has_supervisors: seed % FIRST_JOB_SEED >= FIRST_SUPERVISED_SEED
+                || (has_hosts && seed.is_multiple_of(3)),
+            cases: BTreeSet::new(),
+            lost: Vec::new(),
         }
     }
 
@@ -161,6 +186,7 @@ impl Simulation {
             self.step_links();
         }
         match self.rng.u32(..1000) {
+            _ if self.has_hosts() && self.rng.u8(..12) == 0 => self.step_hosts(),
             _ if self.has_jobs && self.rng.u8(..4) > 0 => self.step_jobs(),
             n if n < self.command_rate => self.send_random_command(),
             900..930 => self.race_with_steer(),
@@ -181,6 +207,10 @@ impl Simulation {
         self.coverage.see_state(&self.world.core);
     }
 
+    fn has_hosts(&self) -> bool {
+        !self.world.hosts.is_empty()
+    }
+
     fn commit(&mut self) {
         self.world.commit();
         self.answered.append(&mut self.unanswered);
@@ -190,7 +220,8 @@ impl Simulation {
     fn disrupt(&mut self) {
         match self.rng.u8(..10) {
             0 => {
-                let config = random_config(&mut self.rng, self.has_jobs);
+                let has_hosts = self.has_hosts();
+                let config = random_config(&mut self.rng, self.has_jobs, has_hosts);
                 self.world.apply(input::Reconfigure { config });
             }
             1 => self.world.now -= self.rng.u64(..100_000),
@@ -297,7 +328,7 @@ impl Simulation {
     }
 }
 
-fn random_config(rng: &mut Rng, has_jobs: bool) -> CoreConfig {
+fn random_config(rng: &mut Rng, has_jobs: bool, has_hosts: bool) -> CoreConfig {
     let mut config = CoreConfig::default();
     config.limits.max_running = rng.choice([1, 2, 4, 32]).unwrap();
     config.limits.max_open_tasks = rng.u32(3..7);
@@ -311,6 +342,9 @@ fn random_config(rng: &mut Rng, has_jobs: bool) -> CoreConfig {
     config.max_running.extend(rng.bool().then(|| ("b".into(), 1)));
     if has_jobs {
         jobs::configure(&mut config, rng);
+    }
+    if has_hosts {
+        hosts::configure(&mut config, rng);
     }
     config
 }

@@ -54,6 +54,7 @@ impl Simulation {
                 "policies": policies, "tokenBudget": budget, "priority": priority,
                 "declineAfterMs": patience,
                 "fallbacks": fallbacks, "retries": retries,
+                "isolation": self.has_hosts().then_some("worktree"),
             }));
             let no = self.world.core.globals.threads_made;
             return self.send(ThreadNo(no), "start_immediately");

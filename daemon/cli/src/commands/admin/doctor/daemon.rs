@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use rouse_api::LOCAL_HOST;
 use rouse_api::method::{
-    CheckProvider, GetStatus, ListPlugins, ListProviders, Provider, ServerStatus,
+    CheckHost, CheckProvider, GetStatus, ListHosts, ListPlugins, ListProviders, Provider,
+    ServerStatus,
 };
 use rouse_client::{Connection, Home};
 
@@ -71,6 +73,19 @@ impl Daemon {
         }
         findings.extend(warnings.into_iter().map(|warning| Level::Warning.of("plugins", warning)));
         findings
+    }
+
+    pub fn hosts(&mut self) -> Vec<Finding> {
+        // A daemon of 0.1 has no such method, and no hosts.
+        let hosts = self.connection.call(&ListHosts {}).map(|it| it.hosts).unwrap_or_default();
+        let check = |name: String| match self.connection.call(&CheckHost { name: name.clone() }) {
+            Ok(result) => Vec::from_iter(result.checks.into_iter().map(|found| Finding {
+                check: format!("{name}: {}", found.check),
+                ..found.into()
+            })),
+            Err(error) => vec![Finding::from_error(&name, &error.into())],
+        };
+        hosts.into_iter().map(|it| it.name).filter(|it| it != LOCAL_HOST).flat_map(check).collect()
     }
 
     pub fn agents(&mut self, home: &Home) -> Vec<Finding> {

@@ -1,5 +1,6 @@
 //! The result of one check.
 
+use rouse_api::method::HostFinding;
 use serde::Serialize;
 
 use crate::exit::classify;
@@ -25,6 +26,12 @@ pub struct Finding {
 impl Level {
     pub fn of(self, check: &str, message: impl Into<String>) -> Finding {
         Finding { check: check.into(), status: self, message: message.into(), hint: None }
+    }
+}
+
+impl From<HostFinding> for Finding {
+    fn from(HostFinding { check, ok, message, hint }: HostFinding) -> Self {
+        Self { check, status: if ok { Level::Ok } else { Level::Problem }, message, hint }
     }
 }
 

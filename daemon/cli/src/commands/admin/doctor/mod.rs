@@ -4,7 +4,8 @@ mod daemon;
 mod finding;
 mod machine;
 
-use self::finding::{Finding, Level};
+pub use self::finding::Finding;
+use self::finding::Level;
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
 use crate::output::out;
@@ -41,6 +42,7 @@ pub fn run(cx: &Context) -> Outcome {
         Some(daemon) => {
             report.add(daemon.plugins())?;
             report.add(daemon.agents(home))?;
+            report.add(daemon.hosts())?;
         }
         None => report.add([
             Level::Warning.of("agents", "not checked, nor plugins: that takes the daemon")
