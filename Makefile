@@ -31,6 +31,7 @@ demo: build ## Build, then watch a lead delegate and three jobs land, at no cost
 test: lint ## Run the lints and every test, those on real agents too
 	scripts/install-agents
 	scripts/install-sshd
+	scripts/install-bubblewrap
 	$(CARGO) test $(OTHERS)
 	$(CARGO) test $(PARSERS)
 	$(CARGO) test $(DAEMON)

@@ -17,5 +17,7 @@ mod jobs;
 mod policies;
 mod released;
 mod reload;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod soak;
 mod web;

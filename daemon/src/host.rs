@@ -10,7 +10,7 @@ use rouse_api::{Failure, FailureClass, Refusal};
 use rouse_core::effect::Start;
 use rouse_core::model::{Location, Supervisor};
 use rouse_core::{Input, Limits, Output, ThreadNo, input};
-use rouse_workspace::{When, working_tree_root};
+use rouse_workspace::{LocationExt, When};
 
 use crate::daemon::Daemon;
 use crate::hosts::worktree::Stay;
@@ -63,16 +63,18 @@ impl Host for Daemon {
 /// Does all that must happen before a turn starts: the worktree, its setup and the first checkpoint.
 async fn prepare(daemon: Arc<Daemon>, start: Arc<Start>) -> Result<Prepared, Failure> {
     let failure = |message| Failure::new(FailureClass::Workspace, message);
-    let location = &start.location;
+    let refused = |cause| failure(with_hint(cause));
+    let location = &daemon.confine(&start.location).await.map_err(refused)?;
     let project = daemon.project(location);
-    let mut cwd = location.cwd.clone();
+    let (mut cwd, mut sandbox) = (location.cwd.clone(), None);
     if let Some(placement) = &location.placement {
         let prepared = async { Stay::new(&daemon, placement)?.prepare(location).await }.await;
         cwd = prepared.map_err(|error| failure(error.to_string()))?;
-    } else if location.worktree.is_some() {
-        daemon.ensure_worktree(location).await.map_err(|cause| failure(with_hint(cause)))?;
-        let setup = daemon.workspaces.set_up(location, &project.setup);
-        setup.await.map_err(|cause| failure(cause.to_string()))?;
+    } else {
+    daemon.ensure_worktree(location).await.map_err(refused)?;
+    sandbox = daemon.sandbox(location).await.map_err(refused)?;
+    let setup = daemon.workspaces.set_up_in(location, &project.setup, sandbox.as_ref());
+    setup.await.map_err(|cause| failure(cause.to_string()))?;
     }
     if !Path::new(&location.cwd).is_dir() {
         return Err(failure(format!(
@@ -99,7 +101,7 @@ async fn prepare(daemon: Arc<Daemon>, start: Arc<Start>) -> Result<Prepared, Fai
     }
     // The checkpoint after a turn is what brings its files back from a host.
     let is_wanted = project.checkpoints || location.placement.is_some();
-    let checkpoints = is_wanted && working_tree_root(&location.cwd).is_some();
+    let checkpoints = is_wanted && location.top().is_some();
     let notice = if checkpoints && !start.checkpointed {
         let checkpoint = daemon.workspaces.checkpoint(location, start.run, When::Before);
         checkpoint.await.err().map(|error| error.to_string())
@@ -111,7 +113,7 @@ async fn prepare(daemon: Arc<Daemon>, start: Arc<Start>) -> Result<Prepared, Fai
         let read = rouse_os::unblock(move || attachments::of_turn(&daemon, &start)).await;
         attachments = read.map_err(|cause| failure(with_hint(cause)))?;
     }
-    Ok(Prepared { spec, environment, cwd, checkpoints, notice, attachments })
+    Ok(Prepared { spec, environment, sandbox, cwd, checkpoints, notice, attachments })
 }
 
 /// Builds the handover on a snapshot, so that a long thread does not delay the writer.

@@ -30,6 +30,7 @@ mod notifier;
 mod program;
 mod repair;
 pub mod rpc;
+mod sandbox;
 mod serve;
 mod serve_host;
 mod shutdown;

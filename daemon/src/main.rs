@@ -9,6 +9,7 @@ fn main() -> ExitCode {
     match args.next() {
         Some(first) if first == tied::SUBCOMMAND => tied::main(args),
         Some(first) if first == shim::SUBCOMMAND => shim::main(args),
+        Some(first) if first == rouse_os::sandbox::SUBCOMMAND => rouse_os::sandbox::main(args),
         Some(first) if first == compile::SUBCOMMAND => compile::main(args),
         Some(first) if first == supervisor::SUBCOMMAND => supervisor::main(args, |_, _| {}),
         _ => roused::main(),

@@ -146,7 +146,7 @@ impl Server {
         let checks = Checks::default();
         let cancelled = checks.register(operation);
         let check = Check { job, commit, slot, command, timeout_ms, cancelled };
-        let ended = check.run_here(&self.home, &self.workspaces, &setup).await?;
+        let ended = check.run_here(&self.home, &self.workspaces, &setup, None).await?;
         Ok(json!(CheckEnded { passed: ended.passed, status: ended.status, output: ended.output }))
     }
 }

@@ -25,6 +25,7 @@ mod process;
 mod repo;
 mod setups;
 mod sshd;
+mod tools;
 mod wait;
 
 pub use api::{JsonLines, Run, Task, Thread, request, unique};
@@ -38,4 +39,5 @@ pub use process::{Signal, is_alive, signal, status_field, supervisor_of};
 pub use repo::Repo;
 pub use setups::QueuedWake;
 pub use sshd::Sshd;
+pub use tools::{installed_tool, skip};
 pub use wait::{TIMEOUT, until, until_eq, until_some};

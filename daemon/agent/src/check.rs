@@ -64,7 +64,7 @@ async fn probe(
     let (agent, (resume, attachments_dir, supervisor_dir)) =
         (agent_spec(spec, &environment), Default::default());
     let config =
-        SessionConfig { cwd, environment, options, resume, attachments_dir, supervisor_dir };
+        SessionConfig { cwd, environment, sandbox: None, options, resume, attachments_dir, supervisor_dir };
     let (mut session, open) = Session::from_spec(&agents.home, agent, spec.code(), config).await?;
     let asking = handshake(&mut session, open, wants_models);
     let result = timeout(Duration::from_millis(timeout_ms), asking).await;

@@ -8,6 +8,7 @@ use std::path::{Component, Path, PathBuf};
 
 use rouse_core::model::head;
 use rouse_os::user_file;
+use rouse_os::sandbox::AgentFolder;
 use rouse_wasm::wit;
 
 /// These events go on to the actor, which reports them to the core.
@@ -20,6 +21,8 @@ pub const SIGNAL: &str = "signal";
 pub const PORT: &str = "port";
 pub const HTTP: &str = "http";
 pub const RAW_OUTPUT: &str = "raw-output";
+/// Only a sandboxed session is told of this one.
+const AGENT_FOLDERS: &str = "agent-folders";
 
 struct Extension {
     name: &'static str,
@@ -44,6 +47,7 @@ const EXTENSIONS: &[Extension] = &[
         handle: |state, value| set(&mut state.outlives_process, value),
     },
     Extension { name: "tools", handle: |_, _| Some(tools()) },
+    Extension { name: AGENT_FOLDERS, handle: agent_folders },
 ];
 
 /// What a session's plugin has asked for through extensions.
@@ -55,11 +59,21 @@ pub struct ExtensionState {
     pub raw_output: bool,
     /// The session goes on when its process exits.
     pub outlives_process: bool,
+    /// What a sandboxed agent needs of its own files.
+    pub agent_folders: Vec<AgentFolder>,
     cwd: PathBuf,
 }
 
 fn set(switch: &mut bool, value: &str) -> Option<String> {
     *switch = value == "true";
+    None
+}
+
+/// A declaration that is malformed or too long grants nothing.
+fn agent_folders(state: &mut ExtensionState, value: &str) -> Option<String> {
+    const MAX_BYTES: usize = 16 << 10;
+    state.agent_folders = serde_json::from_str(head(value, MAX_BYTES)).unwrap_or_default();
+    state.agent_folders.retain(AgentFolder::is_valid);
     None
 }
 
@@ -110,8 +124,9 @@ const MAX_ANSWERS: u32 = 64;
 const MAX_NAME_BYTES: usize = 256;
 
 /// The labels that tell a plugin which extensions this host has.
-pub fn labels(attachments_dir: Option<String>) -> Vec<(String, String)> {
-    let features = EXTENSIONS.iter().map(|extension| ("feature".into(), extension.name.into()));
+pub fn labels(attachments_dir: Option<String>, is_sandboxed: bool) -> Vec<(String, String)> {
+    let offered = EXTENSIONS.iter().filter(|it| is_sandboxed || it.name != AGENT_FOLDERS);
+    let features = offered.map(|extension| ("feature".into(), extension.name.into()));
     features.chain(attachments_dir.map(|dir| ("attachments-dir".into(), dir))).collect()
 }
 
@@ -198,6 +213,17 @@ mod tests {
         let found = ["has", "binary", "folder"].map(|path| top.path().join(path));
         let Some(wit::Input::Other((_, answer))) = answer else { panic!("{answer:?}") };
         assert_eq!(answer, serde_json::json!(found).to_string());
+    }
+
+    #[test]
+    fn an_agents_folder_is_dropped_if_an_entry_leads_out_of_it() {
+        let mut dispatcher = Dispatcher::default();
+        for (entry, kept) in [("sessions/", 1), ("./", 1), ("../", 0), ("/etc", 0), ("a/../..", 0)]
+        {
+            let value = serde_json::json!([{"paths": ["~/.acme"], "state": [entry]}]);
+            dispatcher.event(AGENT_FOLDERS, &value.to_string());
+            assert_eq!(dispatcher.state.agent_folders.len(), kept, "{entry}");
+        }
     }
 
     #[test]

@@ -11,6 +11,7 @@ use rouse_core::{Input, Limits, Output, ThreadNo};
 use rouse_link::{AgentSpec, AttachedFile, Setup, Stream};
 use rouse_os::env::Environment;
 use rouse_os::jsonrpc;
+use rouse_os::sandbox::Sandbox;
 use rouse_wasm::ProviderSpec;
 use serde_json::Value;
 
@@ -91,6 +92,8 @@ pub struct Prepared {
     pub environment: Environment,
     /// The thread's directory, on the agent's machine.
     pub cwd: String,
+    /// Set if the agent is confined.
+    pub sandbox: Option<Sandbox>,
     /// Whether the run takes checkpoints.
     pub checkpoints: bool,
     /// A line for the transcript, such as why the first checkpoint failed.
@@ -105,6 +108,7 @@ impl Prepared {
             spec: spec.map_err(Clone::clone),
             wasm: None,
             environment: self.environment.clone(),
+            sandbox: self.sandbox.clone(),
             cwd: self.cwd.clone(),
             checkpoints: self.checkpoints,
             notice: self.notice.clone(),

@@ -173,6 +173,10 @@ pub struct CreateThread {
     pub hard_budget: Option<bool>,
     /// The reasoning effort, as `provider.listModels` names it.
     pub effort: Option<String>,
+    /// Confines its agent, `setup` and check with bubblewrap. Tasks and forks inherit it, and a
+    /// project's `sandbox` applies whatever this says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<bool>,
     /// Replaces the daemon's PATH for this thread's agents.
     pub path: Option<String>,
     pub policies: Option<PolicyChoice>,

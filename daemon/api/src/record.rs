@@ -35,6 +35,9 @@ pub struct Thread {
     pub instructions: Option<String>,
     pub policies: PolicyChoice,
     pub isolation: Isolation,
+    /// Its agent, `setup` and check are confined with bubblewrap.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub sandbox: bool,
     /// The worktree's branch, once it has been made.
     pub branch: Option<String>,
     /// The host that its agent runs on. Left out for a thread that has only this machine, and

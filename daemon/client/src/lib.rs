@@ -18,6 +18,7 @@ pub mod transcript;
 pub use rouse_os::env::StartedBy;
 pub use rouse_os::home::Home;
 pub use rouse_os::process::tied;
+pub use rouse_os::sandbox::probe as probe_sandbox;
 pub use rouse_os::socket::MAX_PATH_BYTES as MAX_SOCKET_PATH_BYTES;
 
 pub use self::channel::{DaemonInfo, VersionMismatch};

@@ -106,6 +106,13 @@ impl Config {
         found.cloned().unwrap_or_default()
     }
 
+    /// The folder that the settings of [`Config::project`] are for.
+    pub fn project_folder(&self, dir: &Path) -> Option<PathBuf> {
+        let real = dir.canonicalize().unwrap_or_else(|_| dir.into());
+        let mut folders = real.ancestors().chain(dir.ancestors());
+        folders.find(|dir| self.projects.contains_key(*dir)).map(Into::into)
+    }
+
     /// A policy's table of `[policies.settings]`, as a JSON object.
     pub fn settings(&self, policy: &str) -> Arc<Value> {
         let none = || Arc::new(Value::Object(Default::default()));

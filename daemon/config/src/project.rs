@@ -55,6 +55,14 @@ pub struct Project {
     /// Where the threads and jobs that name no host run: on the first of these with room. `local`
     /// is this machine. With any other, each thread gets a worktree.
     pub hosts: Vec<String>,
+    /// Confine every agent here, `setup` and the check with bubblewrap, as `--sandbox` does.
+    pub sandbox: bool,
+    /// More that a sandbox may write to, such as a build cache. A relative path starts at the
+    /// project's folder.
+    pub sandbox_write: Vec<String>,
+    /// What a sandbox can't read, beside `~/.ssh` and Rouse's files. A relative path is hidden in
+    /// the project's folder and in the thread's worktree.
+    pub sandbox_hide: Vec<String>,
     /// The policies of each thread and job here that names none of its own.
     pub policies: ProjectPolicies,
 }
@@ -85,6 +93,9 @@ impl Default for Project {
             mode: None,
             model: None,
             hosts: Vec::new(),
+            sandbox: false,
+            sandbox_write: Vec::new(),
+            sandbox_hide: Vec::new(),
             policies: ProjectPolicies::default(),
         }
     }
@@ -120,6 +131,7 @@ impl Project {
         if hosts.iter().any(|host| host != LOCAL_HOST) {
             create.isolation.get_or_insert(Isolation::Worktree);
         }
+        create.sandbox = self.sandbox.then_some(true).or(create.sandbox);
         self.fill_policies(&mut create.policies);
     }
 
@@ -141,9 +153,11 @@ impl Project {
     }
 
     /// Each key whose value has the right type and still may not work, with its verdict.
-    pub(super) fn checks(&self) -> [(&'static str, Result<(), Cause>); 8] {
+    pub(super) fn checks(&self) -> Vec<(&'static str, Result<(), Cause>)> {
         let reviewer = self.reviewer.as_deref().filter(|reviewer| !reviewer.is_empty());
-        [
+        vec![
+            ("sandbox_write", plain_paths(&self.sandbox_write)),
+            ("sandbox_hide", plain_paths(&self.sandbox_hide)),
             ("setup", command(&self.setup)),
             ("check", command(&self.check)),
             ("publish", command(&self.publish)),
@@ -159,4 +173,13 @@ impl Project {
 fn agent(ModelSelection { instance_id, model }: &ModelSelection) -> Result<(), Cause> {
     let is_valid = user_file::is_name(instance_id) && model.as_deref() != Some("");
     if is_valid { Ok(()) } else { Err(Cause::InvalidAgent) }
+}
+
+/// A pattern or a variable would be taken for a name, and so would hide nothing.
+fn plain_paths(paths: &[String]) -> Result<(), Cause> {
+    let is_plain = |path: &String| !path.is_empty() && !path.contains(['*', '?', '$', '\0']);
+    match paths.iter().all(is_plain) {
+        true => Ok(()),
+        false => Err(Cause::OutOfRange("paths that are not empty, and have no `*`, `?` or `$`")),
+    }
 }

@@ -204,6 +204,8 @@ inputs! {
     Detached { thread: ThreadNo, lock_file: String } -> () => detached;
     /// Records the branch that a thread's worktree was given.
     SetBranch { thread: ThreadNo, branch: String } -> () => set_branch;
+    /// Records how a thread's next turn is confined.
+    SetSandbox { thread: ThreadNo, sandbox: crate::model::Sandbox } -> () => set_sandbox;
     /// Keeps the thread from starting a run until [`UnlockFiles`], for a merge or a rollback.
     LockFiles { thread_id: String } -> Result<Location, Refusal> => lock_files;
     /// Releases the lock that [`LockFiles`] took.

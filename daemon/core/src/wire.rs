@@ -22,6 +22,7 @@ impl Thread {
             instructions: self.instructions.clone(),
             policies: self.policies.clone(),
             isolation: self.worktree.as_ref().map_or(Isolation::Shared, |_| Isolation::Worktree),
+            sandbox: self.sandbox.is_some(),
             branch: self.worktree.as_ref().and_then(|worktree| worktree.branch.clone()),
             host: match (&self.placement, &self.hosts[..]) {
                 (Some(Placement { host, .. }), _) | (None, [host]) => Some(host.clone()),

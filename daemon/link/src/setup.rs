@@ -14,6 +14,8 @@ pub struct Setup {
     /// The plugin's component, if the supervisor asked for it.
     pub wasm: Option<Bytes>,
     pub environment: Environment,
+    /// Set if the agent is confined.
+    pub sandbox: Option<rouse_os::sandbox::Sandbox>,
     /// On the agent's machine.
     pub cwd: String,
     /// Whether the run takes checkpoints.

@@ -8,6 +8,7 @@ pub mod lines;
 pub mod links;
 pub mod process;
 pub mod repair;
+pub mod sandbox;
 pub mod socket;
 pub mod user_file;
 

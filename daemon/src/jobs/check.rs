@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use rouse_core::effect::{CheckOutcome, JobContext, Obstacle};
 use rouse_os::home::Home;
+use rouse_os::sandbox::Sandbox;
 use rouse_workspace::landing::CheckWorktree;
-use rouse_workspace::{Workspaces, utf8_path};
+use rouse_workspace::{Grants, Workspaces, utf8_path};
 
 use super::process::{Ended, Process, Status};
 use crate::checks::Cancelled;
@@ -26,25 +27,37 @@ pub struct Check {
 }
 
 impl Check {
-    pub async fn run(self, daemon: &Arc<Daemon>) -> Result<CheckOutcome, Obstacle> {
+    pub async fn run(mut self, daemon: &Arc<Daemon>) -> Result<CheckOutcome, Obstacle> {
+        self.job.location = daemon.confine(&self.job.location).await?;
         let setup = daemon.project(&self.job.location).setup;
         match &self.job.location.placement {
             Some(placement) => self.run_remotely(daemon, placement, &setup).await,
-            None => self.run_here(&daemon.home, &daemon.workspaces, &setup).await,
+            None => {
+                let (location, folder) = (&self.job.location, self.folder(&daemon.home));
+                let grants = location.sandbox.as_ref().map(|_| daemon.grants(location, Some(&folder)));
+                self.run_here(&daemon.home, &daemon.workspaces, &setup, grants.transpose()?).await
+            }
         }
     }
 
+    /// With `grants`, it runs in a sandbox.
     pub async fn run_here(
         &self,
         home: &Home,
         workspaces: &Workspaces,
         setup: &[String],
+        grants: Option<Grants>,
     ) -> Result<CheckOutcome, Obstacle> {
         let folder = utf8_path(&self.folder(home))?;
         let worktree = workspaces.check_worktree(&self.job, &folder, &self.commit).await?;
+        let sandbox = match grants {
+            Some(grants) => Some(worktree.sandbox(grants).await?),
+            None => None,
+        };
+        let sandbox = sandbox.as_ref();
         let mut git_setting = None;
         if !setup.is_empty() {
-            let Ended { status, tail } = self.set_up(&worktree, setup).await?;
+            let Ended { status, tail } = self.set_up(&worktree, setup, sandbox).await?;
             if !status.is_success() {
                 let status = format!("{status}, in its setup `{}`", setup.join(" "));
                 return Ok(CheckOutcome { passed: false, status, output: tail });
@@ -52,7 +65,7 @@ impl Check {
             git_setting = worktree.after_setup().await?;
         }
         let time_limit = Duration::from_millis(self.timeout_ms);
-        let mut process = self.process(&worktree, &self.command, time_limit)?;
+        let mut process = self.process(&worktree, &self.command, time_limit, sandbox)?;
         if let Some((key, value)) = git_setting {
             add_git_setting(&mut process, &key, &value);
         }
@@ -61,9 +74,16 @@ impl Check {
     }
 
     /// Runs before every check, since a candidate can change what there is to install.
-    async fn set_up(&self, worktree: &CheckWorktree, setup: &[String]) -> Result<Ended, Obstacle> {
+    async fn set_up(
+        &self,
+        worktree: &CheckWorktree,
+        setup: &[String],
+        sandbox: Option<&Sandbox>,
+    ) -> Result<Ended, Obstacle> {
         let run = async || {
-            self.process(worktree, setup, SETUP_TIME_LIMIT)?.run(&[], self.cancelled.wait()).await
+            self.process(worktree, setup, SETUP_TIME_LIMIT, sandbox)?
+                .run(&[], self.cancelled.wait())
+                .await
         };
         worktree.before_setup()?;
         let ended = run().await?;
@@ -80,9 +100,10 @@ impl Check {
         worktree: &CheckWorktree,
         words: &[String],
         time_limit: Duration,
+        sandbox: Option<&Sandbox>,
     ) -> Result<Process, Obstacle> {
         let JobContext { name, project, location, .. } = &self.job;
-        let mut process = Process::new(words, worktree.folder(), location, time_limit)?;
+        let mut process = Process::new(words, worktree.folder(), location, time_limit, sandbox)?;
         let input = worktree.input()?;
         process.command.env("ROUSE_JOB", name).env("ROUSE_PROJECT", project).stdin(input);
         Ok(process)
@@ -92,7 +113,9 @@ impl Check {
     fn folder(&self, home: &Home) -> std::path::PathBuf {
         let worktrees = home.worktrees();
         let checks = worktrees.canonicalize().unwrap_or(worktrees).with_file_name("checks");
-        checks.join(format!("{}-{}", project_name(&self.job.project), self.slot))
+        // What a sandboxed check leaves must never be run by one that is not.
+        let kind = if self.job.location.sandbox.is_some() { "-sandbox" } else { "" };
+        checks.join(format!("{}-{}{kind}", project_name(&self.job.project), self.slot))
     }
 }
 

@@ -58,7 +58,7 @@ pub async fn fire(
 }
 
 fn in_project(words: &[impl AsRef<str>], location: &Location) -> Result<Process, Obstacle> {
-    let mut process = Process::new(words, Path::new(&location.cwd), location, TIME_LIMIT)?;
+    let mut process = Process::new(words, Path::new(&location.cwd), location, TIME_LIMIT, None)?;
     process.command.env("ROUSE_PROJECT", &location.cwd);
     Ok(process)
 }

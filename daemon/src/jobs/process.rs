@@ -9,7 +9,7 @@ use std::{fmt, io};
 use rouse_core::effect::Obstacle;
 use rouse_core::model::Location;
 use rouse_os::env::Environment;
-use rouse_os::process::shim_command;
+use rouse_os::sandbox::{self, Sandbox};
 use rouse_workspace::LocationExt;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
@@ -45,6 +45,7 @@ impl Process {
         dir: &Path,
         location: &Location,
         time_limit: Duration,
+        sandbox: Option<&Sandbox>,
     ) -> Result<Self, Obstacle> {
         let program = words.first().map_or("", AsRef::as_ref).to_owned();
         let environment = location.environment();
@@ -58,7 +59,7 @@ impl Process {
                  which has one string for each word: [\"npm\", \"test\"]."
             )));
         }
-        let mut command = shim_command(&program);
+        let mut command = sandbox::command(sandbox, &program);
         command.args(words.iter().skip(1).map(AsRef::as_ref)).current_dir(dir);
         environment.apply(command.as_std_mut());
         Ok(Self { command, environment, time_limit, program })

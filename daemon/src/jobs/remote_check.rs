@@ -32,7 +32,7 @@ impl Check {
             let mut errors = Vec::new();
             for host in &hosts {
                 if host == LOCAL_HOST {
-                    return self.run_here(&daemon.home, &daemon.workspaces, setup).await;
+                    return self.run_here(&daemon.home, &daemon.workspaces, setup, None).await;
                 }
                 let attempt = async {
                     let route = Route::new(daemon, host, placement.copy_name())?;

@@ -75,6 +75,10 @@ impl Workspaces {
     ) -> Result<()> {
         let _thread = self.threads.lock(&location.key).await;
         let git = location.git(top);
+        if let (Some(worktree), Some(_)) = (&location.worktree, &location.sandbox) {
+            // A file that the agent has committed counts, even if it is ignored.
+            super::worktree::own_branch(location, worktree).await?;
+        }
         // Only the first checkpoint under this daemon has to look through all the thread's turns.
         let open = rouse_os::lock(&self.open_runs.0).remove(&location.key);
         let loading = async {
@@ -120,8 +124,9 @@ impl Workspaces {
     pub async fn forget(&self, location: &Location, runs: Option<&[u32]>) -> Result<()> {
         // Rouse 0.1 took checkpoints in every folder below a repository of dotfiles.
         let around = || nearest_root(Path::new(&location.cwd)).map(|top| location.git(top));
-        let git =
-            location.repository().ok().or_else(|| around().filter(|_| location.worktree.is_none()));
+        let git = location.repository().ok().or_else(|| {
+            around().filter(|_| location.worktree.is_none() && location.sandbox.is_none())
+        });
         let Some(git) = git else { return Ok(()) };
         let _thread = self.threads.lock(&location.key).await;
         let mut refs = Refs::load(&git, location).await?;

@@ -6,6 +6,7 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rouse_api::{Refusal, RefusalCode};
@@ -14,6 +15,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 
+use super::sandbox::filters;
 use super::{Result, crash, supervision};
 
 /// Long enough to check out a very large repository. Checkpoints and diffs have shorter limits.
@@ -21,6 +23,9 @@ const TIME_LIMIT: Duration = Duration::from_secs(600);
 pub const OUTPUT_LIMIT: usize = 128 << 20;
 /// The time between SIGTERM and SIGKILL: enough for git to remove its lock files.
 const GRACE: Duration = Duration::from_millis(200);
+
+/// A merge driver that treats any file as plain text.
+pub const PLAIN_MERGE: &str = "git merge-file -q %A %O %B || exit 1";
 
 /// Settings of the user's that would run their hooks, or change what an operation means.
 const SETTINGS: [&str; 17] = [
@@ -63,6 +68,8 @@ pub struct Git {
     index: Option<PathBuf>,
     /// More settings, as names and values.
     settings: Vec<(String, &'static str)>,
+    /// Set if a sandboxed agent wrote the files, to what its sandbox hides.
+    hidden: Option<Arc<[String]>>,
 }
 
 impl Git {
@@ -70,7 +77,24 @@ impl Git {
         let program =
             which::which_in("git", environment.path(), dir).or_else(|_| which::which("git"));
         let program = program.unwrap_or_else(|_| "git".into());
-        Self { dir: dir.into(), program, environment, index: None, settings: Vec::new() }
+        Self {
+            dir: dir.into(),
+            program,
+            environment,
+            index: None,
+            settings: Vec::new(),
+            hidden: None,
+        }
+    }
+
+    /// The same git, for files that a sandboxed agent wrote.
+    pub fn distrustful(self, hidden: &[String]) -> Self {
+        Self { hidden: Some(hidden.into()), ..self }
+    }
+
+    /// Whether git must stay out of inner repositories, whose config could name any program.
+    pub fn is_distrustful(&self) -> bool {
+        self.hidden.is_some()
     }
 
     /// The same git, with a private index in place of the user's.
@@ -83,7 +107,7 @@ impl Git {
     pub async fn without_merge_drivers(&self) -> Result<Self> {
         let mut drivers = self.setting_names(r"^merge\..*\.driver$").await?;
         drivers.push("merge.union.driver".into());
-        let plain = drivers.into_iter().map(|name| (name, "git merge-file -q %A %O %B || exit 1"));
+        let plain = drivers.into_iter().map(|name| (name, PLAIN_MERGE));
         Ok(Self { settings: plain.collect(), ..self.clone() })
     }
 
@@ -125,6 +149,8 @@ impl Git {
             source: None,
             sink: None,
             may_say_no: true,
+            filters_of: (self.is_distrustful() && filters::may_run_in(args[0]))
+                .then(|| self.clone()),
             description,
             input: Vec::new(),
             truncate_at: None,
@@ -181,6 +207,8 @@ pub struct GitCommand {
     source: Option<File>,
     sink: Option<File>,
     may_say_no: bool,
+    /// The git whose filters have to be confined first.
+    filters_of: Option<Git>,
     description: String,
     input: Vec<u8>,
     truncate_at: Option<usize>,
@@ -267,7 +295,21 @@ impl GitCommand {
         self.finish(&[0, 1, 128]).await
     }
 
-    async fn finish(self, expected: &'static [i32]) -> Result<Output> {
+    async fn confine_filters(&mut self) -> Result<()> {
+        let Some(git) = self.filters_of.take() else { return Ok(()) };
+        let hidden = git.hidden.as_deref().unwrap_or_default();
+        let overrides = Box::pin(filters::overrides(&git, hidden)).await?;
+        let given = git.environment.get("GIT_CONFIG_COUNT").and_then(|it| it.parse().ok());
+        for (number, (name, value)) in (given.unwrap_or(0_u64)..).zip(overrides) {
+            self.command.env(format!("GIT_CONFIG_KEY_{number}"), name);
+            self.command.env(format!("GIT_CONFIG_VALUE_{number}"), value);
+            self.command.env("GIT_CONFIG_COUNT", (number + 1).to_string());
+        }
+        Ok(())
+    }
+
+    async fn finish(mut self, expected: &'static [i32]) -> Result<Output> {
+        self.confine_filters().await?;
         crash::point(&self.dir);
         if self.kill_on_drop {
             return self.wait(expected).await;

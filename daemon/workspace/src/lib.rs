@@ -24,6 +24,7 @@ pub mod remote;
 mod repository;
 mod retire;
 mod rollback;
+mod sandbox;
 mod setup;
 mod supervision;
 #[cfg(test)]
@@ -47,6 +48,7 @@ pub use self::location::LocationExt;
 use self::locks::Locks;
 pub use self::repository::{repository_of, resolve_base, utf8_path, working_tree_root};
 pub use self::retire::RetireError;
+pub use self::sandbox::Grants;
 pub use self::setup::SetupError;
 pub use self::supervision::supervise_git;
 

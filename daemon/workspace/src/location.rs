@@ -7,7 +7,8 @@ use rouse_core::model::{Location, Worktree};
 use rouse_os::env::Environment;
 
 use super::git::Git;
-use super::repository::{common_dir, not_a_repository, working_tree_root};
+use super::repository::{common_dir, git_dir, not_a_repository, working_tree_root};
+use super::sandbox::trusted_environment;
 use super::{Result, worktree_dir};
 
 /// The methods of a [`Location`] that look at the disk, which the core never does.
@@ -34,13 +35,24 @@ impl LocationExt for Location {
     }
 
     fn git(&self, dir: impl AsRef<Path>) -> Git {
-        Git::new(dir.as_ref(), self.environment())
+        let dir = dir.as_ref();
+        match &self.sandbox {
+            Some(sandbox) => {
+                Git::new(dir, trusted_environment(self, dir)).distrustful(&sandbox.hidden)
+            }
+            None => Git::new(dir, self.environment()),
+        }
     }
 
     fn top(&self) -> Option<PathBuf> {
         match &self.worktree {
             Some(worktree) => worktree_dir::exists(worktree).then(|| (&worktree.folder).into()),
-            None => working_tree_root(&self.cwd),
+            None => match &self.sandbox {
+                Some(sandbox) => {
+                    sandbox.top.as_ref().filter(|top| git_dir(top).is_some()).map(Into::into)
+                }
+                None => working_tree_root(&self.cwd),
+            },
         }
     }
 

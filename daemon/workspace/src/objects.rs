@@ -90,7 +90,7 @@ fn move_objects(from: &Path, to: &Path) -> io::Result<()> {
 }
 
 /// A path in the C-style quotes that git reads where it has no `-z`.
-fn quoted(path: &Path) -> String {
+pub fn quoted(path: &Path) -> String {
     let mut text = String::from('"');
     for &byte in path.as_os_str().as_bytes() {
         match byte {

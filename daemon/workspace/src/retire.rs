@@ -183,10 +183,14 @@ pub(super) async fn work_in_inner_repository(
         let unpushed = ["rev-list", "-1", "--all", "--not", "--remotes", "--tags"];
         if has_edits(location, &dir).await?
             || git_dir(&dir).is_some()
+                && location.sandbox.is_none()
                 && !location.git(&dir).command(&unpushed).run().await?.is_empty()
         {
             let path = path.display();
-            return Ok(Some(format!("The repository {path} in it has work that was not pushed.")));
+            let has = if location.sandbox.is_some() { "may have" } else { "has" };
+            return Ok(Some(format!(
+                "The repository {path} in it {has} work that was not pushed."
+            )));
         }
     }
     Ok(None)
@@ -201,8 +205,9 @@ pub(super) async fn inner_repositories(outer: &Git) -> Result<Vec<PathBuf>> {
 
 /// Whether the inner repository at `dir` has changes that are not committed.
 pub(super) async fn has_edits(location: &Location, dir: &Path) -> Result<bool> {
-    if git_dir(dir).is_none() {
-        // Git does not look into a submodule that was never checked out.
+    if git_dir(dir).is_none() || location.sandbox.is_some() {
+        // Git does not look into a submodule that was never checked out, and must not be run in
+        // one whose config a sandboxed agent wrote.
         return Ok(dir.read_dir().is_ok_and(|mut entries| entries.next().is_some()));
     }
     let status = ["status", "--porcelain", "--untracked-files=normal"];

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use rouse_api::Refusal;
 use rouse_core::model::{Location, Worktree};
-use rouse_os::process::shim_command;
+use rouse_os::sandbox::{self, Sandbox};
 use tokio::net::unix::pipe;
 
 use super::git::{Git, tail};
@@ -39,6 +39,16 @@ pub enum SetupError {
 impl Workspaces {
     /// Runs `command` at the worktree's root, unless it has already succeeded in this folder.
     pub async fn set_up(&self, location: &Location, command: &[String]) -> Result<(), SetupError> {
+        self.set_up_in(location, command, None).await
+    }
+
+    /// The same, inside `sandbox` if there is one.
+    pub async fn set_up_in(
+        &self,
+        location: &Location,
+        command: &[String],
+        sandbox: Option<&Sandbox>,
+    ) -> Result<(), SetupError> {
         let Some(worktree) = &location.worktree else { return Ok(()) };
         let _thread = self.threads.lock(&location.key).await;
         let [program, args @ ..] = command else {
@@ -50,7 +60,8 @@ impl Workspaces {
         }
         tracing::debug!(thread = %location.thread, "running the setup command");
         self.note_before_setup(location).await?;
-        let ended = tokio::time::timeout(TIME_LIMIT, run(location, worktree, program, args)).await;
+        let ended =
+            tokio::time::timeout(TIME_LIMIT, run(location, worktree, program, args, sandbox)).await;
         let noted = async {
             self.finish_checkout(location, worktree).await?;
             self.note_after_setup(location).await
@@ -123,10 +134,11 @@ async fn run(
     worktree: &Worktree,
     program: &str,
     args: &[String],
+    sandbox: Option<&Sandbox>,
 ) -> io::Result<(ExitStatus, String)> {
     // One pipe for both streams keeps their lines in order.
     let (reader, writer) = io::pipe()?;
-    let (mut command, environment) = (shim_command(program), location.environment());
+    let (mut command, environment) = (sandbox::command(sandbox, program), location.environment());
     environment.apply(command.as_std_mut());
     supervision::hold_lock(&mut command);
     let mut child = command

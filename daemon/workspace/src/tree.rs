@@ -71,6 +71,22 @@ impl Workspaces {
                     .arg(OsString::from_iter([":(exclude,literal)".as_ref(), folder.as_os_str()]));
             }
         }
+        if git.is_distrustful() {
+            // `git add` would run `git status` in each inner repository. This reads only its HEAD.
+            let inner = super::retire::inner_repositories(&index.git).await?;
+            let (kept, gone): (Vec<_>, Vec<_>) =
+                inner.iter().partition(|it| is_plain_folder(&git.dir, it));
+            for (paths, how) in [(&kept, "--add"), (&gone, "--force-remove")] {
+                if !paths.is_empty() {
+                    let update = index.git.command(&["update-index", how, "-z", "--stdin"]);
+                    update.paths(paths).run().await?;
+                }
+            }
+            for path in kept {
+                add =
+                    add.arg(OsString::from_iter([":(exclude,literal)".as_ref(), path.as_os_str()]));
+            }
+        }
         let added = self.quarantined(git, add).await?;
         Ok(Snapshot { index, incomplete: (!added.success).then_some(added.stderr_tail) })
     }
@@ -123,6 +139,11 @@ impl Workspaces {
         deleted.retain(|change| ignored.contains(&dotted(&change.path)));
         Ok(deleted)
     }
+}
+
+/// Whether `path` below `top` is a folder, with no link on the way.
+fn is_plain_folder(top: &Path, path: &Path) -> bool {
+    path.ancestors().all(|step| top.join(step).symlink_metadata().is_ok_and(|it| it.is_dir()))
 }
 
 pub fn copy_index(from: &Path, to: &Path) -> io::Result<()> {

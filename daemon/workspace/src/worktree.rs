@@ -14,6 +14,7 @@ use super::landing::start_job;
 use super::listing::{index_entries, path_from};
 use super::location::LocationExt;
 use super::refs::{Name, Refs};
+use super::sandbox::private_git::PrivateGit;
 use super::{Result, Workspaces, branch, cannot, worktree_dir};
 
 /// Holds the branch's name, in the worktree's git directory, so that reading it takes no process.
@@ -210,8 +211,18 @@ async fn restore_exact(git: &Git, refs: &Refs) -> Result<()> {
     Ok(())
 }
 
-/// The name of the thread's branch. If that was renamed, the thread's claim follows it.
+/// The name of the thread's branch, once that has what its sandbox has committed.
 pub(super) async fn own_branch(location: &Location, worktree: &Worktree) -> Result<String> {
+    let name = branch_name(location, worktree).await?;
+    if location.sandbox.is_some() {
+        let git = location.git(&worktree.folder);
+        PrivateGit::of(&git.dir)?.sync(&git, &name).await?;
+    }
+    Ok(name)
+}
+
+/// If the branch was renamed, the thread's claim follows it.
+async fn branch_name(location: &Location, worktree: &Worktree) -> Result<String> {
     let file = worktree_dir::private_file(worktree, BRANCH_FILE)?;
     let old = std::fs::read_to_string(&file).unwrap_or_else(|_| branch::default_name(location));
     let head = std::fs::read_to_string(file.with_file_name("HEAD")).unwrap_or_default();

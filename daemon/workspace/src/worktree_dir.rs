@@ -98,7 +98,7 @@ fn is_complete(folder: &str) -> bool {
     git_dir(folder).is_some() && !marker(folder).exists()
 }
 
-fn remove_all(dir: &Path) -> io::Result<()> {
+pub fn remove_all(dir: &Path) -> io::Result<()> {
     match std::fs::remove_dir_all(dir) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         // Some package managers make their folders read-only.

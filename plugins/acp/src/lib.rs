@@ -8,6 +8,7 @@ mod call;
 mod choice;
 mod ending;
 mod failure;
+mod folders;
 mod handshake;
 mod known;
 mod mode;
@@ -21,6 +22,7 @@ mod turn;
 
 use std::collections::BTreeMap;
 
+use rouse_sdk::provider::extension::AGENT_FOLDERS;
 use rouse_sdk::provider::extension::{OVERLONG_LINE_END, PROJECT_FILES, UNSUPPORTED_ACTION};
 use rouse_sdk::provider::jsonrpc::{Message, Peer};
 use rouse_sdk::provider::{
@@ -114,6 +116,9 @@ impl Provider for Acp {
     }
 
     fn open(session: Session, settings: Settings, cx: &mut Context) -> Result<Self, Failure> {
+        if session.has_feature(AGENT_FOLDERS) {
+            cx.agent_folders(folders::of(Agent::from_command(&session.command)));
+        }
         let mut acp = Self {
             agent: Agent::from_command(&session.command),
             session,

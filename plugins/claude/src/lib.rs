@@ -1,6 +1,7 @@
 //! The provider for Claude Code, which it drives as `claude -p` with JSON streams both ways.
 
 mod control;
+mod folders;
 mod guard;
 mod handshake;
 mod launch;
@@ -14,6 +15,7 @@ mod tools;
 mod transcript;
 mod turn;
 
+use rouse_sdk::provider::extension::AGENT_FOLDERS;
 use rouse_sdk::provider::{
     Answer, Context, Decision, Description, Exit, Failure, Lenient, Provider, Session, Steer, Turn,
     Uuids,
@@ -49,6 +51,9 @@ impl Provider for Claude {
     }
 
     fn open(session: Session, (): (), cx: &mut Context) -> Result<Self, Failure> {
+        if session.has_feature(AGENT_FOLDERS) {
+            cx.agent_folders(&[folders::HOME]);
+        }
         let mut this = Self {
             ids: Uuids::new(&session.seed),
             control: Control::default(),

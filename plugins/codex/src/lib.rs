@@ -1,6 +1,7 @@
 //! The provider for Codex, which it drives as `codex app-server`.
 
 mod failure;
+mod folders;
 mod handshake;
 mod items;
 mod prompt;
@@ -10,6 +11,7 @@ mod spend;
 mod tests;
 mod turn;
 
+use rouse_sdk::provider::extension::AGENT_FOLDERS;
 use rouse_sdk::provider::extension::OVERLONG_LINE_END;
 use rouse_sdk::provider::jsonrpc::{Error, Message, Peer};
 use rouse_sdk::provider::{
@@ -73,6 +75,9 @@ impl Provider for Codex {
     }
 
     fn open(session: Session, (): (), cx: &mut Context) -> Result<Self, Failure> {
+        if session.has_feature(AGENT_FOLDERS) {
+            cx.agent_folders(&[folders::HOME]);
+        }
         cx.launch(Launch { args: vec!["app-server".into()], ..Launch::default() });
         let mut peer = Peer::unversioned();
         Ok(Self {

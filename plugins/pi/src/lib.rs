@@ -1,10 +1,12 @@
 //! Drives pi through `pi --mode rpc`, with an extension that makes it ask and gives it Rouse's tools.
 
 mod dialogs;
+mod folders;
 #[cfg(test)]
 mod tests;
 mod turn;
 
+use rouse_sdk::provider::extension::AGENT_FOLDERS;
 use rouse_sdk::provider::{
     Answer, Capabilities, Context, Description, Event, Failure, Launch, Lenient, Mode, Provider,
     Session, ToolResult, Turn,
@@ -41,6 +43,9 @@ impl Provider for Pi {
     }
 
     fn open(session: Session, settings: Settings, cx: &mut Context) -> Result<Self, Failure> {
+        if session.has_feature(AGENT_FOLDERS) {
+            cx.agent_folders(&[folders::HOME]);
+        }
         if session.options.mode == Mode::ReadOnly {
             let extensions = settings.extensions.then_some(".pi/extensions");
             let names: Vec<_> = [".pi/settings.json"].into_iter().chain(extensions).collect();

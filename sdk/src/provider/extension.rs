@@ -71,6 +71,10 @@ pub const RAW_OUTPUT: &str = "raw-output";
 /// The feature behind [`Context::outlive_process`](super::Context::outlive_process). It is an event.
 pub const OUTLIVE_PROCESS: &str = "outlive-process";
 
+/// The feature behind [`Context::agent_folders`](super::Context::agent_folders). It is an event,
+/// and only the session of a sandboxed agent has it.
+pub const AGENT_FOLDERS: &str = "agent-folders";
+
 /// The input that follows each overlong line. Its value is how that line ended, as plain text.
 pub const OVERLONG_LINE_END: &str = "overlong-line-end";
 

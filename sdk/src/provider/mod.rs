@@ -48,6 +48,7 @@ mod models;
 mod process;
 mod prompt;
 mod records;
+mod sandbox;
 mod spend;
 pub mod testing;
 
@@ -81,6 +82,7 @@ pub use models::Model;
 pub use process::Signal;
 pub use prompt::Attachment;
 pub use records::SESSION_VARIABLES;
+pub use sandbox::AgentFolder;
 
 use serde::de::DeserializeOwned;
 

@@ -47,13 +47,14 @@ impl Agent {
     }
 
     /// Whether the agent can take a turn that asks for this provider, environment and options.
-    /// One that can't be restarted takes it even if they have changed.
+    /// One that can't be restarted takes it even if they have changed, but never in another sandbox.
     pub fn can_serve(&self, prepared: &Setup, options: &wit::Options) -> bool {
         let is_current =
             prepared.spec.as_ref().is_ok_and(|spec| self.fingerprint == spec.fingerprint)
                 && *self.session.environment() == prepared.environment
                 && self.options == *options;
         (is_current || !self.is_restartable())
+            && self.session.sandbox() == prepared.sandbox.as_ref()
             && !self.is_superseded
             && !self.session.has_stale_cwd()
     }

@@ -88,6 +88,7 @@ impl Actor {
         let config = SessionConfig {
             cwd: setup.cwd,
             environment: setup.environment,
+            sandbox: setup.sandbox,
             options: options.clone(),
             resume: start.session.clone(),
             attachments_dir: home.attachments(&start.location.key).to_str().map(Into::into),

@@ -23,6 +23,7 @@ use rouse_os::lines::Line;
 use rouse_os::process::installed_program;
 use rouse_os::random;
 use rouse_os::repair::repair;
+use rouse_os::sandbox::Sandbox;
 use rouse_wasm::{Plugin, ProviderInstance, wit};
 use tokio::time::{Instant, sleep_until};
 
@@ -96,6 +97,7 @@ pub struct ProviderConfig {
 pub struct SessionConfig {
     pub cwd: String,
     pub environment: Environment,
+    pub sandbox: Option<Sandbox>,
     pub options: wit::Options,
     /// What an earlier session saved, to resume its conversation.
     pub resume: Option<String>,
@@ -123,10 +125,12 @@ impl Session {
         config: SessionConfig,
     ) -> (Self, wit::Input) {
         let ProviderConfig { name, plugin, command, settings, env } = provider;
-        let SessionConfig { cwd, environment, options, resume, attachments_dir, supervisor_dir } =
+        let SessionConfig { cwd, environment, sandbox, options, resume, attachments_dir, supervisor_dir } =
             config;
         let token = blake3::Hash::from_bytes(random()).to_hex();
         let socket = supervisor_dir.as_ref().map_or(home.socket(), |dir| dir.join(TOOL_SOCKET));
+        let own_dirs = supervisor_dir.iter().flat_map(|dir| [dir.clone(), socket.clone()]).chain(attachments_dir.clone().map(Into::into));
+        let own_files = own_dirs.chain([installed_program()]).collect();
         let private_dir = PrivateDir::new_in(&supervisor_dir.unwrap_or(home.agent_files()));
         let open = wit::Input::Open(wit::Session {
             provider: name.clone(),
@@ -143,7 +147,7 @@ impl Session {
             private_dir: private_dir.path().to_string_lossy().into_owned(),
             seed: random::<16>().into(),
             now: Timestamp::now().0,
-            labels: extensions::labels(attachments_dir),
+            labels: extensions::labels(attachments_dir, sandbox.is_some()),
         });
         let session = Self {
             provider: name,
@@ -151,7 +155,7 @@ impl Session {
             instance,
             extensions: Dispatcher::new(&cwd),
             cwd_handle: File::open(&cwd).ok(),
-            spawn: SpawnSpec { command, cwd, environment, env },
+            spawn: SpawnSpec { command, cwd, environment, env, sandbox, own_files },
             process: None,
             exit: None,
             launches: 0,
@@ -307,7 +311,8 @@ impl Session {
                 cause,
             })?;
         }
-        (self.process, self.exit) = (Some(Process::new(self.spawn.spawn(launch)?)), None);
+        let child = self.spawn.spawn(launch, &self.extensions.state.agent_folders)?;
+        (self.process, self.exit) = (Some(Process::new(child)), None);
         self.http = self.next_port.take().map(HttpClient::new);
         Ok(())
     }
@@ -364,6 +369,10 @@ impl Session {
 
     pub(crate) fn environment(&self) -> &Environment {
         &self.spawn.environment
+    }
+
+    pub(crate) fn sandbox(&self) -> Option<&Sandbox> {
+        self.spawn.sandbox.as_ref()
     }
 
     /// Whether the directory was removed or made again, which leaves the agent in the old one.

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::process::Stdio;
 
 use rouse_os::env::{Environment, MIN_SECRET_BYTES};
-use rouse_os::process::shim_command;
+use rouse_os::home::private_dir;
+use rouse_os::sandbox::{self, AgentFolder, Sandbox};
 use rouse_wasm::wit;
 use tokio::process::Child;
 
@@ -18,15 +19,23 @@ pub struct SpawnSpec {
     pub environment: Environment,
     /// The provider's variables. Their values are secrets.
     pub env: Vec<(String, String)>,
+    pub sandbox: Option<Sandbox>,
+    /// Those of Rouse's files that a confined agent needs.
+    pub own_files: Vec<PathBuf>,
 }
 
 impl SpawnSpec {
     /// Starts the command under the shim, with what the plugin adds and all three streams piped.
-    pub fn spawn(&self, launch: &wit::Launch) -> Result<Child, AgentError> {
+    pub fn spawn(
+        &self,
+        launch: &wit::Launch,
+        folders: &[AgentFolder],
+    ) -> Result<Child, AgentError> {
         let (program, args) = self.command.split_first().ok_or(AgentError::NoCommand)?;
         let path = self.provider_path().cloned().or_else(|| self.environment.path());
 
-        let mut command = shim_command(self.find(program, path.as_ref())?);
+        let mut command =
+            sandbox::command(self.sandbox(folders)?.as_ref(), self.find(program, path.as_ref())?);
         self.environment.apply(command.as_std_mut());
         command.args(args).args(&launch.args).current_dir(&self.cwd).env("PWD", &self.cwd);
         for name in &launch.unset {
@@ -44,6 +53,18 @@ impl SpawnSpec {
         let text =
             secrets.fold(text, |text, (name, value)| text.replace(value, &format!("${name}")));
         self.environment.redact(text)
+    }
+
+    /// The thread's sandbox, with what the agent itself needs.
+    fn sandbox(&self, folders: &[AgentFolder]) -> Result<Option<Sandbox>, AgentError> {
+        let Some(mut sandbox) = self.sandbox.clone() else { return Ok(None) };
+        // What is made later would not show in the sandbox.
+        for dir in self.own_files.iter().filter(|path| !path.exists()) {
+            private_dir(dir).map_err(|cause| AgentError::PrivateDir { dir: dir.clone(), cause })?;
+        }
+        sandbox.read.extend(self.own_files.iter().map(|path| path.to_string_lossy().into_owned()));
+        sandbox.agent_folders = folders.into();
+        Ok(Some(sandbox))
     }
 
     fn provider_path(&self) -> Option<&String> {

@@ -43,6 +43,7 @@ stored! {
         /// The id of its caller's environment.
         env: Option<String>,
         policies: PolicyChoice,
+        sandbox: Option<Sandbox>,
         worktree: Option<Worktree>,
         /// The hosts that its worktree may go to, in order. Empty if it stays on this machine.
         hosts: Vec<String>,
@@ -213,6 +214,7 @@ impl Thread {
             cwd: self.cwd.clone(),
             search_path: self.search_path.clone(),
             env: self.env.clone(),
+            sandbox: self.sandbox.clone(),
             worktree: self.worktree.clone(),
             thread: self.no,
         }
@@ -250,6 +252,18 @@ stored! {
 }
 
 stored! {
+    /// Marks a thread whose agent is confined, so that git trusts nothing in its directory.
+    #[derive(Default)]
+    Sandbox {} if_set {
+        /// The root of the working tree that it was given. Any other repository around its
+        /// directory may be the agent's own making.
+        top: Option<String>,
+        /// What its last turn could not read. Git's filters can't either.
+        hidden: Vec<String>,
+    }
+}
+
+stored! {
     Worktree {
         folder: String,
         /// The root of the working tree that it came from.
@@ -278,6 +292,7 @@ stored! {
         #[serde(rename = "path")]
         search_path: Option<String>,
         env: Option<String>,
+        sandbox: Option<Sandbox>,
         worktree: Option<Worktree>,
         /// Set if its agent runs on another machine, in a copy of the worktree.
         placement: Option<Placement>,

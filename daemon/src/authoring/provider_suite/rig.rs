@@ -42,6 +42,7 @@ impl Rig {
         std::fs::create_dir(&cwd).map_err(SuiteError::Setup)?;
         let cwd = cwd.display().to_string();
         let config = SessionConfig {
+            sandbox: None,
             cwd,
             environment: Default::default(),
             options: OPTIONS,

@@ -33,7 +33,7 @@ impl Workspaces {
             file: self.journals.join(&location.key).with_added_extension("json"),
             location: location.clone(),
             top: git.dir.clone().into(),
-            staging: staging_folder(&git.dir, &location.key)?.into(),
+            staging: staging_folder(git, &location.key)?.into(),
             steps: Vec::new(),
             old_folders: Vec::new(),
             new_folders: plan.folder_modes.iter().map(|(it, mode)| (it.into(), *mode)).collect(),
@@ -205,10 +205,13 @@ fn finish(top: &Path, folder: &Path, write: &Write) -> io::Result<Step> {
 }
 
 /// A folder from which a rename reaches `top`: in the git directory, if that is on the same disk.
-fn staging_folder(top: &Path, key: &str) -> Result<PathBuf> {
+fn staging_folder(git: &Git, key: &str) -> Result<PathBuf> {
+    let top = &*git.dir;
     let git_dir = git_dir(top).ok_or_else(|| not_a_repository(top))?;
     let device = |dir: &Path| dir.metadata().map(|it| it.dev()).map_err(cannot("read", dir));
     // A linked worktree may be on another mount of the same device, which a rename can't cross.
     let is_near = git_dir.starts_with(top) && device(&git_dir)? == device(top)?;
-    Ok(if is_near { git_dir } else { top.into() }.join(format!(".rouse-staging-{key}")))
+    // In the working tree, a sandboxed agent could put a link in the folder's place.
+    let far = top.parent().filter(|_| git.is_distrustful()).unwrap_or(top);
+    Ok(if is_near { git_dir } else { far.into() }.join(format!(".rouse-staging-{key}")))
 }

@@ -8,10 +8,13 @@ use std::time::Duration;
 use rouse_api::{Refusal, RefusalCode};
 use rouse_core::effect::JobContext;
 use rouse_core::model::Worktree;
+use rouse_os::sandbox::Sandbox;
 
 use super::{paths, remove_if_present, write};
 use crate::git::Git;
 use crate::location::LocationExt;
+use crate::sandbox::private_git::PrivateGit;
+use crate::sandbox::{Grants, in_worktree};
 use crate::{Result, Workspaces, cannot, worktree_dir};
 
 /// In the git directory: the untracked links that `setup` made, each ended by a NUL.
@@ -41,7 +44,10 @@ impl Workspaces {
         let worktree = Worktree::new(folder.into(), job.project.clone(), job.project.clone());
         let git = job.location.git(folder);
         // Whatever an earlier check did to the worktree, a new one cures it.
-        let is_reused = worktree_dir::exists(&worktree) && check_out(&git, commit).await.is_ok();
+        // Git would have to trust the config of the submodules that a sandboxed check left.
+        let is_suspect = git.is_distrustful() && git.dir.join(".gitmodules").exists();
+        let is_reused =
+            !is_suspect && worktree_dir::exists(&worktree) && check_out(&git, commit).await.is_ok();
         if !is_reused {
             worktree_dir::mark_disposable(&worktree)?;
             let adding = self.repositories.lock(&job.project).await;
@@ -65,6 +71,14 @@ impl CheckWorktree {
         &self.git.dir
     }
 
+    /// The sandbox for its `setup` and its check, with a new private git directory.
+    pub async fn sandbox(&self, grants: Grants) -> Result<Sandbox> {
+        let private = PrivateGit::of(self.folder())?;
+        private.remove()?;
+        private.open(&self.git, None).await?;
+        in_worktree(&self.git, &private, grants)
+    }
+
     /// An empty standard input for a command. While any of its processes has that open, no other
     /// check starts here, even under the next daemon.
     pub fn input(&self) -> Result<File> {
@@ -76,7 +90,13 @@ impl CheckWorktree {
     pub fn before_setup(&self) -> Result<()> {
         let listing = std::fs::read(self.git_dir.join(LINKS_FILE)).unwrap_or_default();
         let links = paths(&listing).into_iter().map(|path| self.folder().join(path));
-        links.filter(|link| link.is_symlink()).try_for_each(|link| remove_if_present(&link))
+        // A folder on the way may have become a link to somewhere else.
+        let is_inside = |link: &Path| {
+            link.parent().is_some_and(|it| it.canonicalize().is_ok_and(|real| real == it))
+        };
+        links
+            .filter(|link| link.is_symlink() && is_inside(link))
+            .try_for_each(|link| remove_if_present(&link))
     }
 
     /// Removes the ignored files too, as in a new worktree.
@@ -106,7 +126,9 @@ impl CheckWorktree {
         let set = self.git.command(&["config", "--file"]).arg(&config);
         set.arg("core.excludesFile").arg(&excludes).run().await?;
         // The condition must not end in a slash.
-        let git_dir = self.git_dir.components().as_path();
+        let private = PrivateGit::of(self.folder())?;
+        let git_dir = if private.exists() { private.dir() } else { self.git_dir.clone() };
+        let git_dir = git_dir.components().as_path();
         Ok(Some((format!("includeIf.gitdir:{}.path", git_dir.display()), config)))
     }
 
@@ -128,7 +150,7 @@ async fn force_checkout(git: &Git, commit: &str) -> Result<()> {
 async fn check_out(git: &Git, commit: &str) -> Result<()> {
     force_checkout(git, commit).await?;
     git.command(&["clean", "-ffdq"]).run().await?;
-    if git.dir.join(".gitmodules").exists() {
+    if git.dir.join(".gitmodules").exists() && !git.is_distrustful() {
         // Those that an earlier check initialised would stay at their old commits.
         git.command(&["submodule", "update", "--quiet", "--force", "--checkout"]).run().await?;
     }

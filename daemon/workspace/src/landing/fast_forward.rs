@@ -83,7 +83,10 @@ impl Move<'_> {
         git.command(&["update-index", "-q", "--unmerged", "--refresh"]).output().await?;
         let Err(failure) = dry_run().await else { return Ok(()) };
         let mut edited = HashSet::new();
-        for args in [&["diff-files"][..], &["diff-index", "--cached", self.old]] {
+        for args in [
+            &["diff-files", "--ignore-submodules=dirty"][..],
+            &["diff-index", "--cached", self.old],
+        ] {
             edited.extend(paths(&git.command(args).arg("-z").arg("--name-only").run().await?));
         }
         let changing = changes.into_iter().map(|change| change.path);

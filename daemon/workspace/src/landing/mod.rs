@@ -68,7 +68,7 @@ fn write(file: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     std::fs::write(file, contents).map_err(cannot("write", file))
 }
 
-fn remove_if_present(file: &Path) -> Result<()> {
+pub(crate) fn remove_if_present(file: &Path) -> Result<()> {
     match std::fs::remove_file(file) {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
         removed => removed.map_err(cannot("remove", file)),

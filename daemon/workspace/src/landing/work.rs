@@ -1,6 +1,7 @@
 //! Reads what a job's agent has made.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 
 use rouse_api::{Refusal, RefusalCode};
 use rouse_core::effect::JobContext;
@@ -10,6 +11,7 @@ use super::target::target_gone;
 use super::{branch_ref, job_ref, resolve};
 use crate::git::Git;
 use crate::location::LocationExt;
+use crate::sandbox::private_git::PrivateGit;
 use crate::tree::{Change, changes};
 use crate::{Result, Workspaces, branch, worktree_dir};
 
@@ -56,7 +58,9 @@ impl Workspaces {
         let worktree = location.own_worktree()?;
         let git = location.git(&worktree.folder);
         let git_dir = worktree_dir::private_file(worktree, "")?;
-        if ["rebase-merge", "rebase-apply"].iter().any(|name| git_dir.join(name).exists()) {
+        let is_rebasing =
+            |dir: &PathBuf| ["rebase-merge", "rebase-apply"].iter().any(|it| dir.join(it).exists());
+        if is_rebasing(&git_dir) || is_rebasing(&PrivateGit::of(&git.dir)?.dir()) {
             let message = format!("A rebase is unfinished in {}.", worktree.folder);
             return Err(Refusal::new(RefusalCode::MergeConflict, message)
                 .hint("finish or abort it there, or tell the agent to"));

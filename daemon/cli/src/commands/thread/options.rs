@@ -25,6 +25,9 @@ pub struct ThreadOptions {
     /// Run on this host of the config, in a worktree, or with `local` on this machine
     #[arg(long, value_name = "NAME")]
     host: Option<String>,
+    /// Confine the agent, setup and the check with bubblewrap: they can write only to their own folders
+    #[arg(long)]
+    sandbox: bool,
     #[command(flatten)]
     settings: Settings,
 }
@@ -61,6 +64,7 @@ impl ThreadOptions {
             isolation: (self.worktree || self.base.is_some()).then_some(Isolation::Worktree),
             base: self.base,
             host: self.host,
+            sandbox: self.sandbox.then_some(true),
             token_budget: settings.token_budget.filter(|&budget| budget > 0),
             max_cost_usd: settings.max_cost_usd,
             hard_budget: settings.hard_budget,

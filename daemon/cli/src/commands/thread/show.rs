@@ -95,6 +95,7 @@ fn fields(thread: &Thread, session: Option<String>) -> String {
         ("fallbacks", (!fallbacks.is_empty()).then(|| fallbacks.join(", "))),
         ("retries", thread.retries.map(|retries| retries.to_string())),
         ("mode", Some(thread.runtime_mode.to_string())),
+        ("sandbox", thread.sandbox.then(|| "on".into())),
         ("directory", Some(thread.cwd.clone())),
         ("branch", thread.branch.clone()),
         ("host", thread.host.clone()),

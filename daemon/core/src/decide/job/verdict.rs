@@ -103,6 +103,7 @@ impl Step<'_> {
             reviews: Some(no),
             hosts: Vec::new(),
             shares_with: (!job.hosts.is_empty()).then_some(author),
+            sandbox: self.thread(author).sandbox.clone(),
             ..self.instantiate(self.template_of(&job).thread, format!("{}-review", job.name))
         };
         let (reviewer, note) = (thread.no, format!("{} reviews it.", thread.provider));

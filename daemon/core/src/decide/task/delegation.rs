@@ -39,6 +39,7 @@ impl Step<'_> {
             mode: delegate.runtime_mode.unwrap_or(parent.mode),
             search_path: parent.search_path,
             env: parent.env,
+            sandbox: parent.sandbox,
             policies: parent.policies,
             priority: parent.priority,
             decline_after_ms: parent.decline_after_ms,
@@ -48,6 +49,7 @@ impl Step<'_> {
         inherit_agents(&mut child, self.thread(no));
         let (wait_ms, hosts) = (resolved.wait_ms, resolved.hosts.clone());
         if delegate.isolation == Some(Isolation::Worktree) {
+            self.thread(no).check_trusted(&resolved)?;
             isolate(&mut child, resolved)?;
         }
         self.place_task(&mut child, no, delegate.host, &hosts)?;

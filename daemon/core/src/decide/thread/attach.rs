@@ -20,6 +20,7 @@ impl Step<'_> {
             return Err(Refusal::new(RefusalCode::Unsupported, message)
                 .hint(format!("talk to it with `rouse send {name} TEXT`")));
         }
+        thread.check_unconfined()?;
         if thread.attached.is_some() {
             let message = format!("{name} is already open in another terminal.");
             return Err(Refusal::new(RefusalCode::ThreadBusy, message).hint("leave that one first"));

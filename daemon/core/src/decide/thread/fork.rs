@@ -56,6 +56,7 @@ impl Step<'_> {
             instructions: original.instructions,
             search_path: original.search_path,
             env: original.env,
+            sandbox: original.sandbox,
             policies: original.policies,
             budget: Budget { tokens, cost, is_hard, ..Budget::default() },
             prompted: !past.is_empty(),
@@ -70,6 +71,7 @@ impl Step<'_> {
             (thread.session, thread.needs_handover) = (Some(point.session), false);
         }
         if resolved.base.is_some() {
+            self.thread(no).check_trusted(&resolved)?;
             isolate(&mut thread, resolved)?;
             thread.hosts = hosts;
             thread.worktree.iter_mut().for_each(|worktree| worktree.files.clone_from(&files));

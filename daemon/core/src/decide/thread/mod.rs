@@ -8,4 +8,5 @@ mod holds;
 mod lifecycle;
 mod placement;
 mod purge;
+mod sandbox;
 pub mod settings;

@@ -76,6 +76,10 @@ impl Step<'_> {
         thread.budget.is_hard = create.hard_budget == Some(true);
         thread.effort = nonempty(create.effort);
         thread.hosts = self.hosts_for(create.host, &resolved.hosts)?;
+        if create.sandbox == Some(true) {
+            let top = resolved.repository.as_ref().map(|repository| repository.top.clone());
+            thread.sandbox = Some(crate::model::Sandbox { top, hidden: Vec::new() });
+        }
         choose(&mut thread.policies, create.policies.unwrap_or_default());
         if create.isolation == Some(Isolation::Worktree) {
             isolate(&mut thread, resolved)?;
@@ -310,6 +314,7 @@ pub(crate) fn isolate(thread: &mut Thread, resolved: Resolved) -> Result {
         Ok(subfolder) if subfolder != Path::new("") => format!("{folder}/{}", subfolder.display()),
         _ => folder.clone(),
     };
+    thread.sandbox.iter_mut().for_each(|sandbox| sandbox.top = Some(folder.clone()));
     let worktree = Worktree::new(folder, repository.top, repository.project);
     thread.worktree = Some(Worktree { base: resolved.base, ..worktree });
     Ok(())

@@ -94,6 +94,16 @@ pub fn git() -> Finding {
     }
 }
 
+/// Most users need no bubblewrap, so only one that is installed is tested.
+pub fn sandbox() -> Option<Finding> {
+    Some(match rouse_client::probe_sandbox()? {
+        Ok(()) => Level::Ok.of("sandbox", "bubblewrap works"),
+        Err(cause) => {
+            Level::Warning.of("sandbox", "a run with `--sandbox` would fail").hint(cause.to_string())
+        }
+    })
+}
+
 pub fn service(home: &Home, daemon: Option<&ServerStatus>) -> Vec<Finding> {
     let Some(service) = Service::installed(home) else {
         let message = "not installed, so after a reboot work waits for your next command";

@@ -37,6 +37,7 @@ pub fn run(cx: &Context) -> Outcome {
     let status = daemon.as_ref().map(|daemon| &daemon.status);
     report.add([machine::config(cx, status), machine::store(home, status)])?;
     report.add([machine::disk(home), machine::socket(home), machine::git()])?;
+    report.add(machine::sandbox())?;
     report.add(machine::service(home, status))?;
     match &mut daemon {
         Some(daemon) => {
