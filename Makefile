@@ -32,6 +32,7 @@ test: lint ## Run the lints and every test, those on real agents too
 	scripts/install-agents
 	scripts/install-sshd
 	scripts/install-bubblewrap
+	scripts/install-kubernetes
 	$(CARGO) test $(OTHERS)
 	$(CARGO) test $(PARSERS)
 	$(CARGO) test $(DAEMON)
@@ -66,6 +67,7 @@ fuzz/Cargo.lock: Cargo.lock
 	cp $< $@
 
 bench: ## Measure against the goals; ARGS="--quick idle" picks a size and rows
+	scripts/install-kubernetes
 	ROUSE_PEERS=$$(scripts/install-peers) \
 	$(CARGO) bench --locked --profile release --bench bench -- $(ARGS)
 

@@ -14,6 +14,8 @@ mod fixture;
 mod frozen_wit;
 mod hosts;
 mod jobs;
+#[cfg(target_os = "linux")]
+mod kubernetes;
 mod policies;
 mod released;
 mod reload;

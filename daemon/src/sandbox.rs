@@ -43,7 +43,7 @@ impl Daemon {
         let grants = self.grants(location, top.as_deref().map(Path::new))?;
         let holds_cwd =
             |folder: &Path| Path::new(&location.cwd).starts_with(links::resolve(folder).path);
-        let mut own = self.home.folders().into_iter();
+        let mut own = self.home.dirs().into_iter();
         if own.any(holds_cwd) && !holds_cwd(&self.home.worktrees()) {
             let message = format!("A sandbox can't work in {}, among Rouse's files.", location.cwd);
             return Err(Refusal::new(RefusalCode::InvalidValue, message)
@@ -69,7 +69,7 @@ impl Daemon {
             .chain(location.environment().get("HOME").map(PathBuf::from));
         let keys = homes.filter(|home| home.is_absolute()).map(|home| home.join(".ssh"));
         let mut hide = Vec::from_iter(
-            self.home.folders().map(PathBuf::from).into_iter().chain(keys).chain(listed),
+            self.home.dirs().map(PathBuf::from).into_iter().chain(keys).chain(listed),
         );
         hide.sort();
         hide.dedup();

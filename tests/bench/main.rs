@@ -12,6 +12,7 @@ mod jobs;
 mod latency;
 mod measure;
 mod peers;
+mod pods;
 mod report;
 mod scale;
 mod supervisors;
@@ -51,6 +52,7 @@ const ROWS: &[(&str, Row)] = &[
     ("landing", jobs::landing),
     ("checks", jobs::checks),
     ("backlog", jobs::backlog),
+    ("pods", pods::jobs),
     ("ssh", hosts::ssh),
     ("host-bytes", hosts::bytes),
     ("hosts", hosts::many),

@@ -13,7 +13,7 @@ use std::sync::LazyLock;
 
 use serde_json::json;
 
-use crate::harness::{Repo, Rouse, installed_tool, skip};
+use crate::harness::{Repo, Rouse, installed_tool, shell_prompt as prompt, skip};
 
 /// The bubblewrap that `scripts/install-bubblewrap` made, or the machine's, if it can run here.
 static BWRAP: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
@@ -51,8 +51,7 @@ impl Confined {
 
     fn without_bwrap(settings: &str) -> Self {
         let rouse = Self(Rouse::unstarted());
-        ["grep", "ln", "ls", "node"].into_iter().for_each(|name| rouse.allow_program(name));
-        rouse.put("agent.mjs", include_str!("agent.mjs"));
+        ["grep", "ln", "ls"].into_iter().for_each(|name| rouse.allow_program(name));
         rouse.put(".gitconfig", "[user]\nname = Agent\nemail = agent@example.com\n");
         rouse.repo(&[("a.txt", "a\n"), ("sub/b.txt", "b\n"), (".gitignore", "*.log\n")]);
         rouse.set_project(settings);
@@ -61,10 +60,9 @@ impl Confined {
     }
 
     fn set_project(&self, settings: &str) {
-        let (command, dir) = (json!(["node", self.root().join("agent.mjs")]), json!(self.work()));
+        let (agent, dir) = (self.shell_agent(), json!(self.work()));
         self.configure(&format!(
-            "[providers.sh]\nplugin = 'acp'\ncommand = {command}\n\
-             [projects.{dir}]\nagent = 'sh'\nmode = 'full-access'\n{settings}"
+            "{agent}[projects.{dir}]\nagent = 'sh'\nmode = 'full-access'\n{settings}"
         ));
     }
 
@@ -105,10 +103,6 @@ impl Confined {
     fn next(&self, name: &str, script: &str) -> String {
         self.cli(&["send", name, &prompt(script), "--wait"]).ok().trim().into()
     }
-}
-
-fn prompt(script: &str) -> String {
-    format!("<sh>{script}</sh>")
 }
 
 /// A script that prints each of `commands` that succeeds.

@@ -73,7 +73,7 @@ pub enum Cause {
     Zero,
     #[error("a project is named by its directory: start with `/` or `~/`")]
     RelativeProject,
-    #[error("give a host exactly one way to reach it, such as `ssh` or `command`")]
+    #[error("give a host exactly one way to reach it, such as `ssh`, `kubernetes` or `command`")]
     OneWayToHost,
     #[error("`local` is this machine, and takes only `max_running`")]
     LocalHost,

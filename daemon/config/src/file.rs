@@ -287,6 +287,9 @@ impl File {
         for provider in self.providers.values_mut() {
             provider.env_file = provider.env_file.take().map(|file| dir.join(expand_tilde(&file)));
         }
+        for pods in self.hosts.values_mut().filter_map(|host| host.kubernetes.as_mut()) {
+            pods.template = pods.template.take().map(|file| dir.join(expand_tilde(&file)));
+        }
         self.web.resolve_paths(dir);
         let agents = self.providers.values_mut().filter_map(|provider| provider.command.as_mut());
         let projects = self.projects.values_mut().flat_map(Project::commands_mut);

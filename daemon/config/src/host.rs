@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::file::{command, positive};
 use super::source::Source;
-use super::{Cause, ConfigError};
+use super::{Cause, ConfigError, Kubernetes};
 
 #[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -16,6 +16,8 @@ pub struct Host {
     pub ssh: Option<String>,
     /// A command that runs the words after it on the host, with its standard streams connected.
     pub command: Option<Vec<String>>,
+    /// A pod for each worktree, through your own `kubectl`.
+    pub kubernetes: Option<Kubernetes>,
     /// A `rouse` of this version that is installed on the host. Without this, the daemon copies
     /// its own program there.
     pub program: Option<String>,
@@ -30,6 +32,7 @@ impl Default for Host {
         Self {
             ssh: None,
             command: None,
+            kubernetes: None,
             program: None,
             max_running: None,
             lost_after_ms: 12 * 3_600_000,
@@ -40,7 +43,7 @@ impl Default for Host {
 impl Host {
     /// How many ways to reach the host it names.
     fn ways(&self) -> usize {
-        [self.ssh.is_some(), self.command.is_some()].into_iter().filter(|&is_set| is_set).count()
+        [self.ssh.is_some(), self.command.is_some(), self.kubernetes.is_some()].into_iter().filter(|&is_set| is_set).count()
     }
 
     pub(super) fn check(&self, name: &str, source: &Source) -> Result<(), ConfigError> {
@@ -61,6 +64,7 @@ impl Host {
                 words.filter(|it| it.is_empty()).map_or(Ok(()), |_| Err(Cause::EmptyCommand)),
             ),
             ("command", command(words.unwrap_or_default())),
+            ("kubernetes", self.kubernetes.iter().try_for_each(Kubernetes::check)),
             ("program", command(self.program.as_slice())),
             ("max_running", positive(self.max_running.unwrap_or(1).into())),
             ("lost_after_ms", positive(self.lost_after_ms)),

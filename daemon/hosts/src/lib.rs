@@ -2,6 +2,7 @@
 //! at once. This crate makes and keeps the links, and knows nothing of what is said on them.
 
 mod connection;
+mod kubernetes;
 mod launch;
 mod links;
 mod serve;

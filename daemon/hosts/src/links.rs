@@ -136,7 +136,8 @@ impl Link {
                     observer.clone().connected(place.clone(), connection.clone());
                     let why = tokio::select! {
                         why = carry => why,
-                        () = self.idle(&connection) => return LinkError::Away("it was idle".into()),
+                        // A worktree's own place has its own idle limit, which needs the link.
+                        () = self.idle(&connection), if place.worktree.is_none() => return LinkError::Away("it was idle".into()),
                     };
                     // A link that breaks as soon as it is made does not end the outage.
                     if !std::mem::replace(&mut was_up, true)

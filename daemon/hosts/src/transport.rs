@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use rouse_config::Host;
 
+use crate::kubernetes::Pods;
 use crate::{BoxFuture, LinkError, Place};
 
 pub trait Transport: Send + Sync {
@@ -26,6 +27,11 @@ pub trait Transport: Send + Sync {
         Box::pin(async {})
     }
 
+    /// The worktrees' places that this daemon has on `host`.
+    fn places<'a>(&'a self, _host: &'a str) -> BoxFuture<'a, Result<Vec<Place>, LinkError>> {
+        Box::pin(async { Ok(Vec::new()) })
+    }
+
     /// How long a worktree's place stays while nothing works in it.
     fn idle_limit(&self) -> Option<Duration> {
         None
@@ -33,10 +39,11 @@ pub trait Transport: Send + Sync {
 }
 
 /// `daemon_id` tells this daemon's places from those of others.
-pub fn of(host: &Host, _daemon_id: &str) -> Arc<dyn Transport> {
-    match &host.ssh {
-        Some(destination) => Arc::new(Ssh(destination.clone())),
-        None => Arc::new(Prefix(host.command.clone().unwrap_or_default())),
+pub fn of(host: &Host, daemon_id: &str) -> Arc<dyn Transport> {
+    match (&host.ssh, &host.kubernetes) {
+        (Some(destination), _) => Arc::new(Ssh(destination.clone())),
+        (_, Some(settings)) => Arc::new(Pods::new(host, settings, daemon_id)),
+        _ => Arc::new(Prefix(host.command.clone().unwrap_or_default())),
     }
 }
 

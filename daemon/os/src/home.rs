@@ -187,11 +187,6 @@ impl Home {
     pub fn cache(&self) -> &Path {
         &self.cache
     }
-
-    /// The folders that hold all of Rouse's files.
-    pub fn folders(&self) -> [&Path; 3] {
-        [&self.config, &self.state, &self.cache]
-    }
 }
 
 /// Replaces a leading `~` with the user's home directory.

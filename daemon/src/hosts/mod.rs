@@ -5,5 +5,6 @@ pub mod agent;
 pub mod link;
 pub mod protocol;
 pub mod status;
+pub mod strays;
 pub mod upkeep;
 pub mod worktree;

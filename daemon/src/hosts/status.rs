@@ -52,6 +52,7 @@ pub async fn check(daemon: Arc<Daemon>, name: String) -> Result<HostCheck, Refus
     agents.retain(|provider| !provider.command.is_empty());
     let probed = match Route::new(&daemon, &name, "check".into()) {
         Ok(route) => {
+            let _checking = super::strays::CHECKING.read().await;
             let probed = probe(&daemon, &route, &agents).await;
             route.release(&daemon).await;
             probed

@@ -47,7 +47,7 @@ pub async fn leave(daemon: &Daemon, placement: &Placement) {
 }
 
 /// The thread that a copy was made for, unless it has been deleted.
-fn owner_of(daemon: &Daemon, copy: &str) -> Result<Option<Thread>, Refusal> {
+pub fn owner_of(daemon: &Daemon, copy: &str) -> Result<Option<Thread>, Refusal> {
     let no = copy.split('-').next().and_then(|no| no.parse().ok()).map(ThreadNo);
     let thread = daemon.read(|reader| Ok(no.and_then(|no| reader.tables.thread(no))))?;
     // The name may come from the host.
@@ -63,7 +63,7 @@ pub fn is_in_use(daemon: &Daemon, copy: &str) -> bool {
 }
 
 /// Removes a copy unless it is in use.
-async fn clear(daemon: &Daemon, peer: &Peer<'_>, name: String) -> Result<(), SyncError> {
+pub async fn clear(daemon: &Daemon, peer: &Peer<'_>, name: String) -> Result<(), SyncError> {
     let cleared: Result<(), SyncError> = async {
         let end_agents = peer.ask::<()>(Request::EndAgents { copy: name.clone() });
         let Some(owner) = owner_of(daemon, &name)? else {

@@ -36,7 +36,15 @@ impl Check {
                 }
                 let attempt = async {
                     let route = Route::new(daemon, host, placement.copy_name())?;
-                    let ended = self.run_on(daemon, &route.connect(daemon).await?, setup).await;
+                    let peer = match route.connect(daemon).await {
+                        // A check needs nothing that was in an evicted pod, so a new one will do.
+                        Err(LinkError::Lost(why)) if route.place.worktree.is_some() => {
+                            route.release(daemon).await;
+                            return Ok(Err(SyncError::Link(why)));
+                        }
+                        peer => peer?,
+                    };
+                    let ended = self.run_on(daemon, &peer, setup).await;
                     if *host != placement.host {
                         route.release(daemon).await;
                     }

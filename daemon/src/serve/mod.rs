@@ -99,6 +99,7 @@ pub fn serve(home: Home, started_by: StartedBy, is_restarted: bool) -> anyhow::R
     let how = clients.block_on(async {
         // No client may see the state from before recovery.
         let _ = daemon.engine.barrier().await;
+        crate::hosts::strays::remove(&daemon);
         let _ = tokio::time::timeout(RECONNECT_TIMEOUT, daemon.agents.reconnected()).await;
         tokio::spawn(rpc::accept(daemon.clone(), tokio::net::UnixListener::from_std(listener)?));
         tracing::info!(

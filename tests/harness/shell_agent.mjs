@@ -8,7 +8,7 @@ const [, self, verb, name, input] = process.argv;
 const send = (to, message) => to.write(JSON.stringify({ jsonrpc: "2.0", ...message }) + "\n");
 
 async function serve() {
-  const env = { ...process.env, AGENT: `node ${self}` };
+  const env = { ...process.env, AGENT: `${process.execPath} ${self}` };
   for await (const line of createInterface({ input: process.stdin })) {
     const { id, method, params } = JSON.parse(line);
     let result = {};
