@@ -49,7 +49,7 @@ impl Daemon {
             return Err(Refusal::new(RefusalCode::InvalidValue, message)
                 .hint("work in a folder outside ROUSE_HOME"));
         }
-        self.workspaces.sandbox(location, grants).await.map(Some)
+        Ok(Some(self.workspaces.sandbox(location, grants).await?.stamped()))
     }
 
     /// What the config lets a sandbox write, and hides from it, when it works below `top`.

@@ -46,8 +46,9 @@ fn it_writes_only_to_its_own_folders_and_reads_nothing_hidden() {
 fn it_reaches_no_socket_and_sees_no_process_but_its_tools_work() {
     let Some(rouse) = Confined::start("sandbox_write = ['~/db']") else { return };
     rouse.put("db/data", "");
-    let _sockets = ["agent.sock", "work/editor.sock", "db/sock"]
+    let _sockets = ["draft.sock", "work/editor.sock", "db/sock"]
         .map(|name| UnixListener::bind(rouse.root().join(name)).unwrap());
+    std::fs::rename(rouse.root().join("draft.sock"), rouse.root().join("agent.sock")).unwrap();
     let name = format!("{}/bus", rouse.root().display());
     let _bus = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap();
     let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
@@ -111,4 +112,17 @@ fn without_a_working_bubblewrap_nothing_runs() {
     assert!(blocked.contains("uid map") && blocked.contains("AppArmor"), "{blocked}");
     assert!(rouse.run("doctor").stdout.contains("AppArmor"));
     assert!(!rouse.has("made"));
+}
+
+#[test]
+fn a_hidden_file_that_is_made_or_replaced_is_hidden_in_the_next_turn() {
+    let Some(rouse) = Confined::start("sandbox = true\nsandbox_hide = ['key.log']") else { return };
+    let script = "cat key.log ~/.ssh/id 2>/dev/null; echo end";
+    rouse.put("work/key.log", "first");
+    assert_eq!(rouse.first("one", "", script), "end");
+    rouse.put("work/draft.log", "second");
+    std::fs::rename(rouse.work().join("draft.log"), rouse.work().join("key.log")).unwrap();
+    assert_eq!(rouse.next("one", script), "end");
+    rouse.put(".ssh/id", "made up");
+    assert_eq!(rouse.next("one", script), "end");
 }

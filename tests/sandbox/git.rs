@@ -95,3 +95,34 @@ fn hooks_and_config_among_the_projects_files_are_read_only() {
     let refused = ["echo >tools/hooks/pre-commit", "mv tools moved", "echo >team.gitconfig"];
     super::assert_confines(&rouse, "shared", "", &["touch tools/made"], &refused);
 }
+
+#[test]
+fn other_threads_in_its_folder_stay_out_of_the_repositories_that_it_nested() {
+    let Some(rouse) = Confined::start("") else { return };
+    rouse.first("shared", "--sandbox", &format!("{RIG} nest inner"));
+    rouse.project().git(&["update-index", "--add", "inner"]);
+    rouse.first("free", "", "echo 3 >inner/f");
+    assert!(!rouse.has("ran"));
+}
+
+#[test]
+fn git_does_not_fetch_hidden_files_for_it() {
+    let Some(rouse) = Confined::start("sandbox = true\nsandbox_hide = ['~/vault', 'key']") else { return };
+    rouse.put("work/key", "made up");
+    let search = "git for-each-ref --format='%(objectname)' | while read id; do git ls-tree --name-only $id; done";
+    let found = rouse.first("shared", "", search);
+    assert!(found.contains("a.txt") && !found.contains("key"), "{found}");
+
+    rouse.put("vault/key", "made up");
+    let vault = rouse.repo_at(rouse.root().join("vault"));
+    vault.git(&["init"]);
+    vault.commit("Secret");
+    let commit = vault.git(&["rev-parse", "HEAD"]).trim().to_owned();
+    let loose = vault.dir.join(".git/objects").read_dir().unwrap().map(|it| it.unwrap().path());
+    let loose = loose.filter(|path| path.file_name().unwrap().len() == 2);
+    let links: String = loose.map(|path| format!("ln -s {} objects; ", path.display())).collect();
+    let script = format!("cd $(git rev-parse --git-dir); {links} echo {commit} >MERGE_HEAD");
+    rouse.first("own", "--worktree", &script);
+    assert!(rouse.run("log own").ok().contains("bad revision"), "{}", rouse.run("log own").ok());
+    assert!(!rouse.project().git(&["cat-file", "--batch-all-objects", "--batch-check"]).contains(&commit));
+}

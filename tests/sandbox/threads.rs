@@ -73,7 +73,7 @@ fn a_jobs_setup_and_check_are_confined_and_its_conflict_is_resolved_inside() {
 }
 
 #[test]
-fn a_sandboxed_run_fails_on_a_host_and_starts_nothing_there() {
+fn the_sandbox_is_refused_on_another_host() {
     let rouse = Confined::without_bwrap("[hosts.box]\ncommand = ['sh', '-c', 'touch ~/reached']");
     let output = rouse.cli(&["run", "hello", "--sandbox", "--host", "box"]);
     assert!(output.stderr.contains("works only on this machine"), "{output:#?}");

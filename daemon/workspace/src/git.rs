@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use rouse_api::{Refusal, RefusalCode};
 use rouse_os::env::Environment;
+use rouse_os::sandbox::Sandbox;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
@@ -92,6 +93,11 @@ impl Git {
         Self { hidden: Some(hidden.into()), ..self }
     }
 
+    /// What the sandbox of the agent that wrote the files hides.
+    pub fn hidden(&self) -> &[String] {
+        self.hidden.as_deref().unwrap_or_default()
+    }
+
     /// Whether git must stay out of inner repositories, whose config could name any program.
     pub fn is_distrustful(&self) -> bool {
         self.hidden.is_some()
@@ -124,7 +130,14 @@ impl Git {
     }
 
     pub fn command(&self, args: &[&str]) -> GitCommand {
-        let mut command = supervision::command(&self.program);
+        self.complete(supervision::command(&self.program), args)
+    }
+
+    pub fn command_in(&self, sandbox: &Sandbox, args: &[&str]) -> GitCommand {
+        self.complete(rouse_os::sandbox::command(Some(sandbox), &self.program), args)
+    }
+
+    fn complete(&self, mut command: Command, args: &[&str]) -> GitCommand {
         command.current_dir(&self.dir).process_group(0).envs(ENVIRONMENT);
         for name in rouse_os::process::GIT_LOCAL.into_iter().chain(["GIT_DIFF_OPTS"]) {
             command.env_remove(name);
@@ -297,8 +310,7 @@ impl GitCommand {
 
     async fn confine_filters(&mut self) -> Result<()> {
         let Some(git) = self.filters_of.take() else { return Ok(()) };
-        let hidden = git.hidden.as_deref().unwrap_or_default();
-        let overrides = Box::pin(filters::overrides(&git, hidden)).await?;
+        let overrides = Box::pin(filters::overrides(&git, git.hidden())).await?;
         let given = git.environment.get("GIT_CONFIG_COUNT").and_then(|it| it.parse().ok());
         for (number, (name, value)) in (given.unwrap_or(0_u64)..).zip(overrides) {
             self.command.env(format!("GIT_CONFIG_KEY_{number}"), name);

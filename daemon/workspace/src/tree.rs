@@ -62,16 +62,20 @@ impl Workspaces {
         // In a home folder, what is not tracked is the user's whole life, and not a project.
         let which = if holds_home(&git.dir) { "--update" } else { "--all" };
         let mut add = index.git.command(&["add", which, "--sparse", "--ignore-errors", "--"]);
-        for folder in self.own_folders.iter().filter_map(|it| it.strip_prefix(&git.dir).ok()) {
+        // A sandbox can read the repository, so what is hidden from it must not get there.
+        let hidden = git.hidden().iter().map(Path::new);
+        let hidden = hidden.filter(|path| path.canonicalize().is_ok_and(|real| real == *path));
+        let left_out = self.own_folders.iter().map(PathBuf::as_path).chain(hidden);
+        for folder in Vec::from_iter(left_out.filter_map(|it| it.strip_prefix(&git.dir).ok())) {
             // Git refuses to be told of a folder that it ignores.
             let ignored =
                 git.command(&["check-ignore", "--quiet"]).arg(Path::new(".").join(folder));
-            if !folder.as_os_str().is_empty() && !ignored.output().await?.success {
+            if !folder.as_os_str().is_empty() && !ignored.whatever_its_status().await?.success {
                 add = add
                     .arg(OsString::from_iter([":(exclude,literal)".as_ref(), folder.as_os_str()]));
             }
         }
-        if git.is_distrustful() {
+        if super::sandbox::has_suspect_repositories(git) {
             // `git add` would run `git status` in each inner repository. This reads only its HEAD.
             let inner = super::retire::inner_repositories(&index.git).await?;
             let (kept, gone): (Vec<_>, Vec<_>) =

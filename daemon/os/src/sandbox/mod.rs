@@ -8,6 +8,7 @@ mod launch;
 mod mounts;
 
 use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -37,9 +38,18 @@ pub struct Sandbox {
     /// Files, each with the read-only file that is shown in its place.
     pub replace: Vec<(String, String)>,
     pub agent_folders: Vec<AgentFolder>,
+    /// See [`Sandbox::stamped`].
+    pub inodes: Vec<Option<u64>>,
 }
 
 impl Sandbox {
+    /// Notes which files are guarded. One that is made or replaced later escapes its mount, and
+    /// this makes the next sandbox differ from the running one.
+    pub fn stamped(self) -> Self {
+        let inode = |path: &String| std::fs::metadata(path).ok().map(|it| it.ino());
+        Self { inodes: self.hide.iter().chain(&self.protect).map(inode).collect(), ..self }
+    }
+
     /// The words that go between [`this_program`] and the command to confine.
     pub fn args(&self) -> [String; 2] {
         [SUBCOMMAND.into(), serde_json::to_string(self).expect("a sandbox is plain data")]

@@ -1,6 +1,6 @@
 //! Turns a [`Sandbox`] into the mounts that lie over a read-only copy of the file system.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileTypeExt;
@@ -146,16 +146,22 @@ impl Mounts {
     /// A read-only mount does not stop a connection, so each socket that would show is covered.
     fn close_sockets(&mut self, granted: &[PathBuf]) {
         let listing = std::fs::read("/proc/net/unix").unwrap_or_default();
-        for line in listing.split(|&byte| byte == b'\n') {
-            let Some(at) = line.windows(2).position(|pair| pair == b" /") else { continue };
-            let Ok(path) = Path::new(OsStr::from_bytes(&line[at + 1..])).canonicalize() else {
+        let names = listing.split(|&byte| byte == b'\n').filter_map(|line| {
+            let at = line.windows(2).position(|pair| pair == b" /")?;
+            Some(Path::new(OsStr::from_bytes(&line[at + 1..])))
+        });
+        // The listing has the name that a socket was bound to. OpenSSH then gives it another.
+        let folders = BTreeSet::from_iter(names.filter_map(|it| it.parent()?.canonicalize().ok()));
+        for folder in folders {
+            if !matches!(self.covering(&folder), None | Some(Mount::Read(_) | Mount::Write(_))) {
                 continue;
-            };
-            if matches!(self.covering(&path), None | Some(Mount::Read(_) | Mount::Write(_)))
-                && path.metadata().is_ok_and(|it| it.file_type().is_socket())
-                && !granted.iter().any(|folder| path.starts_with(folder))
-            {
-                self.all.entry(path).or_insert(Mount::Closed);
+            }
+            let entries = folder.read_dir().into_iter().flatten().flatten();
+            let sockets = entries.filter(|entry| entry.file_type().is_ok_and(|it| it.is_socket()));
+            for path in sockets.map(|entry| entry.path()) {
+                if !granted.iter().any(|granted| path.starts_with(granted)) {
+                    self.all.entry(path).or_insert(Mount::Closed);
+                }
             }
         }
     }

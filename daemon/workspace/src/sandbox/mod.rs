@@ -18,6 +18,9 @@ use crate::location::LocationExt;
 use crate::repository::{git_dir, repository_of, shared_git_dir, utf8_path};
 use crate::{Result, Workspaces, cannot, worktree};
 
+/// Marks the git directory of a working tree that a sandbox shares with other threads.
+const SHARED_FILE: &str = "rouse-sandboxed";
+
 /// The absolute paths that the config adds to a sandbox.
 #[derive(Debug, Clone, Default)]
 pub struct Grants {
@@ -31,12 +34,9 @@ impl Workspaces {
     pub async fn sandbox(&self, location: &Location, grants: Grants) -> Result<Sandbox> {
         let Some(top) = location.top() else {
             let Grants { write, hide } = grants;
-            return Ok(Sandbox {
-                work: vec![location.cwd.clone()],
-                write,
-                hide,
-                ..Sandbox::default()
-            });
+            // Later threads here would take their checkpoints in a repository that it made.
+            let (work, protect) = (vec![location.cwd.clone()], vec![format!("{}/.git/", location.cwd)]);
+            return Ok(Sandbox { work, write, hide, protect, ..Sandbox::default() });
         };
         let (git, private) = (location.git(&top), PrivateGit::of(&top)?);
         if let Some(own) = &location.worktree {
@@ -48,6 +48,8 @@ impl Workspaces {
         if private.exists() {
             return in_worktree(&git, &private, grants);
         }
+        let marker = git_dir(&top).unwrap_or_default().join(SHARED_FILE);
+        std::fs::write(&marker, "").map_err(cannot("write", &marker))?;
         let mut sandbox = around(&git, grants)?;
         sandbox.work.push(location.cwd.clone());
         sandbox.protect.extend(configured_paths(&git).await?);
@@ -62,7 +64,8 @@ fn around(git: &Git, Grants { write, hide }: Grants) -> Result<Sandbox> {
     let read = [git.dir.clone(), git.dir.join(".git"), shared.clone()].into_iter();
     let read = read.chain(git_dir(&git.dir)).chain(project).map(|path| utf8_path(&path));
     // These may be links into the working tree.
-    let protect = ["hooks/", "config"].iter().map(|name| utf8_path(&shared.join(name)));
+    let linked = ["hooks", "config"].map(|name| shared.join(name)).into_iter();
+    let protect = linked.filter(|path| path.is_symlink()).map(|path| utf8_path(&path));
     let (read, protect) = (read.collect::<Result<_>>()?, protect.collect::<Result<_>>()?);
     Ok(Sandbox { write, hide, read, protect, ..Sandbox::default() })
 }
@@ -109,4 +112,9 @@ pub fn trusted_environment(location: &Location, dir: &Path) -> Environment {
     // An empty PATH would mean the working directory.
     let trusted = trusted.ok().and_then(|it| it.into_string().ok()).filter(|it| !it.is_empty());
     environment.with_path(Some(trusted.as_deref().unwrap_or("/usr/bin:/bin")))
+}
+
+/// Whether a sandboxed agent, of any thread, may have written the repositories in this working tree.
+pub fn has_suspect_repositories(git: &Git) -> bool {
+    git.is_distrustful() || git_dir(&git.dir).is_some_and(|dir| dir.join(SHARED_FILE).exists())
 }

@@ -1,7 +1,7 @@
 //! The git directory that a sandbox commits to, in place of its worktree's real one.
 //!
 //! It borrows the repository's objects, and has copies of its refs. Rouse never runs git there, and
-//! follows no link in it. Only the worktree's own branch and HEAD come back, with their objects.
+//! follows no link out of it. Only the worktree's own branch and HEAD come back, with their objects.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, mkdirat, openat, renameat, unlinkat};
 use serde::{Deserialize, Serialize};
 
+use super::{Grants, around};
 use crate::git::Git;
 use crate::objects::quoted;
 use crate::repository::{git_dir, not_a_repository, shared_git_dir};
@@ -150,7 +151,11 @@ impl PrivateGit {
         let pack = tempfile::tempfile_in(&folder).map_err(cannot("write to", &folder))?;
         let sink = pack.try_clone().map_err(cannot("write to", &folder))?;
         let objects = quoted(&self.dir().join("objects"));
-        let packing = git.command(&["pack-objects", "--quiet", "--revs", "--stdout", "--window=0"]);
+        // Git follows the links among those objects, and must find nothing hidden there.
+        let sandbox = around(git, Grants { hide: git.hidden().into(), ..Grants::default() })?;
+        let alternates = quoted(&self.shared.join("objects")) + "\n";
+        self.write("objects/info/alternates", &alternates).map_err(cannot("write to", &self.dir()))?;
+        let packing = git.command_in(&sandbox, &["pack-objects", "--quiet", "--revs", "--stdout", "--window=0"]);
         let packing = packing.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", objects.as_ref());
         packing.input(revisions).write_to(sink).run().await?;
         io::Seek::rewind(&mut &pack).map_err(cannot("read from", &folder))?;

@@ -77,6 +77,10 @@ impl Step<'_> {
         thread.effort = nonempty(create.effort);
         thread.hosts = self.hosts_for(create.host, &resolved.hosts)?;
         if create.sandbox == Some(true) {
+            if let Some(host) = thread.hosts.iter().find(|host| *host != rouse_api::LOCAL_HOST) {
+                let message = format!("The sandbox works only on this machine, not on {host}.");
+                return Err(invalid(message).hint("add `--host local`, or do without the sandbox"));
+            }
             let top = resolved.repository.as_ref().map(|repository| repository.top.clone());
             thread.sandbox = Some(crate::model::Sandbox { top, hidden: Vec::new() });
         }
