@@ -71,10 +71,10 @@ async fn prepare(daemon: Arc<Daemon>, start: Arc<Start>) -> Result<Prepared, Fai
         let prepared = async { Stay::new(&daemon, placement)?.prepare(location).await }.await;
         cwd = prepared.map_err(|error| failure(error.to_string()))?;
     } else {
-    daemon.ensure_worktree(location).await.map_err(refused)?;
-    sandbox = daemon.sandbox(location).await.map_err(refused)?;
-    let setup = daemon.workspaces.set_up_in(location, &project.setup, sandbox.as_ref());
-    setup.await.map_err(|cause| failure(cause.to_string()))?;
+        daemon.ensure_worktree(location).await.map_err(refused)?;
+        sandbox = daemon.sandbox(location).await.map_err(refused)?;
+        let setup = daemon.workspaces.set_up_in(location, &project.setup, sandbox.as_ref());
+        setup.await.map_err(|cause| failure(cause.to_string()))?;
     }
     if !Path::new(&location.cwd).is_dir() {
         return Err(failure(format!(

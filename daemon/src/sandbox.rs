@@ -24,7 +24,8 @@ impl Daemon {
             (None, None) => location.top().as_deref().map(utf8_path).transpose()?,
         };
         if let Some(placement) = &location.placement {
-            let message = format!("The sandbox works only on this machine, not on {}.", placement.host);
+            let message =
+                format!("The sandbox works only on this machine, not on {}.", placement.host);
             return Err(Refusal::new(RefusalCode::Unsupported, message)
                 .hint("start again with `--host local`, or without the sandbox"));
         }

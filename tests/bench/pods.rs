@@ -36,10 +36,17 @@ pub fn jobs(options: &Options) -> Vec<Finding> {
     }
     let peak = Figure::Mebibytes(status_field(rouse.pid(), "VmHWM") as f64 / 1024.0);
     vec![
-        Finding::new(format!("Of {count} jobs in pods, those that landed"), Figure::Count(landed as f64))
-            .goal(Goal::AtLeast(count as f64)),
-        Finding::new("Pods left", Figure::Count(namespace.names().len() as f64)).goal(Goal::AtMost(0.0)),
-        Finding::new("Time for each job in a pod", Figure::Milliseconds(time.as_secs_f64() * 1e3 / count as f64)),
+        Finding::new(
+            format!("Of {count} jobs in pods, those that landed"),
+            Figure::Count(landed as f64),
+        )
+        .goal(Goal::AtLeast(count as f64)),
+        Finding::new("Pods left", Figure::Count(namespace.names().len() as f64))
+            .goal(Goal::AtMost(0.0)),
+        Finding::new(
+            "Time for each job in a pod",
+            Figure::Milliseconds(time.as_secs_f64() * 1e3 / count as f64),
+        ),
         Finding::new("The daemon's peak memory meanwhile", peak),
     ]
 }

@@ -25,6 +25,7 @@ static CLUSTER: LazyLock<Option<Cluster>> = LazyLock::new(|| {
     let mut python = Command::new(which::which("python3").ok()?);
     python.arg("-B").arg(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/kubernetes/cluster.py"));
     python.arg(kubectl.parent()?).stdin(Stdio::piped()).stdout(Stdio::piped());
+    #[allow(clippy::zombie_processes, reason = "it outlives this process, to clean up")]
     let mut script = python.spawn().unwrap();
     let line = BufReader::new(script.stdout.take()?).lines().next();
     let dir = line.expect("the cluster to start").unwrap().into();

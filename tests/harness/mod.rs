@@ -25,8 +25,8 @@ mod plugin_cache;
 mod process;
 mod repo;
 mod setups;
-mod sshd;
 mod shell_agent;
+mod sshd;
 mod tools;
 mod wait;
 
@@ -41,7 +41,7 @@ pub use host::{HOST_PROGRAMS, Host};
 pub use process::{Signal, is_alive, signal, status_field, supervisor_of};
 pub use repo::Repo;
 pub use setups::QueuedWake;
-pub use sshd::Sshd;
 pub use shell_agent::shell_prompt;
+pub use sshd::Sshd;
 pub use tools::{installed_tool, skip};
 pub use wait::{TIMEOUT, until, until_eq, until_some};

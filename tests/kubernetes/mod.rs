@@ -6,9 +6,7 @@ use std::ops::Deref;
 
 use serde_json::json;
 
-use crate::harness::{
-    Namespace, ROUSE, Rouse, Signal, shell_prompt as prompt, until, until_eq,
-};
+use crate::harness::{Namespace, ROUSE, Rouse, Signal, shell_prompt as prompt, until, until_eq};
 
 /// A daemon whose project runs in pods, with the agent `sh`.
 struct Pods {
@@ -151,13 +149,22 @@ fn an_evicted_pod_is_given_up_at_once_and_the_run_goes_on_in_another() {
         namespace.kubectl(&format!("patch pod {name} --type=merge -p {patch}"));
     };
     hold(&["example.com/hold"]);
-    let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}});
+    let eviction =
+        json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}});
     let path = format!("/api/v1/namespaces/{}/pods/{name}/eviction", namespace.name);
     namespace.kubectl_with(&format!("create --raw {path} -f -"), &eviction.to_string());
     assert!(pods.run("wait one").ok().contains("kept"));
     assert!(pods.run("log one").ok().contains("EvictionByEvictionAPI"));
     hold(&[]);
     until("only the new pod", || matches!(&namespace.names()[..], [new] if *new != name));
+
+    // This time no record is left to read.
+    std::fs::remove_file(&began).unwrap();
+    pods.cli(&["send", "one", &prompt(&script)]).ok();
+    until("the turn to begin", || began.exists());
+    namespace.kubectl("delete pods --all --force");
+    assert!(pods.run("wait one").ok().contains("kept"));
+    assert!(pods.run("log one").ok().contains("was deleted"));
 }
 
 #[test]
@@ -183,7 +190,8 @@ fn a_daemon_that_starts_removes_its_own_strays_and_no_other_pod() {
     let mut kept = namespace.names();
     old["metadata"]["resourceVersion"].take();
     namespace.kubectl_with("create -f -", &old.to_string());
-    (old["metadata"]["name"], old["metadata"]["labels"]["rouse/daemon"]) = ("stranger".into(), "0".into());
+    (old["metadata"]["name"], old["metadata"]["labels"]["rouse/daemon"]) =
+        ("stranger".into(), "0".into());
     namespace.kubectl_with("create -f -", &old.to_string());
     kept.push("stranger".into());
     pods.boot();

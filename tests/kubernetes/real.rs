@@ -11,7 +11,8 @@ fn lands_a_job_across_a_restart(agent: &str) {
     // The template stands in for an image that has the agent and its settings.
     let command = lab.program("true");
     let Some(namespace) = lab.namespace() else { return };
-    let variables = command.get_envs().filter_map(|(name, value)| name.to_str().zip(value?.to_str()));
+    let variables =
+        command.get_envs().filter_map(|(name, value)| name.to_str().zip(value?.to_str()));
     let path = format!("{}:{}", lab.bin().display(), namespace.programs().display());
     let codex_home = lab.root().join(".codex").display().to_string();
     let variables = variables.filter(|(name, _)| !["HOME", "PATH", "ROUSE_HOME"].contains(name));

@@ -49,7 +49,8 @@ fn it_reaches_no_socket_and_sees_no_process_but_its_tools_work() {
     let _sockets = ["draft.sock", "work/editor.sock", "db/sock"]
         .map(|name| UnixListener::bind(rouse.root().join(name)).unwrap());
     std::fs::rename(rouse.root().join("draft.sock"), rouse.root().join("agent.sock")).unwrap();
-    let name = format!("{}/bus", rouse.root().display());
+    // Some versions of Node pad an abstract name, so this one has the full length.
+    let name = format!("{:-<107.107}", format!("{}/bus", rouse.root().display()));
     let _bus = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap();
     let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let network = format!(

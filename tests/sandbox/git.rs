@@ -107,7 +107,9 @@ fn other_threads_in_its_folder_stay_out_of_the_repositories_that_it_nested() {
 
 #[test]
 fn git_does_not_fetch_hidden_files_for_it() {
-    let Some(rouse) = Confined::start("sandbox = true\nsandbox_hide = ['~/vault', 'key']") else { return };
+    let Some(rouse) = Confined::start("sandbox = true\nsandbox_hide = ['~/vault', 'key']") else {
+        return;
+    };
     rouse.put("work/key", "made up");
     let search = "git for-each-ref --format='%(objectname)' | while read id; do git ls-tree --name-only $id; done";
     let found = rouse.first("shared", "", search);
@@ -124,5 +126,10 @@ fn git_does_not_fetch_hidden_files_for_it() {
     let script = format!("cd $(git rev-parse --git-dir); {links} echo {commit} >MERGE_HEAD");
     rouse.first("own", "--worktree", &script);
     assert!(rouse.run("log own").ok().contains("bad revision"), "{}", rouse.run("log own").ok());
-    assert!(!rouse.project().git(&["cat-file", "--batch-all-objects", "--batch-check"]).contains(&commit));
+    assert!(
+        !rouse
+            .project()
+            .git(&["cat-file", "--batch-all-objects", "--batch-check"])
+            .contains(&commit)
+    );
 }

@@ -44,7 +44,9 @@ fn resumes(agent: &str, mode: &str) -> Option<bool> {
     allow_bwrap(&lab)?;
     lab.boot();
     let prompt = "% run echo $((6 * 7))-ran; touch made || true";
-    let answer = lab.cli(&["run", prompt, "--name", "one", "--agent", agent, "--sandbox", "--mode", mode]).ok();
+    let answer = lab
+        .cli(&["run", prompt, "--name", "one", "--agent", agent, "--sandbox", "--mode", mode])
+        .ok();
     assert!(answer.contains("42-ran"), "{answer}");
     let session = || {
         lab.run("show one --json").ok().parse::<serde_json::Value>().unwrap()["sessionId"].take()

@@ -43,9 +43,8 @@ fn a_thread_that_is_older_than_the_projects_setting_is_confined_from_its_next_tu
 
 #[test]
 fn a_jobs_setup_and_check_are_confined_and_its_conflict_is_resolved_inside() {
-    let note = |step: &str| {
-        format!("echo {step} $({ESCAPE}) $(git log -1 --format=%s) >>~/notes/log")
-    };
+    let note =
+        |step: &str| format!("echo {step} $({ESCAPE}) $(git log -1 --format=%s) >>~/notes/log");
     let [setup, check] = ["setup", "check"].map(|step| json!(["sh", "-c", note(step)]));
     let settings = format!("sandbox_write = ['~/notes']\nsetup = {setup}\ncheck = {check}");
     let Some(rouse) = Confined::start(&settings) else { return };

@@ -63,8 +63,15 @@ async fn probe(
     let cwd = cwd.to_string_lossy().into_owned();
     let (agent, (resume, attachments_dir, supervisor_dir)) =
         (agent_spec(spec, &environment), Default::default());
-    let config =
-        SessionConfig { cwd, environment, sandbox: None, options, resume, attachments_dir, supervisor_dir };
+    let config = SessionConfig {
+        cwd,
+        environment,
+        sandbox: None,
+        options,
+        resume,
+        attachments_dir,
+        supervisor_dir,
+    };
     let (mut session, open) = Session::from_spec(&agents.home, agent, spec.code(), config).await?;
     let asking = handshake(&mut session, open, wants_models);
     let result = timeout(Duration::from_millis(timeout_ms), asking).await;

@@ -7,8 +7,8 @@
 use std::path::{Component, Path, PathBuf};
 
 use rouse_core::model::head;
-use rouse_os::user_file;
 use rouse_os::sandbox::AgentFolder;
+use rouse_os::user_file;
 use rouse_wasm::wit;
 
 /// These events go on to the actor, which reports them to the core.

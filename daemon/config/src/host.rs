@@ -43,7 +43,10 @@ impl Default for Host {
 impl Host {
     /// How many ways to reach the host it names.
     fn ways(&self) -> usize {
-        [self.ssh.is_some(), self.command.is_some(), self.kubernetes.is_some()].into_iter().filter(|&is_set| is_set).count()
+        [self.ssh.is_some(), self.command.is_some(), self.kubernetes.is_some()]
+            .into_iter()
+            .filter(|&is_set| is_set)
+            .count()
     }
 
     pub(super) fn check(&self, name: &str, source: &Source) -> Result<(), ConfigError> {

@@ -63,6 +63,7 @@ macro_rules! inputs {
 
         /// The result of the [`Input`] variant of the same name.
         #[derive(Debug, Clone)]
+        #[allow(clippy::large_enum_variant, reason = "each is moved once, to whoever waits for it")]
         pub enum Output {
             $($name($output),)*
         }

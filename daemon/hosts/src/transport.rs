@@ -27,8 +27,11 @@ pub trait Transport: Send + Sync {
         Box::pin(async {})
     }
 
-    /// The worktrees' places that this daemon has on `host`.
-    fn places<'a>(&'a self, _host: &'a str) -> BoxFuture<'a, Result<Vec<Place>, LinkError>> {
+    /// The worktrees' places that this daemon has on `host`, each with whether it is running.
+    fn places<'a>(
+        &'a self,
+        _host: &'a str,
+    ) -> BoxFuture<'a, Result<Vec<(Place, bool)>, LinkError>> {
         Box::pin(async { Ok(Vec::new()) })
     }
 

@@ -34,15 +34,27 @@ pub async fn tend(daemon: Arc<Daemon>, place: Place, connection: Connection) {
 
 /// Removes the copy of a worktree that was archived or has lost its host. On a host that is away,
 /// the next link does that.
-pub async fn leave(daemon: &Daemon, placement: &Placement) {
-    let Ok(route) = Route::of(daemon, placement) else { return };
-    if let Some(peer) = route.existing(daemon)
-        && let Err(SyncError::Failed(cause)) = clear(daemon, &peer, placement.copy_name()).await
-    {
-        daemon.engine.record(input::Notice { thread: placement.owner, text: cause.message }).await;
+pub async fn leave(daemon: &Arc<Daemon>, placement: &Placement) {
+    let (Ok(route), copy) = (Route::of(daemon, placement), placement.copy_name()) else { return };
+    let mut is_saved = false;
+    if let Some(peer) = route.existing(daemon) {
+        match clear(daemon, &peer, copy.clone()).await {
+            Ok(()) | Err(SyncError::Gone) => is_saved = true,
+            Err(SyncError::Failed(cause)) => {
+                let (thread, text) = (placement.owner, cause.message);
+                daemon.engine.record(input::Notice { thread, text }).await;
+            }
+            Err(_) => {}
+        }
     }
-    if !is_in_use(daemon, &placement.copy_name()) {
+    if route.place.worktree.is_none() || is_in_use(daemon, &copy) {
+        return;
+    }
+    if is_saved {
         route.release(daemon).await;
+    } else {
+        daemon.links.close(&route.place);
+        super::strays::remove_once_saved(daemon, route.place);
     }
 }
 

@@ -34,7 +34,8 @@ impl Check {
             Some(placement) => self.run_remotely(daemon, placement, &setup).await,
             None => {
                 let (location, folder) = (&self.job.location, self.folder(&daemon.home));
-                let grants = location.sandbox.as_ref().map(|_| daemon.grants(location, Some(&folder)));
+                let grants =
+                    location.sandbox.as_ref().map(|_| daemon.grants(location, Some(&folder)));
                 self.run_here(&daemon.home, &daemon.workspaces, &setup, grants.transpose()?).await
             }
         }

@@ -7,7 +7,20 @@ use crate::known::Agent;
 /// It runs what is in `bin` and in its cache, so those are not state.
 const OPENCODE: [AgentFolder; 4] = [
     AgentFolder::at(&["$XDG_CONFIG_HOME/opencode", "~/.config/opencode"]).settings(&[
-        "opencode.json", "*.json", "*.jsonc", "*.md", "*node_modules", "agent/", "agents/", "command/", "commands/", "plugin/", "plugins/", "skills/", "tool/", "tools/",
+        "opencode.json",
+        "*.json",
+        "*.jsonc",
+        "*.md",
+        "*node_modules",
+        "agent/",
+        "agents/",
+        "command/",
+        "commands/",
+        "plugin/",
+        "plugins/",
+        "skills/",
+        "tool/",
+        "tools/",
     ]),
     AgentFolder::at(&["$XDG_DATA_HOME/opencode", "~/.local/share/opencode"])
         .state(&["./"])

@@ -125,11 +125,21 @@ impl Session {
         config: SessionConfig,
     ) -> (Self, wit::Input) {
         let ProviderConfig { name, plugin, command, settings, env } = provider;
-        let SessionConfig { cwd, environment, sandbox, options, resume, attachments_dir, supervisor_dir } =
-            config;
+        let SessionConfig {
+            cwd,
+            environment,
+            sandbox,
+            options,
+            resume,
+            attachments_dir,
+            supervisor_dir,
+        } = config;
         let token = blake3::Hash::from_bytes(random()).to_hex();
         let socket = supervisor_dir.as_ref().map_or(home.socket(), |dir| dir.join(TOOL_SOCKET));
-        let own_dirs = supervisor_dir.iter().flat_map(|dir| [dir.clone(), socket.clone()]).chain(attachments_dir.clone().map(Into::into));
+        let own_dirs = supervisor_dir
+            .iter()
+            .flat_map(|dir| [dir.clone(), socket.clone()])
+            .chain(attachments_dir.clone().map(Into::into));
         let own_files = own_dirs.chain([installed_program()]).collect();
         let private_dir = PrivateDir::new_in(&supervisor_dir.unwrap_or(home.agent_files()));
         let open = wit::Input::Open(wit::Session {

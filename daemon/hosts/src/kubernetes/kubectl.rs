@@ -54,7 +54,9 @@ impl Kubectl<'_> {
     pub async fn manifest(&self, file: &Path) -> Result<Value, LinkError> {
         let refused = |cause: String| {
             let (file, host) = (file.display(), self.host);
-            LinkError::Refused(format!("Can't use {file}, the template of the host {host}: {cause}."))
+            LinkError::Refused(format!(
+                "Can't use {file}, the template of the host {host}: {cause}."
+            ))
         };
         let text = rouse_os::user_file::read(file, 1 << 20).and_then(rouse_os::user_file::text);
         let text = text.map_err(|cause| refused(cause.to_string()))?;
@@ -69,7 +71,8 @@ impl Kubectl<'_> {
         if output.is_empty() {
             return Ok(Value::Null);
         }
-        let invalid = |error| LinkError::Away(format!("kubectl did not print one JSON value: {error}"));
+        let invalid =
+            |error| LinkError::Away(format!("kubectl did not print one JSON value: {error}"));
         serde_json::from_slice(&output).map_err(invalid)
     }
 
@@ -84,13 +87,15 @@ impl Kubectl<'_> {
                 "Can't run `kubectl` to reach the host {host}: {error}. Put it on the daemon's PATH."
             ))
         })?;
-        let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let (stdin, stdout, stderr) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take());
         // If it stops reading, its status says why.
         let write = async move { stdin?.write_all(input.as_bytes()).await.ok() };
         let talk = async { tokio::join!(write, read(stdout), read(stderr), child.wait()) };
-        let (_, output, said, status) = tokio::time::timeout(TIME_LIMIT, talk).await.map_err(|_| {
-            LinkError::Away(format!("kubectl took over {} seconds", TIME_LIMIT.as_secs()))
-        })?;
+        let (_, output, said, status) =
+            tokio::time::timeout(TIME_LIMIT, talk).await.map_err(|_| {
+                LinkError::Away(format!("kubectl took over {} seconds", TIME_LIMIT.as_secs()))
+            })?;
         if status.is_ok_and(|status| status.success()) {
             return Ok(output);
         }

@@ -4,15 +4,21 @@ mod kubectl;
 mod manifest;
 mod status;
 
+use std::collections::BTreeSet;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use rouse_config::{Host, Kubernetes};
+use rouse_os::lock;
 use serde_json::Value;
 
 use self::kubectl::Kubectl;
 use self::status::State;
 use crate::transport::Transport;
 use crate::{BoxFuture, LinkError, Place};
+
+/// The names of the pods that were seen running and have not been released.
+static RUNNING: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
 pub struct Pods {
     settings: Kubernetes,
@@ -33,20 +39,35 @@ impl Pods {
     /// Returns the running pod, which is made if there is none.
     async fn running(&self, place: &Place, name: &str) -> Result<Value, LinkError> {
         let kubectl = self.kubectl(&place.host);
-        let mut pod = match kubectl.pod(name).await? {
-            Some(pod) => pod,
-            None => self.create(place).await?,
+        let has_run = lock(&RUNNING).contains(name);
+        let mut pod = match kubectl.pod(name).await {
+            Ok(Some(pod)) => pod,
+            Ok(None) if has_run => {
+                lock(&RUNNING).remove(name);
+                return Err(LinkError::Lost(format!("The pod {name} was deleted.")));
+            }
+            Ok(None) => self.create(place).await?,
+            // Its agent works on while a Role or a login is being mended.
+            Err(LinkError::Refused(why)) if has_run => return Err(LinkError::Away(why)),
+            Err(error) => return Err(error),
         };
         if matches!(State::of(&pod), State::Starting(_)) {
             // How this ends says less than the pod's status does.
-            let _ = kubectl.run(&["wait", "--for=condition=Ready", "--timeout=2s", "pod", name], "").await;
+            let _ = kubectl
+                .run(&["wait", "--for=condition=Ready", "--timeout=2s", "pod", name], "")
+                .await;
             let deleted = || LinkError::Lost(format!("The pod {name} was deleted as it started."));
             pod = kubectl.pod(name).await?.ok_or_else(deleted)?;
         }
         let is_late = status::age(&pod) > Duration::from_millis(self.settings.start_timeout_ms);
         let cause = match State::of(&pod) {
-            State::Running => return Ok(pod),
-            State::Ended(why) => return Err(LinkError::Lost(format!("The pod {name} has ended: {why}."))),
+            State::Running => {
+                lock(&RUNNING).insert(name.into());
+                return Ok(pod);
+            }
+            State::Ended(why) => {
+                return Err(LinkError::Lost(format!("The pod {name} has ended: {why}.")));
+            }
             State::Starting(why) if !is_late => {
                 return Err(LinkError::Away(format!("the pod {name} is starting: {why}")));
             }
@@ -85,7 +106,8 @@ impl Transport for Pods {
     ) -> BoxFuture<'a, Result<Vec<String>, LinkError>> {
         Box::pin(async move {
             let name = manifest::name(&self.daemon_id, place);
-            let container = format!("--container={}", manifest::container(&self.running(place, &name).await?));
+            let container =
+                format!("--container={}", manifest::container(&self.running(place, &name).await?));
             let exec = self.kubectl(&place.host).words(&["exec", "-i", &container, &name, "--"]);
             Ok([exec, words].concat())
         })
@@ -94,6 +116,7 @@ impl Transport for Pods {
     fn release<'a>(&'a self, place: &'a Place) -> BoxFuture<'a, ()> {
         Box::pin(async move {
             let name = manifest::name(&self.daemon_id, place);
+            lock(&RUNNING).remove(&name);
             // This waits, since the worktree's next pod has the same name.
             let delete = ["delete", "--ignore-not-found", "--timeout=45s", "pod", &name];
             if let Err(cause) = self.kubectl(&place.host).run(&delete, "").await {
@@ -102,12 +125,14 @@ impl Transport for Pods {
         })
     }
 
-    fn places<'a>(&'a self, host: &'a str) -> BoxFuture<'a, Result<Vec<Place>, LinkError>> {
+    fn places<'a>(&'a self, host: &'a str) -> BoxFuture<'a, Result<Vec<(Place, bool)>, LinkError>> {
         Box::pin(async move {
             let selector = format!("--selector={}={}", manifest::DAEMON_LABEL, self.daemon_id);
             let listing = self.kubectl(host).json(&["get", "pods", &selector], "").await?;
             let pods = listing["items"].as_array().into_iter().flatten();
-            Ok(pods.filter_map(manifest::place).filter(|place| place.host == host).collect())
+            let found = pods
+                .filter_map(|pod| Some((manifest::place(pod)?, State::of(pod) == State::Running)));
+            Ok(found.filter(|(place, _)| place.host == host).collect())
         })
     }
 

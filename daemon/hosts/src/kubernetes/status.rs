@@ -30,20 +30,24 @@ impl State {
     pub fn of(pod: &Value) -> Self {
         let status = &pod["status"];
         let condition = |kind: &str| list(&status["conditions"]).find(|it| it["type"] == kind);
-        let own = list(&status["containerStatuses"]).find(|it| it["name"] == manifest::container(pod));
+        let own =
+            list(&status["containerStatuses"]).find(|it| it["name"] == manifest::container(pod));
         let own = own.map_or(&Value::Null, |container| &container["state"]);
         let disruption = condition("DisruptionTarget").and_then(reason);
         if !pod["metadata"]["deletionTimestamp"].is_null() {
             return Self::Ended(disruption.unwrap_or("it was deleted".into()));
         }
         let inits = || list(&status["initContainerStatuses"]).map(|it| &it["state"]);
-        let (exit, has_ended) = (&own["terminated"], matches!(status["phase"].as_str(), Some("Failed" | "Succeeded")));
+        let (exit, has_ended) =
+            (&own["terminated"], matches!(status["phase"].as_str(), Some("Failed" | "Succeeded")));
         if has_ended || exit.is_object() {
             if let Some(why) = reason(status).or(disruption) {
                 return Self::Ended(why);
             }
-            let failed_init = inits().map(|it| &it["terminated"]).find(|it| it["exitCode"].as_i64() > Some(0));
-            let cannot_run = matches!(exit["reason"].as_str(), Some("StartError" | "ContainerCannotRun"));
+            let failed_init =
+                inits().map(|it| &it["terminated"]).find(|it| it["exitCode"].as_i64() > Some(0));
+            let cannot_run =
+                matches!(exit["reason"].as_str(), Some("StartError" | "ContainerCannotRun"));
             return match failed_init.or(cannot_run.then_some(exit)) {
                 Some(exit) => Self::Broken(exit_reason(exit)),
                 None => Self::Ended(exit_reason(exit)),
@@ -98,11 +102,17 @@ mod tests {
         for (status, expected) in [
             (own("Running", json!({"running": {}})), State::Running),
             (
-                own("Pending", json!({"waiting": {"reason": "ErrImagePull", "message": "timeout"}})),
+                own(
+                    "Pending",
+                    json!({"waiting": {"reason": "ErrImagePull", "message": "timeout"}}),
+                ),
                 State::Starting("ErrImagePull: timeout".into()),
             ),
             (
-                own("Failed", json!({"terminated": {"reason": "StartError", "message": "no sh", "exitCode": 128}})),
+                own(
+                    "Failed",
+                    json!({"terminated": {"reason": "StartError", "message": "no sh", "exitCode": 128}}),
+                ),
                 State::Broken("StartError: no sh, exit status 128".into()),
             ),
             (

@@ -35,7 +35,8 @@ impl Workspaces {
         let Some(top) = location.top() else {
             let Grants { write, hide } = grants;
             // Later threads here would take their checkpoints in a repository that it made.
-            let (work, protect) = (vec![location.cwd.clone()], vec![format!("{}/.git/", location.cwd)]);
+            let (work, protect) =
+                (vec![location.cwd.clone()], vec![format!("{}/.git/", location.cwd)]);
             return Ok(Sandbox { work, write, hide, protect, ..Sandbox::default() });
         };
         let (git, private) = (location.git(&top), PrivateGit::of(&top)?);

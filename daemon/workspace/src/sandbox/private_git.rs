@@ -109,7 +109,10 @@ impl PrivateGit {
         if private != synced.heads {
             self.fetch(git, &private, &real).await.map_err(|failure| {
                 let folder = self.real.join(FOLDER);
-                failure.hint(format!("remove {} to drop the sandbox's newest commits; the files stay", folder.display()))
+                failure.hint(format!(
+                    "remove {} to drop the sandbox's newest commits; the files stay",
+                    folder.display()
+                ))
             })?;
             if !has_moved || private == real {
                 self.import(git, &branch, &real, &private).await?;
@@ -154,8 +157,10 @@ impl PrivateGit {
         // Git follows the links among those objects, and must find nothing hidden there.
         let sandbox = around(git, Grants { hide: git.hidden().into(), ..Grants::default() })?;
         let alternates = quoted(&self.shared.join("objects")) + "\n";
-        self.write("objects/info/alternates", &alternates).map_err(cannot("write to", &self.dir()))?;
-        let packing = git.command_in(&sandbox, &["pack-objects", "--quiet", "--revs", "--stdout", "--window=0"]);
+        self.write("objects/info/alternates", &alternates)
+            .map_err(cannot("write to", &self.dir()))?;
+        let packing = git
+            .command_in(&sandbox, &["pack-objects", "--quiet", "--revs", "--stdout", "--window=0"]);
         let packing = packing.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", objects.as_ref());
         packing.input(revisions).write_to(sink).run().await?;
         io::Seek::rewind(&mut &pack).map_err(cannot("read from", &folder))?;

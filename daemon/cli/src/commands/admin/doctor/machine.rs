@@ -98,9 +98,9 @@ pub fn git() -> Finding {
 pub fn sandbox() -> Option<Finding> {
     Some(match rouse_client::probe_sandbox()? {
         Ok(()) => Level::Ok.of("sandbox", "bubblewrap works"),
-        Err(cause) => {
-            Level::Warning.of("sandbox", "a run with `--sandbox` would fail").hint(cause.to_string())
-        }
+        Err(cause) => Level::Warning
+            .of("sandbox", "a run with `--sandbox` would fail")
+            .hint(cause.to_string()),
     })
 }
 
