@@ -35,7 +35,8 @@ impl Rouse {
         if !installed.join("installed").exists() {
             // The test runner hides what `eprintln!` prints.
             let test = std::thread::current().name().unwrap_or_default().to_owned();
-            let _ = writeln!(std::io::stderr(), "SKIPPED {test}: scripts/install-sshd has no server");
+            let _ =
+                writeln!(std::io::stderr(), "SKIPPED {test}: scripts/install-sshd has no server");
             return None;
         }
         let dir = tempfile::Builder::new().prefix("rouse-ssh-").tempdir().unwrap();
