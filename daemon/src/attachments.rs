@@ -68,11 +68,14 @@ fn media_type(content: &[u8]) -> &'static str {
 /// Reads a turn's attachments from the store.
 pub fn of_turn(daemon: &Daemon, start: &Start) -> Result<Vec<AttachedFile>, Refusal> {
     daemon.read(|reader| {
-        let files = start.extras.attachments.iter().map(|file| AttachedFile {
-            path: format!("{}/{}", file.no, file.name),
-            media_type: file.media_type.clone(),
-            content: Bytes(reader.tables.attachment(start.location.thread, file.no).into()),
-        });
+        let hands_over = start.needs_handover && !start.extras.is_command;
+        let earlier = hands_over.then(|| reader.earlier_attachments(start.location.thread));
+        let files =
+            earlier.iter().flatten().chain(&start.extras.attachments).map(|file| AttachedFile {
+                path: format!("{}/{}", file.no, file.name),
+                media_type: file.media_type.clone(),
+                content: Bytes(reader.tables.attachment(start.location.thread, file.no).into()),
+            });
         Ok(files.collect())
     })
 }

@@ -109,7 +109,7 @@ async fn prepare(daemon: Arc<Daemon>, start: Arc<Start>) -> Result<Prepared, Fai
         None
     };
     let mut attachments = Vec::new();
-    if !start.extras.attachments.is_empty() {
+    if start.needs_handover || !start.extras.attachments.is_empty() {
         let read = rouse_os::unblock(move || attachments::of_turn(&daemon, &start)).await;
         attachments = read.map_err(|cause| failure(with_hint(cause)))?;
     }

@@ -31,6 +31,20 @@ fn an_attachment_outlasts_its_file_a_restart_and_the_cache() {
 }
 
 #[test]
+fn a_handover_brings_the_earlier_attachments() {
+    let rouse = Rouse::start();
+    rouse.run("new --agent replay:echo --name job").ok();
+    fs::write(rouse.work().join("sketch.txt"), "a box").unwrap();
+    rouse.run("send job look --attach sketch.txt --wait").ok();
+    rouse.run("set job --agent fake").ok();
+    rouse.find("job").send("<again>");
+
+    let text = rouse.agents.turn("<again>").text.clone();
+    assert!(text.contains("look\n(Attached: sketch.txt)"), "{text}");
+    assert_eq!(fs::read_to_string(text.rsplit("): ").next().unwrap()).unwrap(), "a box");
+}
+
+#[test]
 fn a_file_that_cannot_be_attached_leaves_no_thread() {
     let rouse = Rouse::start();
     fs::File::create(rouse.work().join("big")).unwrap().set_len((10 << 20) + 1).unwrap();

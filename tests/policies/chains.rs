@@ -110,8 +110,8 @@ fn no_spelling_of_a_push_is_allowed() {
     let rouse = with_script("no-push", "[policies]\napproval = ['rules', 'no-push']");
     let thread = thread_in(&rouse, FullAccess);
     let (_, turn) = thread.begin("work");
-    let lines = ["git status", "git submodule foreach git push", "$(cat next)"];
-    assert_eq!(lines.map(|line| thread.verdict(turn.ask_to_run(line))), [Allowed, Denied, Asked]);
+    let lines = ["git status", "git submodule foreach git push", "$CARGO test"];
+    assert_eq!(lines.map(|line| thread.verdict(turn.ask_to_run(line))), [Allowed, Denied, Allowed]);
 }
 
 #[test]

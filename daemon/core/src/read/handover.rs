@@ -11,7 +11,7 @@ use crate::rows::key::Owned;
 use crate::summary::excerpt;
 
 /// How many of the latest turns are read, beside the first.
-const MAX_TURNS: usize = 200;
+pub(super) const MAX_TURNS: usize = 200;
 /// The most of the first request, and of the latest.
 const KEY_REQUEST_BYTES: usize = 4000;
 /// The most of one other request, and of all of them.

@@ -3,14 +3,15 @@
 use rouse_api::{NodeKind, Role};
 
 use super::Reader;
-use super::handover::clip;
+use super::handover::{MAX_TURNS, clip};
 use crate::ThreadNo;
-use crate::model::{Item, Message, PastTurn, Remark, RemarkKind, Run};
+use crate::model::{Attachment, Item, Message, PastTurn, Remark, RemarkKind, Run};
 use crate::rows::Direction;
 use crate::rows::key::{self, Owned};
 
 /// The most of one message that a fork inherits, and of all its turns beside the first.
 const INHERITED_BYTES: (usize, usize) = (16_000, 8 << 20);
+const HANDED_OVER_ATTACHMENTS: usize = 4;
 
 /// Where one turn of a thread's past is stored.
 #[derive(Clone, Copy)]
@@ -49,6 +50,17 @@ impl Reader<'_> {
         turns
     }
 
+    /// The attachments that go with a handover: the latest of the thread's own, oldest first.
+    pub fn earlier_attachments(&self, no: ThreadNo) -> Vec<Attachment> {
+        let runs =
+            self.tables.all::<Run>(no, Owned::FinishedRun, 0..u32::MAX, Direction::Backwards);
+        let started = runs.take(MAX_TURNS).filter(|run| run.turn > 0);
+        let files = started.flat_map(|run| run.extras.attachments.into_iter().rev());
+        let mut latest = Vec::from_iter(files.take(HANDED_OVER_ATTACHMENTS));
+        latest.reverse();
+        latest
+    }
+
     /// How many turns a fork has inherited.
     pub fn inherited_count(&self, no: ThreadNo) -> u32 {
         let last = self.tables.scan_back(key::under(key::owned(no, Owned::PastTurn, &[]))).next();
@@ -80,7 +92,11 @@ impl Reader<'_> {
         for (index, item, streamed) in own.into_iter().chain(self.tables.items(no, &[run.no])) {
             match item {
                 Item::Message(message) if keep(index, kind_of(&message)) => {
-                    turn.remarks.push(Remark::new(kind_of(&message), message.text + &streamed));
+                    let files = message.extras.attachments.iter();
+                    let attached =
+                        String::from_iter(files.map(|it| format!("\n(Attached: {})", it.name)));
+                    let kind = kind_of(&message);
+                    turn.remarks.push(Remark::new(kind, message.text + &streamed + &attached));
                 }
                 Item::Node(node) if node.kind == NodeKind::Plan => {
                     turn.remarks.extend(node.text.map(|text| Remark::new(RemarkKind::Plan, text)));
