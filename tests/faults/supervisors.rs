@@ -8,14 +8,14 @@ use std::path::PathBuf;
 
 use rouse_api::AttemptReason::{Initial, Recovery};
 use rouse_api::method::{GetStatus, ListProviders, RestartServer};
-use rouse_api::{Client, Decision, FailureClass, RefusalCode, Role, Status};
+use rouse_api::{Client, Decision, RefusalCode, Role, Status};
 use rouse_os::socket;
 use serde_json::json;
 
 use crate::frozen_wit::fixtures::{PROVIDER, install, patched};
 use crate::harness::{
-    ROUSE, Rouse, Run, Running, Signal, TIMEOUT, Verdict, is_alive, signal, supervisor_of, until,
-    until_eq,
+    ROUSE, Rouse, Run, Running, Signal, TIMEOUT, Turn, Verdict, is_alive, request, signal,
+    supervisor_of, until, until_eq,
 };
 
 const KEEP: &str = "[recovery]\nkeep_agents_ms = 60000";
@@ -26,6 +26,19 @@ fn reasons(run: &Run) -> Vec<rouse_api::AttemptReason> {
 
 fn sockets(rouse: &Rouse) -> Vec<PathBuf> {
     rouse.files().supervisors().read_dir().unwrap().map(|it| it.unwrap().path()).collect()
+}
+
+/// A variable of the MCP server that the turn's agent was given.
+fn mcp_variable(turn: &Turn, name: &str) -> String {
+    let session = turn.agent.received("session/new").remove(0);
+    let variables = session["mcpServers"][0]["env"].as_array().unwrap();
+    variables.iter().find(|it| it["name"] == name).unwrap()["value"].as_str().unwrap().into()
+}
+
+fn tool_socket(turn: &Turn) -> UnixStream {
+    let stream = socket::connect(mcp_variable(turn, "ROUSE_SOCKET").as_ref()).unwrap();
+    stream.set_read_timeout(Some(*TIMEOUT)).unwrap();
+    stream
 }
 
 #[test]
@@ -111,10 +124,13 @@ fn a_tool_call_waits_for_the_next_daemon_and_acts_once() {
         rouse.boot();
         assert_eq!(waiting.join().unwrap().unwrap()["result"], "two findings");
 
+        let (token, mut client) = (mcp_variable(&turn, "ROUSE_TOKEN"), tool_socket(&turn));
         rouse.shut_down(Signal::KILL);
-        let asking = scope.spawn(|| turn.tool("capabilities", json!({})));
+        let params = json!({"token": token, "name": "capabilities", "arguments": {}});
+        writeln!(client, "{}", request(1, "tool.call", params)).unwrap();
         rouse.boot();
-        asking.join().unwrap().unwrap();
+        let answer = BufReader::new(client).lines().next().unwrap().unwrap();
+        assert!(answer.contains(r#""isError":false"#), "{answer}");
     });
     turn.finish("done");
     lead.await_idle();
@@ -168,16 +184,31 @@ fn a_stop_ends_agents_that_a_crash_would_keep() {
 }
 
 #[test]
-fn a_supervisor_that_is_killed_takes_its_agent_and_fails_its_turn() {
+fn a_supervisor_that_is_killed_takes_its_agent_and_its_turn_is_continued() {
     let rouse = Rouse::start();
-    let thread = rouse.thread();
-    let (run, turn) = thread.begin("work");
-    signal(supervisor_of(turn.agent.pid), Signal::KILL);
-    let failure = run.await_failure();
-    assert!(failure.class == FailureClass::Crashed && failure.message.contains("supervisor"));
+    let (run, turn) = rouse.thread().begin("work");
+    signal(supervisor_of(turn.agent.pid), Signal::TERM);
+    rouse.agents.turn_after(&turn).finish("done");
+    assert_eq!((run.await_answer(), reasons(&run)), ("done".into(), vec![Initial, Recovery]));
     until("the agent to end", || !turn.agent.is_alive());
-    until_eq("the sockets", Vec::<PathBuf>::new(), || sockets(&rouse));
-    assert_eq!(thread.begin("again").1.session, turn.session);
+    until_eq("the sockets", 1, || sockets(&rouse).len());
+}
+
+#[test]
+fn a_stream_that_says_hello_after_a_later_one_is_dropped() {
+    let rouse = Rouse::with_config(KEEP);
+    let (run, turn) = rouse.thread().begin("work");
+    let mut slow = socket::connect(&sockets(&rouse)[0]).unwrap();
+    rouse.restart(Signal::KILL);
+    turn.say("still ");
+    until_eq("the answer", "still ", || run.answer());
+    let hello =
+        rouse_link::Hello { last_batch: 0, last_instruction: 0, settings: Default::default() };
+    writeln!(slow, "{}", json!(rouse_link::Down::Hello(hello))).unwrap();
+    let _ = std::io::copy(&mut slow, &mut std::io::sink());
+    turn.finish("here");
+    assert_eq!((run.await_answer(), reasons(&run)), ("still here".into(), vec![Initial]));
+    rouse.shut_down(Signal::TERM);
 }
 
 /// Kills the daemon in mid-turn, and puts the test in the place of the turn's supervisor. Returns
@@ -238,9 +269,7 @@ fn a_supervisor_that_breaks_the_protocol_fails_only_its_own_turn() {
 #[test]
 fn an_agents_socket_has_only_its_own_tools() {
     let rouse = Rouse::start();
-    rouse.thread().begin("work");
-    let dir = rouse.files().agent_files().read_dir().unwrap().next().unwrap().unwrap().path();
-    let mut client = Client::from(socket::connect(&dir.join("tools.sock")).unwrap());
+    let mut client = Client::from(tool_socket(&rouse.thread().begin("work").1));
     assert!(client.call(&GetStatus {}).unwrap_err().to_string().contains("only `tool.call`"));
     let (token, name) = ("made-up".into(), "capabilities".into());
     let call = rouse_api::method::CallTool { token, name, arguments: json!({}) };
@@ -267,6 +296,30 @@ fn a_new_plugin_reaches_a_live_supervisor_over_its_link_if_the_cache_lacks_it() 
     assert_eq!((before.len(), sockets(&rouse)), (1, before));
 }
 
+/// Waits until a new message has to wait for the drain.
+fn await_drain(rouse: &Rouse) {
+    let probe = rouse.replay("echo");
+    until("the drain to begin", || {
+        probe.send("meanwhile");
+        probe.explain().summary.contains("draining")
+    });
+}
+
+#[test]
+fn a_drain_fails_if_turns_outlive_its_daemon() {
+    let rouse = Rouse::with_config(KEEP);
+    let (_, turn) = rouse.thread().begin("work");
+    let drain = rouse.run_in_background("daemon stop --drain");
+    await_drain(&rouse);
+    rouse.run("daemon restart").ok();
+    assert!(drain.finish().fails(5).contains("before its turns had ended"));
+
+    rouse.shut_down(Signal::KILL);
+    assert!(rouse.run("daemon stop --drain").fails(5).contains("still working"));
+    assert!(turn.agent.is_alive());
+    rouse.run("daemon stop").ok();
+}
+
 #[test]
 fn a_drain_lets_live_turns_end_and_starts_no_other() {
     let rouse = Rouse::start();
@@ -274,10 +327,7 @@ fn a_drain_lets_live_turns_end_and_starts_no_other() {
     let (run, turn) = thread.begin("work");
     let queued = thread.send("later");
     let drain = rouse.run_in_background("daemon stop --drain");
-    until("the drain to begin", || drain.stderr().contains("Waiting"));
-    let other = rouse.thread();
-    other.send("meanwhile");
-    assert!(other.explain().summary.contains("draining"), "{:?}", other.explain());
+    await_drain(&rouse);
     turn.finish("done");
     drain.finish().ok();
     assert!(rouse.shut_down(Signal::TERM).success());

@@ -1,7 +1,6 @@
 //! The daemon's handle on all of its agents.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use rouse_core::ThreadNo;
 use rouse_core::effect::{Instruction, Reconnect};
@@ -19,14 +18,11 @@ pub struct Agents {
     /// The runtime on which the drivers run. It must have one thread.
     runtime: Handle,
     table: AgentTable,
-    /// The daemon is restarting, so no agent may start.
-    is_detached: AtomicBool,
 }
 
 impl Agents {
     pub fn new(home: Home, runtime: Handle) -> Arc<Self> {
-        let (table, is_detached) = Default::default();
-        Arc::new(Self { home, runtime, table, is_detached })
+        Arc::new(Self { home, runtime, table: AgentTable::default() })
     }
 
     /// Passes on an instruction for a thread that has no supervisor.
@@ -56,7 +52,7 @@ impl Agents {
     }
 
     fn deliver(&self, host: Arc<dyn Host>, thread: ThreadNo, message: Message) {
-        if !self.is_detached.load(Ordering::SeqCst)
+        if !self.table.is_detached()
             && let Some(mailbox) = self.table.deliver(thread, message)
         {
             let driver = Driver::new(thread, self.home.clone(), self.table.clone(), host);
@@ -77,7 +73,7 @@ impl Agents {
 
     /// Tells every supervisor to wait for the next daemon. The future resolves when they know.
     pub fn detach_all(&self) -> impl Future<Output = ()> + use<> {
-        self.is_detached.store(true, Ordering::SeqCst);
+        self.table.detach();
         self.broadcast(&self.table.threads(), || Some(Message::Detach))
     }
 

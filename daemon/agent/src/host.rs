@@ -76,7 +76,14 @@ pub struct ToolRequest {
     /// The same for each repeat of a call that a link may repeat.
     pub id: Option<String>,
     /// Resolves if nobody waits for the result any more.
-    pub cancelled: BoxFuture<()>,
+    pub cancelled: BoxFuture<Cancelled>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Cancelled {
+    ByAgent,
+    /// The link was cut. The call will be repeated, unless the agent gives it up first.
+    ByCut,
 }
 
 /// Arguments that are not JSON within the socket's limits become a string, which no tool takes.

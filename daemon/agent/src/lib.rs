@@ -24,5 +24,5 @@ pub use rouse_link::{AttachedFile, Bytes, Duplex, Stream};
 pub use self::agents::Agents;
 pub use self::check::{check, list_models};
 pub use self::error::{AgentError, PluginFault, unauthorized};
-pub use self::host::{BoxFuture, Host, Open, OpenError, Prepared, ToolRequest};
+pub use self::host::{BoxFuture, Cancelled, Host, Open, OpenError, Prepared, ToolRequest};
 pub use self::session::{ProviderConfig, Session, SessionConfig, SessionOutput, Traffic};

@@ -50,6 +50,8 @@ struct Entries {
     idle: VecDeque<ThreadNo>,
     /// The hash of each live agent's token. The daemon keeps no token itself.
     tokens: HashMap<ThreadNo, blake3::Hash>,
+    /// The daemon is restarting, so no agent may start or be ended.
+    is_detached: bool,
 }
 
 impl AgentTable {
@@ -73,6 +75,14 @@ impl AgentTable {
         }
         entries.send(thread, message);
         created
+    }
+
+    pub fn detach(&self) {
+        lock(&self.0).is_detached = true;
+    }
+
+    pub fn is_detached(&self) -> bool {
+        lock(&self.0).is_detached
     }
 
     /// Sends the messages with no other between them.

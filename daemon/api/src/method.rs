@@ -224,7 +224,7 @@ params! {
     /// Ends the daemon, as SIGTERM does.
     pub struct StopServer {}
 
-    /// Starts no more runs, and ends the daemon once the active ones have ended. Answers at once.
+    /// Starts no more runs, and ends the daemon once the active ones have ended. It answers then.
     pub struct DrainServer {}
 
     /// Executes a new daemon in this one's process. Agents go on with their turns.

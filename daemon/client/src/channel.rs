@@ -86,6 +86,11 @@ impl Channel {
         self.with_timeout(Some(RESPONSE_TIMEOUT), |client| client.call_by_name(method, params))
     }
 
+    /// Like [`Channel::call`], for a method whose answer may take any time.
+    pub fn call_and_wait<M: Method>(&mut self, params: &M) -> Result<M::Result> {
+        self.with_timeout(None, |client| client.call_by_name(M::NAME, params))
+    }
+
     pub fn next_event(&mut self) -> Result<Event> {
         self.with_timeout(None, Client::next_event)
     }

@@ -3,6 +3,7 @@
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Write};
 use std::os::fd::RawFd;
+use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::thread::sleep;
@@ -98,27 +99,34 @@ pub fn stop(home: &Home) -> Result<bool> {
     }
 }
 
-/// Ends the agents that a crashed daemon left working. Call it only while no daemon runs.
+/// A stream to each supervisor that lives.
+fn supervisors(home: &Home) -> impl Iterator<Item = UnixStream> {
+    let entries = home.supervisors().read_dir().into_iter().flatten().flatten();
+    entries.filter_map(|entry| rouse_os::socket::connect(&entry.path()).ok())
+}
+
+/// Whether a crashed daemon has left agents working. Ask only while no daemon runs.
+pub fn has_kept_agents(home: &Home) -> bool {
+    supervisors(home).next().is_some()
+}
+
+/// Ends those agents.
 pub fn end_kept_agents(home: &Home) {
-    for entry in home.supervisors().read_dir().into_iter().flatten().flatten() {
-        // A supervisor that can't be reached is gone. One of any version takes this frame, and
-        // hangs up once its agent has ended.
-        let _ = rouse_os::socket::connect(&entry.path()).and_then(|mut stream| {
-            stream.set_read_timeout(Some(STOP_TIMEOUT))?;
-            stream.write_all(b"\"Quit\"\n")?;
-            io::copy(&mut stream, &mut io::sink())
-        });
+    for mut stream in supervisors(home) {
+        // A supervisor of any version takes this frame, and hangs up once its agent has ended.
+        let _ = (stream.set_read_timeout(Some(STOP_TIMEOUT)))
+            .and_then(|()| stream.write_all(b"\"Quit\"\n"))
+            .and_then(|()| io::copy(&mut stream, &mut io::sink()));
     }
 }
 
 /// Has the daemon stop once its live turns have ended, and waits for that, however long it takes.
-/// `on_begun` is called when it starts no more. Returns whether it was running.
+/// `on_begun` is called as it is asked. Returns whether it was running, and
+/// [`Error::Disconnected`] if it went away with turns still live.
 pub fn drain(home: &Home, on_begun: impl FnOnce()) -> Result<bool> {
     let Some(mut channel) = connect_if_running(home)? else { return Ok(false) };
-    match channel.call::<Done>(DrainServer::NAME, &DrainServer {}) {
-        Ok(_) | Err(Error::Disconnected { .. }) => on_begun(),
-        Err(error) => return Err(error),
-    }
+    on_begun();
+    channel.call_and_wait(&DrainServer {})?;
     await_hang_up(channel)?;
     // The lock may be the next daemon's by now, which then answers.
     connect_if_running(home).map(|_| true)

@@ -140,7 +140,7 @@ pub struct Recovery {
     /// Lift a usage limit's hold at the reset. If false, it waits for `rouse resume`.
     pub after_usage_limit: bool,
     /// How long agents work on after the daemon has crashed. A daemon that is back in time takes
-    /// their turns over.
+    /// their turns over. It has no effect under the systemd unit, which ends them at a crash.
     pub keep_agents_ms: u64,
 }
 

@@ -160,8 +160,10 @@ inputs! {
         -> Result<Task, Refusal> => read_task;
     /// A tool call no longer waits for `task`, so a wake will bring its result.
     StopWaiting { thread: ThreadNo, task: u32 } -> () => stop_waiting;
-    /// Asks the approval policies about an agent's call of one of Rouse's tools.
-    RuleOnTool { thread: ThreadNo, call: ToolCall } -> ToolRuling => rule_on_tool;
+    /// Asks the approval policies about an agent's call of one of Rouse's tools. A call with the
+    /// `key` of one that asked a person gets the same request.
+    RuleOnTool { thread: ThreadNo, call: ToolCall, key: Option<String> }
+        -> ToolRuling => rule_on_tool;
     /// The agent no longer waits for a person to approve its tool call.
     AbandonTool { thread: ThreadNo, run: u32, item: u32 } -> () => abandon_tool;
     /// Adds a line to the transcript of the thread's latest run.

@@ -58,7 +58,7 @@ pub struct LiveTurn {
 }
 
 /// Maps the provider's ids to items, for the current turn.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Transcript {
     pub streams: HashMap<(Stream, String), Streaming>,
     pub plan: Option<u32>,
@@ -68,8 +68,8 @@ pub struct Transcript {
     pub clock_set_back: BTreeMap<u32, u64>,
     /// The latest requests with their items, for approval policies.
     pub recent: VecDeque<(u32, PastRequest)>,
-    /// The pending requests of tool calls that a restart cut. A repeat of the call takes one over.
-    pub inherited_calls: Vec<u32>,
+    /// The request that each of the latest tool calls made, by its key, for a repeat of the call.
+    pub tool_calls: BTreeMap<String, u32>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -66,16 +66,18 @@ impl Handler {
             RestartServer::NAME => Ok(then_stop(daemon, shutdown::restart(parse(params)?)?)),
             DrainServer::NAME => {
                 let DrainServer {} = parse(params)?;
-                daemon.engine.execute(input::Drain).await?;
-                let stop = move || drop(tokio::spawn(stop_when_drained(daemon)));
-                Ok(Response::WithCallback(to_json(&Done {}), Box::new(stop)))
+                drain(&daemon).await?;
+                Ok(then_stop(daemon, Stop::Quit))
             }
             CallTool::NAME => {
                 let mut hung_up = self.hung_up.clone();
                 defer(params, async move |CallTool { token, name, arguments }| {
                     let caller =
                         daemon.agents.caller(&token).ok_or_else(rouse_agent::unauthorized)?;
-                    let cancelled = async move { drop(hung_up.changed().await) };
+                    let cancelled = async move {
+                        let _ = hung_up.changed().await;
+                        rouse_agent::Cancelled::ByAgent
+                    };
                     Ok(tools::call(&daemon, caller, &name, arguments, None, cancelled).await)
                 })
             }
@@ -90,10 +92,12 @@ fn then_stop(daemon: Arc<Daemon>, how: Stop) -> Response {
     Response::WithCallback(to_json(&method::Done {}), Box::new(stop))
 }
 
-async fn stop_when_drained(daemon: Arc<Daemon>) {
+/// Returns once no run is active, and none can start.
+async fn drain(daemon: &Daemon) -> Result<(), Refusal> {
     let mut committed = daemon.engine.committed();
+    daemon.engine.execute(input::Drain).await?;
     while daemon.engine.run_slots().running > 0 && committed.changed().await.is_ok() {}
-    daemon.shutdown.request(Stop::Quit);
+    Ok(())
 }
 
 /// Dispatches the methods that need not keep their position among the commands.

@@ -139,7 +139,10 @@ async fn stop(daemon: &Daemon, writer: std::thread::JoinHandle<()>, how: &Stop) 
     // and are continued at the next start.
     daemon.engine.stop();
     let _ = rouse_os::unblock(|| writer.join()).await;
-    if !keeps_agents {
+    if keeps_agents {
+        // A driver that was waiting for a commit can tell its supervisor only now.
+        let _ = tokio::time::timeout(SHUTDOWN_TIMEOUT, daemon.agents.detach_all()).await;
+    } else {
         let _ = tokio::time::timeout(SHUTDOWN_TIMEOUT, daemon.agents.quit_all()).await;
     }
     daemon.store.close();

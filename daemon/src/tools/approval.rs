@@ -1,5 +1,6 @@
 //! Holds a tool call until the thread's approval policies, or a person, allow it.
 
+use rouse_agent::Cancelled;
 use rouse_api::{Decision, Refusal, RefusalCode, RequestStatus};
 use rouse_core::input::{self, ToolRuling};
 use rouse_core::model::Item;
@@ -12,14 +13,22 @@ impl ToolCall<'_> {
     pub(super) async fn await_approval(
         &self,
         name: &str,
-        cancelled: impl Future<Output = ()>,
+        cancelled: impl Future<Output = Cancelled>,
     ) -> Result<()> {
         if !self.daemon.plugins.approves_tools(&self.approval_chain()?).await {
             return Ok(());
         }
         let thread = self.caller.no;
         let call = policy::ToolCall { name: name.into(), arguments: self.arguments.clone() };
-        let reason = match self.daemon.engine.execute(input::RuleOnTool { thread, call }).await? {
+        // The digest keeps an approval from serving other arguments under the same id.
+        let key =
+            self.idempotency_key(None)?.map(|key| format!("{name} {} {}", key.id, key.digest));
+        let reason = match self
+            .daemon
+            .engine
+            .execute(input::RuleOnTool { thread, call, key })
+            .await?
+        {
             ToolRuling::Proceed => return Ok(()),
             ToolRuling::Declined(reason) => reason,
             ToolRuling::Pending { run, item } => tokio::select! {
@@ -28,8 +37,10 @@ impl ToolCall<'_> {
                     Some(_) => "it needed the user's approval, and did not get it".into(),
                     None => "the turn ended before the user answered".into(),
                 },
-                () = cancelled => {
-                    self.daemon.engine.record(input::AbandonTool { thread, run, item }).await;
+                how = cancelled => {
+                    if how == Cancelled::ByAgent {
+                        self.daemon.engine.record(input::AbandonTool { thread, run, item }).await;
+                    }
                     "the call was cancelled before the user answered".into()
                 }
             },

@@ -11,7 +11,7 @@ mod threads;
 
 use std::sync::Arc;
 
-use rouse_agent::unauthorized;
+use rouse_agent::{Cancelled, unauthorized};
 use rouse_api::method::ToolResult;
 use rouse_api::tools::{failure, refused};
 use rouse_core::ThreadNo;
@@ -31,7 +31,7 @@ pub async fn call(
     name: &str,
     arguments: Value,
     id: Option<String>,
-    cancelled: impl Future<Output = ()>,
+    cancelled: impl Future<Output = Cancelled>,
 ) -> ToolResult {
     let result = async {
         let caller = daemon.read(|reader| reader.tables.thread(caller).ok_or_else(unauthorized))?;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use rouse_agent::Cancelled;
 use rouse_api::method::Diff;
 use rouse_api::tools::{DelegateMode, DelegateTask, MAX_WAIT_MS, TaskRef};
 use rouse_api::{
@@ -22,7 +23,7 @@ const MAX_FILES: usize = 200;
 const DIFF_TIME_LIMIT: Duration = Duration::from_secs(10);
 
 impl ToolCall<'_> {
-    pub(super) async fn delegate_task(&self, cancelled: impl Future<Output = ()>) -> Result {
+    pub(super) async fn delegate_task(&self, cancelled: impl Future<Output = Cancelled>) -> Result {
         let args: DelegateTask = self.parse()?;
         let provider = args.provider.filter(|name| !name.is_empty());
         let model = args.model.filter(|name| !name.is_empty());
@@ -64,7 +65,7 @@ impl ToolCall<'_> {
         let has_finished = tokio::select! {
             finished = self.await_finish(&id) => finished.map(|()| true),
             () = tokio::time::sleep(Duration::from_millis(wait_ms)) => Ok(false),
-            () = cancelled => Ok(false),
+            _ = cancelled => Ok(false),
         };
         if has_finished? {
             return self.read_task(id, self.caller.active).await;
@@ -142,7 +143,7 @@ impl ToolCall<'_> {
         Ok(output)
     }
 
-    pub(super) async fn task_merge(&self, cancelled: impl Future<Output = ()>) -> Result {
+    pub(super) async fn task_merge(&self, cancelled: impl Future<Output = Cancelled>) -> Result {
         let TaskRef { task_id, .. } = self.parse()?;
         let (owner, task) = self.task(&task_id)?;
         // Another thread's task would be merged into another directory.

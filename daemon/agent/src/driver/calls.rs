@@ -1,9 +1,9 @@
 //! Answers a supervisor's calls. Each acts on the link's own thread, whatever the supervisor says.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
-use rouse_api::Failure;
+use rouse_api::{Failure, tools};
 use rouse_core::effect::{Start, Turn};
 use rouse_link::{Bytes, Reply};
 use tokio::sync::oneshot;
@@ -11,18 +11,22 @@ use tokio::task::JoinSet;
 use tracing::Instrument;
 
 use super::Context;
-use crate::host::{BoxFuture, Prepared, ToolRequest, parse_arguments};
+use crate::host::{BoxFuture, Cancelled, Prepared, ToolRequest, parse_arguments};
 
 /// More than a supervisor allows its agent and its plugin together.
 const MAX_CALLS: usize = 1024;
+/// The arguments of all the tool calls that are running.
+const MAX_ARGUMENT_BYTES: usize = 32 << 20;
 
 #[derive(Default)]
 pub struct Calls {
     /// Each task's result has its serial number.
     tasks: JoinSet<(u64, Reply)>,
     tasks_made: u64,
+    /// Each running tool call holds its arguments' size, until it has ended.
+    sizes: Vec<Weak<usize>>,
     /// The calls that are waited for, by serial number. Dropping a sender cancels its call.
-    open: HashMap<u64, (u64, oneshot::Sender<()>)>,
+    open: HashMap<u64, (u64, oneshot::Sender<Cancelled>)>,
     /// It outlives a stream, since a project's setup can take long.
     preparation: Option<Preparation>,
 }
@@ -44,7 +48,13 @@ impl Calls {
     pub fn with(turn: Turn, prepared: Prepared) -> Self {
         let stage = Stage::Done(Ok(prepared).into());
         let preparation = Some(Preparation { turn, stage, asker: None });
-        Self { tasks: JoinSet::new(), tasks_made: 0, open: HashMap::new(), preparation }
+        Self {
+            tasks: JoinSet::new(),
+            tasks_made: 0,
+            sizes: Vec::new(),
+            open: HashMap::new(),
+            preparation,
+        }
     }
 
     pub fn is_full(&self) -> bool {
@@ -74,26 +84,38 @@ impl Calls {
     /// `id` is the same for each repeat of the call, so that it has its effect once.
     pub fn tool(&mut self, context: &Context, number: u64, id: String, name: String, json: String) {
         let (host, thread) = (context.host.clone(), context.thread);
+        self.sizes.retain(|size| size.strong_count() > 0);
+        let running: usize = self.sizes.iter().filter_map(Weak::upgrade).map(|size| *size).sum();
+        if running + json.len() > MAX_ARGUMENT_BYTES {
+            let busy = "Too many large calls are running. Try again when they have ended.";
+            let refusal = Reply::Tool(tools::failure("limit_exceeded", busy.into()));
+            return self.spawn(number, |_| async { refusal });
+        }
+        let size = Arc::new(json.len());
+        self.sizes.push(Arc::downgrade(&size));
         self.spawn(number, |cancelled| async move {
+            let _size = size;
             let (id, arguments) = (Some(id), parse_arguments(json));
             let request = ToolRequest { name, arguments, id, cancelled };
             Reply::Tool(host.call_tool(thread, request).await)
         });
     }
 
-    fn spawn<F>(&mut self, number: u64, work: impl FnOnce(BoxFuture<()>) -> F)
+    fn spawn<F>(&mut self, number: u64, work: impl FnOnce(BoxFuture<Cancelled>) -> F)
     where
         F: Future<Output = Reply> + Send + 'static,
     {
         self.tasks_made += 1;
         let (serial, (cancel, cancelled)) = (self.tasks_made, oneshot::channel());
-        let work = work(Box::pin(async { drop(cancelled.await) }));
+        let work = work(Box::pin(async { cancelled.await.unwrap_or(Cancelled::ByCut) }));
         self.open.insert(serial, (number, cancel));
         self.tasks.spawn(async move { (serial, work.await) }.in_current_span());
     }
 
     pub fn cancel(&mut self, number: u64) {
-        self.open.retain(|_, (open, _)| *open != number);
+        for (_, (_, cancel)) in self.open.extract_if(|_, (open, _)| *open == number) {
+            let _ = cancel.send(Cancelled::ByAgent);
+        }
     }
 
     /// The stream has ended. The agent may stop waiting before there is another, and a result that

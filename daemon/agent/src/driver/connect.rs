@@ -17,8 +17,10 @@ const HANG_UP_TIMEOUT: Duration = Duration::from_secs(15);
 
 pub enum ConnectError {
     Open(OpenError),
-    /// The stream gave no greeting.
+    /// The stream ended with no greeting.
     Silent,
+    /// It stayed open, and gave none in time.
+    Hung,
     /// The supervisor speaks this other protocol, and has been told to quit.
     Protocol(u32),
 }
@@ -45,8 +47,8 @@ pub async fn connect(
     }
     let stream = host.open(supervisor, how).await.map_err(ConnectError::Open)?;
     let mut connection = Connection::new(stream);
-    let Ok(Ok(Up::Greeting { protocol })) = timeout(GREETING_TIMEOUT, connection.next()).await
-    else {
+    let first = timeout(GREETING_TIMEOUT, connection.next()).await;
+    let Ok(Up::Greeting { protocol }) = first.map_err(|_| ConnectError::Hung)? else {
         return Err(ConnectError::Silent);
     };
     if !(OLDEST_PROTOCOL..=PROTOCOL).contains(&protocol) {

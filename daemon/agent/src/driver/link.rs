@@ -23,8 +23,13 @@ use crate::table::{Mailbox, Message};
 
 /// After a stream that lasted this long, the next is tried at once.
 const STEADY: Duration = Duration::from_secs(5);
-/// The JSON of one turn's reports. A supervisor that keeps to [`TURN_BYTES`] stays below it.
+/// The JSON of all reports from one `Start` to the next. A turn that keeps to [`TURN_BYTES`] stays
+/// below it. The supervisor's word that a turn has ended does not begin the count again.
 const MAX_TURN_JSON_BYTES: usize = 8 * TURN_BYTES;
+/// What a turn that the agent begins by itself counts for, since each makes a run.
+const UNPROMPTED_TURN_BYTES: usize = 256 << 10;
+/// How many streams in a row may stay open with no greeting.
+const MAX_HANGS: u32 = 3;
 const LOG_WINDOW: Duration = Duration::from_secs(60);
 const LOG_LINES_PER_WINDOW: u32 = 200;
 
@@ -47,6 +52,7 @@ pub struct Linked {
     is_ending: bool,
     barriers: Vec<oneshot::Sender<()>>,
     turn_bytes: usize,
+    hangs: u32,
     /// When the window began, and the lines in it.
     log_window: (Instant, u32),
 }
@@ -88,6 +94,7 @@ impl Linked {
             is_ending: state.is_unwanted,
             barriers: Vec::new(),
             turn_bytes: 0,
+            hangs: 0,
             log_window: (Instant::now(), 0),
         }
     }
@@ -140,6 +147,9 @@ impl Linked {
         match message {
             Message::Numbered(number, instruction) if number > self.link.last_instruction => {
                 self.link.last_instruction = number;
+                if matches!(instruction, Instruction::Start(_)) {
+                    self.turn_bytes = 0;
+                }
                 if !self.is_ending {
                     self.send(Down::Instruction(number, instruction.clone()));
                     self.instructions.push((number, instruction));
@@ -178,7 +188,11 @@ impl Linked {
 
     fn on_connect_error(&mut self, error: ConnectError) -> Flow {
         let failure = match error {
-            ConnectError::Silent => {
+            ConnectError::Hung if self.hangs + 1 == MAX_HANGS => {
+                AgentError::SupervisorFailed("it does not answer".into()).into()
+            }
+            ConnectError::Silent | ConnectError::Hung => {
+                self.hangs += u32::from(matches!(error, ConnectError::Hung));
                 self.reconnect();
                 return Continue(());
             }
@@ -192,18 +206,22 @@ impl Linked {
                 return Break(Some(SupervisorEnd::Lost(why)));
             }
             ConnectError::Open(OpenError::Failed(failure)) => failure,
+            ConnectError::Open(OpenError::Gone) if self.is_inherited => {
+                return Break(Some(SupervisorEnd::Restarted));
+            }
             ConnectError::Open(OpenError::Gone) => {
-                AgentError::SupervisorFailed("its process has ended".into()).into()
+                let failure = AgentError::SupervisorFailed("its process has ended".into());
+                return Break(Some(SupervisorEnd::Died(failure.into())));
+            }
+            ConnectError::Protocol(protocol) if !self.is_inherited => {
+                AgentError::SupervisorProtocol(protocol).into()
             }
             ConnectError::Protocol(protocol) => {
                 info!("a supervisor that speaks protocol {protocol} was told to quit");
-                AgentError::SupervisorProtocol(protocol).into()
+                return Break(Some(SupervisorEnd::Restarted));
             }
         };
-        Break(Some(match self.is_inherited {
-            true => SupervisorEnd::Restarted,
-            false => SupervisorEnd::Failed(failure),
-        }))
+        Break(Some(SupervisorEnd::Failed(failure)))
     }
 
     async fn on_frame(&mut self, frame: Up, bytes: usize) -> Flow {
@@ -238,17 +256,19 @@ impl Linked {
         if number <= self.link.last_batch {
             return Continue(());
         }
-        self.turn_bytes += bytes;
+        let is_unprompted =
+            |it: &&Report| matches!(it, Report::Began { turn: Turn::Unprompted(_), .. });
+        self.turn_bytes +=
+            bytes + UNPROMPTED_TURN_BYTES * batch.reports.iter().filter(is_unprompted).count();
         if number != self.link.last_batch + 1 || self.turn_bytes > MAX_TURN_JSON_BYTES {
             return self.fail("it skipped a batch, or sent too much for one turn").await;
-        }
-        if batch.reports.iter().any(|report| matches!(report, Report::Ended(..))) {
-            self.turn_bytes = 0;
         }
         let (thread, id) = (self.context.thread, self.link.supervisor.id.clone());
         let input = input::SupervisorReported { thread, id, batch };
         if self.context.host.clone().record(input.into()).await.is_none() {
-            return self.close(Down::Quit, None).await;
+            // A restart may have stopped the engine while this waited for a slow disk.
+            let is_restart = self.context.table.is_detached();
+            return self.on_message(if is_restart { Message::Detach } else { Message::Quit }).await;
         }
         self.link.last_batch = number;
         self.link.acknowledged = self.link.acknowledged.max(acknowledged);
@@ -322,7 +342,7 @@ impl Linked {
         if self.is_ending {
             connection.send(&Down::End);
         }
-        self.state = State::Connected(connection, Instant::now());
+        (self.state, self.hangs) = (State::Connected(connection, Instant::now()), 0);
     }
 
     fn reconnect(&mut self) {

@@ -88,7 +88,9 @@ impl Context {
                 Err(ConnectError::Protocol(protocol)) => {
                     return Err(AgentError::SupervisorProtocol(protocol).into());
                 }
-                Err(ConnectError::Silent | ConnectError::Open(OpenError::Gone)) => {
+                Err(
+                    ConnectError::Silent | ConnectError::Hung | ConnectError::Open(OpenError::Gone),
+                ) => {
                     silent_starts += 1;
                     if silent_starts == MAX_SILENT_STARTS {
                         return Err(AgentError::SupervisorFailed("it never spoke".into()).into());

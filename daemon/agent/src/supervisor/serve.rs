@@ -96,7 +96,8 @@ impl Supervisor {
         hello: Hello,
         listener: &UnixListener,
     ) -> Exit {
-        let mut greetings = JoinSet::new();
+        // Streams are numbered as they are accepted, since a slow one may say hello after a later.
+        let (mut greetings, mut accepted_streams, mut current) = (JoinSet::new(), 0_u64, 0);
         let mut flow = self.on_stream(first, Down::Hello(hello));
         loop {
             if let Break(exit) = flow {
@@ -121,12 +122,16 @@ impl Supervisor {
                     flow = Break(Exit::GaveUp);
                 }
                 Some(greeted) = greetings.join_next() => {
-                    if let Ok(Some((connection, frame))) = greeted {
+                    if let Ok((number, Some((connection, frame)))) = greeted && number > current {
+                        current = number;
                         flow = self.on_stream(connection, frame);
                     }
                 }
                 accepted = listener.accept(), if greetings.len() < MAX_GREETINGS => match accepted {
-                    Ok((stream, _)) => drop(greetings.spawn(greet(stream))),
+                    Ok((stream, _)) => {
+                        accepted_streams += 1;
+                        greetings.spawn(async move { (accepted_streams, greet(stream).await) });
+                    }
                     Err(_) => sleep(Duration::from_millis(250)).await,
                 },
                 () = self.actor.join(), if has_actor => {}

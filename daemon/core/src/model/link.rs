@@ -45,6 +45,7 @@ stored! {
         /// The items of the latest requests.
         recent: Vec<u32>,
         awaited: BTreeMap<u32, u64>,
+        tool_calls: BTreeMap<String, u32>,
     }
 }
 

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use rouse_api::{Disposition, Hold, HoldReason, Status};
 
 use crate::effect::Turn;
-use crate::loaded::{LoadedThread, Transcript};
+use crate::loaded::LoadedThread;
 use crate::model::{Cohort, Phase, ResultState, Run, Task, Thread};
 use crate::{Core, Rows, Tables, ThreadNo};
 
@@ -138,11 +138,9 @@ pub fn all_is_stored(core: &Core, rows: &dyn Rows) -> Checked {
             let turns = |it: &LoadedThread| {
                 (it.live.map(|live| (live.turn, live.can_steer)), it.unprompted_turn)
             };
-            let calls = loaded.transcript.inherited_calls.clone();
             let is_same = turns(stored) == turns(loaded)
                 && stored.awaited == loaded.awaited
-                && Transcript { inherited_calls: calls, ..stored.transcript.clone() }
-                    == loaded.transcript;
+                && stored.transcript == loaded.transcript;
             ensure!(is_same, "the supervised turn of thread {no} is not stored");
         }
     }

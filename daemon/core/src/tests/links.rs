@@ -85,7 +85,7 @@ fn a_turn_that_a_closing_supervisor_never_took_goes_to_the_next_in_the_same_atte
 }
 
 #[test]
-fn a_supervisor_that_dies_fails_its_turn_and_leaves_no_row() {
+fn a_supervisor_that_breaks_fails_its_turn_and_leaves_no_row() {
     let mut story = Story::new();
     let (thread, run) = supervised(&mut story);
     say(&mut story, thread, "half");

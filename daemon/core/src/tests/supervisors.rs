@@ -64,9 +64,11 @@ impl World {
 
     /// The supervisor dies with its agent, and what it had not sent is lost.
     pub fn lose_supervisor(&mut self, no: ThreadNo, is_host_lost: bool) {
+        let failure = Failure::new(FailureClass::Crashed, "It died.");
         let cause = match is_host_lost {
             true => SupervisorEnd::Lost("The host was given up.".into()),
-            false => SupervisorEnd::Failed(Failure::new(FailureClass::Crashed, "It died.")),
+            false if self.supervisors_made.is_multiple_of(2) => SupervisorEnd::Died(failure),
+            false => SupervisorEnd::Failed(failure),
         };
         self.commit();
         let Some(dead) = self.agent(no).supervisor.take() else { return };

@@ -18,7 +18,9 @@ pub enum SupervisorEnd {
     Closed,
     /// This daemon never reached it: it is gone, or speaks another protocol.
     Restarted,
-    /// It died, or broke the protocol.
+    /// Its process has ended, as at a logout. The failure is for a turn that had not begun.
+    Died(Failure),
+    /// It broke the protocol, or hangs.
     Failed(Failure),
     /// Its host was given up, as this sentence says.
     Lost(String),
@@ -110,6 +112,11 @@ impl Step<'_> {
                 self.add_notice(no, run, why);
                 return self.recover_run(no, run);
             }
+            (SupervisorEnd::Died(why), Some(_)) => Outcome::ExitedEarly(why),
+            (SupervisorEnd::Died(_), None) => {
+                self.add_notice(no, run, "The agent ended with its supervisor.".into());
+                return self.recover_run(no, run);
+            }
             (SupervisorEnd::Closed, None) => Outcome::Interrupted,
             (SupervisorEnd::Failed(why), _) => match self.run(no, run).attempt().status {
                 Status::Starting => Outcome::ExitedEarly(why),
@@ -159,6 +166,7 @@ impl LoadedThread {
             clock_set_back: self.transcript.clock_set_back.clone(),
             recent: self.transcript.recent.iter().map(|&(item, _)| item).collect(),
             awaited: self.awaited.clone(),
+            tool_calls: self.transcript.tool_calls.clone(),
         };
         if is_dirty || turn != link.turn {
             link.turn = turn;
@@ -193,13 +201,12 @@ impl LoadedThread {
                 Item::Request(request) => Some((item, summarize(&request))),
                 _ => None,
             });
-        let calls = run.pending_requests.iter().filter(|item| !state.requests.contains_key(item));
         self.transcript = Transcript {
             streams: streams.collect(),
             plan: state.plan,
             meter: state.meter,
             recent: recent.collect(),
-            inherited_calls: calls.copied().collect(),
+            tool_calls: state.tool_calls,
             requests: state.requests,
             clock_set_back: state.clock_set_back,
         };

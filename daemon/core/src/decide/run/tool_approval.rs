@@ -25,14 +25,21 @@ pub enum ToolRuling {
 }
 
 impl Step<'_> {
-    pub(crate) fn rule_on_tool(&mut self, no: ThreadNo, call: ToolCall) -> ToolRuling {
+    pub(crate) fn rule_on_tool(
+        &mut self,
+        no: ThreadNo,
+        call: ToolCall,
+        key: Option<String>,
+    ) -> ToolRuling {
         let thread = self.core.threads.get(&no);
         let Some(run) = thread.and_then(|it| it.active()).filter(|run| run.is_under_way()) else {
             return ToolRuling::Declined("a policy must approve it, and no turn is live".into());
         };
         let (run, is_full) = (run.no, run.pending_requests.len() >= MAX_PENDING);
         let title = format!("{} {}", call.name, head(&call.arguments.to_string(), SHOWN_BYTES));
-        if let Some(item) = self.take_inherited_call(no, run, &title) {
+        if let Some(&item) =
+            key.as_ref().and_then(|it| self.loaded(no).transcript.tool_calls.get(it))
+        {
             return ToolRuling::Pending { run, item };
         }
         let hook = ApproveTool { call, recent: self.recent(no) };
@@ -62,17 +69,21 @@ impl Step<'_> {
             return ToolRuling::Declined(reason);
         }
         self.run_mut(no, run).pending_requests.push(item);
+        if let Some(key) = key {
+            self.remember_call(no, run, key, item);
+        }
         self.asking_changed(no);
         self.notify(no, NotificationKind::NeedsApproval, summary);
         ToolRuling::Pending { run, item }
     }
 
-    /// The request that this call made before a restart. A person may have answered it since.
-    fn take_inherited_call(&mut self, no: ThreadNo, run: u32, title: &str) -> Option<u32> {
-        let items = self.loaded(no).transcript.inherited_calls.clone();
-        let is_same = |&item: &u32| self.request(no, run, item).is_some_and(|it| it.title == title);
-        let index = items.iter().position(is_same)?;
-        Some(self.loaded(no).transcript.inherited_calls.remove(index))
+    fn remember_call(&mut self, no: ThreadNo, run: u32, key: String, item: u32) {
+        let pending = self.run(no, run).pending_requests.clone();
+        let calls = &mut self.loaded(no).transcript.tool_calls;
+        if calls.len() >= 2 * MAX_PENDING {
+            calls.retain(|_, item| pending.contains(item));
+        }
+        calls.insert(key, item);
     }
 
     pub(crate) fn abandon_tool(&mut self, no: ThreadNo, run: u32, item: u32) {

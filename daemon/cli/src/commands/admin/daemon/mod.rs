@@ -85,16 +85,28 @@ impl Daemon {
 }
 
 fn stop(cx: &Context, drain: bool) -> Outcome {
-    let waiting = "Waiting for live turns to end. `rouse daemon stop` cuts them.";
-    let was_running = match drain {
-        true => launch::drain(&cx.home, || out::note(waiting))?,
-        false => launch::stop(&cx.home)?,
-    };
-    if !was_running && !drain {
+    let was_running = if drain { stop_when_drained(cx)? } else { launch::stop(&cx.home)? };
+    if !was_running {
         launch::end_kept_agents(&cx.home);
     }
     let text = if was_running { "The daemon has stopped." } else { "The daemon is not running." };
     cx.done(&Done {}, text)
+}
+
+/// Returns whether the daemon was running.
+fn stop_when_drained(cx: &Context) -> anyhow::Result<bool> {
+    let waiting = "Waiting for live turns to end. `rouse daemon stop` cuts them.";
+    let cause = match launch::drain(&cx.home, || out::note(waiting)) {
+        Err(rouse_client::Error::Disconnected { .. }) => {
+            "the daemon was stopped or restarted before its turns had ended"
+        }
+        Ok(false) if launch::has_kept_agents(&cx.home) => {
+            "the daemon has crashed, and its agents are still working"
+        }
+        result => return Ok(result?),
+    };
+    let hint = "run `rouse daemon start`, and drain again; `rouse daemon stop` ends every agent";
+    bail!(Exit::Unreachable.because(cause).hint(hint))
 }
 
 /// Refuses to go on if a daemon is running and the next one would not accept the config.
