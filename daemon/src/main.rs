@@ -11,7 +11,7 @@ fn main() -> ExitCode {
         Some(first) if first == shim::SUBCOMMAND => shim::main(args),
         Some(first) if first == rouse_os::sandbox::SUBCOMMAND => rouse_os::sandbox::main(args),
         Some(first) if first == compile::SUBCOMMAND => compile::main(args),
-        Some(first) if first == supervisor::SUBCOMMAND => supervisor::main(args, |_, _| {}),
+        Some(first) if first == supervisor::SUBCOMMAND => supervisor::main(args),
         _ => roused::main(),
     }
 }

@@ -40,8 +40,11 @@ fn the_unit_passes_systemds_own_check_wherever_rouse_is() {
         let dir = rouse.root().join(folder);
         fs::create_dir(&dir).unwrap();
         let program = dir.join("rouse");
-        // A link is not possible across file systems.
-        fs::hard_link(ROUSE, &program).or_else(|_| fs::copy(ROUSE, &program).map(drop)).unwrap();
+        // A link is not possible across file systems. Another process copies, since the file
+        // could not be run while a fork of this one held it open.
+        if fs::hard_link(ROUSE, &program).is_err() {
+            Running::spawn(std::process::Command::new("cp").arg(ROUSE).arg(&program)).finish().ok();
+        }
         rouse.set_env("ROUSE_HOME", &dir);
         let mut print = rouse.program(&program);
         let unit = Running::spawn(print.args(["daemon", "install", "--print"])).finish().ok();

@@ -18,7 +18,6 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use rouse_core::model::Location;
 use rouse_os::home::Home;
 
 pub use self::launch::{open, quit, sweep};
@@ -26,11 +25,7 @@ pub use self::launch::{open, quit, sweep};
 /// `rouse __supervise ID CONFIG STATE CACHE` has the listener for its link as its standard input.
 pub const SUBCOMMAND: &str = "__supervise";
 
-/// Calls `on_give_up` with where the agent worked, if that was ended for want of a link.
-pub fn main(
-    args: impl Iterator<Item = OsString>,
-    on_give_up: impl FnOnce(&Home, &Location),
-) -> ExitCode {
+pub fn main(args: impl Iterator<Item = OsString>) -> ExitCode {
     let Ok([id, config, state, cache]) = <[OsString; 4]>::try_from(Vec::from_iter(args)) else {
         eprintln!("{SUBCOMMAND} is for the daemon, which starts it for each agent");
         return ExitCode::from(2);
@@ -38,10 +33,7 @@ pub fn main(
     let (id, home) =
         (id.to_string_lossy(), Home::from_dirs([config, state, cache].map(PathBuf::from)));
     match run(&home, &id) {
-        Ok(given_up) => {
-            given_up.inspect(|location| on_give_up(&home, location));
-            ExitCode::SUCCESS
-        }
+        Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("the supervisor {id} failed: {error}");
             ExitCode::FAILURE
@@ -49,7 +41,7 @@ pub fn main(
     }
 }
 
-fn run(home: &Home, id: &str) -> io::Result<Option<Location>> {
+fn run(home: &Home, id: &str) -> io::Result<()> {
     // No signal for the daemon's terminal or group may reach the agent.
     rustix::process::setsid()?;
     std::sync::LazyLock::force(&rouse_os::process::INSTALLED_AT);

@@ -8,7 +8,6 @@ use rouse_api::method::ToolResult;
 use rouse_api::{Failure, tools};
 use rouse_core::Limits;
 use rouse_core::effect::{Start, Turn};
-use rouse_core::model::Location;
 use rouse_core::report::Report;
 use rouse_link::{
     AgentSpec, Bytes, Call, LogLevel, Reply, ReportQueue, Settings, Setup, Status, Up, bounds,
@@ -53,8 +52,6 @@ pub struct State {
     pub is_quitting: bool,
     /// The agent has called a tool, and the actor has yet to be told.
     pub tool_called: bool,
-    /// Where the latest turn worked.
-    pub location: Option<Location>,
     /// The plugin of the latest turn.
     plugin: Option<Arc<Plugin>>,
 }
@@ -179,8 +176,7 @@ impl Owner for Shared {
     fn prepare(self: Arc<Self>, start: Arc<Start>) -> BoxFuture<Result<Ready, Failure>> {
         Box::pin(async move {
             let (setup, plugin) = self.clone().setup_with_plugin(start.turn).await?;
-            let location = Location { cwd: setup.cwd.clone(), ..start.location.clone() };
-            self.update(|it| (it.plugin, it.location) = (plugin.clone().ok(), Some(location)));
+            self.state().plugin = plugin.clone().ok();
             Ready::new(&self.home, &start, setup, plugin).await
         })
     }

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rouse_core::effect::Instruction;
-use rouse_core::model::Location;
 use rouse_link::{Connection, Down, Hello, LinkError, PROTOCOL, Status, Up};
 use rouse_os::home::{Home, private_dir};
 use rouse_os::socket;
@@ -25,11 +24,6 @@ const HELLO_TIMEOUT: Duration = Duration::from_secs(60);
 /// The most streams that have yet to say hello. Further ones wait.
 const MAX_GREETINGS: usize = 16;
 
-enum Exit {
-    Quit,
-    GaveUp,
-}
-
 struct Supervisor {
     shared: Arc<Shared>,
     actor: ActorHandle,
@@ -43,12 +37,12 @@ struct Supervisor {
     is_closed: bool,
 }
 
-/// Returns where the agent worked, if it was ended for want of a link.
+/// Returns when the agent has ended, and no daemon is to be told more.
 pub async fn serve(
     home: &Home,
     id: &str,
     listener: std::os::unix::net::UnixListener,
-) -> io::Result<Option<Location>> {
+) -> io::Result<()> {
     let dir = launch::agent_dir(home, id);
     private_dir(&dir)?;
     let tool_listener = asynchronous(socket::bind(&dir.join(TOOL_SOCKET))?)?;
@@ -57,18 +51,15 @@ pub async fn serve(
     tokio::spawn(tools::accept(shared.clone(), tool_listener));
     let mut supervisor = Supervisor::new(shared.clone());
     // The first stream is from whoever started this process, which may no longer want it.
-    let exit = match greet(listener.accept().await?.0).await {
-        Some((connection, Down::Hello(hello))) => {
-            log::start(shared.clone(), hello.settings.is_verbose);
-            supervisor.run(connection, hello, &listener).await
-        }
-        _ => Exit::Quit,
-    };
+    if let Some((connection, Down::Hello(hello))) = greet(listener.accept().await?.0).await {
+        log::start(shared, hello.settings.is_verbose);
+        supervisor.run(connection, hello, &listener).await;
+    }
     // A daemon that connects now waits until the agent is gone, so that two never work at once.
     supervisor.quit().await;
     launch::remove_files(home, id);
     drop(listener);
-    Ok(shared.state().location.take().filter(|_| matches!(exit, Exit::GaveUp)))
+    Ok(())
 }
 
 fn asynchronous(listener: std::os::unix::net::UnixListener) -> io::Result<UnixListener> {
@@ -90,19 +81,11 @@ impl Supervisor {
         Self { shared, actor, connection, deadline, sent_status, sent_done, is_closed }
     }
 
-    async fn run(
-        &mut self,
-        first: Connection<Down>,
-        hello: Hello,
-        listener: &UnixListener,
-    ) -> Exit {
+    async fn run(&mut self, first: Connection<Down>, hello: Hello, listener: &UnixListener) {
         // Streams are numbered as they are accepted, since a slow one may say hello after a later.
         let (mut greetings, mut accepted_streams, mut current) = (JoinSet::new(), 0_u64, 0);
         let mut flow = self.on_stream(first, Down::Hello(hello));
-        loop {
-            if let Break(exit) = flow {
-                return exit;
-            }
+        while flow.is_continue() {
             self.catch_up();
             let (connection, deadline) = (self.connection.as_mut(), self.deadline);
             let has_actor = self.actor.is_running();
@@ -115,11 +98,11 @@ impl Supervisor {
                     Err(LinkError::Closed) => flow = self.unlink(Duration::ZERO),
                     Err(error) => {
                         eprintln!("a supervisor gave up its daemon: {error}");
-                        flow = Break(Exit::Quit);
+                        flow = Break(());
                     }
                 },
                 Some(()) = async { sleep_until(deadline?).await; Some(()) } => {
-                    flow = Break(Exit::GaveUp);
+                    flow = Break(());
                 }
                 Some(greeted) = greetings.join_next() => {
                     if let Ok((number, Some((connection, frame)))) = greeted && number > current {
@@ -141,12 +124,12 @@ impl Supervisor {
     }
 
     /// A new stream replaces the old one, whose end may not have been noticed.
-    fn on_stream(&mut self, connection: Connection<Down>, first: Down) -> ControlFlow<Exit> {
+    fn on_stream(&mut self, connection: Connection<Down>, first: Down) -> ControlFlow<()> {
         self.connection = Some(connection);
-        let Down::Hello(hello) = first else { return Break(Exit::Quit) };
+        let Down::Hello(hello) = first else { return Break(()) };
         let mut state = self.shared.state();
         if !state.reports.resume(hello.last_batch, hello.last_instruction) {
-            return Break(Exit::Quit);
+            return Break(());
         }
         (state.settings, state.is_linked) = (hello.settings, true);
         state.calls.values_mut().for_each(|call| call.is_sent = false);
@@ -157,16 +140,16 @@ impl Supervisor {
     }
 
     /// Drops the stream, and waits for another for `at_least`, or as long as the settings say.
-    fn unlink(&mut self, at_least: Duration) -> ControlFlow<Exit> {
+    fn unlink(&mut self, at_least: Duration) -> ControlFlow<()> {
         let mut state = self.shared.state();
         let patience = Duration::from_millis(state.settings.keep_ms).max(at_least);
         (self.connection, state.is_linked) = (None, false);
         self.deadline = Instant::now().checked_add(patience);
         self.shared.progress.notify_one();
-        if patience.is_zero() { Break(Exit::GaveUp) } else { Continue(()) }
+        if patience.is_zero() { Break(()) } else { Continue(()) }
     }
 
-    fn on_frame(&mut self, frame: Down) -> ControlFlow<Exit> {
+    fn on_frame(&mut self, frame: Down) -> ControlFlow<()> {
         match frame {
             Down::Settings(settings) => self.shared.state().settings = settings,
             Down::Instruction(number, instruction) => {
@@ -192,7 +175,7 @@ impl Supervisor {
                 self.actor.send(Message::Instruction(Instruction::End));
             }
             Down::Detach => return self.unlink(RESTART_TIMEOUT),
-            Down::Quit | Down::Hello(_) => return Break(Exit::Quit),
+            Down::Quit | Down::Hello(_) => return Break(()),
         }
         Continue(())
     }
