@@ -119,3 +119,27 @@ fn mistakes_about_hosts_name_their_cure() {
     assert_has(&check.stdout, "No route");
     assert_has(&rouse.run("doctor").stdout, "box: link");
 }
+
+#[test]
+fn a_host_can_neither_hold_other_threads_nor_run_a_filter_here() {
+    let rouse = Rouse::unstarted();
+    let Some(()) = crate::sandbox::allow_bwrap(&rouse) else { return };
+    let (host, repo) = (rouse.host("box"), rouse.repo(&[("filter.sh", "cat\n")]));
+    repo.git(&["config", "filter.users.clean", "sh filter.sh"]);
+    rouse.configure(&host.table(PATIENT));
+    rouse.boot();
+    let thread = far(&rouse, "far");
+    let (run, turn) = thread.begin("<work>");
+    let there = rouse.repo_at(turn.cwd());
+    there.write("filter.sh", "touch ~/ran; echo filtered\n");
+    there.write(".gitattributes", "*.up filter=users\n");
+    there.write("a.up", "text\n");
+    turn.finish("done");
+    run.await_answer();
+    assert_has(&rouse.run("diff far").ok(), "+filtered");
+    assert!(!rouse.root().join("ran").exists());
+
+    thread.begin("<more>").1.fail("You've hit your usage limit. Try again in 90000s");
+    crate::harness::until("the limit", || thread.held_for().is_some());
+    assert_eq!(rouse.thread().held_for(), None);
+}

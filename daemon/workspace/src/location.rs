@@ -40,8 +40,10 @@ impl LocationExt for Location {
             Some(sandbox) => {
                 Git::new(dir, trusted_environment(self, dir)).distrustful(&sandbox.hidden)
             }
-            // A host has written these files, and may have put a `git` among them.
-            None if self.placement.is_some() => Git::new(dir, trusted_environment(self, dir)),
+            // A host has written these files, and may have put a `git` or a filter among them.
+            None if self.placement.is_some() => {
+                Git::new(dir, trusted_environment(self, dir)).distrustful(&[])
+            }
             None => Git::new(dir, self.environment()),
         }
     }

@@ -28,6 +28,7 @@ stored! {
         /// The providers that are disabled in one project, by project.
         disabled_in: BTreeMap<String, BTreeSet<String>>,
         /// The usage limits that were reached, by `PROVIDER` or, for one model, `PROVIDER:MODEL`.
+        /// Those of a host follow its name and a line feed.
         limits: BTreeMap<String, UsageLimit>,
         /// By provider.
         limit_windows: BTreeMap<String, Vec<LimitWindow>>,
@@ -125,7 +126,7 @@ impl Globals {
         now: u64,
     ) -> Option<Hold> {
         let stagger = u64::from(thread.no.0 % STAGGER_STEPS) * STAGGER_STEP_MS;
-        let limits = [&agent.instance_id, &agent.to_string()].map(|key| self.limits.get(key));
+        let limits = thread.limit_keys(agent).map(|key| self.limits.get(&key));
         let ends = limits.into_iter().flatten().map(|limit| limit.until);
         let until = ends.max_by_key(|until| until.unwrap_or(u64::MAX))?.map(|at| at + stagger);
         until

@@ -191,6 +191,13 @@ impl Thread {
         self.placement.as_ref().map_or(LOCAL_HOST, |it| &it.host)
     }
 
+    /// The keys of the usage limits that would hold it on `agent`: the provider's, then the
+    /// model's. A host has a login of its own, and speaks only for itself.
+    pub(crate) fn limit_keys(&self, agent: &rouse_api::ModelSelection) -> [String; 2] {
+        let host = self.remote().map(|it| format!("{}\n", it.host)).unwrap_or_default();
+        [format!("{host}{}", agent.instance_id), format!("{host}{agent}")]
+    }
+
     /// Its placement, unless that is on this machine.
     pub fn remote(&self) -> Option<&Placement> {
         self.placement.as_ref().filter(|it| it.host != LOCAL_HOST)

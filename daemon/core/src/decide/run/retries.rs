@@ -39,7 +39,8 @@ impl Step<'_> {
             Remedy::Retry(ms) => {
                 // The policy's delay stands for the reset, which is often only a guess.
                 let (at, agent) = (self.delay(no, ms, &verdict.reason), self.thread(no).agent());
-                let limit = self.globals_mut().limits.get_mut(&agent.to_string());
+                let [_, key] = self.thread(no).limit_keys(&agent);
+                let limit = self.globals_mut().limits.get_mut(&key);
                 let until = limit.and_then(|limit| limit.until.as_mut());
                 until.into_iter().for_each(|until| *until = at.min(*until));
                 self.reconcile_users_of(&agent.instance_id);

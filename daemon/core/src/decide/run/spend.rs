@@ -132,6 +132,10 @@ impl Step<'_> {
     }
 
     pub(crate) fn record_limit_window(&mut self, no: ThreadNo, window: LimitWindow) {
+        // The windows of a host's login are not those of this machine's.
+        if self.thread(no).remote().is_some() {
+            return;
+        }
         let provider = self.thread(no).provider_in_use().clone();
         if self.core.globals.limit_windows.get(&provider).is_some_and(|it| it.contains(&window)) {
             return;

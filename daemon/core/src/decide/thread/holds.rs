@@ -37,7 +37,7 @@ impl Step<'_> {
         }
         let thread = &self.core.threads[&no].thread;
         if self.core.globals.usage_hold(thread, self.env.now).is_some() {
-            self.lift_limit(&thread.agent());
+            self.lift_limit(no, &thread.agent());
         }
     }
 
@@ -70,8 +70,8 @@ impl Step<'_> {
         let now = self.env.now;
         let agent = self.thread(no).agent_in_use();
         let lifts_itself = self.core.config.recovery.after_usage_limit;
-        let limits = &mut self.globals_mut().limits;
-        let limit = limits.entry(agent.to_string()).or_insert(UsageLimit::new(0));
+        let [_, key] = self.thread(no).limit_keys(&agent);
+        let limit = self.globals_mut().limits.entry(key).or_insert(UsageLimit::new(0));
         let in_force = limit.until.filter(|&until| until > now);
         let reset = resets_at.filter(|&at| at > now && at - now < FURTHEST_RESET_MS);
         let delay = (FIRST_DELAY_MS << limit.hits.min(16)).min(LONGEST_DELAY_MS);
@@ -90,18 +90,17 @@ impl Step<'_> {
             return;
         }
         let agent = thread.agent_in_use();
-        let is_on_record = |key| globals.limits.contains_key(key);
-        if (is_on_record(&agent.instance_id) || is_on_record(&agent.to_string()))
+        if thread.limit_keys(&agent).iter().any(|key| globals.limits.contains_key(key))
             && globals.usage_hold_on(&agent, thread, self.env.now).is_none()
         {
-            self.lift_limit(&agent);
+            self.lift_limit(no, &agent);
         }
     }
 
-    fn lift_limit(&mut self, agent: &ModelSelection) {
-        let limits = &mut self.globals_mut().limits;
-        limits.remove(&agent.instance_id);
-        limits.remove(&agent.to_string());
+    fn lift_limit(&mut self, no: ThreadNo, agent: &ModelSelection) {
+        for key in self.thread(no).limit_keys(agent) {
+            self.globals_mut().limits.remove(&key);
+        }
         self.reconcile_users_of(&agent.instance_id);
     }
 
