@@ -9,6 +9,7 @@ mod cli;
 mod contract;
 mod disk;
 mod docs;
+mod editor;
 mod faults;
 mod fixture;
 mod frozen_wit;

@@ -32,9 +32,9 @@ async fn save(
 ) -> Result<Option<String>, Refusal> {
     let (callers, env) = (daemon.callers, checked(env)?);
     callers.note_path(&env);
-    if !callers.is_enabled() || matches!(command, Command::Dispatch(_)) {
+    let Some(env) = callers.usable(env).filter(|_| !matches!(command, Command::Dispatch(_))) else {
         return Ok(None);
-    }
+    };
     rouse_os::unblock(move || callers.save(&env)).await.map(Some).map_err(|cause| {
         let dir = daemon.home.environments();
         let message = format!("Can't save your environment in {}: {cause}.", dir.display());

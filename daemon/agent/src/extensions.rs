@@ -7,6 +7,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use rouse_core::model::head;
+use rouse_os::env::Environment;
 use rouse_os::sandbox::AgentFolder;
 use rouse_os::user_file;
 use rouse_wasm::wit;
@@ -123,11 +124,16 @@ const MAX_ANSWERS: u32 = 64;
 /// The most of an unknown action's name that is logged and sent back.
 const MAX_NAME_BYTES: usize = 256;
 
-/// The labels that tell a plugin which extensions this host has.
-pub fn labels(attachments_dir: Option<String>, is_sandboxed: bool) -> Vec<(String, String)> {
+/// The labels that tell a plugin which extensions this host has, and what the thread brings.
+pub fn labels(attachments_dir: Option<String>, is_sandboxed: bool, environment: &Environment) -> Vec<(String, String)> {
     let offered = EXTENSIONS.iter().filter(|it| is_sandboxed || it.name != AGENT_FOLDERS);
     let features = offered.map(|extension| ("feature".into(), extension.name.into()));
-    features.chain(attachments_dir.map(|dir| ("attachments-dir".into(), dir))).collect()
+    let servers = environment.mcp_servers().into_iter();
+    let servers = servers.map(|server| ("mcp-server".into(), rouse_os::jsonrpc::to_json(&server)));
+    features
+        .chain(attachments_dir.map(|dir| ("attachments-dir".into(), dir)))
+        .chain(servers)
+        .collect()
 }
 
 /// Routes one session's `other` actions and events by name.

@@ -182,16 +182,18 @@ impl Acp {
     }
 
     pub(crate) fn open_session(&mut self, cx: &mut Context) {
-        let mcp = &self.session.mcp;
         let instructions = self.server_instructions().map(|_| {
             let path = format!("{}/{INSTRUCTIONS_FILE}", self.session.private_dir);
             ("ROUSE_INSTRUCTIONS_FILE".into(), path)
         });
-        let env = mcp.env.iter().chain(&instructions);
-        let env: Vec<_> = env.map(|(name, value)| json!({"name": name, "value": value})).collect();
-        let server =
-            json!({"name": mcp.name, "command": mcp.command, "args": mcp.args, "env": env});
-        let mut params = json!({"cwd": self.session.cwd, "mcpServers": [server]});
+        let mut rouse = self.session.mcp.clone();
+        rouse.env.extend(instructions);
+        let servers = [rouse].into_iter().chain(self.session.extra_mcp_servers()).map(|mcp| {
+            let env = mcp.env.iter().map(|(name, value)| json!({"name": name, "value": value}));
+            let env: Vec<_> = env.collect();
+            json!({"name": mcp.name, "command": mcp.command, "args": mcp.args, "env": env})
+        });
+        let mut params = json!({"cwd": self.session.cwd, "mcpServers": Vec::from_iter(servers)});
         match (&self.session.resume, self.handshake.resume_method) {
             (Some(id), Some(method)) => {
                 params["sessionId"] = id.as_str().into();

@@ -121,6 +121,11 @@ pub fn initialize(session: &Session) -> Value {
         // Otherwise a resumed session would keep the instructions that it began with.
         "systemPromptSnapshot": false,
     });
+    for mcp in session.extra_mcp_servers() {
+        let env: Map<_, _> = mcp.env.into_iter().map(|(name, it)| (name, it.into())).collect();
+        request["mcpServers"][mcp.name] =
+            json!({"command": mcp.command, "args": mcp.args, "env": env});
+    }
     if let Some(instructions) = &session.options.instructions {
         request["appendSystemPrompt"] = instructions.as_str().into();
     }

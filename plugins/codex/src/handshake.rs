@@ -304,7 +304,7 @@ fn thread_params(session: &Session) -> Value {
     };
     let mcp = &session.mcp;
     let env: Map<_, _> = mcp.env.iter().map(|(name, value)| (name.clone(), json!(value))).collect();
-    json!({
+    let mut params = json!({
         "approvalPolicy": approvals,
         "approvalsReviewer": "user",
         "sandbox": sandbox,
@@ -327,5 +327,11 @@ fn thread_params(session: &Session) -> Value {
             // With a goal, Codex starts turn after turn, past the queue and the budget.
             "features.goals": false,
         },
-    })
+    });
+    for mcp in session.extra_mcp_servers() {
+        let env: Map<_, _> = mcp.env.into_iter().map(|(name, it)| (name, it.into())).collect();
+        params["config"][format!("mcp_servers.{}", mcp.name)] =
+            json!({"command": mcp.command, "args": mcp.args, "env": env});
+    }
+    params
 }

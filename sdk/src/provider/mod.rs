@@ -44,6 +44,7 @@ mod ids;
 mod instance;
 pub mod jsonrpc;
 mod lenient;
+mod mcp;
 mod models;
 mod process;
 mod prompt;

@@ -157,7 +157,7 @@ impl Session {
             private_dir: private_dir.path().to_string_lossy().into_owned(),
             seed: random::<16>().into(),
             now: Timestamp::now().0,
-            labels: extensions::labels(attachments_dir, sandbox.is_some()),
+            labels: extensions::labels(attachments_dir, sandbox.is_some(), &environment),
         });
         let session = Self {
             provider: name,

@@ -11,7 +11,7 @@ use std::sync::{Mutex, OnceLock};
 
 use rouse_api::{Variables, tools};
 
-use super::{Environment, Map, is_general};
+use super::{Environment, MCP_SERVERS_VARIABLE, Map, is_general};
 use crate::home::{Home, private_dir};
 use crate::{lock, random};
 
@@ -101,6 +101,15 @@ impl Callers {
         self.is_enabled.load(Ordering::Relaxed)
     }
 
+    /// What is used of a caller's variables. While they are off, that is only its MCP servers.
+    pub fn usable(&self, mut env: CallerEnv) -> Option<CallerEnv> {
+        if self.is_enabled() {
+            return Some(env);
+        }
+        env.0.retain(|name, _| name == MCP_SERVERS_VARIABLE);
+        (!env.0.is_empty()).then_some(env)
+    }
+
     /// Remembers a caller's PATH, which shows where an upgrade has moved programs to.
     pub fn note_path(&self, env: &CallerEnv) {
         if let Some(path) = env.0.get(OsStr::new("PATH")) {
@@ -135,10 +144,8 @@ impl Callers {
 
     /// The environment of a program that runs for this caller.
     pub fn environment(&self, env: CallerEnv) -> Environment {
-        if !self.is_enabled() {
-            return Environment::default();
-        }
-        let is_complete = self.started_by == StartedBy::Demand;
+        let Some(env) = self.usable(env) else { return Environment::default() };
+        let is_complete = self.is_enabled() && self.started_by == StartedBy::Demand;
         Environment { variables: env.0, is_complete, is_lost: false }
     }
 

@@ -4,6 +4,7 @@
 //! id of a private file, which [`Callers`] keeps.
 
 mod callers;
+mod mcp;
 mod search_path;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,6 +16,7 @@ use rouse_api::VariableValue;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 pub use self::callers::{CallerEnv, Callers, InvalidEnv, StartedBy};
+pub use self::mcp::{MCP_SERVERS_VARIABLE, McpServer};
 
 /// A shorter value is not treated as a secret, since hiding it would garble other text.
 pub const MIN_SECRET_BYTES: usize = 8;
@@ -101,7 +103,8 @@ impl Environment {
         if self.is_complete {
             command.env_clear().envs(self.path().map(|path| ("PATH", path)));
         }
-        command.envs(&self.variables);
+        // The servers reach an agent through its provider plugin.
+        command.envs(&self.variables).env_remove(MCP_SERVERS_VARIABLE);
         for (name, value) in own {
             match value {
                 Some(value) => command.env(name, value),
@@ -113,8 +116,11 @@ impl Environment {
     /// Replaces each of the caller's values that may be a secret with its variable's name.
     pub fn redact(&self, text: String) -> String {
         let variables = self.variables.iter().filter(|(name, _)| !is_general(name));
+        let servers = self.mcp_servers();
+        let of_servers = servers.iter().flat_map(|server| &server.env);
         let mut secrets: Vec<_> = variables
             .filter_map(|(name, value)| Some((name.display(), value.to_str()?)))
+            .chain(of_servers.map(|it| (OsStr::new(&it.name).display(), it.value.as_str())))
             .filter(|(_, value)| may_be_secret(value))
             .collect();
         // One value may contain another.

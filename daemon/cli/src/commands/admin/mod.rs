@@ -1,5 +1,6 @@
 //! The commands that act on the daemon as a whole.
 
+mod acp;
 mod api;
 mod daemon;
 mod demo;
@@ -25,6 +26,8 @@ pub enum AdminCommand {
     /// List and test the machines on which agents run
     #[command(subcommand)]
     Host(host::Host),
+    /// Be an ACP agent on the standard streams. An editor starts this
+    Acp(acp::Acp),
     /// Start, stop, install or look after the daemon
     #[command(subcommand)]
     Daemon(daemon::Daemon),
@@ -43,6 +46,7 @@ impl AdminCommand {
             Self::Models(args) => args.run(cx),
             Self::Web(args) => args.run(cx),
             Self::Host(args) => args.run(cx),
+            Self::Acp(args) => args.run(cx),
             Self::Daemon(args) => args.run(cx),
             Self::Doctor => doctor::run(cx),
             Self::Demo => demo::run(cx),
