@@ -1,5 +1,6 @@
 //! `rouse web`.
 
+mod demo;
 mod door;
 mod http;
 mod serving;

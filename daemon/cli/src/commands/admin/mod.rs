@@ -34,7 +34,11 @@ pub enum AdminCommand {
     /// Check the daemon, its files and each agent, and say how to cure what is wrong
     Doctor,
     /// Watch a lead delegate and three jobs land, on scripted agents in a scratch home
-    Demo,
+    Demo {
+        /// Serve a night's work on the web page instead, until Ctrl-C
+        #[arg(long)]
+        web: bool,
+    },
     /// Call one method of the control interface, and print its result
     Api(api::Api),
 }
@@ -49,7 +53,7 @@ impl AdminCommand {
             Self::Acp(args) => args.run(cx),
             Self::Daemon(args) => args.run(cx),
             Self::Doctor => doctor::run(cx),
-            Self::Demo => demo::run(cx),
+            Self::Demo { web } => demo::run(cx, web),
             Self::Api(args) => args.run(cx),
         }
     }

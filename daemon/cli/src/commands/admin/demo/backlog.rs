@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 use std::io::{self, Write};
 use std::path::Path;
-use std::{fs, process};
+use std::fs;
 
 use anyhow::{Context as _, ensure};
 use rouse_api::method::{GetReport, ListJobs, ListRuntimeRequests, ResolveThread};
@@ -16,6 +16,7 @@ use rouse_api::{
 use rouse_client::{Connection, backlog};
 
 use super::Narrator;
+use super::repository::{self, git};
 use crate::output::out;
 use crate::output::report::Outline;
 use crate::watch::jobs::JobWatcher;
@@ -54,7 +55,7 @@ const EDITS: [(&str, &str, &[&str]); 3] = [
 ];
 
 pub fn show(narrator: Narrator, mut connection: Connection, shop: &Path) -> anyhow::Result<()> {
-    make_repository(shop).context("can't make the demo's repository")?;
+    repository::create(shop, &FILES).context("can't make the demo's repository")?;
     narrator.say("\nNow a backlog, in a scratch repository. One agent will break the tests, and say that they pass.\n")?;
     narrator.types("cat tonight.md")?;
     narrator.say(BACKLOG)?;
@@ -115,28 +116,4 @@ fn make_edits(
         })?;
     }
     Ok(!requests.is_empty())
-}
-
-fn make_repository(shop: &Path) -> anyhow::Result<()> {
-    fs::create_dir(shop)?;
-    FILES.iter().try_for_each(|(path, text)| fs::write(shop.join(path), text))?;
-    git(shop, &["init", "--quiet", "--initial-branch=main"])?;
-    git(shop, &["config", "user.name", "Rouse"])?;
-    git(shop, &["config", "user.email", "rouse@localhost"])?;
-    git(shop, &["add", "--all"])?;
-    git(shop, &["commit", "--quiet", "--message=Open the shop"]).map(drop)
-}
-
-/// Runs git without the user's config, whose hooks and signing have no place here.
-pub fn git(dir: &Path, args: &[&str]) -> anyhow::Result<String> {
-    let mut git = process::Command::new("git");
-    git.args(args).current_dir(dir).env_clear().env("GIT_CONFIG_NOSYSTEM", "1");
-    let output = git.envs(std::env::var_os("PATH").map(|path| ("PATH", path))).output()?;
-    ensure!(
-        output.status.success(),
-        "git {} failed: {}",
-        args[0],
-        String::from_utf8_lossy(&output.stderr)
-    );
-    Ok(String::from_utf8_lossy(&output.stdout).into())
 }

@@ -2,6 +2,9 @@
 
 mod backlog;
 mod delegation;
+mod night;
+mod repository;
+mod shop;
 
 use std::fmt::Display;
 use std::io;
@@ -24,9 +27,9 @@ use crate::output::out::{self, BOLD, DIM, paint};
 /// Far longer than the demo takes on a slow machine.
 const TIMEOUT: Duration = Duration::from_secs(300);
 
-pub fn run(cx: &Context) -> Outcome {
+pub fn run(cx: &Context, on_web: bool) -> Outcome {
     let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
-    let scratch = Scratch::new().context("can't set up the demo's scratch home")?;
+    let scratch = Scratch::new(on_web).context("can't set up the demo's scratch home")?;
     let folder = scratch.folder.path().to_owned();
     let home = Home::at(&folder.join("home"));
     let scratch = Arc::new(Mutex::new(Some(scratch)));
@@ -39,8 +42,9 @@ pub fn run(cx: &Context) -> Outcome {
         std::process::exit(128 + signal);
     });
     let start_failure = || scratch.lock().ok()?.as_mut()?.start_failure();
+    let show = if on_web { night::serve } else { tour };
     let outcome =
-        connect(&home, start_failure).and_then(|connection| tour(cx, &home, connection, &folder));
+        connect(&home, start_failure).and_then(|connection| show(cx, &home, connection, &folder));
     drop(scratch.lock().map(|mut scratch| scratch.take()));
     outcome
 }
@@ -67,7 +71,7 @@ fn tour(cx: &Context, home: &Home, connection: Connection, folder: &Path) -> Out
     let opening = "A real daemon in a scratch home. The agents are scripted, and cost nothing.\n";
     narrator.say(paint(DIM, opening))?;
     let lead = delegation::show(narrator, connection, &folder.join("work"))?;
-    if backlog::git(folder, &["--version"]).is_ok() {
+    if repository::git(folder, &["--version"]).is_ok() {
         backlog::show(narrator, Connection::open(home)?, &folder.join("shop"))?;
     } else {
         narrator
@@ -108,12 +112,16 @@ struct Scratch {
 }
 
 impl Scratch {
-    fn new() -> io::Result<Self> {
+    fn new(on_web: bool) -> io::Result<Self> {
         let folder = tempfile::Builder::new().prefix("rouse-demo-").tempdir()?;
         std::fs::create_dir(folder.path().join("work"))?;
         let home = Home::at(&folder.path().join("home"));
         std::fs::DirBuilder::new().mode(0o700).create(folder.path().join("home"))?;
-        std::fs::write(home.config_file(), backlog::CONFIG)?;
+        let config = match on_web {
+ true => night::config(&folder.path().canonicalize()?),
+ false => backlog::CONFIG.into(),
+};
+std::fs::write(home.config_file(), config)?;
         let mut serve = launch::temporary_daemon(&folder.path().join("home"))?;
         // The temporary folder may be inside a repository, which must get no checkpoints.
         serve.env("GIT_CEILING_DIRECTORIES", folder.path().canonicalize()?);
