@@ -17,6 +17,7 @@ mod report;
 mod scale;
 mod supervisors;
 mod throughput;
+mod web;
 
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -56,6 +57,7 @@ const ROWS: &[(&str, Row)] = &[
     ("ssh", hosts::ssh),
     ("host-bytes", hosts::bytes),
     ("hosts", hosts::many),
+    ("web", web::all),
 ];
 
 /// Measures Rouse against its goals

@@ -32,14 +32,23 @@ fn the_demo_has_a_night_to_review_and_leaves_nothing() {
     use JobState::*;
     // limit-docs, order-index, rate-limit, stripe and webp.
     await_states(&[Blocked, Landed, WaitingForReview, Working, Failed]);
-    until("the request in the inbox", || browser.get("/api/").body.contains("npm install stripe@19"));
+    until("the request in the inbox", || {
+        browser.get("/api/").body.contains("npm install stripe@19")
+    });
 
     cli(&["approve", "stripe"]);
     cli(&["job", "retry", "webp"]);
     cli(&["send", "rate-limit", "Make it ten"]);
     cli(&["job", "add", "Add gift cards", "--name", "yours"]);
     until("the note", || cli(&["diff", "rate-limit"]).contains("+Make it ten"));
-    await_states(&[Blocked, Landed, WaitingForReview, WaitingForReview, WaitingForReview, WaitingForReview]);
+    await_states(&[
+        Blocked,
+        Landed,
+        WaitingForReview,
+        WaitingForReview,
+        WaitingForReview,
+        WaitingForReview,
+    ]);
     cli(&["job", "land", "rate-limit"]);
     await_states(&[Landed, Landed, Landed, WaitingForReview, WaitingForReview, WaitingForReview]);
 

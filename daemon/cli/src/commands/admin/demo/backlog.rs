@@ -3,9 +3,9 @@
 //! Replay can't write files. So its script asks for each edit, and the demo makes it.
 
 use std::collections::HashMap;
+use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
-use std::fs;
 
 use anyhow::{Context as _, ensure};
 use rouse_api::method::{GetReport, ListJobs, ListRuntimeRequests, ResolveThread};

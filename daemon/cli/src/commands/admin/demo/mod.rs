@@ -118,10 +118,10 @@ impl Scratch {
         let home = Home::at(&folder.path().join("home"));
         std::fs::DirBuilder::new().mode(0o700).create(folder.path().join("home"))?;
         let config = match on_web {
- true => night::config(&folder.path().canonicalize()?),
- false => backlog::CONFIG.into(),
-};
-std::fs::write(home.config_file(), config)?;
+            true => night::config(&folder.path().canonicalize()?),
+            false => backlog::CONFIG.into(),
+        };
+        std::fs::write(home.config_file(), config)?;
         let mut serve = launch::temporary_daemon(&folder.path().join("home"))?;
         // The temporary folder may be inside a repository, which must get no checkpoints.
         serve.env("GIT_CEILING_DIRECTORIES", folder.path().canonicalize()?);

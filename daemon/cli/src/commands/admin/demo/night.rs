@@ -43,7 +43,8 @@ pub fn config(folder: &Path) -> String {
 /// Serves until a signal ends the process.
 pub fn serve(cx: &Context, home: &Home, mut connection: Connection, folder: &Path) -> Outcome {
     let shop = folder.join("shop");
-    repository::create(&shop, &FILES).context("can't make the demo's repository, which needs git")?;
+    repository::create(&shop, &FILES)
+        .context("can't make the demo's repository, which needs git")?;
     connection.set_deadline(None);
     let start = connection.daemon().sequence;
     let mut follower = Follower::new(connection, None, start);
@@ -70,7 +71,9 @@ pub fn serve(cx: &Context, home: &Home, mut connection: Connection, folder: &Pat
             continue;
         }
         let requests = follower.call(&ListRuntimeRequests {})?.runtime_requests;
-        let is_patch = |it: &RuntimeRequest| it.command.as_ref().is_some_and(|it| it.starts_with("apply_patch "));
+        let is_patch = |it: &RuntimeRequest| {
+            it.command.as_ref().is_some_and(|it| it.starts_with("apply_patch "))
+        };
         for request in requests.into_iter().filter(is_patch) {
             // The visitor may have stopped or deleted the thread meanwhile.
             if let Err(error) = apply_patch(&mut follower, request, &mut turns) {
@@ -92,11 +95,13 @@ fn night(shop: &str) -> Vec<Command> {
             thread: on(&format!("replay:{name}")),
             after: after.map(|name| vec![name.into()]),
             land: matches!(name, "order-index" | "limit-docs").then_some(LandMode::Auto),
-            // With no fixes, the job that breaks the tests fails, and waits for a retry.
-            fixes: Some(0),
+            // The job that breaks the tests needs two fixes, so it fails, and waits for a retry.
+            fixes: Some(1),
             ..JobOptions::default()
         };
-        Command::CreateJob(CreateJob { job: NewJob { name: Some(name.into()), ..job(prompt) }, options }.into())
+        Command::CreateJob(
+            CreateJob { job: NewJob { name: Some(name.into()), ..job(prompt) }, options }.into(),
+        )
     });
     let schedule = AddSchedule {
         name: "dependencies".into(),
@@ -105,7 +110,8 @@ fn night(shop: &str) -> Vec<Command> {
         r#if: None,
         options: JobOptions { thread: on(SCRIBE), ..JobOptions::default() },
     };
-    let (thread_id, text) = ("release".to_owned(), "Get the release tested and reviewed".to_owned());
+    let (thread_id, text) =
+        ("release".to_owned(), "Get the release tested and reviewed".to_owned());
     let lead = CreateThread {
         thread_id: Some(thread_id.clone()),
         name: Some(thread_id.clone()),
@@ -126,24 +132,33 @@ fn apply_patch(
     RuntimeRequest { id: request_id, thread_id, run_id, .. }: RuntimeRequest,
     turns: &mut HashMap<String, usize>,
 ) -> anyhow::Result<()> {
-    let query = GetThreadProjection { thread_id: thread_id.clone(), limit: Some(0), ..Default::default() };
+    let query =
+        GetThreadProjection { thread_id: thread_id.clone(), limit: Some(0), ..Default::default() };
     let view = follower.call(&query)?;
     let (name, cwd) = (&view.thread.name, Path::new(&view.thread.cwd));
     let turn = *turns.entry(thread_id.clone()).and_modify(|turn| *turn += 1).or_default();
-    let patches = PATCHES.iter().find(|(job, _)| job == name).map_or(&[][..], |(_, patches)| patches);
+    let patches =
+        PATCHES.iter().find(|(job, _)| job == name).map_or(&[][..], |(_, patches)| patches);
     match patches.get(turn) {
         Some(files) => write_files(cwd, files)?,
         None => {
-            let prompt = view.messages.iter().find(|it| it.run_id == run_id && it.role == Role::User);
+            let prompt =
+                view.messages.iter().find(|it| it.run_id == run_id && it.role == Role::User);
             let note = format!("{}\n", prompt.map_or("", |prompt| &prompt.text));
             write_files(cwd, &[(&format!("notes/{name}-{}.md", turn + 1), &note)])?;
         }
     }
     if turn + 1 == patches.len() {
         let model_selection = Some(ModelSelection::parse(SCRIBE));
-        let update = UpdateThread { thread_id: thread_id.clone(), model_selection, ..Default::default() };
+        let update =
+            UpdateThread { thread_id: thread_id.clone(), model_selection, ..Default::default() };
         follower.command(Command::UpdateThread(update.into()))?;
     }
-    follower.command(Command::Respond { thread_id, request_id, decision: Decision::Accept, answers: None })?;
+    follower.command(Command::Respond {
+        thread_id,
+        request_id,
+        decision: Decision::Accept,
+        answers: None,
+    })?;
     Ok(())
 }

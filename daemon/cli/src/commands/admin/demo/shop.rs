@@ -3,7 +3,10 @@
 pub const FILES: [(&str, &str); 4] = [
     ("src/login.ts", LOGIN),
     ("src/images.ts", "export const format = \"png\";\n"),
-    ("package.json", "{\n  \"name\": \"shop\",\n  \"dependencies\": { \"stripe\": \"^17.2.0\" }\n}\n"),
+    (
+        "package.json",
+        "{\n  \"name\": \"shop\",\n  \"dependencies\": { \"stripe\": \"^17.2.0\" }\n}\n",
+    ),
     ("test.sh", TEST),
 ];
 
@@ -14,17 +17,24 @@ type Patch = &'static [(&'static str, &'static str)];
 pub const PATCHES: [(&str, &[Patch]); 5] = [
     ("order-index", &[&[("db/014_orders.sql", "CREATE INDEX ON orders (customer_id);\n")]]),
     ("rate-limit", &[&[("src/login.ts", LIMITED_LOGIN), ("src/rate-limit.ts", LIMITER)]]),
-    ("limit-docs", &[&[("docs/limits.md", "# Limits\n\nEach address gets five logins a minute.\n")]]),
+    (
+        "limit-docs",
+        &[&[("docs/limits.md", "# Limits\n\nEach address gets five logins a minute.\n")]],
+    ),
     (
         "webp",
         &[
             &[("src/images.ts", "export const format = \"wepb\";\n")],
+            &[("src/images.ts", "export const format = \"WebP\";\n")],
             &[("src/images.ts", "export const format = \"webp\";\n")],
         ],
     ),
     (
         "stripe",
-        &[&[("package.json", "{\n  \"name\": \"shop\",\n  \"dependencies\": { \"stripe\": \"^19.0.0\" }\n}\n")]],
+        &[&[(
+            "package.json",
+            "{\n  \"name\": \"shop\",\n  \"dependencies\": { \"stripe\": \"^19.0.0\" }\n}\n",
+        )]],
     ),
 ];
 
