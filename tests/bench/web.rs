@@ -103,7 +103,8 @@ impl Browser {
         assert!(!chromium.is_empty(), "put chromium on the PATH, or name it in ROUSE_CHROMIUM");
         script("install-web-tools");
         let mut node = Command::new("node");
-        node.arg(format!("{ROOT}/tests/web/browser/bench.js")).env("ROUSE_CHROMIUM", chromium.trim());
+        node.arg(format!("{ROOT}/tests/web/browser/bench.js"))
+            .env("ROUSE_CHROMIUM", chromium.trim());
         let mut node = node.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let results = BufReader::new(node.stdout.take().unwrap());
         Self((node, results).into())
