@@ -142,11 +142,18 @@ fn a_held_prompt_says_why_and_outlasts_a_restart_of_the_daemon() {
     rouse.command(rouse_api::Command::Hold { thread_id: thread.id() });
     let prompt = editor.prompt(&thread, "hello");
     editor.await_text("rouse resume zed");
-    rouse.restart(Signal::TERM);
+    rouse.shut_down(Signal::TERM);
+    editor.await_text("The daemon has stopped");
+    assert_eq!(
+        editor.call("session/close", json!({"sessionId": thread.id}))["error"]["code"],
+        -32601
+    );
+    rouse.boot();
     rouse.run("resume zed").ok();
     assert_eq!(editor.stop_reason(&prompt), "end_turn");
-    let said = editor.transcript()[1..].concat().replace("agent_message_chunk: ", "");
+    let said = editor.transcript()[2..].concat().replace("agent_message_chunk: ", "");
     assert_eq!(said, "hello");
+    rouse.shut_down(Signal::TERM);
     editor.close();
 }
 

@@ -44,8 +44,9 @@ fn requests_from_anywhere_in_the_tree_reach_the_editor_and_no_others() {
     let unanswered = turn.ask_to_run("make clean");
     editor.ask(2);
     editor.choose(2, "yes");
-    let elsewhere = grandchild.ask_to_run("make");
-    editor.ask(3);
+    editor.await_text("stays open");
+    let elsewhere = grandchild.ask_to_run("make \u{202e}\r");
+    assert_eq!(editor.ask(3)["toolCall"]["title"], "zed/1/1: make ‹U+202E›‹U+000D›");
     task.child()
         .view()
         .tasks
@@ -59,7 +60,11 @@ fn requests_from_anywhere_in_the_tree_reach_the_editor_and_no_others() {
     let mut editor = Editor::start(&rouse, "");
     editor.open("session/load", &lead, NO_SERVERS);
     assert_eq!(editor.ask(0)["toolCall"]["title"], "make clean");
-    editor.choose(0, "acceptForSession");
+    editor.answer(0, json!({"outcome": {"outcome": "cancelled"}}));
+    editor.await_text("stays open");
+    editor.open("session/resume", &lead, NO_SERVERS);
+    editor.ask(1);
+    editor.choose(1, "acceptForSession");
     assert_eq!(unanswered.verdict(), Verdict::Allowed);
     editor.close();
 }

@@ -56,6 +56,10 @@ fn the_daemon_keeps_the_page_up_while_its_config_says_so() {
     until("the server to end with its daemon", || !is_alive(second));
     let third = until_some("the next daemon's server", || server_pid(&rouse));
 
+    rouse.run("daemon restart").ok();
+    until("the server to end in a restart", || !is_alive(third));
+    let third = until_some("the restarted daemon's server", || server_pid(&rouse));
+
     rouse.configure("");
     until("the server to end", || !is_alive(third));
     rouse.run("web pair").fails(3);

@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 use std::os::fd::AsFd;
+use std::time::{Duration, Instant};
 
 use rouse_api::method::{ExplainThread, GetThreadProjection, ListRuntimeRequests, Method};
 use rouse_api::{Command, CreateThread, Event, Payload, RequestStatus, RuntimeRequest, Thread};
-use rouse_client::{Connection, Follower, Home, Next};
+use rouse_client::{Connection, Error, Follower, Home, Next};
 use rouse_os::lines::Line;
 use serde_json::{Value, json};
 
@@ -16,6 +17,17 @@ use crate::requests::Asked;
 use crate::session::Session;
 use crate::updates::notice;
 
+/// How often a daemon that has gone is looked for.
+const RECONNECT_PAUSE: Duration = Duration::from_millis(200);
+/// How long a restart may take. Then the editor is told, and a daemon that crashed is started.
+const RESTART_GRACE: Duration = Duration::from_secs(5);
+
+/// The daemon has gone. Prompts stay open, since their work goes on when it is back.
+struct Outage {
+    since: Instant,
+    is_told: bool,
+}
+
 pub struct Bridge {
     pub home: Home,
     pub template: CreateThread,
@@ -24,8 +36,9 @@ pub struct Bridge {
     /// By their threads' ids, which are also the sessions'.
     pub sessions: HashMap<String, Session>,
     inbox: Inbox,
-    /// Both are made when a request first needs them, and again after the daemon was stopped.
+    /// Both are made when a request first needs them, and again after the daemon has gone.
     link: Option<(Connection, Follower)>,
+    outage: Option<Outage>,
     /// The last event that was shown.
     cursor: Option<u64>,
     asked: Vec<Asked>,
@@ -35,13 +48,14 @@ impl Bridge {
     pub fn new(home: &Home, template: CreateThread, inbox: Inbox) -> Self {
         let (editor, choices, sessions, asked) = Default::default();
         let (home, link, cursor) = (home.clone(), None, None);
-        Self { home, template, editor, choices, sessions, inbox, link, cursor, asked }
+        Self { home, template, editor, choices, sessions, inbox, link, outage: None, cursor, asked }
     }
 
     pub fn run(mut self) {
         while !self.editor.is_gone {
             let input = match self.link {
                 Some(_) => self.inbox.take(),
+                None if self.outage.is_some() => self.inbox.wait_for(RECONNECT_PAUSE),
                 None => Some(self.inbox.wait()),
             };
             match input {
@@ -54,7 +68,11 @@ impl Bridge {
                         self.editor.update(&thread.id, options_update(&self.choices, thread));
                     }
                 }
+                None if self.link.is_none() => self.look_for_daemon(),
                 None => self.await_event(),
+            }
+            if self.link.is_some() && self.outage.take().is_some() {
+                self.resync();
             }
             for session in self.sessions.values_mut() {
                 session.answer_prompts(self.cursor.unwrap_or(0), &mut self.editor);
@@ -70,11 +88,36 @@ impl Bridge {
             None => {
                 let open = || Connection::open(&self.home).map_err(failure);
                 let (calls, events) = (open()?, open()?);
-                let cursor = *self.cursor.get_or_insert(calls.daemon().sequence);
-                (calls, Follower::new(events, None, cursor))
+                self.link_of(calls, events)
             }
         };
         Ok(&mut self.link.insert(link).0)
+    }
+
+    fn link_of(&mut self, calls: Connection, events: Connection) -> (Connection, Follower) {
+        let cursor = *self.cursor.get_or_insert(calls.daemon().sequence);
+        (calls, Follower::new(events, None, cursor).without_waiting())
+    }
+
+    fn look_for_daemon(&mut self) {
+        let attach = || Connection::attach(&self.home, None).ok().flatten();
+        if let Some((calls, events)) = attach().zip(attach()) {
+            self.link = Some(self.link_of(calls, events));
+        } else if let Some(outage) = &mut self.outage
+            && outage.since.elapsed() > RESTART_GRACE
+            && !std::mem::replace(&mut outage.is_told, true)
+        {
+            // A daemon that was stopped on purpose has removed its socket.
+            if !self.home.socket().exists() || self.daemon().is_err() {
+                let text = "The daemon has stopped. The work goes on after `rouse daemon start`.";
+                self.sessions.keys().for_each(|id| self.editor.update(id, notice(text)));
+            }
+        }
+    }
+
+    /// Lets a session's requests be put again, if the editor has no answer pending for them.
+    pub fn forget_dismissed(&mut self, session_id: &str) {
+        self.asked.retain(|asked| asked.session_id != session_id || asked.call.is_some());
     }
 
     pub fn call<M: Method>(&mut self, params: &M) -> Result<M::Result> {
@@ -106,11 +149,18 @@ impl Bridge {
         let Some(asked) = self.asked.iter_mut().find(is_it) else { return };
         asked.call = None;
         let session_id = asked.session_id.clone();
-        if let Some(command) = asked.command(result)
-            && let Err(error) = self.daemon().and_then(|it| it.command(command).map_err(failure))
-        {
-            self.editor.update(&session_id, notice(&format!("Your answer was not used. {error}")));
-        }
+        let text = match asked.command(result) {
+            Some(command) => {
+                match self.daemon().and_then(|it| it.command(command).map_err(failure)) {
+                    Ok(_) => return,
+                    Err(error) => format!("Your answer was not used. {error}"),
+                }
+            }
+            // An editor dismisses every request when it cancels a prompt.
+            None if self.sessions[&session_id].prompts.iter().any(|it| it.is_cancelled) => return,
+            None => "The request stays open for the web page or `rouse approve`.".into(),
+        };
+        self.editor.update(&session_id, notice(&text));
     }
 
     fn await_event(&mut self) {
@@ -128,8 +178,11 @@ impl Bridge {
                 self.resync();
             }
             Err(error) => {
-                let error = failure(error);
-                self.sessions.values_mut().for_each(|session| session.fail_prompts(&error));
+                if !matches!(error, Error::Stopped) {
+                    let error = failure(error);
+                    self.sessions.values_mut().for_each(|session| session.fail_prompts(&error));
+                }
+                self.outage = Some(Outage { since: Instant::now(), is_told: false });
                 self.link = None;
             }
         }
@@ -232,11 +285,14 @@ impl Bridge {
         let is_stale = |session: &&Session| session.is_waiting() && session.explained_at < sequence;
         let stale = self.sessions.values().filter(is_stale).map(|it| it.thread.id.clone());
         for thread_id in stale.collect::<Vec<_>>() {
-            let now = self.call(&ExplainThread { thread_id: thread_id.clone() });
+            let Some((daemon, _)) = &mut self.link else { return };
+            let now = daemon.call_once(&ExplainThread { thread_id: thread_id.clone() });
             let Some(session) = self.sessions.get_mut(&thread_id) else { continue };
             match now {
                 Ok(now) => session.explained(now, &mut self.editor),
-                Err(error) => session.fail_prompts(&error),
+                // The state is read again when the daemon is back.
+                Err(Error::Disconnected { .. }) => {}
+                Err(error) => session.fail_prompts(&failure(error)),
             }
         }
     }

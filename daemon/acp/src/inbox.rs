@@ -4,6 +4,7 @@ use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
 use rouse_api::method::Model;
 use rouse_os::lines::{Line, Lines};
@@ -66,6 +67,10 @@ impl Inbox {
     pub fn take(&mut self) -> Option<Input> {
         let _ = self.wake.read(&mut [0; 64]);
         self.receiver.try_recv().ok()
+    }
+
+    pub fn wait_for(&self, timeout: Duration) -> Option<Input> {
+        self.receiver.recv_timeout(timeout).ok()
     }
 
     pub fn wait(&self) -> Input {

@@ -185,6 +185,7 @@ impl Bridge {
             (session.prompts, session.is_unused) = (earlier.prompts, earlier.is_unused);
             session.updates.own_prompts = earlier.updates.own_prompts;
         }
+        self.forget_dismissed(id);
         self.sessions.insert(id.into(), session);
         self.find_models(&thread);
         Ok(json!({ "configOptions": self.choices.of(&thread), "modes": options::modes(&thread) }))

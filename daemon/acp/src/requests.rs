@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use rouse_api::{Answer, Answers, Command, Decision, Question, RequestKind, RuntimeRequest};
+use rouse_client::text::visible;
 use serde_json::{Map, Value, json};
 
 use crate::content::fenced;
@@ -50,16 +51,17 @@ impl Asked {
             _ => Shape::Permission,
         };
         let call = match shown_as {
-            Shape::Form => {
-                Some(editor.request("elicitation/create", form(session_id, asker, &request)))
-            }
+            Shape::Form => Some(
+                editor
+                    .request("elicitation/create", spelled_out(form(session_id, asker, &request))),
+            ),
             Shape::Permission | Shape::Choice => {
                 let is_own = request.thread_id == session_id;
-                let call = tool_call(&request, Some(asker).filter(|_| !is_own));
+                let call = spelled_out(tool_call(&request, Some(asker).filter(|_| !is_own)));
                 let mut announcement = call.clone();
                 announcement["sessionUpdate"] = "tool_call".into();
                 editor.update(session_id, announcement);
-                let params = json!({ "sessionId": session_id, "toolCall": call, "options": options(&request) });
+                let params = json!({ "sessionId": session_id, "toolCall": call, "options": spelled_out(options(&request)) });
                 Some(editor.request("session/request_permission", params))
             }
             Shape::Notice => {
@@ -115,6 +117,18 @@ impl Asked {
             });
             editor.update(&self.session_id, update);
         }
+    }
+}
+
+/// Lets no text in `value` hide or reorder a part of what the user allows.
+fn spelled_out(value: Value) -> Value {
+    match value {
+        Value::String(text) => visible(&text).into(),
+        Value::Array(items) => items.into_iter().map(spelled_out).collect(),
+        Value::Object(fields) => {
+            fields.into_iter().map(|(key, it)| (key, spelled_out(it))).collect()
+        }
+        other => other,
     }
 }
 

@@ -125,7 +125,11 @@ const MAX_ANSWERS: u32 = 64;
 const MAX_NAME_BYTES: usize = 256;
 
 /// The labels that tell a plugin which extensions this host has, and what the thread brings.
-pub fn labels(attachments_dir: Option<String>, is_sandboxed: bool, environment: &Environment) -> Vec<(String, String)> {
+pub fn labels(
+    attachments_dir: Option<String>,
+    is_sandboxed: bool,
+    environment: &Environment,
+) -> Vec<(String, String)> {
     let offered = EXTENSIONS.iter().filter(|it| is_sandboxed || it.name != AGENT_FOLDERS);
     let features = offered.map(|extension| ("feature".into(), extension.name.into()));
     let servers = environment.mcp_servers().into_iter();

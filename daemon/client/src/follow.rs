@@ -32,12 +32,19 @@ pub struct Follower {
     cursor: u64,
     /// False until the current socket has the subscription.
     subscribed: bool,
+    awaits_restarts: bool,
 }
 
 impl Follower {
     /// Follows one thread or all, from the event after `cursor`.
     pub fn new(connection: Connection, thread_id: Option<String>, cursor: u64) -> Self {
-        Self { connection, thread_id, cursor, subscribed: false }
+        Self { connection, thread_id, cursor, subscribed: false, awaits_restarts: true }
+    }
+
+    /// Makes it fail with [`Error::Stopped`] as soon as the daemon goes, for a caller that can't wait.
+    #[must_use]
+    pub fn without_waiting(self) -> Self {
+        Self { awaits_restarts: false, ..self }
     }
 
     /// The sequence of the last event that was returned or skipped.
@@ -137,6 +144,6 @@ impl Follower {
 
     fn await_restart(&mut self) -> Result<()> {
         self.subscribed = false;
-        self.connection.await_restart()
+        if self.awaits_restarts { self.connection.await_restart() } else { Err(Error::Stopped) }
     }
 }

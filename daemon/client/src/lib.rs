@@ -13,6 +13,7 @@ pub mod launch;
 pub mod mcp;
 pub mod service;
 pub mod subprocess;
+pub mod text;
 pub mod transcript;
 
 pub use rouse_os::env::StartedBy;

@@ -1,10 +1,9 @@
 //! Numbers, addresses and other people's text, in the form in which the page shows them.
 
-use std::borrow::Cow;
-
 use maud::{Markup, html};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rouse_api::Usd;
+pub use rouse_client::text::visible;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
@@ -16,20 +15,6 @@ pub fn encode(part: &str) -> String {
 /// The address of a job or a thread on one of the screens.
 pub fn address(screen: &str, id: &str) -> String {
     format!("/{screen}/{}", encode(id))
-}
-
-/// Spells out the characters that could hide or reorder a part of a command, a path or code.
-pub fn visible(text: &str) -> Cow<'_, str> {
-    let hides = |c: char| {
-        (c.is_control() && !matches!(c, '\n' | '\t'))
-            || matches!(c, '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{feff}')
-            || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}')
-    };
-    if !text.contains(hides) {
-        return text.into();
-    }
-    let spell = |c| if hides(c) { format!("‹U+{:04X}›", c as u32) } else { c.into() };
-    text.chars().map(spell).collect()
 }
 
 /// The start of `text`, and whether anything was cut.

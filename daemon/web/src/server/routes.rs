@@ -32,6 +32,8 @@ const BODY_TIMEOUT: Duration = Duration::from_secs(120);
 /// The most requests that pages work on at once. Each has a thread and a connection to the daemon.
 const MAX_WORKERS: usize = 16;
 const WORKER_TIMEOUT: Duration = Duration::from_secs(30);
+/// By then the browser has given up, and a daemon that is stuck must not keep the worker.
+const DAEMON_TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_STREAMS: usize = 48;
 
 pub struct Routes {
@@ -159,7 +161,10 @@ impl Routes {
         let home = self.home.clone();
         let work = move || {
             let _worker = worker;
-            Some(page(&mut Connection::attach(&home, None).ok()??, &home))
+            Some(page(
+                &mut Connection::attach(&home, Some(Instant::now() + DAEMON_TIMEOUT)).ok()??,
+                &home,
+            ))
         };
         let reply = blocking(work).await?.ok_or(Rejection::DaemonAway)?;
         let status = StatusCode::from_u16(reply.status).expect("pages use real statuses");

@@ -89,6 +89,11 @@ impl Web {
         if !self.for_daemon {
             cx.connect()?;
             print_link(cx, &cx.home, server.origin())?;
+            if server.origin().is_loopback() {
+                out::hint(Some(
+                    "a phone can't reach loopback: use `tailscale serve` or a proxy, and --url",
+                ));
+            }
             let at = server.address();
             out::note(format_args!(
                 "Serving at {at} until Ctrl-C. `rouse web pair` prints another link."

@@ -7,7 +7,9 @@ use std::net::Ipv4Addr;
 use std::path::Path;
 
 use anyhow::Context as _;
-use rouse_api::method::{GetThreadProjection, ListRuntimeRequests};
+use rouse_api::method::{
+    GetThreadProjection, ListProviders, ListRuntimeRequests, ProviderSetting, UpdateSettings,
+};
 use rouse_api::{
     AddSchedule, Command, CreateJob, CreateThread, Decision, DispatchMessage, JobOptions, LandMode,
     ModelSelection, NewJob, Role, RuntimeRequest, ScheduleWhat, ScheduleWhen, UpdateThread,
@@ -48,6 +50,16 @@ pub fn serve(cx: &Context, home: &Home, mut connection: Connection, folder: &Pat
     connection.set_deadline(None);
     let start = connection.daemon().sequence;
     let mut follower = Follower::new(connection, None, start);
+    // The page offers the machine's real agents too, and those would cost money.
+    let path = std::env::var("PATH").ok();
+    let real = follower
+        .call(&ListProviders { path })?
+        .providers
+        .into_iter()
+        .filter(|it| !it.command.is_empty());
+    let provider_instances = real.map(|it| (it.name, ProviderSetting { enabled: false })).collect();
+    follower.call(&UpdateSettings { project_id: None, provider_instances })?;
+    let shop = shop.canonicalize()?;
     for command in night(&shop.to_string_lossy()) {
         follower.command(command)?;
     }
@@ -76,7 +88,7 @@ pub fn serve(cx: &Context, home: &Home, mut connection: Connection, folder: &Pat
         };
         for request in requests.into_iter().filter(is_patch) {
             // The visitor may have stopped or deleted the thread meanwhile.
-            if let Err(error) = apply_patch(&mut follower, request, &mut turns) {
+            if let Err(error) = apply_patch(&mut follower, &shop, request, &mut turns) {
                 out::warn(&format!("a scripted edit was not made: {error:#}"));
             }
         }
@@ -129,12 +141,17 @@ fn night(shop: &str) -> Vec<Command> {
 /// Writes the thread's next patch, or else a note of its latest prompt, and allows the request.
 fn apply_patch(
     follower: &mut Follower,
+    shop: &Path,
     RuntimeRequest { id: request_id, thread_id, run_id, .. }: RuntimeRequest,
     turns: &mut HashMap<String, usize>,
 ) -> anyhow::Result<()> {
     let query =
         GetThreadProjection { thread_id: thread_id.clone(), limit: Some(0), ..Default::default() };
     let view = follower.call(&query)?;
+    if !Path::new(&view.thread.project_id).starts_with(shop) {
+        follower.command(Command::Stop { thread_id })?;
+        anyhow::bail!("the demo writes only in {}", shop.display());
+    }
     let (name, cwd) = (&view.thread.name, Path::new(&view.thread.cwd));
     let turn = *turns.entry(thread_id.clone()).and_modify(|turn| *turn += 1).or_default();
     let patches =
