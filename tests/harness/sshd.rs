@@ -91,15 +91,18 @@ impl Sshd<'_> {
 
     /// Starts the server. Its sessions get these variables.
     pub fn start(&mut self, variables: &[(String, String)]) {
-        let (uid, gid) = match getuid().is_root() && self.is_apart {
-            true => (SPARE_ID, SPARE_ID),
-            false => (getuid().as_raw(), getgid().as_raw()),
-        };
+        let (own, is_root) = ((getuid().as_raw(), getgid().as_raw()), getuid().is_root());
+        let (uid, gid) = if is_root { (SPARE_ID, SPARE_ID) } else { own };
+        // Root's sshd needs accounts and folders on the machine, so it is shown another uid.
+        let is_mapped = is_root && !self.is_apart;
+        let (real_uid, real_gid) = if is_mapped { own } else { (uid, gid) };
         let (home, dir) = (self.home(), self.dir.path().display().to_string());
         // Only folders and the key change hands. The compiled plugins are links that others share.
         let mut chown = Command::new("find");
         chown.arg(&home).args(["(", "-type", "d", "-o", "-links", "1", ")", "-exec", "chown"]);
-        assert!(chown.args([&format!("{uid}:{gid}"), "{}", "+"]).status().unwrap().success());
+        assert!(
+            chown.args([&format!("{real_uid}:{real_gid}"), "{}", "+"]).status().unwrap().success()
+        );
         fs::write(self.path("passwd"), format!("agent:x:{uid}:{gid}::{dir}/home:/bin/sh\n"))
             .unwrap();
         fs::write(self.path("group"), format!("agent:x:{gid}:\n")).unwrap();
@@ -126,6 +129,11 @@ impl Sshd<'_> {
         let port = until_some("sshd to listen", || {
             let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
             let mut command = Command::new(self.path("openssh/sshd"));
+            if is_mapped {
+                command = Command::new(which::which("unshare").unwrap());
+                command.args([format!("--map-user={uid}"), format!("--map-group={gid}")]);
+                command.arg(self.path("openssh/sshd"));
+            }
             command
                 .env_clear()
                 .envs(accounts.clone())
@@ -133,8 +141,8 @@ impl Sshd<'_> {
             command.args(["-D", "-e", "-o", &format!("ListenAddress=127.0.0.1:{port}"), "-f"]);
             command
                 .arg(self.path("config"))
-                .uid(uid)
-                .gid(gid)
+                .uid(real_uid)
+                .gid(real_gid)
                 .current_dir("/")
                 .stdin(Stdio::null());
             let log = self.path("log");
