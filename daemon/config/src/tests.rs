@@ -114,7 +114,7 @@ fn a_refusal_names_the_line_and_the_cause() {
     let cases = [
         (
             "\n[limit]",
-            "line 2: `limit`: unknown key `limit`, expected one of `environment`, `limits`",
+            "line 2: `limit`: unknown key `limit`, expected one of `environment`, `hosts`, `limits`",
         ),
         ("[limits]\n\nmax_runing = 1", "line 3: `limits.max_runing`: unknown key `max_runing`"),
         ("[limits]\nmax_queue = 0", "line 2: `limits.max_queue`: it must be 1 or more"),
