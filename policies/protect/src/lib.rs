@@ -26,6 +26,9 @@ impl GatePolicy for Protect {
             if let Some((key, _)) = commands.iter().find(|(_, named)| named.contains(file)) {
                 return Gate::ask(format!("it changes {file}, which is named in `{key}`"));
             }
+            if let Some((key, _)) = commands.iter().find(|(_, named)| named.has_tasks_in(file)) {
+                return Gate::ask(format!("it changes {file}, which says what `{key}` runs"));
+            }
             if let Some(pattern) = self.paths.iter().find(|pattern| pattern.matches(file)) {
                 return Gate::ask(format!("it changes {file}, which `{pattern}` protects"));
             }
@@ -91,6 +94,15 @@ mod tests {
         ] {
             assert!(guards(check, "ci/my test.sh"), "{check:?}");
         }
+    }
+
+    #[test]
+    fn the_file_that_defines_a_task_is_guarded() {
+        assert!(guards(&["npm", "test"], "package.json"));
+        assert!(guards(&["sh", "-c", "CI=1 /usr/bin/make test"], "GNUmakefile"));
+        assert!(guards(&["make", "-C", "api", "test"], "api/Makefile"));
+        assert!(guards(&["timeout", "60", "pnpm", "-r", "test"], "web/package.json"));
+        assert!(!guards(&["make", "test"], "package.json"));
     }
 
     #[test]

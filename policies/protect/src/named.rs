@@ -1,4 +1,4 @@
-//! The files that a command names, and so may run.
+//! The files that a command names, or that its task runner reads, and so may run.
 
 use rouse_sdk::shell::CommandLine;
 
@@ -8,10 +8,24 @@ const READERS: [&str; 14] = [
     "test", "wc",
 ];
 
+/// The files from which `program` takes the commands that it runs.
+fn task_files(program: &str) -> &'static [&'static str] {
+    match base_name(program) {
+        "make" | "gmake" => &["Makefile", "makefile", "GNUmakefile"],
+        "npm" | "pnpm" | "yarn" | "bun" => &["package.json"],
+        "just" => &["justfile", "Justfile", ".justfile"],
+        "rake" => &["Rakefile"],
+        "tox" => &["tox.ini"],
+        "nox" => &["noxfile.py"],
+        _ => &[],
+    }
+}
+
 #[derive(Default)]
 pub struct Named {
     /// Paths or globs.
     paths: Vec<String>,
+    task_files: Vec<&'static str>,
     /// The command has a `cd`, so a path may start in any folder.
     changes_folder: bool,
 }
@@ -32,9 +46,16 @@ impl Named {
         if words.first().is_none_or(|program| READERS.contains(program)) {
             return;
         }
+        // Any word counts, since a wrapper such as `timeout` may come first.
+        self.task_files.extend(words.iter().flat_map(|word| task_files(word)));
         self.changes_folder |= words[0] == "cd";
         let values = words.iter().filter_map(|word| Some(word.split_once('=')?.1));
         self.paths.extend(words.iter().copied().chain(values).map(|word| relative(word, project)));
+    }
+
+    /// Such a file counts in any folder, since runners recurse and have workspaces.
+    pub fn has_tasks_in(&self, file: &str) -> bool {
+        self.task_files.contains(&base_name(file))
     }
 
     pub fn contains(&self, file: &str) -> bool {
@@ -58,4 +79,8 @@ fn relative(word: &str, project: &str) -> String {
         return path.into();
     }
     Vec::from_iter(path.split('/').filter(|part| !matches!(*part, "" | "."))).join("/")
+}
+
+fn base_name(path: &str) -> &str {
+    path.rsplit_once('/').map_or(path, |(_, name)| name)
 }
