@@ -36,8 +36,12 @@ impl Acp {
         }
     }
 
-    fn await_quiet(&self, cx: &mut Context) {
-        cx.set_timer(QUIET_TIMER, if self.sends_late { LONG_QUIET_MS } else { QUIET_MS });
+    fn await_quiet(&mut self, cx: &mut Context) {
+        let at_least = if self.sends_late { LONG_QUIET_MS } else { 0 };
+        match self.settings.quiet_ms.unwrap_or(QUIET_MS).max(at_least) {
+            0 => self.on_quiet(cx),
+            ms => cx.set_timer(QUIET_TIMER, ms),
+        }
     }
 
     /// Takes an update that belongs in a transcript.

@@ -61,6 +61,8 @@ pub struct Settings {
     modes: BTreeMap<String, String>,
     /// The id of the one way in which to log in, when the agent asks for that.
     auth_method: Option<String>,
+    /// For how long a completed turn waits for text that comes late.
+    quiet_ms: Option<u64>,
 }
 
 /// What a request to the agent was for.

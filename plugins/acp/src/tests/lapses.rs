@@ -4,7 +4,7 @@ use rouse_sdk::provider::extension::PROJECT_FILES;
 use rouse_sdk::provider::{FailureClass, Mode, Outcome};
 use serde_json::{Value, json};
 
-use super::played::{initialized, last_sent, respond, update, working};
+use super::played::{initialized, last_sent, ready, respond, update, working};
 use super::*;
 
 fn say(host: &mut Host<Acp>, text: &str) {
@@ -107,6 +107,22 @@ fn text_that_comes_too_late_is_shown_with_the_next_turn_which_waits_longer() {
     finish(&mut host);
     host.advance(400);
     assert_eq!(host.outcome(), None);
+}
+
+#[test]
+fn the_wait_for_late_text_can_be_set() {
+    for quiet_ms in [0, 900] {
+        let settings = json!({"quiet_ms": quiet_ms}).to_string();
+        let mut host = ready(Session { settings, ..Session::example() });
+        host.start_turn("go");
+        finish(&mut host);
+        if quiet_ms > 0 {
+            host.advance(quiet_ms - 1);
+            assert_eq!(host.outcome(), None);
+            host.advance(1);
+        }
+        assert!(host.outcome().is_some());
+    }
 }
 
 #[test]
