@@ -24,6 +24,9 @@ use crate::tree::Index;
 use crate::{Result, Workspaces, cannot, objects};
 
 const MAX_WORKING_TREES: usize = 32;
+const MAX_THREADS: usize = 8;
+/// Tests have small trees.
+const MIN_FILES_PER_THREAD: usize = if cfg!(test) { 2 } else { 2000 };
 const MAX_POINTER_BYTES: u64 = 1024;
 /// A larger file that has a filter is copied without being compared.
 const MAX_COMPARED_BYTES: u64 = 256 << 20;
@@ -177,27 +180,58 @@ async fn uncommitted<'a>(git: &Git, mut pointers: Vec<&'a File>) -> Result<Vec<&
     Ok(pointers)
 }
 
-/// Reads the status of each file in `listing`, and of the folders above them.
+/// Reads the status of each file in `listing`, and of the folders above them. As in git, a large
+/// tree is shared among threads.
 fn scan(top: &Path, git_dir: &Path, listing: &[u8], known: &Verdicts) -> std::io::Result<Scan> {
-    let root = std::fs::File::open(top)?;
-    let status = |path: &Path| statat(&root, path, AtFlags::SYMLINK_NOFOLLOW).ok();
-    let now = UNIX_EPOCH.elapsed().unwrap_or_default();
-    let mut scan = Scan::default();
     // Git made this folder under the user's umask.
-    let usual = git_dir.metadata()?.mode() & 0o666;
-    scan.exact.usual_mode = usual;
+    let usual_mode = git_dir.metadata()?.mode() & 0o666;
+    let (root, entries) = (std::fs::File::open(top)?, Vec::from_iter(index_entries(listing)));
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+    let mut shares = entries.chunks(entries.len().div_ceil(threads).max(MIN_FILES_PER_THREAD));
+    let scan_share = |share| scan_entries(&root, usual_mode, share, known);
+    std::thread::scope(|scope| {
+        let own = shares.next().unwrap_or_default();
+        let spawn =
+            |share| std::thread::Builder::new().spawn_scoped(scope, move || scan_share(share));
+        let others = shares.map(spawn).collect::<std::io::Result<Vec<_>>>()?;
+        let mut scan = scan_share(own);
+        for other in others {
+            let other = other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            scan.exact.modes.extend(other.exact.modes);
+            scan.exact.originals.extend(other.exact.originals);
+            scan.verdicts.extend(other.verdicts);
+            scan.unjudged.extend(other.unjudged);
+        }
+        Ok(scan)
+    })
+}
+
+fn scan_entries(
+    root: &std::fs::File,
+    usual_mode: u32,
+    entries: &[(&str, &str, &[u8])],
+    known: &Verdicts,
+) -> Scan {
+    let status = |path: &Path| statat(root, path, AtFlags::SYMLINK_NOFOLLOW).ok();
+    let now = UNIX_EPOCH.elapsed().unwrap_or_default();
+    let mut scan = Scan { verdicts: Verdicts::with_capacity(entries.len()), ..Scan::default() };
+    scan.exact.usual_mode = usual_mode;
     let mut note_mode = |path: &Path, stat: &Stat, executable| {
         #[allow(clippy::useless_conversion, reason = "it has 16 bits on macOS")]
         let mode = u32::from(stat.st_mode) & 0o7777;
-        if mode != with_execute(usual, executable) {
+        if mode != with_execute(usual_mode, executable) {
             scan.exact.modes.insert(path.into(), mode);
         }
     };
-    let mut folders = HashSet::from([Path::new("")]);
-    for (mode, id, path) in index_entries(listing) {
+    let (mut folders, mut last_folder) = (HashSet::from([Path::new("")]), &[][..]);
+    for &(mode, id, path) in entries {
+        let folder = &path[..path.iter().rposition(|&byte| byte == b'/').unwrap_or(0)];
         let path = Path::new(OsStr::from_bytes(path));
-        for folder in path.ancestors().skip(1).take_while(|&folder| folders.insert(folder)) {
-            status(folder).inspect(|stat| note_mode(folder, stat, true));
+        // Most files follow one of the same folder, and hashing a path is slow.
+        if std::mem::replace(&mut last_folder, folder) != folder {
+            for folder in path.ancestors().skip(1).take_while(|&folder| folders.insert(folder)) {
+                status(folder).inspect(|stat| note_mode(folder, stat, true));
+            }
         }
         let is_file = |stat: &Stat| FileType::from_raw_mode(stat.st_mode).is_file();
         let Some(stat) = status(path).filter(|it| mode.starts_with("100") && is_file(it)) else {
@@ -220,7 +254,7 @@ fn scan(top: &Path, git_dir: &Path, listing: &[u8], known: &Verdicts) -> std::io
             });
         }
     }
-    Ok(scan)
+    scan
 }
 
 /// Whether the clock that stamps files has ticked since this one last changed.
