@@ -88,6 +88,7 @@ impl Home {
     fn has_unrelated_files(&self) -> bool {
         let ours = [
             "cache",
+            "checks",
             "config.",
             "environments",
             "plugins",

@@ -1,5 +1,8 @@
 //! Finds the link for a worktree's placement, and tells the core when a host is away.
 
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
@@ -85,8 +88,10 @@ fn read_or_make_id(file: &Path) -> std::io::Result<String> {
         return Ok(id);
     }
     let id = format!("{:016x}", u64::from_ne_bytes(rouse_os::random()));
-    std::fs::write(file, &id)?;
-    std::fs::File::open(file)?.sync_all().map(|()| id)
+    let mut file =
+        File::options().write(true).create(true).truncate(true).mode(0o600).open(file)?;
+    file.write_all(id.as_bytes())?;
+    file.sync_all().map(|()| id)
 }
 
 pub fn is_daemon_id(id: &str) -> bool {

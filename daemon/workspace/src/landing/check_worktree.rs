@@ -173,7 +173,7 @@ fn pattern(path: &Path) -> Vec<u8> {
 
 async fn lock(path: &Path) -> Result<File> {
     let made =
-        path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| File::create(path));
+        path.parent().map_or(Ok(()), rouse_os::home::private_dir).and_then(|()| File::create(path));
     let file = made.and_then(|_| File::open(path)).map_err(cannot("write", path))?;
     let locking = async {
         loop {
