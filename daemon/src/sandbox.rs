@@ -29,6 +29,12 @@ impl Daemon {
             return Err(Refusal::new(RefusalCode::Unsupported, message)
                 .hint("start again with `--host local`, or without the sandbox"));
         }
+        // Later, this would look like a crash of the agent, and be tried again.
+        if which::which_in("bwrap", location.environment().path(), "/").is_err() {
+            let message = "The sandbox needs bubblewrap, and there is no `bwrap` on the PATH.";
+            return Err(Refusal::new(RefusalCode::Unsupported, message)
+                .hint("install the package `bubblewrap`, which needs Linux"));
+        }
         let hidden = self.grants(location, top.as_deref().map(Path::new))?.hide;
         let sandbox = model::Sandbox { top, hidden };
         if location.sandbox.as_ref() != Some(&sandbox) {

@@ -107,7 +107,7 @@ fn without_a_working_bubblewrap_nothing_runs() {
     let rouse = Confined::without_bwrap("");
     let run = || rouse.cli(&["run", &prompt("touch ~/made"), "--sandbox"]).stderr;
     let missing = run();
-    assert!(missing.contains("Install the package `bubblewrap`"), "{missing}");
+    assert!(missing.contains("the package `bubblewrap`") && !missing.contains("127"), "{missing}");
     rouse.fake_program("bwrap", "echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1");
     let blocked = run();
     assert!(blocked.contains("uid map") && blocked.contains("AppArmor"), "{blocked}");
