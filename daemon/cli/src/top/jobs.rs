@@ -71,9 +71,9 @@ impl App {
     }
 }
 
-pub(super) fn confirm_landing(Job { id, name, target, .. }: &Job) -> Mode {
+pub(super) fn confirm_landing(Job { id, name, target, updated_at, .. }: &Job) -> Mode {
     let land = Action::new(
-        Command::LandJob { job_id: id.clone(), if_updated_at: None },
+        Command::LandJob { job_id: id.clone(), if_updated_at: Some(*updated_at) },
         format!("Approved {name}."),
     );
     let choices = vec![('y', "land it once its check passes", land)];

@@ -41,7 +41,9 @@ fn a_job_that_needs_a_person_comes_first_and_lands_after_a_yes() {
     assert_eq!(world.app.thread().unwrap().thread.name, "docs");
     assert_eq!(world.commands("ln"), json!([]));
     for keys in ["ly", "my"] {
-        assert_eq!(world.commands(keys), json!([{"type": "job.land", "jobId": "docs"}]));
+        let land =
+            json!({"type": "job.land", "jobId": "docs", "ifUpdatedAt": "2020-01-01T00:00:00.000Z"});
+        assert_eq!(world.commands(keys), json!([land]));
     }
 }
 
