@@ -72,7 +72,10 @@ impl Step<'_> {
     }
 
     fn start(&mut self, no: ThreadNo) {
-        self.place(no);
+        // A host has usage limits of its own, so a thread that has moved may now be held.
+        if self.place(no) && self.current_hold(no).is_some() {
+            return;
+        }
         if self.loaded(no).is_parked() {
             return self.unpark(no);
         }

@@ -123,3 +123,13 @@ fn a_task_runs_where_its_parent_does_unless_it_names_one_of_the_projects_hosts()
         assert!(delegate("worktree", Some(host)).unwrap_err().contains("can't start a task on"));
     }
 }
+
+#[test]
+fn a_usage_limit_holds_the_new_threads_of_that_host_alone() {
+    let mut story = story();
+    let first = working(&mut story, Some("large"));
+    story.end_turn(first, Outcome::UsageLimit { resets_at: None, message: "Limit.".into() });
+    let [there, elsewhere] = ["large", "other"].map(|host| working(&mut story, Some(host)));
+    assert_eq!(story.reader().tables.run(there, 1).unwrap().status, Status::Queued);
+    assert!(story.agent(elsewhere).turn.is_some());
+}

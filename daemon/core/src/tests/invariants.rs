@@ -90,14 +90,12 @@ impl Before {
 
 fn a_run_may_start(core: &Core, loaded: &LoadedThread, before: ThreadBefore) -> Checked {
     let Thread { held, halted, .. } = loaded.thread;
-    // These can come later in the same step: the tree runs out of wakes, a clock that was set back
-    // revives a limit, or the thread is given a host that has one.
-    let is_placed = loaded.thread.placement.is_some();
-    let hold = loaded.hold.filter(|hold| {
-        let may_be_late =
-            hold.until.is_some() || (is_placed && hold.reason == HoldReason::UsageLimit);
-        hold.reason != HoldReason::Budget && (!may_be_late || before.hold == Some(*hold))
-    });
+    // These two can come later in the same step: the tree runs out of wakes, or a clock that was
+    // set back revives a limit.
+    let is_late = |hold: &Hold| hold.reason == HoldReason::Budget || hold.until.is_some();
+    let hold = loaded
+        .hold
+        .filter(|hold| !is_late(hold) || (hold.until.is_some() && before.hold == Some(*hold)));
     let root = core.threads.get(&loaded.thread.root());
     let is_over_budget = root.is_some_and(|root| root.thread.is_over_budget());
     let is_disabled = core.globals.is_disabled(&loaded.thread.provider, &loaded.thread.project);

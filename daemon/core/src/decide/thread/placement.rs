@@ -110,12 +110,14 @@ impl Step<'_> {
         owner.placement.as_ref().map_or_else(|| owner.hosts.clone(), |it| vec![it.host.clone()])
     }
 
-    /// Gives a thread that is about to start a turn the host of its worktree.
-    pub(crate) fn place(&mut self, no: ThreadNo) {
+    /// Gives a thread that is about to start a turn the host of its worktree. Returns whether it
+    /// has moved, and so is to be reconciled.
+    pub(crate) fn place(&mut self, no: ThreadNo) -> bool {
+        let before = self.thread(no).placement.clone();
         let hosts = self.possible_hosts(no);
         // A parent's one child needs no room.
         let first = || self.core.usable_hosts(&hosts).next();
-        let Some(host) = self.core.free_host(&hosts).or_else(first).cloned() else { return };
+        let Some(host) = self.core.free_host(&hosts).or_else(first).cloned() else { return false };
         let owner = self.thread(no).worktree_owner();
         if self.thread(owner).placement.is_none() {
             let thread = self.thread_mut(owner);
@@ -127,6 +129,7 @@ impl Step<'_> {
             self.leave_host(no);
             self.thread_mut(no).placement = placement;
         }
+        self.thread(no).placement != before
     }
 
     /// An agent's session stays on the machine that it ran on.
