@@ -71,6 +71,11 @@ impl Agents {
         self.broadcast(&self.table.threads(), || Some(Message::Quit))
     }
 
+    /// How many threads have an agent.
+    pub fn count(&self) -> usize {
+        self.table.threads().len()
+    }
+
     /// Tells every supervisor to wait for the next daemon. The future resolves when they know.
     pub fn detach_all(&self) -> impl Future<Output = ()> + use<> {
         self.table.detach();

@@ -32,6 +32,10 @@ use crate::{environment, maintenance, rpc};
 const LOCK_TIMEOUT: Duration = Duration::from_millis(200);
 /// How long a stopping daemon waits for its agents. Their supervisors end those that take longer.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(3);
+/// Each of the first [`AGENTS_WAITED_FOR`] agents adds this. One on a host that has not been told
+/// by the time the link closes would go on for hours.
+const SHUTDOWN_PER_AGENT: Duration = Duration::from_millis(25);
+const AGENTS_WAITED_FOR: usize = 1000;
 /// How long clients wait for the daemon to learn which supervisors are left.
 const RECONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 const RECOVERY_TIMEOUT: Duration = Duration::from_secs(60);
@@ -131,9 +135,11 @@ pub fn serve(home: Home, started_by: StartedBy, is_restarted: bool) -> anyhow::R
 async fn stop(daemon: &Daemon, writer: std::thread::JoinHandle<()>, how: &Stop) {
     let _ = std::fs::remove_file(daemon.home.socket());
     let keeps_agents = !matches!(how, Stop::Quit);
+    let agents = daemon.agents.count().min(AGENTS_WAITED_FOR) as u32;
+    let limit = SHUTDOWN_TIMEOUT + SHUTDOWN_PER_AGENT * agents;
     if keeps_agents {
         // This comes first, so that no agent is told of a tool call that the stop has failed.
-        let _ = tokio::time::timeout(SHUTDOWN_TIMEOUT, daemon.agents.detach_all()).await;
+        let _ = tokio::time::timeout(limit, daemon.agents.detach_all()).await;
     }
     // The engine stops before any agent ends, so that interrupted turns stay on record as running,
     // and are continued at the next start.
@@ -141,9 +147,9 @@ async fn stop(daemon: &Daemon, writer: std::thread::JoinHandle<()>, how: &Stop) 
     let _ = rouse_os::unblock(|| writer.join()).await;
     if keeps_agents {
         // A driver that was waiting for a commit can tell its supervisor only now.
-        let _ = tokio::time::timeout(SHUTDOWN_TIMEOUT, daemon.agents.detach_all()).await;
+        let _ = tokio::time::timeout(limit, daemon.agents.detach_all()).await;
     } else {
-        let _ = tokio::time::timeout(SHUTDOWN_TIMEOUT, daemon.agents.quit_all()).await;
+        let _ = tokio::time::timeout(limit, daemon.agents.quit_all()).await;
     }
     daemon.store.close();
     tracing::info!("{}", if keeps_agents { "restarting" } else { "stopped" });
