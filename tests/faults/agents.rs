@@ -106,9 +106,9 @@ fn after_a_stop_during_the_handshake_the_prompt_is_never_sent() {
     assert_eq!(run.status(), Status::Starting);
 
     thread.stop();
+    run.await_status(Status::Interrupted);
     rouse.agents.behave(|agents| agents.stalls_at = None);
     agent.unstall();
-    run.await_status(Status::Interrupted);
     thread.begin("list the tables");
     assert_eq!(rouse.agents.prompts(), ["list the tables"]);
 }

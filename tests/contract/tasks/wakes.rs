@@ -78,6 +78,7 @@ fn a_wake_that_ends_before_its_prompt_was_sent_is_owed_again() {
 
     rouse.agents.behave(|agents| agents.stalls_at = None);
     lead.runs()[1].interrupt().unwrap();
+    lead.runs()[1].await_status(Status::Interrupted);
     starting.unstall();
     task.wake().finish("noted");
     lead.await_idle();
