@@ -18,7 +18,7 @@ use crate::authoring;
 /// Keeps coding agents working while you are away
 #[derive(Debug, Parser)]
 #[command(name = "rouse", version, max_term_width = 100)]
-#[command(after_help = "Try `rouse demo`, then `rouse run \"Fix the failing test\"`.")]
+#[command(after_help = "Try `rouse demo`, then `rouse job add \"Fix the failing test\"`.")]
 pub struct Cli {
     /// Act as if started in DIR
     #[arg(short = 'C', global = true, value_name = "DIR", value_hint = ValueHint::DirPath)]

@@ -22,6 +22,7 @@ fn sections(parent: &mut Command) -> String {
 fn section(command: &mut Command) -> String {
     let usage = command.render_usage().to_string();
     let usage = usage.trim_start_matches("Usage: ").replace(" [OPTIONS]", "");
+    let usage = usage.lines().next().expect("a usage has a line");
     let about = command.get_about().expect("every command says what it does");
     let mut text = format!("\n### `{usage}`\n\n{about}.");
     text.extend(command.get_after_help().map(|more| format!(" {more}")));
