@@ -42,8 +42,7 @@ fn a_write_ahead_log_gives_back_its_records_and_no_others(input: &[u8]) {
     let rows = input.split(|&byte| byte == b',').map(|row| row.split_at(row.len() / 2));
     let changes =
         rows.map(|(key, value)| (key.into(), (value.len() != 1).then(|| value.into()))).collect();
-    let written = record::encode(&changes, 1, 0);
-    assert_eq!(written.len(), record::encoded_len(&changes));
+    let written = record::encode(&changes, 1, 0).unwrap();
     assert_eq!(record::replay(&[&written, input].concat(), 1).unwrap(), (changes, written.len()));
 }
 

@@ -71,13 +71,15 @@ fn a_recent_command_is_remembered_through_a_prune() {
 fn pruned_space_is_used_again() {
     let rouse = Rouse::start();
     let thread = rouse.replay("echo");
-    let sizes = [(); 8].map(|()| {
-        (0..10).for_each(|_| drop(thread.send(&"x".repeat(50_000))));
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut noise = || String::from_iter((0..50_000).map(|_| rng.alphanumeric()));
+    let sizes = [(); 16].map(|()| {
+        (0..10).for_each(|_| drop(thread.send(&noise())));
         thread.await_idle();
         prune(&rouse);
         rouse.files().store().metadata().unwrap().len()
     });
-    assert!(sizes[7] <= 2 * sizes[0].max(sizes[1]), "{sizes:?}");
+    assert!(sizes[15] <= sizes[5], "{sizes:?}");
 }
 
 #[test]

@@ -18,7 +18,9 @@ fn a_full_disk_loses_no_command_and_the_daemon_carries_on_when_there_is_room() {
     let (thread, daemon) = (rouse.thread(), rouse.pid());
     thread.hold();
     let send = |number: usize| {
-        let text = format!("{number} {}", "word ".repeat(50_000));
+        // Random text, which compression can't make much smaller.
+        let mut rng = fastrand::Rng::with_seed(number as u64);
+        let text = String::from_iter((0..250_000).map(|_| rng.alphanumeric()));
         let message = thread.message(&text, DispatchType::QueueAfterActive);
         rouse.client().command(format!("message-{number}"), message)
     };

@@ -21,7 +21,10 @@ use crate::harness::{until, until_some};
 
 /// The commands that every test submits, and the messages that they leave in their thread.
 fn script() -> (Vec<Value>, Vec<String>) {
-    let texts = vec!["first".to_owned(), "long ".repeat(1000), "last".to_owned()];
+    // Even compressed, this does not fit in the log.
+    let mut rng = fastrand::Rng::with_seed(1);
+    let long = String::from_iter((0..2 * JOURNAL_BYTES).map(|_| rng.alphanumeric()));
+    let texts = vec!["first".to_owned(), long, "last".to_owned()];
     let send = |text| json!({"type": "message.dispatch", "threadId": "lead", "text": text});
     let commands = vec![
         json!({"type": "thread.create", "threadId": "lead", "cwd": "/", "modelSelection": {"instanceId": "any"}}),

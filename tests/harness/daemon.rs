@@ -206,7 +206,14 @@ impl Rouse {
         let paths = fs::read_dir(self.home()).unwrap().map(|entry| entry.unwrap().path());
         let paths = paths.filter(|path| path.display().to_string().starts_with(&store));
         let bytes: Vec<_> = paths.map(|path| fs::read(path).unwrap()).collect();
-        let stored = String::from_utf8_lossy(&bytes.concat()).into_owned();
+        let bytes = bytes.concat();
+        // Wherever a compressed row or record begins, in use or not.
+        let frames = (0..bytes.len()).filter_map(|at| {
+            let length = zstd::zstd_safe::find_frame_compressed_size(&bytes[at..]).ok()?;
+            zstd::decode_all(&bytes[at..][..length]).ok()
+        });
+        let bytes = [frames.flatten().collect(), bytes].concat();
+        let stored = String::from_utf8_lossy(&bytes).into_owned();
         let cwd = self.work().display().to_string();
         assert!(stored.contains(&cwd), "the search can't even find a thread's folder");
         assert!(!stored.contains(secret), "the store holds {secret}");

@@ -5,7 +5,9 @@ use std::sync::{Arc, Mutex, mpsc};
 
 use rouse_core::input::{Input, Output};
 use rouse_core::read::Slots;
-use tokio::sync::{OwnedSemaphorePermit, oneshot, watch};
+use tokio::sync::{OwnedSemaphorePermit, oneshot};
+
+use super::commits::Commits;
 
 /// The receiving end of an engine, from which its writer is made.
 pub struct Inbox {
@@ -39,8 +41,7 @@ impl Envelope {
 
 #[derive(Default)]
 pub(super) struct Status {
-    /// The latest sequence that is on disk.
-    pub committed: watch::Sender<u64>,
+    pub commits: Commits,
     /// Why the store fails, while it does.
     pub store_error: Mutex<Option<String>>,
     pub stopping: Arc<AtomicBool>,

@@ -2,6 +2,7 @@
 //! core decide it and commits. Only then are the effects performed and the reply sent.
 
 mod clock;
+mod commits;
 mod inbox;
 mod trace;
 mod writer;
@@ -10,6 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 
 use rouse_api::{Refusal, RefusalCode};
+use rouse_core::ThreadNo;
 use rouse_core::input::{Barrier, Output, TypedInput};
 use rouse_core::read::Slots;
 use tokio::sync::{Semaphore, oneshot, watch};
@@ -74,7 +76,12 @@ impl Engine {
 
     /// Watches the latest sequence that is on disk.
     pub fn committed(&self) -> watch::Receiver<u64> {
-        self.status.committed.subscribe()
+        self.status.commits.watch()
+    }
+
+    /// Whether `thread` is known to have no event after `sequence`, up to the latest commit seen.
+    pub fn is_quiet_after(&self, thread: ThreadNo, sequence: u64) -> bool {
+        self.status.commits.is_quiet_after(thread, sequence)
     }
 
     /// The use of the slots for active runs, as of the latest commit.

@@ -10,7 +10,7 @@ use rouse_core::effect::Effect;
 use rouse_core::input::{ClockSetBack, Input, Output, Recover, Tick};
 use rouse_core::policy::Policies;
 use rouse_core::rows::Changes;
-use rouse_core::{Batch, Core, CoreConfig, Env};
+use rouse_core::{Batch, Core, CoreConfig, Env, ThreadNo};
 use rouse_store::Store;
 use tokio::sync::oneshot;
 
@@ -55,6 +55,8 @@ type Reply = (oneshot::Sender<Output>, Output);
 /// A batch that is ready to be committed.
 struct Decided {
     changes: Changes,
+    /// The threads that it has events of.
+    threads: Vec<ThreadNo>,
     effects: Vec<Effect>,
     /// The replies to requests. They are dropped if the first try at the commit fails.
     replies: Vec<Reply>,
@@ -66,7 +68,7 @@ impl<R: Runtime> Writer<R> {
     /// Loads the open work from the store.
     pub fn new(inbox: Inbox, store: Arc<Store>, runtime: R) -> anyhow::Result<Self> {
         let core = load(&store, &runtime)?;
-        inbox.status.committed.send_replace(core.sequence());
+        inbox.status.commits.loaded(core.sequence());
         Ok(Self {
             inbox,
             store,
@@ -135,13 +137,14 @@ impl<R: Runtime> Writer<R> {
                 list.push((reply, apply(&mut self.core, env, &mut batch, input)));
             }
         })?;
+        let threads = batch.threads().to_vec();
         let (changes, effects) = batch.finish();
-        Ok(Decided { changes, effects, replies, acks })
+        Ok(Decided { changes, threads, effects, replies, acks })
     }
 
     /// A failed commit is tried until it works. Writing the same rows twice does no harm, and the
     /// core and the agents can then go on as if nothing had happened.
-    fn commit(&mut self, Decided { changes, effects, mut replies, acks }: Decided) {
+    fn commit(&mut self, Decided { changes, threads, effects, mut replies, acks }: Decided) {
         let began = Instant::now();
         while !changes.is_empty()
             && let Err(cause) = self.store.commit(&changes)
@@ -155,10 +158,7 @@ impl<R: Runtime> Writer<R> {
         self.set_store_error(None);
         *rouse_os::lock(&self.inbox.status.slots) = self.core.slots();
         let sequence = self.core.sequence();
-        self.inbox
-            .status
-            .committed
-            .send_if_modified(|s| std::mem::replace(s, sequence) != sequence);
+        self.inbox.status.commits.committed(sequence, &threads);
         tracing::debug!(
             sequence,
             inputs = replies.len() + acks.len(),

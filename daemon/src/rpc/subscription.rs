@@ -113,6 +113,10 @@ impl Cursor {
                 Ok(latest) = committed.wait_for(|&latest| latest > self.after) => *latest,
                 _ = hung_up.changed() => return,
             };
+            if self.thread.is_some_and(|no| daemon.engine.is_quiet_after(no, self.after)) {
+                self.after = latest;
+                continue;
+            }
             let lines = match daemon.read(|reader| self.read(reader, latest)) {
                 Ok((lines, after)) => {
                     self.after = after;

@@ -2,6 +2,7 @@
 //! rows mean. `docs/store-format.md` describes the files.
 
 mod backup;
+mod compress;
 mod cow;
 mod error;
 mod files;

@@ -5,7 +5,7 @@
 
 use redb::{ReadableTable, Table, TableDefinition, WriteTransaction};
 use rouse_core::Rows;
-use rouse_core::rows::FORMAT;
+use rouse_core::rows::{Direction, FORMAT};
 
 use crate::error::StoreError;
 use crate::snapshot::Snapshot;
@@ -13,7 +13,7 @@ use crate::tree::{self, ROWS};
 
 /// The first goes from format 1 to format 2, and so on. The array's length makes a higher
 /// [`FORMAT`] a compile error until it has its migration.
-pub const MIGRATIONS: [Migration; FORMAT as usize - 1] = [];
+pub const MIGRATIONS: [Migration; FORMAT as usize - 1] = [order_receipts];
 
 /// Reads the rows of one format, and edits them into the next. It does not see its own edits. It
 /// reports a row that it can't parse with [`Rows::poison`].
@@ -61,5 +61,24 @@ fn step(transaction: &WriteTransaction, migration: Migration) -> Result<(), Stor
         tree::set_row(&mut rows, key.value(), value.value())?;
     }
     transaction.delete_table(edits.0)?;
+    Ok(())
+}
+
+/// From format 1, which kept each receipt under its command's id. Values need no change, since a
+/// plain one is still valid.
+fn order_receipts(old: &dyn Rows, edits: &mut Edits) -> Result<(), StoreError> {
+    #[derive(serde::Deserialize)]
+    struct Receipt {
+        at: u64,
+    }
+    for (key, row) in old.scan(b"c".into()..b"d".into(), Direction::Forwards) {
+        // Damage to an old receipt must not lock the user out. It could never be read anyway.
+        let at = serde_json::from_slice(&row).map_or(0, |it: Receipt| it.at).to_be_bytes();
+        let hash = blake3::hash(&key[1..]);
+        let hash = &hash.as_bytes()[..16];
+        edits.set(&[b"r", &at[..], hash].concat(), Some(&row))?;
+        edits.set(&[b"h", hash].concat(), Some(&at))?;
+        edits.set(&key, None)?;
+    }
     Ok(())
 }

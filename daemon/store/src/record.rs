@@ -4,32 +4,35 @@
 //! the epoch, which each flush draws anew and saves in redb. So what is left in the file from before
 //! a flush, or from another store, is never taken for a record.
 
+use std::io;
 use std::ops::Range;
 
 use rouse_core::rows::Changes;
 
+use crate::compress::{compress, decompress, is_compressed};
 use crate::error::StoreError;
 
 const CHECKSUM_BYTES: usize = 16;
 /// Stands in place of a value's length when the row is removed.
 const REMOVED: u32 = u32::MAX;
+/// The most that a body holds once it is decompressed.
+pub(crate) const MAX_PLAIN_BYTES: usize = 4 << 20;
+/// A longer body is compressed. The disk writes whole pages, so little is saved on a shorter one.
+const PLAIN_BYTES: usize = 8 << 10;
 
-pub fn encoded_len(changes: &Changes) -> usize {
-    let sizes =
-        changes.iter().map(|(key, value)| 8 + key.len() + value.as_ref().map_or(0, Vec::len));
-    CHECKSUM_BYTES + 4 + sizes.sum::<usize>()
+/// The length of the body that holds `changes`, before it is compressed.
+pub fn plain_len(changes: &Changes) -> usize {
+    changes.iter().map(|(key, value)| 8 + key.len() + value.as_ref().map_or(0, Vec::len)).sum()
 }
 
-pub fn encode(changes: &Changes, epoch: u128, offset: usize) -> Vec<u8> {
-    let mut record = vec![0; CHECKSUM_BYTES + 4];
+pub fn encode(changes: &Changes, epoch: u128, offset: usize) -> io::Result<Vec<u8>> {
+    let mut plain = Vec::with_capacity(plain_len(changes));
     for field in changes.iter().flat_map(|(key, value)| [Some(key), value.as_ref()]) {
-        record.extend(field.map_or(REMOVED, |field| field.len() as u32).to_le_bytes());
-        record.extend(field.map_or(&[][..], Vec::as_slice));
+        plain.extend(field.map_or(REMOVED, |field| field.len() as u32).to_le_bytes());
+        plain.extend(field.map_or(&[][..], Vec::as_slice));
     }
-    let (head, body) = record.split_at_mut(CHECKSUM_BYTES + 4);
-    head[..CHECKSUM_BYTES].copy_from_slice(&checksum(body, epoch, offset));
-    head[CHECKSUM_BYTES..].copy_from_slice(&(body.len() as u32).to_le_bytes());
-    record
+    let body = compress(&plain, PLAIN_BYTES)?;
+    Ok([&checksum(&body, epoch, offset)[..], &(body.len() as u32).to_le_bytes(), &body].concat())
 }
 
 /// The sum of the records in `bytes`, and where they end.
@@ -40,7 +43,7 @@ pub fn replay(bytes: &[u8], epoch: u128) -> Result<(Changes, usize), StoreError>
         if range.start != at {
             return Err(StoreError::WalDamaged { offset: at });
         }
-        changes.extend(decode(body));
+        changes.extend(decode(body)?);
         at = range.end;
     }
     Ok((changes, at))
@@ -58,8 +61,10 @@ pub(crate) fn find_all(
             let (sum, mut rest) = bytes[at..].split_first_chunk()?;
             let body = field(&mut rest)??;
             // An empty record matters only as a link to the next, and zeros look like one.
-            let is_plausible =
-                if body.is_empty() { at == from && epoch.is_some() } else { is_well_formed(body) };
+            let is_plausible = match body {
+                [] => at == from && epoch.is_some(),
+                _ => is_compressed(body) || is_well_formed(body),
+            };
             (is_plausible && epoch.is_none_or(|epoch| *sum == checksum(body, epoch, at)))
                 .then_some((at..bytes.len() - rest.len(), body))
         })?;
@@ -80,12 +85,16 @@ fn is_well_formed(mut body: &[u8]) -> bool {
     true
 }
 
-pub(crate) fn decode(mut body: &[u8]) -> Changes {
+pub(crate) fn decode(stored: &[u8]) -> io::Result<Changes> {
+    let mut body = &*decompress(stored, MAX_PLAIN_BYTES)?;
+    if !is_well_formed(body) {
+        return Err(io::ErrorKind::InvalidData.into());
+    }
     let row = move || {
         let (key, value) = (field(&mut body)??, field(&mut body)?);
         Some((key.into(), value.map(Vec::from)))
     };
-    std::iter::from_fn(row).collect()
+    Ok(std::iter::from_fn(row).collect())
 }
 
 /// Takes a length and that many bytes. The inner `None` is a removed value.
@@ -107,7 +116,7 @@ fn checksum(body: &[u8], epoch: u128, offset: usize) -> [u8; CHECKSUM_BYTES] {
 mod tests {
     use super::*;
 
-    /// Three records, where each ends, and the sum of the changes up to each.
+    /// Three records, some compressed, where each ends, and the sum of the changes up to each.
     fn written(rng: &mut fastrand::Rng) -> (Vec<u8>, Vec<(Changes, usize)>) {
         let (mut bytes, mut sums) = (Vec::new(), vec![(Changes::new(), 0)]);
         for _ in 0..3 {
@@ -117,8 +126,9 @@ mod tests {
                     rng.bool().then(|| vec![rng.u8(..); rng.usize(..9)]),
                 )
             };
-            let changes: Changes = (0..3).map(&mut change).collect();
-            bytes.extend(encode(&changes, 7, bytes.len()));
+            let mut changes: Changes = (0..3).map(&mut change).collect();
+            changes.extend(rng.bool().then(|| (vec![9], Some(vec![rng.u8(..); PLAIN_BYTES]))));
+            bytes.extend(encode(&changes, 7, bytes.len()).unwrap());
             let mut sum = sums.last().unwrap().0.clone();
             sum.extend(changes);
             sums.push((sum, bytes.len()));
@@ -142,8 +152,19 @@ mod tests {
     }
 
     #[test]
+    fn a_sound_record_that_cannot_be_decompressed_is_not_taken_for_the_end() {
+        let too_large = Changes::from([(vec![1], Some(vec![0; MAX_PLAIN_BYTES]))]);
+        assert!(replay(&encode(&too_large, 7, 0).unwrap(), 7).is_err());
+    }
+
+    #[test]
     fn damage_of_any_length_at_any_offset_is_an_error_if_a_record_follows_it() {
-        let (sound, sums) = written(&mut fastrand::Rng::with_seed(2));
+        (0..4)
+            .map(|seed| written(&mut fastrand::Rng::with_seed(seed)))
+            .for_each(damage_each_offset);
+    }
+
+    fn damage_each_offset((sound, sums): (Vec<u8>, Vec<(Changes, usize)>)) {
         let last = sums[2].1;
         for (at, length) in (0..sound.len()).flat_map(|at| [1, 4, 30, 70].map(|it| (at, it))) {
             for damage in

@@ -80,7 +80,7 @@ fn plan(path: &Path) -> Result<Option<Repair>, StoreError> {
     let Some(kept) = kept else { return Ok(None) };
 
     let dropped = record::find_all(&bytes, epoch).filter(|(range, _)| range.start >= kept);
-    let dropped = Vec::from_iter(dropped.map(|(_, body)| record::decode(body)));
+    let dropped = Vec::from_iter(dropped.filter_map(|(_, body)| record::decode(body).ok()));
     let readable_commits = dropped.len();
     let changes = dropped.into_iter().flatten().collect();
     let rows = Overlay { changes: &changes, below: &BTreeMap::new() };

@@ -9,6 +9,7 @@ use redb::{ReadableTable, StorageError};
 use rouse_core::rows::{Changes, Direction, Key, Scan, directed, overlaid};
 use rouse_core::{Core, CoreConfig, Rows};
 
+use crate::compress::decompress;
 use crate::error::{StoreError, catch_panic};
 use crate::tree::RowTable;
 
@@ -71,6 +72,14 @@ impl<T: ReadableTable<&'static [u8], &'static [u8]>> Snapshot<T> {
         self.checked(|rows| drop(Core::load(rows, CoreConfig::default())))
     }
 
+    fn value(&self, key: &[u8], stored: &[u8]) -> Option<Vec<u8>> {
+        let damaged = |error| format!("the row {} is damaged: {error}", key.escape_ascii());
+        decompress(stored, usize::MAX)
+            .map(Vec::from)
+            .map_err(|error| self.poison(damaged(error)))
+            .ok()
+    }
+
     fn or_poison<R>(&self, result: redb::Result<R>) -> Option<R> {
         if let Err(StorageError::Io(_) | StorageError::PreviousIo) = result {
             self.needs_reopen.store(true, Ordering::Relaxed);
@@ -83,16 +92,17 @@ impl<T: ReadableTable<&'static [u8], &'static [u8]>> Rows for Snapshot<T> {
     fn get(&self, key: &[u8]) -> Option<Vec<u8>> {
         match self.view.layers.iter().rev().find_map(|layer| layer.get(key)) {
             Some(recent) => recent.clone(),
-            None => Some(self.or_poison(self.view.table.get(key))??.value().into()),
+            None => self.value(key, self.or_poison(self.view.table.get(key))??.value()),
         }
     }
 
     fn scan(&self, keys: Range<Key>, direction: Direction) -> Scan<'_> {
         let range = self.or_poison(self.view.table.range(&keys.start[..]..&keys.end[..]));
         let rows = range.into_iter().flat_map(move |range| directed(range, direction));
-        let rows = rows.map_while(|row| self.or_poison(row));
-        let flushed: Scan =
-            Box::new(rows.map(|(key, value)| (key.value().into(), value.value().into())));
+        let flushed: Scan = Box::new(rows.map_while(|row| {
+            let (key, value) = self.or_poison(row)?;
+            Some((key.value().into(), self.value(key.value(), value.value())?))
+        }));
         self.view
             .layers
             .iter()

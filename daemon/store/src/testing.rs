@@ -1,9 +1,38 @@
-//! For tests: a disk in memory, which fails when it is told to and loses what was not synced.
+//! For tests: a disk in memory, which fails when it is told to and loses what was not synced, and
+//! stores as an older Rouse left them.
 
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use redb::{BackendError, StorageBackend};
+use redb::{BackendError, Database, StorageBackend};
+use rouse_core::rows::{Changes, Row};
+
+use crate::StoreError;
+use crate::tree::{ROWS, Tree};
+use crate::wal::{self, Wal};
+
+/// Writes a store of `format`, with nothing compressed, as a crash leaves it: every tenth of the
+/// small rows is only in the log.
+pub fn write_store(
+    database: Database,
+    wal: Arc<dyn StorageBackend>,
+    format: u32,
+    rows: impl IntoIterator<Item = Row>,
+) -> Result<(), StoreError> {
+    let (logged, flushed): (Vec<_>, Vec<_>) =
+        rows.into_iter().enumerate().partition(|(n, (_, value))| n % 10 == 0 && value.len() < 4096);
+    let tree = Tree::open(database, format)?;
+    let transaction = tree.begin_flush([])?;
+    for (_, (key, value)) in flushed {
+        transaction.open_table(ROWS)?.insert(&*key, &*value)?;
+    }
+    transaction.commit()?;
+    let (mut wal, _) = Wal::open(wal, wal::CAPACITY, tree.latest()?.1)?;
+    for (_, (key, value)) in logged {
+        assert!(wal.append(&Changes::from([(key, Some(value))]))?, "the log is full");
+    }
+    Ok(())
+}
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Access {

@@ -6,6 +6,7 @@ use redb::{
 };
 use rouse_core::rows::Changes;
 
+use crate::compress::compress;
 use crate::error::StoreError;
 
 pub const ROWS: TableDefinition<&[u8], &[u8]> = TableDefinition::new("rows");
@@ -15,6 +16,8 @@ const META: TableDefinition<&str, u32> = TableDefinition::new("meta");
 
 /// The size of redb's own cache. The system's page cache does the rest.
 const CACHE_BYTES: usize = 8 << 20;
+/// A longer value is compressed.
+const PLAIN_BYTES: usize = 1024;
 
 pub type RowTable = ReadOnlyTable<&'static [u8], &'static [u8]>;
 
@@ -85,7 +88,7 @@ pub fn set_row(
     value: Option<&[u8]>,
 ) -> Result<(), StoreError> {
     match value {
-        Some(value) => rows.insert(key, value)?,
+        Some(value) => rows.insert(key, &*compress(value, PLAIN_BYTES)?)?,
         None => rows.remove(key)?,
     };
     Ok(())

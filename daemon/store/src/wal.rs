@@ -9,7 +9,7 @@ use redb::StorageBackend;
 use rouse_core::rows::Changes;
 
 use crate::error::StoreError;
-use crate::record::{encode, encoded_len, replay};
+use crate::record::{MAX_PLAIN_BYTES, encode, plain_len, replay};
 
 /// The log's size: small enough to replay at start-up, and to flush without a noticeable pause.
 pub const CAPACITY: usize = 1 << 20;
@@ -23,6 +23,8 @@ pub struct Wal {
     /// Where the next record goes.
     offset: usize,
     file_len: usize,
+    /// The size of the records so far, before compression. Their changes are held in memory too.
+    plain_len: usize,
 }
 
 impl Wal {
@@ -41,16 +43,21 @@ impl Wal {
             file.sync_data()?;
             tracing::debug!(bytes = end, rows = changes.len(), "replayed the write-ahead log");
         }
-        Ok((Self { file, capacity, epoch, offset: end, file_len: bytes.len() }, changes))
+        let (file_len, plain_len) = (bytes.len(), plain_len(&changes));
+        Ok((Self { file, capacity, epoch, offset: end, file_len, plain_len }, changes))
     }
 
     /// Appends a record and syncs it. Returns false, and writes nothing, if it does not fit.
     pub fn append(&mut self, changes: &Changes) -> Result<bool, StoreError> {
-        let end = self.offset + encoded_len(changes);
+        let plain_len = self.plain_len + plain_len(changes);
+        if plain_len > MAX_PLAIN_BYTES {
+            return Ok(false);
+        }
+        let mut record = encode(changes, self.epoch, self.offset)?;
+        let end = self.offset + record.len();
         if end > self.capacity {
             return Ok(false);
         }
-        let mut record = encode(changes, self.epoch, self.offset);
         if end > self.file_len {
             self.file_len = end.next_multiple_of(GROWTH).min(self.capacity);
             self.file.set_len(self.file_len as u64)?;
@@ -58,13 +65,13 @@ impl Wal {
         }
         self.file.write(self.offset as u64, &record)?;
         self.file.sync_data()?;
-        self.offset = end;
+        (self.offset, self.plain_len) = (end, plain_len);
         Ok(true)
     }
 
     /// Starts again at offset 0, after a flush. The old records don't match the new `epoch`.
     pub fn restart(&mut self, epoch: u128) {
-        (self.epoch, self.offset) = (epoch, 0);
+        (self.epoch, self.offset, self.plain_len) = (epoch, 0, 0);
     }
 
     /// Empties the file, so that an older copy of the store that is put back finds nothing in it.

@@ -118,7 +118,9 @@ impl Step<'_> {
         result.sequence = self.core.sequence;
         if let Some(IdempotencyKey { id, digest }) = key {
             let receipt = Receipt::new(digest, self.env.now, result.clone());
-            self.batch.put(key::named(key::RECEIPTS, &id), &receipt);
+            let (time, at) = (key::receipt_time(&id), self.env.now.to_be_bytes());
+            self.batch.put(key::receipt(&time, &at), &receipt);
+            self.batch.put_bytes(time, at.into());
         }
         Ok(result)
     }

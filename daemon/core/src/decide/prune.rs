@@ -3,9 +3,9 @@
 use rouse_api::method::Pruned;
 
 use crate::effect::Effect;
-use crate::model::{Item, LEDGER_PERIOD_MS, Purge, Receipt, Run};
+use crate::model::{Item, LEDGER_PERIOD_MS, Purge, Run};
+use crate::rows::Direction;
 use crate::rows::key::{self, Owned};
-use crate::rows::{Direction, Key};
 use crate::{JobNo, Step, ThreadNo};
 
 /// A command can be repeated for at least this long, whatever the retention.
@@ -27,9 +27,7 @@ pub struct Sweep {
 enum Stage {
     Ledger,
     Events,
-    Receipts {
-        from: Key,
-    },
+    Receipts,
     /// Threads are visited in descending order, so that children are removed before their parents.
     Threads {
         at: u32,
@@ -59,7 +57,7 @@ impl Step<'_> {
         sweep.stage = match sweep.stage.clone() {
             Stage::Ledger => self.prune_ledger(),
             Stage::Events => self.prune_events(&mut sweep),
-            Stage::Receipts { from } => self.prune_receipts(&mut sweep, from),
+            Stage::Receipts => self.prune_receipts(&mut sweep),
             Stage::Threads { at, from_run } => self.prune_thread(&mut sweep, at, from_run),
             Stage::Jobs { before } => match self.prune_jobs(before, sweep.before, ITEMS_PER_STEP) {
                 Some(before) => Stage::Jobs { before },
@@ -88,26 +86,25 @@ impl Step<'_> {
         let old = chunks.take_while(|chunk| chunk.time().is_some_and(|at| at < sweep.before));
         let old: Vec<u64> = old.map(|chunk| chunk.last).collect();
         old.iter().for_each(|&last| self.batch.remove(key::events(last)));
-        let Some(&last) = old.last() else { return Stage::Receipts { from: vec![key::RECEIPTS] } };
+        let Some(&last) = old.last() else { return Stage::Receipts };
         sweep.removed.events += last - pruned;
         self.globals_mut().pruned_through = last;
         Stage::Events
     }
 
-    fn prune_receipts(&mut self, sweep: &mut Sweep, from: Key) -> Stage {
+    fn prune_receipts(&mut self, sweep: &mut Sweep) -> Stage {
         let before = sweep.before.min(self.env.now.saturating_sub(RECEIPT_MS));
-        let end = key::under(vec![key::RECEIPTS]).end;
-        let rows: Vec<_> = self.tables().scan(from..end).take(8 * ITEMS_PER_STEP).collect();
-        for (key, row) in &rows {
-            if self.tables().parse::<Receipt>(key, row).is_some_and(|found| found.at < before) {
-                self.batch.remove(key.clone());
-                sweep.removed.receipts += 1;
-            }
+        let old = self.tables().scan(key::receipts_before(before)).take(8 * ITEMS_PER_STEP);
+        let old = Vec::from_iter(old.map(|(key, _)| key));
+        if old.is_empty() {
+            return Stage::Threads { at: self.core.globals.threads_made, from_run: 0 };
         }
-        match rows.last() {
-            Some((last, _)) => Stage::Receipts { from: [last, &[0][..]].concat() },
-            None => Stage::Threads { at: self.core.globals.threads_made, from_run: 0 },
+        sweep.removed.receipts += old.len() as u64;
+        for receipt in old {
+            self.batch.remove(key::time_of(&receipt));
+            self.batch.remove(receipt);
         }
+        Stage::Receipts
     }
 
     fn prune_thread(&mut self, sweep: &mut Sweep, at: u32, from_run: u32) -> Stage {

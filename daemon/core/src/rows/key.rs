@@ -4,7 +4,8 @@
 //! |---|---|
 //! | `g` | [`Globals`](crate::model::Globals) |
 //! | `e` sequence | the events up to that one, since the row before |
-//! | `c` command id | a receipt |
+//! | `r` time, hash of a command id | a receipt |
+//! | `h` hash of a command id | the time of its receipt |
 //! | `i` id, `n` name | a thread's number; only unarchived threads have a name here |
 //! | `l` thread, `a` thread | nothing: it is unarchived, or archived |
 //! | `j` ... | jobs and schedules: see [`jobs`](super::jobs) |
@@ -50,7 +51,8 @@ pub enum Owned {
 
 pub const GLOBALS: &[u8] = b"g";
 pub const EVENTS: u8 = b'e';
-pub const RECEIPTS: u8 = b'c';
+pub const RECEIPTS: u8 = b'r';
+const RECEIPT_TIMES: u8 = b'h';
 pub const IDS: u8 = b'i';
 pub const JOBS: u8 = b'j';
 pub const NAMES: u8 = b'n';
@@ -72,6 +74,26 @@ pub fn named(kind: u8, name: &str) -> Key {
 
 pub fn events(sequence: u64) -> Key {
     [&[EVENTS][..], &sequence.to_be_bytes()].concat()
+}
+
+/// Command ids are random, so a flush rewrites a page for each new key that begins with one. Such
+/// keys have only small rows, which take few pages, and receipts are kept in the order of time.
+pub fn receipt_time(command_id: &str) -> Key {
+    [&[RECEIPT_TIMES][..], &blake3::hash(command_id.as_bytes()).as_bytes()[..16]].concat()
+}
+
+/// The receipt that the row of the key `time` leads to. Its value is `at`.
+pub fn receipt(time: &[u8], at: &[u8]) -> Key {
+    [&[RECEIPTS], at, &time[1..]].concat()
+}
+
+/// The key of the row that leads to `receipt`.
+pub fn time_of(receipt: &[u8]) -> Key {
+    [&[RECEIPT_TIMES], receipt.get(1 + size_of::<u64>()..).unwrap_or_default()].concat()
+}
+
+pub fn receipts_before(at: u64) -> Range<Key> {
+    vec![RECEIPTS]..[&[RECEIPTS][..], &at.to_be_bytes()].concat()
 }
 
 /// The rows of all threads.

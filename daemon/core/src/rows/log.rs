@@ -9,9 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::{Batch, Rows, Tables, key};
 use crate::ThreadNo;
 
-/// A commit whose events exceed this size takes several rows. It is just under a power of two, to
-/// which the store rounds a large row up.
-const ROW_BYTES: usize = (64 << 10) - 256;
+/// A commit whose events exceed this size takes several rows.
+const ROW_BYTES: usize = 64 << 10;
 
 /// The events that have no row yet.
 #[derive(Debug, Default)]
@@ -107,6 +106,7 @@ impl Batch {
     ) {
         let before = self.log.lines.len();
         let (no, thread_id) = thread.unzip();
+        self.threads.extend(no.filter(|no| self.threads.last() != Some(no)));
         let event = Envelope { sequence, thread_id, occurred_at: Timestamp(now), body };
         write_line(&mut self.log.lines, no, &event);
         if before > 0 && self.log.lines.len() > ROW_BYTES {

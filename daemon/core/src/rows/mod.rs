@@ -10,11 +10,12 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 pub use self::tables::Tables;
+use crate::ThreadNo;
 use crate::effect::Effect;
 use crate::model::codec::{self, Stored};
 
 /// Raised when stored rows change in a way that an older Rouse would misread.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 pub type Key = Vec<u8>;
 pub type Row = (Key, Vec<u8>);
@@ -129,6 +130,7 @@ impl Rows for Overlay<'_> {
 pub struct Batch {
     changes: Changes,
     log: log::PendingChunk,
+    threads: Vec<ThreadNo>,
     effects: Vec<Effect>,
     bytes: usize,
 }
@@ -137,6 +139,11 @@ impl Batch {
     /// Roughly how much it will write.
     pub fn bytes(&self) -> usize {
         self.bytes
+    }
+
+    /// The threads that it has events of. One may be listed more than once.
+    pub fn threads(&self) -> &[ThreadNo] {
+        &self.threads
     }
 
     /// The rows to commit, and what to do once they are on disk.

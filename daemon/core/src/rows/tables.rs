@@ -26,7 +26,8 @@ impl<'a> Tables<'a> {
     }
 
     pub fn receipt(self, command_id: &str) -> Option<Receipt> {
-        self.get(&key::named(key::RECEIPTS, command_id))
+        let time = key::receipt_time(command_id);
+        self.get(&key::receipt(&time, &self.0.get(&time)?))
     }
 
     pub fn thread(self, no: ThreadNo) -> Option<Thread> {

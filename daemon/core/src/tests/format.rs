@@ -1,4 +1,4 @@
-//! The JSON of store format 1, with every field set. A failure here means that old stores break.
+//! The JSON of the stored records, with every field set. A failure here means that old stores break.
 
 use rouse_api as api;
 

@@ -56,7 +56,7 @@ fn start_up_reads_no_history() {
 }
 
 #[test]
-fn an_enqueue_reads_two_rows_and_writes_three_at_any_depth() {
+fn an_enqueue_reads_two_rows_and_writes_four_at_any_depth() {
     let mut story = Story::new();
     let thread = story.thread();
     story.send(thread, "busy");
@@ -71,7 +71,7 @@ fn an_enqueue_reads_two_rows_and_writes_three_at_any_depth() {
         let (rows, mut batch) = (Counting(&story.disk, Cell::new(0)), Batch::default());
         let env = Env { rows: &rows, policies: &story.policies, now: story.now };
         core.apply(env, &mut batch, input::Command { command: request }).unwrap();
-        assert_eq!((rows.1.get(), batch.finish().0.len()), (2, 3));
+        assert_eq!((rows.1.get(), batch.finish().0.len()), (2, 4));
     }
 }
 

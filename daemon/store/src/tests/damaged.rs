@@ -20,7 +20,7 @@ fn used() -> Crashed {
 /// Opens the store, and checks that a refusal has changed neither file.
 fn open(files: &Crashed) -> Result<Contents, OpenError> {
     let before = files.bytes();
-    let store = Store::open_with(&files.tree, &[])
+    let store = Store::open(&files.tree)
         .inspect_err(|error| assert!(files.bytes() == before, "it was changed, after: {error}"))?;
     Ok(store.read(|rows| Ok(contents(rows))).unwrap())
 }
@@ -70,7 +70,7 @@ fn a_repair_keeps_the_commits_before_the_damage_and_the_others_never_return() {
     let files = Crashed::with(&changes(&[("u", "flushed")]), &logged);
     assert!(Repair::plan(&files.tree).unwrap().is_none());
     let [_, mut wal] = files.bytes();
-    let size = crate::record::encoded_len(&logged[0]);
+    let size = crate::record::encode(&logged[0], 0, 0).unwrap().len();
     wal[size..2 * size].fill(0);
     fs::write(&files.wal, &wal).unwrap();
     assert_refused(&files, "its journal is damaged", "rouse daemon repair");

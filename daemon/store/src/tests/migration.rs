@@ -43,7 +43,7 @@ fn append_key_to_values(old: &dyn Rows, edits: &mut Edits) -> Result<(), StoreEr
 
 fn format_1() -> Crashed {
     let (flushed, logged) = history();
-    Crashed::with(&flushed, &[logged])
+    Crashed::after(&[], &flushed, &[logged])
 }
 
 fn open(files: &Crashed, migrations: &'static [Migration]) -> Contents {

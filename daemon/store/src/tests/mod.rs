@@ -8,7 +8,8 @@ use std::path::PathBuf;
 use rouse_core::Rows;
 use rouse_core::rows::{Changes, Direction};
 
-use crate::Store;
+use crate::migrate::MIGRATIONS;
+use crate::{Migration, Store};
 
 type Contents = BTreeMap<String, String>;
 
@@ -34,12 +35,17 @@ struct Crashed {
 impl Crashed {
     /// `flushed` is in the tree, and each of `logged` is a record of the write-ahead log.
     fn with(flushed: &Changes, logged: &[Changes]) -> Self {
+        Self::after(&MIGRATIONS, flushed, logged)
+    }
+
+    /// The same, in the format that `migrations` lead to.
+    fn after(migrations: &'static [Migration], flushed: &Changes, logged: &[Changes]) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let tree = folder.path().join("state.redb");
-        let store = Store::open_with(&tree, &[]).unwrap();
+        let store = Store::open_with(&tree, migrations).unwrap();
         store.commit(flushed).unwrap();
         store.close();
-        let store = Store::open_with(&tree, &[]).unwrap();
+        let store = Store::open_with(&tree, migrations).unwrap();
         logged.iter().for_each(|changes| store.commit(changes).unwrap());
         // Dropping the store would close redb cleanly.
         let while_open = fs::read(&tree).unwrap();

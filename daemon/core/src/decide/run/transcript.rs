@@ -9,7 +9,7 @@ use crate::report::{Activity, Stream, ToolCall};
 use crate::rows::key::{self, Owned};
 use crate::{Step, ThreadNo};
 
-/// Streamed text is kept in rows of this size, each of which just fills a page of the store.
+/// Streamed text is kept in rows of this size. Only the last is written again as it grows.
 const PART_BYTES: usize = 4000;
 
 impl Step<'_> {
