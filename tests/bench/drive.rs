@@ -29,9 +29,12 @@ pub fn varied(bytes: usize) -> String {
     text
 }
 
-/// A daemon with the default config, but for two limits that the larger rows would meet.
+/// A daemon with the default config, but for two limits that the larger rows would meet. Its
+/// ACP agents send no text late, and are not waited for.
 pub fn daemon(max_running: usize) -> Rouse {
-    Rouse::with_config(&format!("[limits]\nmax_queue = 1000000\nmax_running = {max_running}"))
+    let limits = format!("[limits]\nmax_queue = 1000000\nmax_running = {max_running}");
+    // The config begins with the fake agent's table.
+    Rouse::with_config(&format!("settings.quiet_ms = 0\n{limits}"))
 }
 
 /// The default `max_running`.

@@ -6,6 +6,7 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use rouse_api::method::ListRuntimeRequests;
+use rustix::fs::{major, minor};
 
 use crate::Options;
 use crate::drive::{Prompts, SLOTS, Sender, TEXT, daemon, thread_with_history, varied};
@@ -14,7 +15,11 @@ use crate::peers::{Peer, Temporal};
 use crate::report::{Figure, Finding, Goal, grouped};
 
 fn resident(pid: u32) -> Figure {
-    Figure::Mebibytes(status_field(pid, "VmRSS") as f64 / 1024.0)
+    memory(pid, "VmRSS")
+}
+
+fn memory(pid: u32, field: &str) -> Figure {
+    Figure::Mebibytes(status_field(pid, field) as f64 / 1024.0)
 }
 
 /// How often each of a process's threads has left a CPU.
@@ -46,6 +51,7 @@ pub fn idle(options: &Options) -> Vec<Finding> {
     vec![
         Finding::new("Idle after a turn, resident", resident(pid)).goal(Goal::AtMost(20.0)),
         Finding::new("Idle after a turn, resident", resident(pid)).against(Temporal::NAME, theirs),
+        Finding::new("Of that, its own and not mapped from files", memory(pid, "RssAnon")),
         Finding::new(
             format!("Wake-ups in {watched} idle seconds"),
             Figure::Count((woken + ended) as f64),
@@ -76,23 +82,38 @@ fn stored(rouse: &Rouse) -> u64 {
     stats.allocated_pages() * stats.page_size() as u64
 }
 
+/// The bytes that have been written to the device under `rouse`'s home, by any process.
+fn written_to_device(rouse: &Rouse) -> u64 {
+    let home = fs::File::open(rouse.home()).unwrap();
+    rustix::fs::syncfs(&home).unwrap();
+    let device = rustix::fs::fstat(&home).unwrap().st_dev;
+    let stat = format!("/sys/dev/block/{}:{}/stat", major(device), minor(device));
+    let stat = fs::read_to_string(stat).expect("a folder on one block device: use --dir");
+    512 * stat.split_whitespace().nth(6).unwrap().parse::<u64>().unwrap()
+}
+
+/// The kernel charges a process for each whole folio of the page cache that it dirties.
+fn charged_to_daemon(rouse: &Rouse) -> u64 {
+    let io = fs::read_to_string(format!("/proc/{}/io", rouse.pid())).unwrap();
+    io.lines().find_map(|line| line.strip_prefix("write_bytes: ")?.parse().ok()).unwrap()
+}
+
 pub fn writes(options: &Options) -> Vec<Finding> {
     let rouse = daemon(SLOTS);
-    let written = || {
-        let io = fs::read_to_string(format!("/proc/{}/io", rouse.pid())).unwrap();
-        io.lines().find_map(|line| line.strip_prefix("write_bytes: ")?.parse::<u64>().ok()).unwrap()
-    };
     let (senders, each) = ([(); SLOTS].map(|()| Sender::to_held(&rouse)), options.size(3000, 50));
-    let before = written();
+    let (written, charged) = (written_to_device(&rouse), charged_to_daemon(&rouse));
     std::thread::scope(|scope| {
         for mut sender in senders {
             scope.spawn(move || (0..each).for_each(|_| _ = sender.enqueue()));
         }
     });
-    let bytes = (written() - before) as f64 / (SLOTS * each) as f64;
+    let for_each = |bytes: u64| Figure::Count(bytes as f64 / (SLOTS * each) as f64);
+    let (written, charged) =
+        (written_to_device(&rouse) - written, charged_to_daemon(&rouse) - charged);
     vec![
-        Finding::new("Bytes written for a 100-byte message", Figure::Count(bytes))
+        Finding::new("Bytes written to disk for a 100-byte message", for_each(written))
             .goal(Goal::AtMost(2500.0)),
+        Finding::new("The same, as the kernel charges it to the daemon", for_each(charged)),
     ]
 }
 

@@ -5,7 +5,7 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use crate::drive::{self, Prompts, SLOTS, Sender, TEXT, daemon, thread_with_history};
-use crate::harness::{ROUSE, Signal, until};
+use crate::harness::{ROUSE, Rouse, Signal, until};
 use crate::measure::{Times, interleave, timed};
 use crate::peers::{Peer, Temporal};
 use crate::report::{Finding, Goal};
@@ -31,8 +31,15 @@ pub fn enqueue(options: &Options) -> Vec<Finding> {
 }
 
 pub fn wake(options: &Options) -> Vec<Finding> {
-    let rouse = daemon(SLOTS);
-    let prompts = Prompts::of(&rouse);
+    let what = "A child's end to its parent's prompt, p50";
+    vec![
+        wake_in(&daemon(SLOTS), what, options).goal(Goal::AtMost(5.0)),
+        wake_in(&Rouse::start(), "The same with ACP's default wait for late text", options),
+    ]
+}
+
+fn wake_in(rouse: &Rouse, what: &str, options: &Options) -> Finding {
+    let prompts = Prompts::of(rouse);
     let lead = rouse.thread();
     let mut watcher = Sender::following(&lead);
     let mut wake = || {
@@ -51,11 +58,7 @@ pub fn wake(options: &Options) -> Vec<Finding> {
     };
     let [wake, commit] =
         interleave(options.size(30, 1), 10, [&mut wake, &mut disk::commit_probe()]);
-    vec![
-        Finding::new("A child's end to its parent's prompt, p50", wake.p50())
-            .against(COMMIT, commit.p50())
-            .goal(Goal::AtMost(5.0)),
-    ]
+    Finding::new(what, wake.p50()).against(COMMIT, commit.p50())
 }
 
 pub fn turn_in_a_repository(options: &Options) -> Vec<Finding> {

@@ -53,11 +53,12 @@ const ROWS: &[(&str, Row)] = &[
     ("landing", jobs::landing),
     ("checks", jobs::checks),
     ("backlog", jobs::backlog),
-    ("pods", pods::jobs),
     ("ssh", hosts::ssh),
     ("host-bytes", hosts::bytes),
     ("hosts", hosts::many),
     ("web", web::all),
+    // Last, since its cluster runs until the benchmark ends.
+    ("pods", pods::jobs),
 ];
 
 /// Measures Rouse against its goals
