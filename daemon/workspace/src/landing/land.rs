@@ -11,7 +11,7 @@ use super::{branch_ref, is_ancestor, job_ref, resolve, write};
 use crate::git::Git;
 use crate::location::LocationExt;
 use crate::refs::{Name, Refs};
-use crate::{Result, Workspaces, worktree_dir};
+use crate::{Result, Workspaces, crash, worktree_dir};
 
 /// In the git directory of a worktree whose work has landed: "FILES COMMIT PARENT".
 const LANDED_FILE: &str = "rouse-landed";
@@ -126,8 +126,10 @@ impl Workspaces {
         refs.remove(Name::Branch(&branch));
         let _branches = self.repositories.lock(&worktree.project).await;
         let delete = tip.map(|tip| format!("delete {full_name} {tip}\n"));
-        worktree_dir::mark_disposable(worktree)?;
+        // The refs come first: once the folder is marked, nothing shows that its work has landed.
         refs.save_with(&delete.unwrap_or_default()).await?;
+        crash::point(&git.dir);
+        worktree_dir::mark_disposable(worktree)?;
         worktree_dir::remove(worktree).await.map(|()| true)
     }
 }

@@ -1,6 +1,6 @@
 use super::*;
-use crate::LocationExt;
 use crate::landing::fast_forward::Move;
+use crate::{LocationExt, When, Workspaces, crash};
 
 #[tokio::test]
 async fn a_landing_moves_the_checkout_beside_the_users_edits_and_runs_no_hook() {
@@ -23,6 +23,31 @@ async fn a_landing_moves_the_checkout_beside_the_users_edits_and_runs_no_hook() 
     world.workspaces.retire(&job.location).await.unwrap();
     assert_eq!(world.sh("git branch --format='%(refname:short)'"), "main");
     assert!(!cwd(&job.location).exists());
+}
+
+#[tokio::test]
+async fn a_kill_at_any_step_of_clearing_away_a_landed_job_leaves_no_branch() {
+    for step in 0.. {
+        let world = World::new();
+        let job = world.job("fix", "echo job >a.txt").await;
+        world.workspaces.checkpoint(&job.location, 1, When::After).await.unwrap();
+        world.land(&job).await;
+        let home = rouse_os::home::Home::at(&world.root.join("home"));
+        let (killed, location) = (Workspaces::new(&home), job.location.clone());
+        crash::arm(&world.root, step);
+        let ended = tokio::spawn(async move { killed.retire_landed(&location).await }).await;
+        crash::disarm(&world.root);
+
+        if !world.workspaces.retire_landed(&job.location).await.unwrap() {
+            world.workspaces.retire(&job.location).await.unwrap();
+        }
+        assert_eq!(world.sh("git branch --format='%(refname:short)'"), "main", "at {step}");
+        assert!(!cwd(&job.location).exists());
+        if ended.is_ok() {
+            assert!(step > 3);
+            break;
+        }
+    }
 }
 
 #[tokio::test]
