@@ -1,6 +1,6 @@
 //! Keeps git from outliving the daemon, and from racing the next one.
 //!
-//! Each git runs under the shim, which kills it when the daemon goes, and holds a shared lock
+//! Each git runs under the shim, which kills it soon after the daemon goes, and holds a shared lock
 //! until it is dead. A new daemon waits for that lock.
 
 use std::fs::File;

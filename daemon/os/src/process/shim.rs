@@ -19,9 +19,13 @@ use rustix::process::{
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2};
 
 pub const SUBCOMMAND: &str = "__shim";
-/// Names a file on which the shim holds a shared lock, until all its descendants are dead.
+/// Set for git. Names a file on which the shim holds a shared lock, until all its descendants are
+/// dead.
 pub const LOCK_VARIABLE: &str = "ROUSE_SHIM_LOCK";
 
+/// For how long git may go on once its owner has gone. Most commands end well within this, and a
+/// signal that comes just as git makes a lock file leaves that file behind.
+const PATIENCE: Duration = Duration::from_millis(300);
 /// The time between SIGTERM and SIGKILL: enough for git to remove its lock files.
 const GRACE: Duration = Duration::from_millis(200);
 /// The shim exits after this long, since a process that is stuck in the kernel may never die.
@@ -56,7 +60,8 @@ pub fn main(mut args: impl Iterator<Item = OsString>) -> ExitCode {
     let program = args.next().unwrap_or_default();
     let lock = std::env::var_os(LOCK_VARIABLE).and_then(|path| std::fs::File::open(path).ok());
     let _ = lock.as_ref().map(std::fs::File::lock_shared);
-    match supervise(Command::new(&program).args(args).env_remove(LOCK_VARIABLE)) {
+    let patience = if lock.is_some() { PATIENCE } else { Duration::ZERO };
+    match supervise(Command::new(&program).args(args).env_remove(LOCK_VARIABLE), patience) {
         Ok(code) => ExitCode::from(code),
         Err(error) => {
             eprintln!("can't start {}: {error}", program.display());
@@ -65,7 +70,7 @@ pub fn main(mut args: impl Iterator<Item = OsString>) -> ExitCode {
     }
 }
 
-fn supervise(command: &mut Command) -> io::Result<u8> {
+fn supervise(command: &mut Command, patience: Duration) -> io::Result<u8> {
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
     let (mut wake_pipe, wake_sender) = UnixStream::pair()?;
@@ -102,6 +107,14 @@ fn supervise(command: &mut Command) -> io::Result<u8> {
             break;
         }
         let _ = wake_pipe.read(&mut [0; 64]);
+    }
+    let began = Instant::now();
+    while tree.reap()
+        && tree.status.is_none()
+        && !is_terminating.load(Ordering::Relaxed)
+        && began.elapsed() < patience
+    {
+        await_signal(&mut wake_pipe);
     }
     tree.terminate(&mut wake_pipe);
     let status = tree.status;
@@ -141,15 +154,20 @@ impl ProcessTree {
                     let _ = kill_process(orphan, Signal::KILL);
                 }
             }
-            let tick = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
-            let _ = poll(&mut [PollFd::new(wake_pipe, PollFlags::IN)], Some(&tick));
-            let _ = wake_pipe.read(&mut [0; 64]);
+            await_signal(wake_pipe);
         }
         // Without a subreaper, the group is all that can be reached.
         if cfg!(not(target_os = "linux")) {
             let _ = kill_process_group(self.child, Signal::KILL);
         }
     }
+}
+
+/// Waits for a signal, or for a moment.
+fn await_signal(wake_pipe: &mut UnixStream) {
+    let tick = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
+    let _ = poll(&mut [PollFd::new(wake_pipe, PollFlags::IN)], Some(&tick));
+    let _ = wake_pipe.read(&mut [0; 64]);
 }
 
 /// This process's children. Their ids can't be reused until it has waited for them.
