@@ -1,6 +1,5 @@
 //! How a job ends or comes to wait for a person, and the notices of that.
 
-use super::work::Activity;
 use crate::effect::{
     Effect, JobEffect, LandOutcome, Notification, NotificationKind, Obstacle, Operation,
 };
@@ -67,8 +66,10 @@ impl Step<'_> {
             (job.project.clone(), job.stage == Stage::Done && job.candidate.is_some());
         self.change_project(&project, |it| (it.failures, it.succeeded) = (0, it.succeeded + 1));
         self.batch.remove(crate::rows::jobs::part(no, crate::rows::jobs::Part::Change));
-        // A pull request's branch may get more work. And an agent can begin a turn by itself.
-        if !has_branch && self.activity(thread) == Activity::Idle {
+        // A pull request's branch may get more work. An agent can begin a turn by itself, and a
+        // halted thread may have messages or results that an archive would drop.
+        let mut tree = self.core.threads.values().filter(|it| it.thread.root() == thread);
+        if !has_branch && !tree.any(|loaded| loaded.has_work()) {
             self.archive_tree(thread, false);
         }
     }

@@ -75,6 +75,11 @@ fn the_promises_hold_for_jobs() {
 }
 
 #[test]
+fn a_landing_drops_no_result_that_waits_on_a_halted_thread() {
+    [1_002_977, 1_004_936].into_iter().for_each(|seed| drop(episode(seed)));
+}
+
+#[test]
 fn the_promises_hold_when_links_are_cut_and_supervisors_outlive_the_daemon() {
     simulate_links(SHORT_EPISODES / 2);
 }
